@@ -23,6 +23,7 @@ pub mod shim;
 pub mod style;
 mod terminal;
 mod text;
+mod tree;
 pub mod wire;
 
 pub use folder::write_atomically;
@@ -30,3 +31,4 @@ pub use guest::Guest;
 pub use process::descendants;
 pub use terminal::{Launch, Link, Terminal, installed_executable, own_executable};
 pub use text::Excerpt;
+pub use tree::remove_tree;
