@@ -35,6 +35,30 @@ fn tasks_keep_to_the_limit_and_their_order_through_a_move_a_cancel_and_a_crash()
 }
 
 #[test]
+fn tasks_that_would_write_in_one_folder_take_turns_and_others_run_beside_them() {
+    let gate = Gate::default();
+    let model = Model::replying([vec![gate.step(), say("Done.")]]);
+    let world = World::with(&model);
+    world.add_tables("[limits]\nagents = 9");
+    world.init_git();
+    world.sh("mkdir inner ../other; git commit -qm first --allow-empty");
+    let add_in =
+        |folder: &str, task: &str| world.sh(&format!("cd {folder}; {} queue add {task}", env!("CARGO_BIN_EXE_ws")));
+    add(&world, "first");
+    let second = add_in("inner", "second");
+    world.ws(&["queue", "add", "--permissions", "plan", "reads"]);
+    world.ws(&["queue", "add", "--worktree", "apart"]);
+    add_in("../other", "elsewhere");
+    model.await_request(3);
+    let mut at_once = started(&model);
+    at_once.sort();
+    assert_eq!(at_once, ["apart", "elsewhere", "first", "reads"]);
+    world.await_task(&second, "queued");
+    gate.open();
+    world.await_task(&second, "done");
+}
+
+#[test]
 fn a_task_records_its_source_attempts_result_files_and_cost() {
     let is_broken = Arc::new(AtomicBool::new(true));
     let broken = is_broken.clone();
@@ -74,7 +98,8 @@ fn a_task_that_waits_for_a_person_leaves_its_place_and_leads_the_morning_view() 
     let world = World::asking(&model);
     world.add_tables("[limits]\nagents = 1");
     let risky = world.ws(&["queue", "add", "--permissions", "manual", "risky"]);
-    let (plain, _) = (add(&world, "plain"), world.ws(&["new", "--name", "latest"]));
+    let plain = world.ws(&["queue", "add", "--permissions", "plan", "plain"]);
+    world.ws(&["new", "--name", "latest"]);
     world.await_task(&plain, "done");
     assert_has(world.await_task(&risky, "waiting")["result"].as_str().unwrap(), "echo ran > risk");
 
@@ -110,7 +135,7 @@ fn a_rate_limit_pauses_that_providers_work_and_fails_none_of_it() {
     world.await_session("s1", |it| it["agents"][0]["status"] == "paused by mock's rate limit");
     assert_eq!(world.notices("s1").matches("goes on by itself").count(), 1);
     let second = add(&world, "second");
-    world.await_task(&world.ws(&["queue", "add", "--model", "other/m", "elsewhere"]), "done");
+    world.await_task(&world.ws(&["queue", "add", "--model", "other/m", "--permissions", "plan", "elsewhere"]), "done");
     is_limited.store(false, SeqCst);
     for task in [first, second] {
         assert_eq!(world.await_task(&task, "done")["attempts"], 1);

@@ -1,5 +1,6 @@
 //! Starts tasks when there is room for them, and records how each went. It keeps nothing, so a restart loses nothing.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use tokio::time::Instant;
 use ws_agent::SessionId;
 use ws_agent::event::{self, Event, Kind, Outcome};
 use ws_agent::provider::tells_of_rate_limit;
-use ws_agent::task::{self, Task};
+use ws_agent::task::{self, Source, Task};
 
 use super::state::{Agent, State};
 use super::store::Write;
@@ -30,6 +31,7 @@ pub fn is_affected_by(write: &Write) -> bool {
             event,
             Event::Task(_)
                 | Event::TurnEnded { .. }
+                | Event::Configured { .. }
                 | Event::Asked { .. }
                 | Event::Paused { .. }
                 | Event::AgentStarted { .. }
@@ -50,7 +52,28 @@ pub(super) async fn run(server: Arc<Server>) {
     }
 }
 
+/// An agent that may change a folder when it works.
+struct Writer {
+    session: SessionId,
+    folder: PathBuf,
+    is_workflow: bool,
+}
+
 impl Agent {
+    /// `None` when it is read-only. A worktree is a folder of its own.
+    fn as_writer(&self) -> Option<Writer> {
+        let ledger = self.ledger.borrow();
+        if ledger.settings.is_read_only() {
+            return None;
+        }
+        let folder = ledger.place.project.as_ref().unwrap_or(&ledger.place.cwd).clone();
+        Some(Writer { session: self.root, folder, is_workflow: ledger.kind == Kind::Workflow })
+    }
+
+    fn works_on_a_task(&self) -> bool {
+        self.ledger.borrow().open_tasks().any(|task| task.state == task::State::Working)
+    }
+
     /// One that waits for a person, its sub-agents or a rate limit leaves its place to another.
     fn takes_a_place(&self) -> bool {
         let ledger = self.ledger.borrow();
@@ -96,6 +119,16 @@ impl State {
             .is_ok_and(|it| it.turn.is_none() && it.open_tasks().all(|task| task.state == task::State::Queued))
     }
 
+    /// Whether the task would write in a folder where a task of another session is writing.
+    fn waits_for_folder(&self, agent: SessionId, task: &Task, at_work: &[Writer]) -> bool {
+        let Some(own) = self.agents.get(&agent).and_then(Agent::as_writer) else { return false };
+        // `/retry` can set two workflows to work in one folder. Their steps would wait for each other's workflow for ever.
+        let is_step = task.order.source == Source::Workflow;
+        at_work
+            .iter()
+            .any(|other| other.session != own.session && other.folder == own.folder && !(is_step && other.is_workflow))
+    }
+
     fn next_task(&self) -> Option<(SessionId, Task)> {
         let waiting = self.tasks_where(|task| task.state == task::State::Queued);
         if waiting.is_empty() || self.is_stopping {
@@ -104,9 +137,14 @@ impl State {
         let limit = Config::load(&self.paths).unwrap_or_default().limits.agents.get();
         let has_room = self.agents.values().filter(|agent| agent.takes_a_place()).count() < limit;
         let needs_no_room = |agent| self.ledger(agent).is_ok_and(|ledger| ledger.kind == Kind::Workflow);
-        waiting
-            .into_iter()
-            .find(|(agent, _)| (has_room || needs_no_room(*agent)) && self.is_free(*agent) && !self.is_paused(*agent))
+        let at_work: Vec<_> =
+            self.agents.values().filter(|agent| agent.works_on_a_task()).filter_map(Agent::as_writer).collect();
+        waiting.into_iter().find(|(agent, task)| {
+            (has_room || needs_no_room(*agent))
+                && self.is_free(*agent)
+                && !self.is_paused(*agent)
+                && !self.waits_for_folder(*agent, task, &at_work)
+        })
     }
 }
 
