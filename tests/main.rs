@@ -41,6 +41,7 @@ mod shells;
 mod shim;
 mod sign_in;
 mod snapshots;
+mod store;
 mod stored;
 mod story;
 mod tools;

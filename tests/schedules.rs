@@ -64,6 +64,24 @@ fn hours_without_a_server_make_one_run_and_a_pending_schedule_keeps_the_server()
 }
 
 #[test]
+fn a_schedule_follows_a_clock_that_was_years_ahead_and_waits_out_a_small_step_back() {
+    let world = World::with(&echoing());
+    for name in ["years", "seconds"] {
+        world.ws(&["schedule", "add", "--cron", "0 0 1 1 *", name]);
+    }
+    world.ws(&["server", "stop"]);
+    let store = rusqlite::Connection::open(world.state.join("ws.db")).unwrap();
+    let now = ws_agent::event::now();
+    let every_second = json!({"cron": {"spec": "* * * * * *", "zone": "UTC"}}).to_string();
+    for (id, next) in [(1, now + 5 * 365 * 86_400_000), (2, now + 100_000)] {
+        let update = "UPDATE schedule SET body = json_set(body, '$.next', ?, '$.timing', json(?)) WHERE id = ?";
+        store.execute(update, (next, &every_second, id)).unwrap();
+    }
+    assert!(await_tasks(&world, 2).iter().all(|task| task["schedule"] == "c1"));
+    assert_eq!(world.list(&["schedule", "ls"])[1]["next_at"], now + 100_000);
+}
+
+#[test]
 fn a_run_that_waits_for_approval_is_not_overlapped() {
     let model = Model::new(Api::Chat, |request| match (request.task(), request.replies()) {
         ("ask", 0) => vec![shell("echo ran >> log")],
@@ -72,7 +90,7 @@ fn a_run_that_waits_for_approval_is_not_overlapped() {
     let world = World::asking(&model);
     world.ws(&["schedule", "add", "--cron", "* * * * * *", "--permissions", "manual", "ask"]);
     model.await_request(0);
-    world.ws(&["schedule", "add", "--cron", "* * * * * *", "clock"]);
+    world.ws(&["schedule", "add", "--cron", "* * * * * *", "--permissions", "plan", "clock"]);
     let tasks = await_tasks(&world, 3);
     assert_eq!(tasks.iter().filter(|it| it["text"] == "ask").map(|it| &it["state"]).collect::<Vec<_>>(), ["waiting"]);
     world.ws(&["schedule", "rm", "c1"]);

@@ -19,6 +19,8 @@ pub struct Context {
     /// What came before some reply is no longer as it was when that reply was made.
     pub is_rebased: bool,
     attachments: Vec<Said>,
+    /// The event of the latest reply among the entries.
+    last_reply: EventId,
     /// The provider's count at the last reply, and how many entries it covers.
     counted: Option<(u64, usize)>,
 }
@@ -89,8 +91,12 @@ impl Context {
             }
             Event::Note { text, .. } => self.note(&text),
             Event::TurnEnded { outcome: Outcome::Interrupted } => self.note("The user interrupted that turn."),
-            Event::Reply(reply) if !reply.text().is_empty() || reply.calls().next().is_some() => self.reply(reply),
-            Event::ToolFinished { call, result } => {
+            Event::Reply(reply) if !reply.text().is_empty() || reply.calls().next().is_some() => {
+                self.last_reply = record.id;
+                self.reply(reply);
+            }
+            // The result of a reply that is damaged in the store must not replace that of an earlier call.
+            Event::ToolFinished { call, result } if call.reply == self.last_reply => {
                 if let Some(slot) = self.results().next_back().and_then(|results| results.get_mut(call.index)) {
                     (slot.output, slot.images) = (result.output, result.images);
                     slot.is_error = result.ending != Ending::Done;
@@ -117,6 +123,10 @@ impl Context {
     }
 
     fn reply(&mut self, reply: Reply) {
+        if self.entries.is_empty() {
+            // Providers refuse a conversation that starts with a reply.
+            self.note("The message that began this conversation could not be read from the store.");
+        }
         let unanswered = reply.calls().map(|call| CallResult {
             call_id: call.id.clone(),
             tool: call.name.clone(),

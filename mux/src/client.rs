@@ -11,12 +11,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use ws_agent::Machine;
-use ws_pty::doorbell;
 use ws_pty::wire::{self, Lines};
+use ws_pty::{doorbell, shortage};
 
 use crate::paths::Paths;
 use crate::protocol::{Envelope, Hello, Message, Origin, PROTOCOL, Request, VERSION};
-use crate::server::launch;
+use crate::server::{self, launch};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(3);
@@ -121,6 +121,11 @@ impl Client {
                     let log = fs::read_to_string(paths.log()).unwrap_or_default();
                     bail!("the server cannot start: {}", log.lines().last().unwrap_or("it left no reason"));
                 }
+                // Taking the lock would make the folder again.
+                if start != Start::Now && server::is_removed(paths) {
+                    return Ok(None);
+                }
+                ensure!(shortage::has_spare_descriptors(2), shortage::DESCRIPTOR_ADVICE);
                 if !doorbell::ring(&paths.doorbell())
                     && let Some(lock) = try_lock(paths)?
                 {
@@ -135,7 +140,7 @@ impl Client {
             }
         };
         let timed_out = || format!("the server does not answer; see {}", paths.log().display());
-        tokio::time::timeout(PATIENCE, attempts).await.ok().with_context(timed_out)?
+        tokio::time::timeout(PATIENCE, attempts).await.ok().with_context(timed_out)?.map_err(shortage::explain)
     }
 
     /// A server that has greeted a client does not stop for being idle, so no request is lost to that.
@@ -234,6 +239,17 @@ impl Client {
         while self.pipe.lines.next().await.is_some() {}
         Ok(())
     }
+}
+
+/// Leaves all of the store in `ws.db`, also when the last server crashed. It does nothing while a server runs.
+pub fn settle_store(paths: &Paths) -> Result<()> {
+    if paths.remote.is_none()
+        && paths.database().exists()
+        && let Some(_lock) = try_lock(paths)?
+    {
+        server::merge_abandoned_wal(paths)?;
+    }
+    Ok(())
 }
 
 fn understand(

@@ -13,6 +13,9 @@ use ws_agent::event::Millis;
 
 const FIELDS: [&str; 6] = ["second", "minute", "hour", "day of the month", "month", "day of the week"];
 const MAX_SPEC_BYTES: usize = 1000;
+/// A schedule waits out a step back of the clock that is shorter than its period, within these bounds.
+const SHORTEST_WAITED_STEP: Millis = 2 * 60_000;
+const LONGEST_WAITED_STEP: Millis = 3 * 3_600_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -107,6 +110,24 @@ impl Timing {
         })
     }
 
+    /// The next run of a cron line, if the `stored` one shows that the clock has been set back a long way since.
+    ///
+    /// After a small step back the stored time stands, so that a run that has just happened does not happen again.
+    pub fn corrected_next(&self, stored: Option<Millis>, now: Millis) -> Option<Millis> {
+        if !matches!(self, Self::Cron { .. }) {
+            return None;
+        }
+        let after = |moment| self.next_after(moment).ok().flatten();
+        let next = after(now)?;
+        // A clock at the end of the calendar left it with no next run.
+        let Some(stored) = stored else { return Some(next) };
+        if stored <= next {
+            return None;
+        }
+        let waited_step = (after(next)? - next).clamp(SHORTEST_WAITED_STEP, LONGEST_WAITED_STEP);
+        (stored > after(now + waited_step)?).then_some(next)
+    }
+
     /// The next few runs, in words and in the schedule's zone.
     pub fn preview(&self, now: Millis) -> Vec<String> {
         let next = |after: &Millis| self.next_after(*after).ok().flatten();
@@ -177,6 +198,21 @@ mod tests {
                 None => start + random.i64(0..365 * 86_400_000),
             };
             assert_eq!(timing.next_after(now).unwrap(), Some((now / 300_000 + 1) * 300_000), "{}", timing.show(now));
+        }
+    }
+
+    #[test]
+    fn a_small_step_back_of_the_clock_is_waited_out_and_a_large_one_is_followed() {
+        for (spec, stored, now, wanted) in [
+            ("0 9 * * *", "2027-06-02T09:00:00Z", "2027-06-01T08:59:00Z", None),
+            ("0 9 * * *", "2027-06-02T09:00:00Z", "2027-06-01T07:00:00Z", None),
+            ("0 9 * * *", "2037-06-02T09:00:00Z", "2027-06-01T08:59:00Z", Some("2027-06-01T09:00:00Z")),
+            ("* * * * *", "2027-06-01T09:01:00Z", "2027-06-01T08:59:30Z", None),
+            ("* * * * *", "2027-06-01T09:01:00Z", "2027-06-01T08:00:30Z", Some("2027-06-01T08:01:00Z")),
+            ("* * * * *", "2027-06-01T09:01:00Z", "2037-06-01T08:00:30Z", None),
+        ] {
+            let timing = Timing::cron(spec, Some("UTC"), 0).unwrap();
+            assert_eq!(timing.corrected_next(Some(millis(stored)), millis(now)), wanted.map(millis), "{spec} at {now}");
         }
     }
 

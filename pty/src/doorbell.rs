@@ -10,6 +10,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::shortage::is_shortage;
 
 pub(crate) fn make_fifo(path: &Path) -> io::Result<()> {
     let name = CString::new(path.as_os_str().as_bytes())?;
@@ -30,13 +33,24 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
-/// False when nobody holds it.
+/// False when nobody holds it. With no descriptor to find out, it counts as held.
 pub fn ring(path: &Path) -> bool {
-    open(path).map(|mut bell| _ = bell.write(b"!")).is_ok()
+    match open(path) {
+        Ok(mut bell) => {
+            // A full FIFO has rung already.
+            _ = bell.write(b"!");
+            true
+        }
+        Err(error) => is_shortage(&error),
+    }
 }
 
+/// With no descriptor to find out, it counts as held.
 pub fn is_held(path: &Path) -> bool {
-    open(path).is_ok()
+    match open(path) {
+        Ok(_) => true,
+        Err(error) => is_shortage(&error),
+    }
 }
 
 /// Makes a folder that only this user can enter, and refuses one that belongs to someone else.
@@ -74,14 +88,29 @@ pub(crate) fn resident(mode: &str, folder: &Path, bell: &Path, socket: &Path) ->
     Ok(command)
 }
 
-/// `None` when the holder of `bell` is gone.
-pub(crate) async fn connect(socket: &Path, bell: &Path) -> Option<tokio::net::UnixStream> {
-    const REBIND_PAUSE: std::time::Duration = std::time::Duration::from_millis(5);
+/// `None` when the holder of `bell` is gone. It fails only when descriptors stay short.
+pub(crate) async fn try_connect(socket: &Path, bell: &Path) -> io::Result<Option<tokio::net::UnixStream>> {
+    const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+    const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+    const SHORTAGE_PATIENCE: Duration = Duration::from_secs(3);
+    let began = Instant::now();
     loop {
         match tokio::net::UnixStream::connect(socket).await {
-            Ok(stream) => return Some(stream),
-            Err(_) if ring(bell) => tokio::time::sleep(REBIND_PAUSE).await,
-            Err(_) => return None,
+            Ok(stream) => return Ok(Some(stream)),
+            Err(error) if is_shortage(&error) && began.elapsed() > SHORTAGE_PATIENCE => return Err(error),
+            Err(_) if ring(bell) => {
+                tokio::time::sleep((began.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await
+            }
+            Err(_) => return Ok(None),
+        }
+    }
+}
+
+/// `None` when the holder of `bell` is gone. It waits out a shortage of descriptors.
+pub(crate) async fn connect(socket: &Path, bell: &Path) -> Option<tokio::net::UnixStream> {
+    loop {
+        if let Ok(stream) = try_connect(socket, bell).await {
+            return stream;
         }
     }
 }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Guest;
 use crate::protocol::Snapshot;
-use crate::screen::Size;
+use crate::screen::{Row, Size};
+use crate::shortage::is_shortage;
+use crate::{Guest, history, packed};
 
 /// The format of everything in a terminal's folder.
 pub const FORMAT: u32 = 1;
@@ -51,14 +52,41 @@ impl Folder {
         write_atomically(&self.0.join("saved.json"), &serde_json::to_vec(snapshot)?)
     }
 
-    /// What a keeper that is gone left behind.
-    pub fn saved(&self) -> Snapshot {
-        let json = fs::read(self.0.join("saved.json")).unwrap_or_default();
+    /// What a keeper that is gone left behind. It fails only when descriptors are short.
+    pub fn saved(&self) -> io::Result<Snapshot> {
+        let json = match fs::read(self.0.join("saved.json")) {
+            Err(error) if is_shortage(&error) => return Err(error),
+            read => read.unwrap_or_default(),
+        };
         let mut snapshot: Snapshot = serde_json::from_slice(&json).unwrap_or_default();
-        snapshot.status.closed = true;
-        snapshot.status.waiting = None;
-        snapshot.status.survivors.clear();
-        snapshot
+        self.add_later_history(&mut snapshot);
+        Ok(snapshot.into_closed())
+    }
+
+    /// A keeper writes history more often than it saves, so one that was killed leaves more than its snapshot knows of.
+    fn add_later_history(&self, snapshot: &mut Snapshot) {
+        /// More than any screen holds.
+        const COMPARED_BYTES: u64 = 1 << 20;
+        let saved_end = snapshot.history.end;
+        let end = history::end(&self.0);
+        if end <= saved_end {
+            return;
+        }
+        let screen = &mut snapshot.screen;
+        let (start, later) = history::read(&self.0, saved_end..end.min(saved_end + COMPARED_BYTES));
+        let later = packed::plain(&later);
+        let shown = packed::plain(screen.packed(screen.used_rows()).as_bytes());
+        if start == saved_end && shown.starts_with(&later) {
+            // The saved screen has these lines, and more.
+            return;
+        }
+        snapshot.history.end = end;
+        let first_line = shown.lines().next().unwrap_or_default();
+        if start > saved_end || later.starts_with(first_line) {
+            // The saved rows have scrolled into history since, and would show twice.
+            screen.rows.fill(Row::default());
+            screen.header.cursor = Default::default();
+        }
     }
 }
 

@@ -108,14 +108,25 @@ fn segment_path(folder: &Path, start: u64) -> PathBuf {
     folder.join(format!("{SEGMENT_PREFIX}{start}"))
 }
 
-/// The newest unbroken part of `range` that is still kept, and its offset.
-pub fn read(folder: &Path, range: Range<u64>) -> (u64, Vec<u8>) {
+/// The first offset of each segment, in order.
+fn segments(folder: &Path) -> Vec<u64> {
     let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
     let mut segments: Vec<u64> =
         names.filter_map(|name| name.to_str()?.strip_prefix(SEGMENT_PREFIX)?.parse().ok()).collect();
     segments.sort_unstable();
+    segments
+}
+
+/// The offset at which the files end.
+pub fn end(folder: &Path) -> u64 {
+    let Some(last) = segments(folder).pop() else { return 0 };
+    last.saturating_add(fs::metadata(segment_path(folder, last)).map_or(0, |metadata| metadata.len()))
+}
+
+/// The newest unbroken part of `range` that is still kept, and its offset.
+pub fn read(folder: &Path, range: Range<u64>) -> (u64, Vec<u8>) {
     let (mut start, mut bytes) = (range.end, Vec::new());
-    for segment in segments {
+    for segment in segments(folder) {
         let Ok(file) = File::open(segment_path(folder, segment)) else { continue };
         let length = file.metadata().map_or(0, |metadata| metadata.len());
         let (from, to) = (range.start.max(segment), range.end.min(segment + length));

@@ -20,6 +20,8 @@ pub mod protocol;
 pub mod relay;
 pub mod screen;
 pub mod shim;
+pub mod shortage;
+pub mod signals;
 pub mod style;
 mod terminal;
 mod text;

@@ -154,3 +154,13 @@ pub struct Snapshot {
     /// The folder that the foreground program is in.
     pub cwd: Option<PathBuf>,
 }
+
+impl Snapshot {
+    /// As it stands once the keeper has quit.
+    pub(crate) fn into_closed(mut self) -> Self {
+        self.status.closed = true;
+        self.status.waiting = None;
+        self.status.survivors.clear();
+        self
+    }
+}

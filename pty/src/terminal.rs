@@ -10,12 +10,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use tokio::io::AsyncWriteExt;
 
+use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use crate::folder::{FORMAT, Folder, Spec};
 use crate::protocol::{Notice, Request, Snapshot};
 use crate::relay::{DOWN_DESCRIPTOR, Wires};
 use crate::screen::Size;
+use crate::signals::Watchdog;
 use crate::wire::{self, Lines};
 use crate::{Guest, doorbell, guest, keeper};
 
@@ -132,20 +134,35 @@ impl Terminal {
         doorbell::is_held(&self.folder.doorbell())
     }
 
-    /// `None` when the keeper is gone.
+    /// `None` when the keeper is gone. It waits out a shortage of descriptors.
     pub async fn connect(&self) -> Option<Link> {
-        let (reader, writer) = doorbell::connect(&self.socket, &self.folder.doorbell()).await?.into_split();
-        Some(Link { notices: Notices(Lines::new(reader)), requests: Requests(writer) })
+        Some(self.link(doorbell::connect(&self.socket, &self.folder.doorbell()).await?))
+    }
+
+    fn link(&self, stream: UnixStream) -> Link {
+        let (reader, writer) = stream.into_split();
+        let mut watchdog = Watchdog::new(self.folder());
+        // Whoever connects begins by asking for a status, a frame or a snapshot.
+        watchdog.expect_answer();
+        Link { notices: Notices { lines: Lines::new(reader), watchdog }, requests: Requests(writer) }
     }
 
     /// The terminal as it is, or as its keeper left it.
     pub async fn snapshot(&self) -> Result<Snapshot> {
-        Ok(self.ask(None).await?.unwrap_or_else(|| self.saved()))
+        match self.ask(None).await? {
+            Some(snapshot) => Ok(snapshot),
+            None => Ok(self.try_saved()?),
+        }
     }
 
-    /// What the keeper saved last. Only meaningful once it is gone.
-    pub fn saved(&self) -> Snapshot {
+    /// What the keeper saved last. Only meaningful once it is gone. It fails only when descriptors are short.
+    pub fn try_saved(&self) -> io::Result<Snapshot> {
         self.folder.saved()
+    }
+
+    /// The same for drawing, with an empty screen when descriptors are short.
+    pub fn saved(&self) -> Snapshot {
+        self.try_saved().unwrap_or_else(|_| Snapshot::default().into_closed())
     }
 
     /// Has the keeper carry out `request`.
@@ -155,19 +172,27 @@ impl Terminal {
 
     async fn ask(&self, first: Option<Request>) -> Result<Option<Snapshot>> {
         let exchange = async {
-            let mut link = self.connect().await?;
-            let requests: Vec<_> = first.into_iter().chain([Request::Snapshot]).collect();
-            link.requests.send(&requests).await.ok()?;
-            loop {
-                if let Notice::Snapshot(snapshot) = link.notices.next().await? {
-                    return Some(*snapshot);
+            let Some(stream) = doorbell::try_connect(&self.socket, &self.folder.doorbell()).await? else {
+                return Ok(None);
+            };
+            let Link { mut notices, mut requests } = self.link(stream);
+            let batch: Vec<_> = first.into_iter().chain([Request::Snapshot]).collect();
+            // A long paste fills the socket of a stopped keeper, so the wait for an answer starts with the write.
+            if notices.watchdog.wait_for(requests.send(&batch)).await.is_err() {
+                return Ok(None);
+            }
+            notices.watchdog.expect_answer();
+            while let Some(notice) = notices.next().await {
+                if let Notice::Snapshot(snapshot) = notice {
+                    return Ok(Some(*snapshot));
                 }
             }
+            Ok(None)
         };
         let Ok(answer) = tokio::time::timeout(ANSWER_TIMEOUT, exchange).await else {
             bail!("its keeper does not answer")
         };
-        Ok(answer)
+        answer
     }
 }
 
@@ -177,13 +202,16 @@ pub struct Link {
     pub requests: Requests,
 }
 
-pub struct Notices(Lines<OwnedReadHalf>);
+pub struct Notices {
+    lines: Lines<OwnedReadHalf>,
+    watchdog: Watchdog,
+}
 
 impl Notices {
     /// `None` once the keeper has gone. Safe to cancel.
     pub async fn next(&mut self) -> Option<Notice> {
         loop {
-            if let Ok(notice) = serde_json::from_slice(&self.0.next().await?) {
+            if let Ok(notice) = serde_json::from_slice(&self.watchdog.wait_for(self.lines.next()).await?) {
                 return Some(notice);
             }
         }

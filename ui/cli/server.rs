@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use ws_mux::client::Client;
+use ws_mux::client::{self, Client};
 use ws_mux::paths::Paths;
 use ws_mux::protocol::Request;
 
@@ -45,7 +45,8 @@ impl Command {
                     client.end_server(Request::Stop).await?;
                 }
                 // This returns once the lock is free.
-                return Client::connect_if_running(paths).await.map(drop);
+                Client::connect_if_running(paths).await?;
+                return client::settle_store(paths);
             }
         };
         format.print(&client.server, || format!("ws {} is running, pid {}", client.server.version, client.server.pid))

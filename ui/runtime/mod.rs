@@ -216,7 +216,11 @@ impl Runtime {
         };
         _ = tokio::time::timeout(Duration::from_secs(1), async { tokio::join!(watchers.close(), answers) }).await;
         app.abandon_requests();
-        app.save_drafts();
+        // Saving would bring back a state folder that the person has removed.
+        let paths = &app.link(Default::default()).paths;
+        if paths.remote.is_some() || paths.state.exists() {
+            app.save_drafts();
+        }
         if let Some(farewell) = app.farewell.transpose()? {
             _ = writeln!(std::io::stdout(), "{}", crate::text::harmless(&farewell));
         }

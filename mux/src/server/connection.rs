@@ -15,6 +15,7 @@ use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
+use ws_pty::shortage::{self, DESCRIPTOR_ADVICE, has_spare_descriptors};
 use ws_pty::wire::{self, Lines};
 
 use super::Server;
@@ -24,6 +25,10 @@ use crate::protocol::{Envelope, Hello, Message, PROTOCOL, Refusal, Request, VERS
 /// The gap between updates under load; the first after a pause goes out at once.
 const UPDATE_INTERVAL: Duration = Duration::from_millis(33);
 const REMEMBERED_TOKENS: usize = 4096;
+/// With fewer descriptors free than this, a new client may only list and end things, and may not stay.
+const SPARE_DESCRIPTORS: u64 = 8;
+/// How long such a client may be silent.
+const SHORT_VISIT: Duration = Duration::from_millis(500);
 
 type Answer = Shared<BoxFuture<'static, Result<Value, Refusal>>>;
 
@@ -39,15 +44,25 @@ struct Answered {
 
 pub(super) fn spawn(server: Arc<Server>, stream: Stream) {
     server.state.lock().connections += 1;
+    let is_crowded = !has_spare_descriptors(SPARE_DESCRIPTORS);
     tokio::spawn(async move {
-        _ = std::panic::AssertUnwindSafe(serve(&server, stream)).catch_unwind().await;
+        _ = std::panic::AssertUnwindSafe(serve(&server, stream, is_crowded)).catch_unwind().await;
         let mut state = server.state.lock();
         state.connections -= 1;
         state.notify();
     });
 }
 
-async fn serve(server: &Arc<Server>, stream: Stream) -> Result<()> {
+/// Whether a request is one that a person needs to get out of a shortage of descriptors.
+fn relieves_shortage(request: &Request) -> bool {
+    request.is_in_every_version()
+        || matches!(
+            request,
+            Request::Terminals { .. } | Request::Control { .. } | Request::Halt { .. } | Request::Remove { .. }
+        )
+}
+
+async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result<()> {
     let (reader, mut writer) = (&stream, &stream);
     let hello = Hello { pid: std::process::id(), version: VERSION.into(), protocol: PROTOCOL };
     writer.write_all(&wire::to_line(&hello)?).await?;
@@ -56,6 +71,7 @@ async fn serve(server: &Arc<Server>, stream: Stream) -> Result<()> {
     let (mut subscriptions, mut pending) = (Subscriptions::default(), FuturesUnordered::new());
     let (sender, mut sights) = mpsc::channel(1);
     let mut next_update = Instant::now();
+    let mut leave_at = Instant::now() + SHORT_VISIT;
     loop {
         let update_due = async {
             if Instant::now() < next_update {
@@ -68,6 +84,7 @@ async fn serve(server: &Arc<Server>, stream: Stream) -> Result<()> {
                 let Some(line) = line else { return Ok(()) };
                 let Envelope { id, token, request } = serde_json::from_slice::<Envelope<Value>>(&line)?;
                 let result = match serde_json::from_value::<Request>(request) {
+                    Ok(request) if is_crowded && !relieves_shortage(&request) => Err(anyhow!(DESCRIPTOR_ADVICE).into()),
                     Ok(request) => {
                         let (is_answered, ends_server) = (request.is_answered(), matches!(request, Request::Stop | Request::Restart));
                         let other = subscriptions.change(request, &server.state.lock(), &sender);
@@ -94,7 +111,11 @@ async fn serve(server: &Arc<Server>, stream: Stream) -> Result<()> {
                 continue;
             }
             _ = update_due => None,
+            () = tokio::time::sleep_until(leave_at), if is_crowded && pending.is_empty() => return Ok(()),
         };
+        if answered.is_some() {
+            leave_at = Instant::now() + SHORT_VISIT;
+        }
         // Updates go first, so that a reply never names something that the client has not heard of.
         let (mut messages, has_more) = subscriptions.updates(&server.state.lock())?;
         if has_more {
@@ -120,7 +141,7 @@ fn answer(server: &Arc<Server>, token: Option<u64>, request: Request) -> Answer 
     }
     let (ends_server, server) = (matches!(request, Request::Stop | Request::Restart), server.clone());
     let work = tokio::spawn(async move {
-        let result = server.clone().handle(request).await;
+        let result = server.clone().handle(request).await.map_err(shortage::explain);
         if ends_server {
             tokio::spawn(async move {
                 // Only needed if that client is gone or does not read its reply.

@@ -59,7 +59,7 @@ pub fn load(paths: &Paths, session: impl Display + Copy) -> Result<Env> {
 }
 
 pub fn forget(paths: &Paths, session: SessionId) {
-    _ = fs::remove_dir_all(paths.scratch(session));
+    _ = ws_pty::remove_tree(&paths.scratch(session));
     _ = fs::remove_file(paths.environment(session));
     _ = fs::remove_file(paths.ssh_agent(session));
 }

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, getrlimit, setrlimit};
+use ws_pty::{shortage, signals};
 
+use super::removal_watch;
 use crate::paths::Paths;
 
 /// The first arguments that make `ws` the parent and the server.
@@ -38,7 +40,7 @@ pub(crate) fn start(paths: &Paths, lock: File) -> Result<tokio::process::Child> 
     let mut command = command(SUPERVISOR, paths)?;
     command.env_clear().envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.current_dir("/").stdin(lock).stdout(Stdio::null()).stderr(log);
-    tokio::process::Command::from(command).spawn().context("cannot start the server")
+    tokio::process::Command::from(command).spawn().context("cannot start the server").map_err(shortage::explain)
 }
 
 pub fn supervise(paths: &Paths) -> Result<ExitCode> {
@@ -52,12 +54,16 @@ pub fn supervise(paths: &Paths) -> Result<ExitCode> {
     let mut crashes = 0;
     while crashes < MAX_CRASHES {
         let started = Instant::now();
-        let status = command(SERVER, paths)?.status()?;
+        let status = command(SERVER, paths)?.status().map_err(|error| shortage::explain(error.into()))?;
         match status.code() {
             Some(0) => return Ok(ExitCode::SUCCESS),
             // It could not start, and has said why.
             Some(1) => return Ok(ExitCode::FAILURE),
             _ => super::log::note(format_args!("the server crashed ({status})")),
+        }
+        if removal_watch::is_removed(paths) {
+            signals::abandon_keepers(&paths.state);
+            return Ok(ExitCode::SUCCESS);
         }
         crashes = if started.elapsed() > STEADY_AFTER { 1 } else { crashes + 1 };
     }

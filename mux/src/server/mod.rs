@@ -9,6 +9,7 @@ mod audit;
 mod commands;
 mod confinement;
 mod connection;
+mod disk;
 mod dispatcher;
 mod doctor;
 mod doors;
@@ -23,6 +24,7 @@ mod notifiers;
 mod outside;
 mod providers;
 mod pruning;
+mod removal_watch;
 mod reports;
 mod requests;
 mod review;
@@ -39,6 +41,7 @@ mod summary;
 mod tasks;
 mod terminals;
 mod turns;
+mod used_ids;
 mod workflows;
 mod worktrees;
 
@@ -59,8 +62,11 @@ use ws_agent::mcp::Pool;
 use ws_agent::provider::Clients;
 use ws_agent::provider::chatgpt::Attempt;
 use ws_agent::sandbox::GitSettings;
-use ws_pty::doorbell;
+use ws_pty::{doorbell, signals};
 
+pub(crate) use self::disk::merge_abandoned_wal;
+use self::removal_watch::RemovalWatch;
+pub(crate) use self::removal_watch::is_removed;
 pub use self::shells::SEATED;
 use self::state::State;
 use crate::config::Config;
@@ -94,8 +100,8 @@ struct Server {
 /// Runs until it is told to stop or has had nothing to do for a while. The caller holds the lock.
 pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
     let (changed, mut changes) = watch::channel(());
-    let store =
-        store::Store::open(&paths.database()).with_context(|| format!("cannot open {}", paths.database().display()))?;
+    let store = disk::open_store(&paths).with_context(|| format!("cannot open {}", paths.database().display()))?;
+    let mut removal = RemovalWatch::new(&paths);
     let server = Arc::new_cyclic(|server| Server {
         state: Mutex::new(State::new(store, paths.clone(), server.clone(), changed)),
         paths: paths.clone(),
@@ -116,6 +122,7 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
         manual,
     });
     let mut terminate = signal(SignalKind::terminate())?;
+    let mut child_changes = signal(SignalKind::child())?;
     server.state.lock().recover()?;
     log::note(format_args!("ws {VERSION} started, pid {}", std::process::id()));
     tokio::spawn(pruning::run(server.clone()));
@@ -136,14 +143,24 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
             biased;
             () = server.quit.notified() => break,
             _ = terminate.recv() => break,
+            () = removal.removed() => break,
+            _ = child_changes.recv() => {
+                if signals::has_newly_stopped_child() {
+                    signals::continue_keepers(&paths.state);
+                }
+            }
             accepted = listener.accept() => match accepted {
                 Ok(stream) => connection::spawn(server.clone(), stream),
                 // Out of descriptors, most likely; some may be free in a moment.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             },
             _ = bell.read_u8() => {
-                if !paths.socket().exists() {
-                    listener = listen(&paths)?;
+                if !paths.socket().exists() && !is_removed(&paths) {
+                    match listen(&paths) {
+                        Ok(bound) => listener = bound,
+                        // The client rings until it gets through.
+                        Err(error) => log::note(format_args!("{error:#}")),
+                    }
                 }
             }
             _ = changes.changed() => {}
@@ -154,10 +171,21 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
             }
         }
     }
-    _ = std::fs::remove_file(paths.socket());
+    let was_removed = removal.has_happened();
+    if was_removed {
+        signals::abandon_keepers(&paths.state);
+        if !paths.sockets().starts_with(&paths.state) {
+            _ = ws_pty::remove_tree(paths.sockets());
+        }
+    } else {
+        _ = std::fs::remove_file(paths.socket());
+    }
     // Nothing else may run while the servers end: a turn would take that for their failure.
     server.state.lock().freeze();
     server.mcp.end_all(None).await;
+    if !was_removed {
+        server.state.lock().close_store();
+    }
     log::note(format_args!("stopped"));
     Ok(())
 }

@@ -55,7 +55,8 @@ fn prune(paths: &Paths, needed: &BTreeSet<TerminalId>, first_unknown: TerminalId
         kept += disk_use(terminal.folder());
         kept <= config.keep_output_mib.saturating_mul(1 << 20)
     });
-    past_the_limit.filter(|terminal| std::fs::remove_dir_all(terminal.folder()).is_ok()).count()
+    // A terminal of an earlier store is unknown to this one, and may still run.
+    past_the_limit.filter(|terminal| !terminal.is_alive() && ws_pty::remove_tree(terminal.folder()).is_ok()).count()
 }
 
 pub(super) async fn run(server: Arc<Server>) {
@@ -66,7 +67,7 @@ pub(super) async fn run(server: Arc<Server>) {
             let state = server.state.lock();
             (state.needed_terminals(), state.next_terminal_id())
         };
-        if let Ok(count @ 1..) = tokio::task::spawn_blocking(move || prune(&paths, &needed, first_unknown)).await {
+        if let Ok(count @ 1..) = ws_pty::shortage::on_thread(move || prune(&paths, &needed, first_unknown)).await {
             log::note(format_args!("pruned the output of {count} old terminals"));
         }
         tokio::time::sleep(SHORTEST_GAP.max(began.elapsed() * REST_FACTOR)).await;

@@ -22,6 +22,10 @@ fn reply(value: impl Serialize) -> Result<Value> {
 
 impl Server {
     pub(super) async fn handle(self: Arc<Self>, request: Request) -> Result<Value> {
+        if matches!(request, Request::Send { .. } | Request::Models { .. } | Request::AddProvider { .. }) {
+            // These look up host names, which tokio does on a thread, and it panics when it cannot start one.
+            ws_pty::shortage::on_thread(|| ()).await?;
+        }
         match request {
             Request::Stop => reply(self.stop().await?),
             Request::Halt { session } => {
@@ -147,6 +151,7 @@ impl Server {
     }
 
     pub(super) async fn halt(&self, agent: SessionId) -> Result<()> {
+        self.state.lock().make_room_if_full();
         let terminals = self.state.lock().halt(agent)?;
         self.await_departures(|state, id| state.descends_from(id, agent)).await;
         self.mcp.release(agent).await;
@@ -159,6 +164,7 @@ impl Server {
         let terminals: Vec<_> = {
             let mut state = self.state.lock();
             state.is_stopping = true;
+            state.make_room_if_full();
             let sessions: Vec<_> = state.sessions.keys().copied().collect();
             sessions.into_iter().flat_map(|session| state.halt(session).unwrap_or_default()).collect()
         };

@@ -77,12 +77,14 @@ impl State {
     }
 
     pub fn unschedule(&mut self, id: ScheduleId) -> Result<()> {
-        ensure!(self.schedules.contains_key(&id), "no schedule is called {id}; `ws schedule ls` lists them");
-        self.commit(vec![Write::Unschedule(id)])
+        ensure!(self.store.has_schedule(id)?, "no schedule is called {id}; `ws schedule ls` lists them");
+        self.commit(vec![Write::Unschedule(id)])?;
+        // A damaged schedule was never loaded, so the commit has not removed its environment.
+        Ok(ws_pty::remove_tree(&self.paths.environment(id))?)
     }
 
     fn next_schedule_id(&self) -> Result<ScheduleId> {
-        Ok(ScheduleId(self.store.last_id("schedule")? + 1))
+        Ok(ScheduleId(self.store.last_id("schedule")?.max(self.last_schedule_on_disk) + 1))
     }
 
     /// Gives what to tell the agent.
@@ -123,6 +125,17 @@ impl State {
             .with_context(|| format!("{name} is not one of your terminals"))
     }
 
+    /// Brings back the next runs that were worked out while the clock was ahead.
+    fn follow_clock(&mut self, now: Millis) -> Result<()> {
+        let mut writes = Vec::new();
+        for schedule in self.schedules.values() {
+            if let Some(next) = schedule.timing.corrected_next(schedule.next, now) {
+                writes.push(Write::Schedule(Schedule { next: Some(next), ..schedule.clone() }.into()));
+            }
+        }
+        if writes.is_empty() { Ok(()) } else { self.commit(writes) }
+    }
+
     fn is_due(&self, schedule: &Schedule, now: Millis) -> bool {
         let Timing::TerminalEnds(terminal) = schedule.timing else {
             return schedule.next.is_some_and(|next| next <= now);
@@ -151,6 +164,7 @@ impl Server {
     }
 
     pub(super) async fn run_due_schedules(&self) -> Result<()> {
+        self.state.lock().follow_clock(event::now())?;
         loop {
             let now = event::now();
             let (schedule, is_still_running) = {

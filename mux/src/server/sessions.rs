@@ -17,7 +17,7 @@ use ws_agent::workflow::Workflow;
 use super::outside::first_choices;
 use super::state::State;
 use super::store::Write;
-use super::{Server, confinement, environment};
+use super::{Server, confinement, disk, environment};
 use crate::config::OWN_LOOP;
 
 use crate::layout::Change;
@@ -269,12 +269,36 @@ impl State {
     }
 
     fn remove(&mut self, session: SessionId) -> Result<()> {
-        let (terminals, agents) = (self.store.terminals(session, u32::MAX)?, self.family(session)?);
-        self.commit(vec![Write::Remove(session)])?;
-        agents.into_iter().for_each(|agent| self.forget_outside(agent));
+        let agents = self.family(session)?;
+        let mut folders = vec![self.paths.scratch(session)];
+        for row in self.store.terminals(session, u32::MAX)? {
+            folders.push(self.paths.terminal(row.id).folder().into());
+        }
+        if let Err(error) = self.commit(vec![Write::Remove(session)]) {
+            if !disk::is_full_error(&error) {
+                return Err(error);
+            }
+            // Deleting rows takes room too, so the files go first, and then the log a little at a time.
+            for folder in &folders {
+                // What stays is reported below.
+                _ = ws_pty::remove_tree(folder);
+            }
+            self.make_room();
+            self.store.delete_log_in_steps(session)?;
+            self.commit(vec![Write::Remove(session)])?;
+        }
+        for agent in agents {
+            self.forget_outside(agent);
+            folders.push(self.paths.outside(agent));
+        }
         _ = std::fs::remove_file(self.paths.seat(Some(session)));
         environment::forget(&self.paths, session);
-        terminals.iter().for_each(|row| _ = std::fs::remove_dir_all(self.paths.terminal(row.id).folder()));
-        Ok(())
+        let mut removed = Ok(());
+        for folder in &folders {
+            let left = || format!("{session} is removed, but {} could not be deleted", folder.display());
+            removed = removed.and(ws_pty::remove_tree(folder).with_context(left));
+        }
+        self.give_room_back();
+        removed
     }
 }

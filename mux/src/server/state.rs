@@ -1,6 +1,7 @@
 //! Everything the server knows. It changes only by [`State::commit`], or in ways that a restart may forget.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -10,6 +11,7 @@ use tokio::task::AbortHandle;
 use ws_agent::event::Event;
 use ws_agent::ledger::Ledger;
 use ws_agent::library::Library;
+use ws_agent::place::Place;
 use ws_agent::provider::Pauses;
 use ws_agent::{EventId, ScheduleId, SessionId, TerminalId};
 use ws_pty::protocol::Status;
@@ -17,6 +19,7 @@ use ws_pty::protocol::Status;
 use super::outside::Attendance;
 use super::schedules::Schedule;
 use super::store::{Desk, Store, TerminalRow, Write};
+use super::used_ids::UsedIds;
 use super::{Server, dispatcher, environment};
 use crate::layout::Pane;
 use crate::paths::Paths;
@@ -36,6 +39,8 @@ pub struct State {
     pub agents: BTreeMap<SessionId, Agent>,
     last_session: i64,
     last_terminal: i64,
+    /// The highest id of a schedule that had files at the start.
+    pub last_schedule_on_disk: i64,
     pub schedules: BTreeMap<ScheduleId, Schedule>,
     pub pauses: Pauses,
     pub connections: usize,
@@ -121,6 +126,7 @@ impl State {
             agents,
             last_session: 0,
             last_terminal: 0,
+            last_schedule_on_disk: 0,
             schedules: BTreeMap::new(),
             pauses: Pauses::default(),
             connections: 0,
@@ -132,8 +138,14 @@ impl State {
 
     /// Loads the store, finds the keepers again, and takes up the turns that were open.
     pub fn recover(&mut self) -> Result<()> {
-        (self.last_session, self.last_terminal) = (self.store.last_id("session")?, self.store.last_id("terminal")?);
-        for stored in self.store.sessions()? {
+        let on_disk = UsedIds::find(&self.paths.state);
+        self.last_session = self.store.last_id("session")?.max(on_disk.session);
+        self.last_terminal = self.store.last_id("terminal")?.max(on_disk.terminal);
+        self.last_schedule_on_disk = on_disk.schedule;
+        for mut stored in self.store.sessions()? {
+            if stored.ledger.place == Place::default() {
+                stored.ledger.place = self.likely_place(stored.root);
+            }
             self.add_agent(stored.id, stored.root, stored.ledger, stored.heard);
             if stored.id == stored.root {
                 let mut rows = self.store.terminals(stored.id, RECENT_TERMINALS)?;
@@ -157,6 +169,18 @@ impl State {
             self.resume(agent);
         });
         Ok(())
+    }
+
+    /// For an agent whose first event is damaged: where its session works, or else where `ws` was run to start that.
+    fn likely_place(&self, root: SessionId) -> Place {
+        if let Ok(ledger) = self.ledger(root) {
+            return ledger.place.clone();
+        }
+        let env = environment::load(&self.paths, root).unwrap_or_default();
+        let home = env.get("HOME").map(Path::new);
+        let mut folders = env.get("PWD").map(Path::new).into_iter().chain(home);
+        let found = folders.find_map(|folder| Place::find(folder, home).ok());
+        found.unwrap_or(Place { cwd: "/".into(), ..Place::default() })
     }
 
     fn load_schedules(&mut self) -> Result<()> {

@@ -11,10 +11,11 @@ use ws_agent::sandbox::Confinement;
 use ws_agent::sandbox::container::Work;
 use ws_agent::settings::Environment;
 use ws_agent::{SessionId, TerminalId, tools};
-use ws_pty::Launch;
 use ws_pty::protocol::{Exit, Notice, Request, Status};
 use ws_pty::relay::Wires;
 use ws_pty::screen::Size;
+use ws_pty::shortage::{DESCRIPTOR_ADVICE, has_spare_descriptors};
+use ws_pty::{Launch, Terminal};
 
 use super::state::State;
 use super::store::{TerminalRow, Write};
@@ -30,6 +31,10 @@ pub const AGENTS_TURN: Duration = Duration::from_secs(2);
 /// Longer than a keeper takes to go from SIGTERM to SIGKILL.
 const KILL_PATIENCE: Duration = Duration::from_secs(10);
 const STORE_RETRY: Duration = Duration::from_secs(1);
+/// Following terminals leaves this many descriptors free, for clients and for files.
+const SPARE_DESCRIPTORS: u64 = 24;
+/// How often a terminal is asked for its status while no descriptor can be spared to follow it.
+const ASKING_INTERVAL: Duration = Duration::from_secs(1);
 /// Linux takes no longer argument.
 const MAX_COMMAND_BYTES: usize = 128_000;
 
@@ -167,6 +172,7 @@ impl State {
         placement: Option<Placement>,
     ) -> Result<TerminalId> {
         ensure!(!self.is_stopping, "the server is stopping");
+        ensure!(has_spare_descriptors(SPARE_DESCRIPTORS), DESCRIPTOR_ADVICE);
         let (id, session) = (self.new_terminal_id(), self.agent(owner)?.root);
         let agent = matches!(purpose, Purpose::Tool(_) | Purpose::Agent | Purpose::Check).then_some(owner);
         let opened = Event::TerminalOpened { terminal: id, command: command.clone(), purpose, reach };
@@ -208,15 +214,7 @@ impl State {
         let server = self.server();
         tokio::spawn(async move {
             let terminal = server.paths.terminal(id);
-            while let Some(mut link) = terminal.connect().await {
-                _ = link.requests.send(&[Request::Follow]).await;
-                while let Some(notice) = link.notices.next().await {
-                    if let Notice::Status(status) = notice {
-                        server.note_status(session, id, status).await;
-                    }
-                }
-            }
-            let status = terminal.saved().status;
+            let status = server.follow_until_closed(session, id, &terminal).await;
             if status.is_lost() {
                 terminal
                     .remove_guest(
@@ -273,6 +271,35 @@ impl State {
 }
 
 impl Server {
+    /// Gives the last status. A shortage of descriptors delays the news, and is never taken for the keeper's end.
+    async fn follow_until_closed(self: &Arc<Self>, session: SessionId, id: TerminalId, terminal: &Terminal) -> Status {
+        let mut last_asked = None;
+        loop {
+            if !has_spare_descriptors(SPARE_DESCRIPTORS) {
+                match terminal.snapshot().await.map(|snapshot| snapshot.status) {
+                    Ok(status) if status.closed && !terminal.is_alive() => return status,
+                    Ok(status) if !status.closed && last_asked.as_ref() != Some(&status) => {
+                        last_asked = Some(status.clone());
+                        self.note_status(session, id, status).await;
+                    }
+                    _ => {}
+                }
+                tokio::time::sleep(ASKING_INTERVAL).await;
+            } else if let Some(mut link) = terminal.connect().await {
+                _ = link.requests.send(&[Request::Follow]).await;
+                while let Some(notice) = link.notices.next().await {
+                    if let Notice::Status(status) = notice {
+                        self.note_status(session, id, status).await;
+                    }
+                }
+            } else if let Ok(saved) = terminal.try_saved() {
+                return saved.status;
+            } else {
+                tokio::time::sleep(ASKING_INTERVAL).await;
+            }
+        }
+    }
+
     async fn note_status(self: &Arc<Self>, session: SessionId, id: TerminalId, status: Status) {
         let is_command = |row: TerminalRow| matches!(row.purpose, Purpose::Command { .. }) && row.ended_at.is_none();
         let mut output = None;

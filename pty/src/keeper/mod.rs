@@ -22,7 +22,7 @@ use anyhow::Result;
 use mio::net::UnixListener;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGTERM, SIGUSR1};
 
 use self::occupant::{Control, Occupant};
 use self::viewer::Viewer;
@@ -85,6 +85,8 @@ struct Keeper {
     unsaved_since: Option<Instant>,
     /// Each becomes readable when a foreground process ends.
     exits: Vec<OwnedFd>,
+    /// Its folder was removed. The same paths may be another terminal's by now, so it leaves them alone.
+    is_abandoned: bool,
 }
 
 /// Runs the keeper of the terminal in `folder`. Its doorbell is standard input, its socket standard output.
@@ -97,7 +99,9 @@ pub fn run(folder: PathBuf) -> Result<()> {
     signals.set_nonblocking(true)?;
     let told_to_quit = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGTERM, told_to_quit.clone())?;
-    for signal in [SIGCHLD, SIGTERM, SIGHUP] {
+    let told_to_abandon = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGUSR1, told_to_abandon.clone())?;
+    for signal in [SIGCHLD, SIGTERM, SIGHUP, SIGUSR1] {
         signal_hook::low_level::pipe::register(signal, signal_writer.try_clone()?)?;
     }
 
@@ -123,6 +127,10 @@ pub fn run(folder: PathBuf) -> Result<()> {
                 }
                 SIGNALS => {
                     _ = signals.read_to_end(&mut Vec::new());
+                    if told_to_abandon.swap(false, Ordering::Relaxed) {
+                        keeper.is_abandoned = true;
+                        keeper.terminate(Instant::now());
+                    }
                     has_processes = keeper.reap();
                 }
                 EXITS => keeper.look_soon(Instant::now()),
@@ -177,6 +185,7 @@ impl Keeper {
             timers: Timers::default(),
             unsaved_since: None,
             exits: Vec::new(),
+            is_abandoned: false,
         };
         keeper.hear_guest();
         keeper.note_activity(now);
@@ -196,7 +205,7 @@ impl Keeper {
     }
 
     fn bind_again(&mut self) -> io::Result<()> {
-        if !self.spec.socket.exists() {
+        if !self.spec.socket.exists() && !self.is_abandoned {
             self.accept();
             self.poll.registry().deregister(&mut self.listener)?;
             self.listener = UnixListener::from_std(doorbell::bind(&self.spec.socket)?);
@@ -296,7 +305,7 @@ impl Keeper {
             self.timers.save = self.timers.save.map(|at| at.max(overdue).min(latest));
             self.timers.look = self.timers.look.map(|at| at.max(overdue));
         }
-        if is_due(&mut self.timers.save) {
+        if is_due(&mut self.timers.save) && !self.is_abandoned {
             let snapshot = self.snapshot();
             _ = self.folder.save(&snapshot);
             self.unsaved_since = None;
@@ -335,10 +344,13 @@ impl Keeper {
     /// Viewers learn the end from the saved snapshot, once their connection closes.
     fn close(mut self, doorbell: File) -> Result<()> {
         self.program.control(Control::Close);
+        if self.is_abandoned {
+            return Ok(());
+        }
         self.has_output = true;
         self.read_output(Duration::from_millis(200));
         let mut snapshot = self.snapshot();
-        snapshot.cwd = snapshot.cwd.or_else(|| self.folder.saved().cwd);
+        snapshot.cwd = snapshot.cwd.or_else(|| self.folder.saved().ok()?.cwd);
         let saved = self.folder.save(&snapshot);
         _ = std::fs::remove_file(&self.spec.socket);
         // In this order, or a viewer would find the doorbell held and wait for the socket to come back.

@@ -57,11 +57,16 @@ impl Keeper {
                 if force {
                     self.timers.kill = Some(now);
                 } else {
-                    self.program.control(Control::Terminate);
-                    self.timers.kill.get_or_insert(now + KILL_GRACE);
+                    self.terminate(now);
                 }
             }
         }
+    }
+
+    /// SIGTERM now, and SIGKILL for what is left after a while.
+    pub(super) fn terminate(&mut self, now: Instant) {
+        self.program.control(Control::Terminate);
+        self.timers.kill.get_or_insert(now + KILL_GRACE);
     }
 
     fn tell_touches(&mut self) {

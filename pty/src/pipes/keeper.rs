@@ -12,11 +12,11 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, WaitOptions};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
-use tokio::net::unix::pipe;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Ending, Launch, Link, MAX_KEPT_BYTES, Order, SPEC};
+use super::{Ending, Launch, MAX_KEPT_BYTES, Order, SPEC};
 use crate::protocol::Exit;
 use crate::wire::{self, Lines};
 use crate::{confine, doorbell, guest, process};
@@ -26,6 +26,12 @@ const STDERR_BYTES: usize = 4096;
 const LINGER: Duration = Duration::from_millis(300);
 /// How long it gets after its input closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// The connection from the server.
+struct Link {
+    lines: Lines<OwnedReadHalf>,
+    writer: OwnedWriteHalf,
+}
 
 #[derive(Default)]
 struct Kept {

@@ -17,6 +17,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 pub use self::keeper::run;
 use crate::protocol::Exit;
+use crate::signals::Watchdog;
 use crate::wire::{self, Lines};
 use crate::{Guest, doorbell};
 
@@ -76,6 +77,7 @@ pub struct Pipes {
 pub struct Link {
     lines: Lines<OwnedReadHalf>,
     writer: OwnedWriteHalf,
+    watchdog: Watchdog,
 }
 
 impl Pipes {
@@ -93,7 +95,7 @@ impl Pipes {
     /// `None` when the keeper is gone.
     pub async fn connect(&self) -> Option<Link> {
         let (reader, writer) = doorbell::connect(&self.socket, &self.folder.join(DOORBELL)).await?.into_split();
-        Some(Link { lines: Lines::new(reader), writer })
+        Some(Link { lines: Lines::new(reader), writer, watchdog: Watchdog::new(&self.folder) })
     }
 
     /// Ends the program, if there is one, and waits until its keeper is gone. Gives how it ended.
@@ -113,12 +115,17 @@ impl Pipes {
 
 impl Link {
     pub async fn send(&mut self, order: &Order) -> io::Result<()> {
-        self.writer.write_all(&wire::to_line(order)?).await
+        self.watchdog.expect_answer();
+        self.watchdog.wait_for(self.writer.write_all(&wire::to_line(order)?)).await?;
+        if matches!(order, Order::Send { .. } | Order::Answer { .. } | Order::Quit) {
+            self.watchdog.expect_answer();
+        }
+        Ok(())
     }
 
     /// `None` once the keeper has gone. Safe to cancel.
     pub async fn next(&mut self) -> Option<News> {
-        let mut line = self.lines.next().await?;
+        let mut line = self.watchdog.wait_for(self.lines.next()).await?;
         let rest = line.split_off(memchr::memchr(b' ', &line)? + 1);
         Some(match str::from_utf8(&line).ok()?.trim_end().parse().ok()? {
             0 => News::Ended(serde_json::from_slice(&rest).unwrap_or_default()),

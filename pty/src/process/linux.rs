@@ -84,6 +84,11 @@ pub fn arguments(pid: Pid) -> Vec<String> {
     String::from_utf8_lossy(&command).split_terminator('\0').skip(1).map(Into::into).collect()
 }
 
+/// Every process, with the words after its program's name.
+pub fn command_lines() -> Vec<(Pid, Vec<String>)> {
+    numbered_entries("/proc").filter_map(Pid::from_raw).map(|pid| (pid, arguments(pid))).collect()
+}
+
 /// Whether a thread of `pid` is blocked until `tty` has input. `None` where that is hidden, as with `sudo`.
 pub fn reads_terminal(pid: Pid, tty: &Path) -> Option<bool> {
     let is_terminal = |fd: &u64| {

@@ -36,6 +36,18 @@ pub fn arguments(pid: Pid) -> Vec<String> {
     inspect(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), words).unwrap_or_default()
 }
 
+/// Every process, with the words after its program's name.
+pub fn command_lines() -> Vec<(Pid, Vec<String>)> {
+    let mut system = System::new();
+    let details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    let describe = |process: &sysinfo::Process| {
+        let words = process.cmd().iter().skip(1).map(|word| word.to_string_lossy().into_owned());
+        Some((Pid::from_raw(process.pid().as_u32() as i32)?, words.collect()))
+    };
+    system.processes().values().filter_map(describe).collect()
+}
+
 /// Every living descendant of this process and member of its session, parents first.
 pub fn tree() -> Vec<Process> {
     let mut system = System::new();

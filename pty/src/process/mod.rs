@@ -5,7 +5,9 @@
 mod system;
 
 use rustix::process::{Pid, Signal, kill_process};
-pub use system::{adopt_orphans, cwd, end_sandboxes, exit_notice, members, reads_terminal, release_memory, tree};
+pub use system::{
+    adopt_orphans, command_lines, cwd, end_sandboxes, exit_notice, members, reads_terminal, release_memory, tree,
+};
 
 pub struct Process {
     pub pid: Pid,

@@ -1,11 +1,12 @@
 //! Reading the log.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rusqlite::{Params, params};
 use ws_agent::event::Record;
 use ws_agent::lineage::Lineage;
 use ws_agent::{EventId, SessionId};
 
+use super::damage::{damaged_event, parse};
 use super::{Scope, Store};
 
 impl Store {
@@ -51,17 +52,20 @@ impl Store {
 
     /// The type is the first thing in a body, so the others need no parsing.
     pub fn events_of_type(&self, session: SessionId, kind: &str) -> Result<Vec<Record>> {
-        self.events("session = ? AND body GLOB ? ORDER BY id", params![session.0, format!(r#"{{"type":"{kind}"*"#)])
+        self.events(
+            "session = ? AND CAST(body AS TEXT) GLOB ? ORDER BY id",
+            params![session.0, format!(r#"{{"type":"{kind}"*"#)],
+        )
     }
 
+    /// An event that cannot be read comes as a notice that says so.
     pub(super) fn events(&self, selection: &str, values: impl Params) -> Result<Vec<Record>> {
         let mut query =
             self.db.prepare_cached(&format!("SELECT id, session, at, body FROM event WHERE {selection}"))?;
         let record = |row: &rusqlite::Row| {
             let id = EventId(row.get(0)?);
-            let event =
-                serde_json::from_str(row.get_ref(3)?.as_str()?).with_context(|| format!("event {id} is damaged"))?;
-            Ok(Record { id, session: SessionId(row.get(1)?), at: row.get(2)?, event })
+            let event = parse(row.get_ref(3)?).unwrap_or_else(|| damaged_event(id));
+            Ok(Record { id, session: SessionId(row.get(1)?), at: row.get(2).unwrap_or_default(), event })
         };
         query.query_and_then(values, record)?.collect()
     }

@@ -1,6 +1,9 @@
 //! SQLite: the append-only event log, and the little that changes in place.
 
+mod damage;
 mod events;
+mod ledgers;
+mod room;
 mod search;
 
 use std::path::Path;
@@ -8,7 +11,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use rusqlite::{Connection, OptionalExtension, Params, params};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::to_string as json;
 use ws_agent::event::{self, Event, Millis, Purpose, Reach, Record};
@@ -16,11 +18,11 @@ use ws_agent::ledger::Ledger;
 use ws_agent::{EventId, ScheduleId, SessionId, TerminalId};
 use ws_pty::protocol::Exit;
 
+pub use self::damage::Damage;
+use self::damage::parse;
 use super::schedules::Schedule;
 use crate::layout::Layouts;
 use crate::view::UsageRow;
-
-const WORTH_A_CHECKPOINT: usize = 200;
 
 /// Each takes the store from one format to the next; the format is how many have run.
 const MIGRATIONS: &[&str] = &["
@@ -150,6 +152,10 @@ impl Store {
         db.busy_timeout(Duration::from_secs(2))?;
         let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(format as usize <= MIGRATIONS.len(), "a newer ws wrote it (format {format}); upgrade ws");
+        if format == 0 {
+            // So that a removed session's pages can go back to the disk. It has to precede the first write.
+            db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+        }
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -512",
         )?;
@@ -220,46 +226,32 @@ impl Store {
         Ok(last.optional()?.unwrap_or_default())
     }
 
-    /// Saves the next start from folding a long log again. It is only a cache, so failing is harmless.
-    pub fn checkpoint(&self, session: SessionId, ledger: &Ledger) {
-        _ = self.db.execute(
-            "UPDATE session SET checkpoint = ? WHERE id = ?",
-            params![json(&(&self.build, ledger)).ok(), session.0],
-        );
-    }
-
     pub fn sessions(&self) -> Result<Vec<StoredSession>> {
-        let mut query = self.db.prepare("SELECT id, root, heard, desk, checkpoint FROM session ORDER BY id")?;
-        let rows = query.query_map([], |row| <(i64, i64, i64, Option<String>, Option<String>)>::try_from(row))?;
-        let load = |row: rusqlite::Result<_>| {
-            let (id, root, heard, desk, checkpoint): (_, _, i64, Option<String>, Option<String>) = row?;
-            let checkpoint = checkpoint.and_then(|text| serde_json::from_str::<(String, Ledger)>(&text).ok());
-            let mut ledger = checkpoint.filter(|(build, _)| *build == self.build).unwrap_or_default().1;
-            let mut folded = 0;
-            loop {
-                let page = self.events_after(Scope::Own(SessionId(id)), ledger.last_event, 1000)?;
-                if page.is_empty() {
-                    break;
-                }
-                page.iter().for_each(|record| ledger.apply(record));
-                folded += page.len();
-            }
-            if folded > WORTH_A_CHECKPOINT {
-                self.checkpoint(SessionId(id), &ledger);
-            }
-            let desk = desk.map(|text| serde_json::from_str(&text)).transpose()?.unwrap_or_default();
-            Ok(StoredSession { id: SessionId(id), root: SessionId(root), desk, heard: heard as u64, ledger })
+        let mut query = self.db.prepare("SELECT id, root, heard, desk FROM session ORDER BY id")?;
+        let read = |row: &rusqlite::Row| {
+            Ok(StoredSession {
+                id: SessionId(row.get(0)?),
+                root: SessionId(row.get(1)?),
+                heard: row.get::<_, i64>(2).unwrap_or_default() as u64,
+                desk: parse(row.get_ref(3)?).unwrap_or_default(),
+                ledger: Ledger::default(),
+            })
         };
-        rows.collect::<Vec<_>>().into_iter().map(load).collect()
+        let mut sessions = query.query_map([], read)?.collect::<rusqlite::Result<Vec<_>>>()?;
+        for session in &mut sessions {
+            session.ledger = self.load_ledger(session.id, session.root)?;
+        }
+        Ok(sessions)
     }
 
     pub fn usage(&self) -> Result<Vec<UsageRow>> {
         let mut query = self.db.prepare(
-            "SELECT date(at / 1000, 'unixepoch', 'localtime'), root, session,
-                iif(max(body ->> '$.is_uncounted'), NULL, sum(body ->> '$.usage.input')),
-                iif(max(body ->> '$.is_uncounted'), NULL, sum(body ->> '$.usage.output')),
+            "SELECT coalesce(date(at / 1000, 'unixepoch', 'localtime'), 'unknown'), root, session,
+                iif(max(body ->> '$.is_uncounted'), NULL, CAST(sum(body ->> '$.usage.input') AS INTEGER)),
+                iif(max(body ->> '$.is_uncounted'), NULL, CAST(sum(body ->> '$.usage.output') AS INTEGER)),
                 iif(max(body ->> '$.type' = 'reply' AND body ->> '$.cost' IS NULL), NULL, sum(body ->> '$.cost'))
-            FROM event JOIN session ON session.id = event.session
+            FROM (SELECT at, session, iif(json_valid(CAST(body AS TEXT)), CAST(body AS TEXT), NULL) AS body FROM event)
+            JOIN session ON session.id = session
             WHERE body ->> '$.type' = 'spent'
                 OR body ->> '$.type' = 'reply' AND body ->> '$.stop' NOT IN ('interrupted', 'partial')
             GROUP BY 1, 2, 3",
@@ -279,7 +271,7 @@ impl Store {
     }
 
     pub fn terminal(&self, id: TerminalId) -> Result<Option<TerminalRow>> {
-        Ok(self.bodies("SELECT body FROM terminal WHERE id = ?", [id.0])?.pop())
+        Ok(self.terminal_rows("terminal WHERE id = ?", [id.0])?.pop())
     }
 
     pub fn check(&self) -> Result<()> {
@@ -288,22 +280,34 @@ impl Store {
         Ok(())
     }
 
+    /// Those that can be read.
     pub fn schedules(&self) -> Result<Vec<Schedule>> {
-        self.bodies("SELECT body FROM schedule", [])
+        let mut query = self.db.prepare_cached("SELECT body FROM schedule")?;
+        let rows = query.query_map([], |row| Ok(parse(row.get_ref(0)?)))?;
+        Ok(rows.filter_map(Result::transpose).collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// Whether it has a row, readable or not.
+    pub fn has_schedule(&self, id: ScheduleId) -> Result<bool> {
+        Ok(self.db.prepare_cached("SELECT 1 FROM schedule WHERE id = ?")?.exists([id.0])?)
     }
 
     pub fn open_terminals(&self) -> Result<Vec<TerminalRow>> {
-        self.bodies("SELECT body FROM terminal WHERE NOT closed", [])
+        self.terminal_rows("terminal WHERE NOT closed", [])
     }
 
     /// The latest `limit`, oldest first.
     pub fn terminals(&self, session: SessionId, limit: u32) -> Result<Vec<TerminalRow>> {
-        let latest = "SELECT body FROM (SELECT * FROM terminal WHERE session = ? ORDER BY id DESC LIMIT ?) ORDER BY id";
-        self.bodies(latest, params![session.0, limit])
+        let latest = "(SELECT * FROM terminal WHERE session = ? ORDER BY id DESC LIMIT ?) ORDER BY id";
+        self.terminal_rows(latest, params![session.0, limit])
     }
 
-    fn bodies<T: DeserializeOwned>(&self, sql: &str, values: impl Params) -> Result<Vec<T>> {
-        let mut query = self.db.prepare_cached(sql)?;
-        query.query_and_then(values, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?))?.collect()
+    fn terminal_rows(&self, source: &str, values: impl Params) -> Result<Vec<TerminalRow>> {
+        let mut query = self.db.prepare_cached(&format!("SELECT id, session, closed, body FROM {source}"))?;
+        let read = |row: &rusqlite::Row| match damage::whole_terminal(row)? {
+            Some(terminal) => Ok(terminal),
+            None => self.rebuild_terminal(TerminalId(row.get(0)?), SessionId(row.get(1)?), row.get(2).unwrap_or(true)),
+        };
+        query.query_and_then(values, read)?.collect()
     }
 }
