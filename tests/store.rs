@@ -344,14 +344,21 @@ fn a_stopped_keeper_holds_up_nothing() {
 
 #[test]
 fn a_turn_goes_on_when_the_keeper_of_its_command_is_stopped() {
-    let model = Model::replying([vec![shell("echo began > mark; until [ -e go ]; do sleep 0.05; done; echo ended")]]);
-    let world = World::with(&model);
-    let session = world.ws(&["new", "go"]);
-    world.await_file("mark");
-    stop_keepers(&world);
-    world.write("go", "");
-    world.wait(&session);
-    assert_has(&model.last().results()[0], "ended");
+    for is_restarted in [false, true] {
+        let script = "echo began > mark; until [ -e go ]; do sleep 0.05; done; echo ended";
+        let model = Model::replying([vec![shell(script)]]);
+        let world = World::with(&model);
+        let session = world.ws(&["new", "go"]);
+        world.await_file("mark");
+        if is_restarted {
+            world.ws(&["server", "restart"]);
+            world.await_output("t1", "");
+        }
+        stop_keepers(&world);
+        world.write("go", "");
+        world.ws(&["wait", &session, "--timeout", "8"]);
+        assert_has(&model.last().results()[0], "ended");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! No pid is stored, so a keeper is found by the folder on its command line.
 
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -71,6 +72,23 @@ impl Watchdog {
 
     pub fn expect_answer(&mut self) {
         self.answer_due.get_or_insert(Instant::now() + ANSWER_TIME);
+    }
+
+    /// For requests that get no answer, such as keys: call it before each write. What was written earlier has to have
+    /// been read in time. Only Linux tells.
+    pub fn expect_reading(&mut self, socket: BorrowedFd) {
+        let mut unread: libc::c_int = 0;
+        // SAFETY: this request writes one `int`, and `unread` stays 0 where sockets do not know it.
+        #[expect(unsafe_code)]
+        unsafe {
+            libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut unread)
+        };
+        if unread == 0 {
+            self.answer_due = None;
+        } else if self.answer_due.take_if(|due| *due <= Instant::now()).is_some() {
+            continue_keepers(&self.folder);
+        }
+        self.expect_answer();
     }
 
     /// Safe to cancel if `answer` is.

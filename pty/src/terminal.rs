@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -144,7 +144,10 @@ impl Terminal {
         let mut watchdog = Watchdog::new(self.folder());
         // Whoever connects begins by asking for a status, a frame or a snapshot.
         watchdog.expect_answer();
-        Link { notices: Notices { lines: Lines::new(reader), watchdog }, requests: Requests(writer) }
+        Link {
+            notices: Notices { lines: Lines::new(reader), watchdog },
+            requests: Requests { writer, watchdog: Watchdog::new(self.folder()) },
+        }
     }
 
     /// The terminal as it is, or as its keeper left it.
@@ -218,12 +221,16 @@ impl Notices {
     }
 }
 
-pub struct Requests(OwnedWriteHalf);
+pub struct Requests {
+    writer: OwnedWriteHalf,
+    watchdog: Watchdog,
+}
 
 impl Requests {
     /// Sends them in one write, so that the keeper acts on all before it looks at anything else.
     pub async fn send(&mut self, requests: &[Request]) -> io::Result<()> {
         let lines = requests.iter().map(wire::to_line).collect::<io::Result<Vec<_>>>()?;
-        self.0.write_all(&lines.concat()).await
+        self.watchdog.expect_reading(self.writer.as_ref().as_fd());
+        self.writer.write_all(&lines.concat()).await
     }
 }
