@@ -117,6 +117,16 @@ fn segments(folder: &Path) -> Vec<u64> {
     segments
 }
 
+/// Gives the room of the segments back at once, also of one that a keeper has open.
+pub fn discard(folder: &Path) -> io::Result<()> {
+    for segment in segments(folder) {
+        let path = segment_path(folder, segment);
+        File::options().write(true).open(&path)?.set_len(0)?;
+        fs::remove_file(path)?;
+    }
+    Ok(())
+}
+
 /// The offset at which the files end.
 pub fn end(folder: &Path) -> u64 {
     let Some(last) = segments(folder).pop() else { return 0 };

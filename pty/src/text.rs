@@ -24,6 +24,11 @@ impl Terminal {
         packed
     }
 
+    /// Deletes the history, of a terminal that is about to be removed.
+    pub fn discard_history(&self) -> std::io::Result<()> {
+        history::discard(self.folder())
+    }
+
     /// The output from offset `from`, in about `limit` bytes. A full-screen program gives its screen.
     pub fn excerpt(&self, snapshot: &Snapshot, from: u64, limit: usize) -> Excerpt {
         let screen = &snapshot.screen;

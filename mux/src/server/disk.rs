@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rusqlite::ErrorCode;
 use rustix::fs::FallocateFlags;
+use ws_agent::SessionId;
 
 use super::log;
 use super::state::State;
@@ -80,6 +81,19 @@ impl State {
         if has_failed_to_write || free_bytes(&self.paths.state) < FULL_BELOW_BYTES {
             self.make_room();
         }
+    }
+
+    /// Before a session is ended for removal. Ending its turns and terminals has to be stored, and the reserve may be gone.
+    pub fn make_room_to_remove(&mut self, session: SessionId) -> Result<()> {
+        self.make_room_if_full();
+        if free_bytes(&self.paths.state) < FULL_BELOW_BYTES {
+            // The removal deletes the same files later, and reports what stays.
+            _ = ws_pty::remove_tree(&self.paths.scratch(session));
+            for row in self.store.terminals(session, u32::MAX)? {
+                _ = self.paths.terminal(row.id).discard_history();
+            }
+        }
+        Ok(())
     }
 
     pub fn make_room(&mut self) {

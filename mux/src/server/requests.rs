@@ -36,6 +36,7 @@ impl Server {
                 let id = self.state.lock().find(&session)?;
                 let root = self.state.lock().agent(id)?.root;
                 anyhow::ensure!(id == root, "{id} is a sub-agent of {root}, and goes when that session does");
+                self.state.lock().make_room_to_remove(id)?;
                 self.halt(id).await?;
                 reply(self.remove(id).await?)
             }

@@ -284,7 +284,8 @@ impl State {
                 _ = ws_pty::remove_tree(folder);
             }
             self.make_room();
-            self.store.delete_log_in_steps(session)?;
+            let advice = "its terminals' output is deleted, but its log is not; free a few MiB, and try again";
+            self.store.delete_log_in_steps(session).context(advice)?;
             self.commit(vec![Write::Remove(session)])?;
         }
         for agent in agents {

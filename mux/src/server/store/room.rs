@@ -40,11 +40,15 @@ impl Store {
     pub fn delete_log_in_steps(&mut self, root: SessionId) -> Result<()> {
         let step = "DELETE FROM event WHERE id IN (
             SELECT id FROM event WHERE session IN (SELECT id FROM session WHERE root = ?) AND parent IS NOT NULL LIMIT ?)";
+        let mut events = EVENTS_PER_STEP;
         loop {
             // This fails while `ws.db` has no room to grow, and the step may still fit.
             _ = self.empty_wal();
-            if self.db.execute(step, params![root.0, EVENTS_PER_STEP])? == 0 {
-                return Ok(());
+            match self.db.execute(step, params![root.0, events]) {
+                Ok(0) => return Ok(()),
+                Ok(_) => {}
+                Err(_) if events > 1 => events /= 2,
+                Err(error) => return Err(error.into()),
             }
         }
     }
