@@ -1,0 +1,173 @@
+//! One checkout with the two ways to run git in it, and what it holds beyond a commit.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use ws_agent::files;
+use ws_agent::place::Worktree;
+use ws_agent::sandbox::Repository;
+
+use super::diff::MAX_DIFF_BYTES;
+use super::git::Git;
+use super::private_git::{LastUser, PrivateGit};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkout {
+    /// Runs hooks and filters, in the sandbox.
+    pub git: Git,
+    pub inert: Git,
+    pub repository: Repository,
+    pub private: Option<PrivateGit>,
+    /// It has hooks, and there is no sandbox to run them in.
+    pub is_missing_hooks: bool,
+}
+
+/// A copy of the index, so that work which fails leaves the real one alone.
+pub struct SpareIndex {
+    pub git: Git,
+    path: PathBuf,
+}
+
+impl Drop for SpareIndex {
+    fn drop(&mut self) {
+        _ = files::remove(&self.path);
+        _ = files::remove(&self.path.with_extension("lock.lock"));
+    }
+}
+
+impl Checkout {
+    pub fn folder(&self) -> &Path {
+        &self.git.folder
+    }
+
+    /// Makes the sandbox's view of the repository and the real one agree.
+    pub fn sync(&self) -> Result<()> {
+        self.private.iter().try_for_each(|private| private.sync(LastUser::Agent).map(drop))
+    }
+
+    /// For sandboxed work that makes objects or moves refs.
+    pub fn change<T>(&self, work: impl FnOnce(&Git) -> Result<T>) -> Result<T> {
+        self.sync()?;
+        let done = work(&self.git);
+        self.sync().and(done)
+    }
+
+    /// A place in the git folder for a file of ours. With this ending, git and the record both pass over it.
+    pub fn scratch(&self, name: &str) -> PathBuf {
+        self.repository.own.join(format!("ws-{name}.lock"))
+    }
+
+    /// The one called `name`, as a crash may have left it.
+    pub fn existing_spare_index(&self, name: &str) -> SpareIndex {
+        let path = self.scratch(name);
+        SpareIndex { git: self.git.clone().variable("GIT_INDEX_FILE", &path), path }
+    }
+
+    pub fn spare_index(&self, name: &str) -> Result<SpareIndex> {
+        let spare = self.existing_spare_index(name);
+        if let Ok(mut real) = files::open(&self.repository.own.join("index")) {
+            let mut copy = File::create_new(&spare.path)?;
+            std::io::copy(&mut real, &mut copy)?;
+            // Git trusts a file's times only if they are older than the index.
+            copy.set_modified(real.metadata()?.modified()?)?;
+        }
+        Ok(spare)
+    }
+
+    pub fn head(&self) -> Result<String> {
+        self.inert.commit_of("HEAD")?.with_context(|| format!("{} has no commit yet", self.folder().display()))
+    }
+
+    pub fn is_merging(&self) -> bool {
+        self.repository.own.join("MERGE_HEAD").exists()
+    }
+
+    pub fn is_rebasing(&self) -> bool {
+        ["rebase-merge", "rebase-apply"].iter().any(|name| self.repository.own.join(name).exists())
+    }
+
+    pub fn ensure_no_conflicts(&self) -> Result<()> {
+        let listing = self.inert.text(&["ls-files", "--unmerged"])?;
+        let mut paths: Vec<_> = listing.lines().filter_map(|line| Some(line.split_once('\t')?.1)).collect();
+        paths.dedup();
+        ensure!(paths.is_empty(), "a merge is unfinished in {}: {}", self.folder().display(), super::name_some(&paths));
+        Ok(())
+    }
+
+    /// The paths at which two commits or trees differ.
+    pub fn differences(&self, one: &str, other: &str) -> Result<Vec<OsString>> {
+        self.inert.paths(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", one, other])
+    }
+
+    /// The commit that a worktree is to be merged into, if that still exists.
+    pub fn merge_target(&self, worktree: &Worktree) -> Result<Option<String>> {
+        match (&worktree.base_branch, Repository::of(&worktree.origin)) {
+            (Some(branch), _) => self.inert.commit_of(&format!("refs/heads/{branch}")),
+            (None, Some(origin)) => self.inert.pinned_to(&worktree.origin, &origin).commit_of("HEAD"),
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// Where a session's changes start: in a worktree its base, or the latest of the base's branch that it has merged.
+    pub fn base(&self, worktree: Option<&Worktree>) -> Result<String> {
+        let Some(worktree) = worktree else {
+            let empty_tree = || self.inert.text(&["hash-object", "-t", "tree", "/dev/null"]);
+            return self.inert.commit_of("HEAD")?.map_or_else(empty_tree, Ok);
+        };
+        let target = self.merge_target(worktree)?;
+        let shared = target.map(|target| self.inert.look_up(&["merge-base", "HEAD", &target])).transpose()?.flatten();
+        match (shared, &worktree.base) {
+            // The branch has been rewound or rewritten, and what it dropped is not the session's.
+            (Some(shared), Some(base))
+                if !self.inert.is_ancestor(base, &shared)? && self.inert.is_ancestor(base, "HEAD")? =>
+            {
+                Ok(base.clone())
+            }
+            (shared, base) => shared.or(base.clone()).context("the checkout that the worktree came from is gone"),
+        }
+    }
+
+    /// All that differs from `base`, new files included. `form` is `--patch`, or another of git's forms.
+    pub fn diff(&self, base: &str, form: &str) -> Result<String> {
+        let index = self.spare_index(&format!("diff-{:x}", fastrand::u64(..)))?;
+        index.git.text(&["add", "--all", "--intent-to-add"])?;
+        let plain =
+            ["--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--src-prefix=a/", "--dst-prefix=b/"];
+        let git = index.git.clone().setting("core.quotePath", "false");
+        let mut process = git.spawn(&[&["diff", form], &plain[..], &[base, "--"]].concat(), Stdio::null())?;
+        // Warnings about line endings could fill the pipe while the diff is being read.
+        let mut warnings = process.stderr.take().context("git gives no output")?;
+        let warned = std::thread::Builder::new().spawn(move || std::io::read_to_string(&mut warnings))?;
+        let mut diff = Vec::new();
+        process.stdout.take().context("git gives no output")?.take(MAX_DIFF_BYTES as u64).read_to_end(&mut diff)?;
+        let status = process.wait()?;
+        ensure!(diff.len() < MAX_DIFF_BYTES, "the changes are larger than 8 MiB; look at them with git");
+        ensure!(status.success(), "{}", warned.join().ok().and_then(Result::ok).unwrap_or_default().trim());
+        Ok(String::from_utf8_lossy(&diff).into())
+    }
+
+    /// The submodules and nested repositories that are checked out, outer ones first.
+    pub fn submodules(&self) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        let mut unread = vec![String::new()];
+        while let Some(outer) = unread.pop() {
+            for line in self.git.below(&outer).paths(&["ls-files", "--stage", "-z"])? {
+                let Some(rest) = line.as_bytes().strip_prefix(b"160000 ") else { continue };
+                let name = String::from_utf8_lossy(rest).split_once('\t').map(|(_, name)| name.to_owned());
+                let path = Path::new(&outer).join(name.unwrap_or_default());
+                let on_disk = self.folder().join(&path);
+                if on_disk.join(".git").exists() && fs::canonicalize(&on_disk)? == on_disk {
+                    found.push(path.display().to_string());
+                    unread.push(path.display().to_string());
+                }
+            }
+        }
+        Ok(found)
+    }
+}
