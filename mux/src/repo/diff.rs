@@ -1,0 +1,65 @@
+//! One file's change in the form that `git diff` prints and `git apply` takes.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use similar::TextDiff;
+
+use super::lines::is_text;
+
+pub const MAX_DIFF_BYTES: usize = 8 << 20;
+
+/// A file on one side of a change.
+pub struct Side {
+    /// As git writes it: `100644`, `100755`, or `120000` for a link.
+    pub mode: &'static str,
+    /// `None` for one that was not captured or is too large to show.
+    pub bytes: Option<Vec<u8>>,
+}
+
+fn quoted(prefix: &str, path: &Path) -> String {
+    let name = format!("{prefix}{}", path.display());
+    if !name.contains(|character: char| character.is_ascii_control() || character == '"' || character == '\\') {
+        return name;
+    }
+    let mut text = String::from('"');
+    for character in name.chars() {
+        match character {
+            '"' | '\\' => text.extend(['\\', character]),
+            _ if character.is_ascii_control() => text += &format!("\\{:03o}", u32::from(character)),
+            _ => text.push(character),
+        }
+    }
+    text + "\""
+}
+
+pub fn write_file_diff(
+    diff: &mut String,
+    path: &Path,
+    before: Option<&Side>,
+    after: Option<&Side>,
+) -> std::fmt::Result {
+    let [old_name, new_name] = ["a/", "b/"].map(|prefix| quoted(prefix, path));
+    writeln!(diff, "diff --git {old_name} {new_name}")?;
+    match (before, after) {
+        (None, Some(new)) => writeln!(diff, "new file mode {}", new.mode)?,
+        (Some(old), None) => writeln!(diff, "deleted file mode {}", old.mode)?,
+        (Some(old), Some(new)) if old.mode != new.mode => {
+            writeln!(diff, "old mode {}\nnew mode {}", old.mode, new.mode)?
+        }
+        _ => {}
+    }
+    let old_name = if before.is_some() { &old_name } else { "/dev/null" };
+    let new_name = if after.is_some() { &new_name } else { "/dev/null" };
+    let [old, new] = [before, after].map(|side| side.map_or(Some(&[][..]), |side| side.bytes.as_deref()));
+    match old.zip(new) {
+        Some((old, new)) if old == new => Ok(()),
+        Some((old, new)) if is_text(old) && is_text(new) => {
+            let [old, new] = [old, new].map(String::from_utf8_lossy);
+            let lines = TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&old, &new);
+            write!(diff, "--- {old_name}\n+++ {new_name}\n{}", lines.unified_diff())
+        }
+        _ => writeln!(diff, "Binary files {old_name} and {new_name} differ"),
+    }
+}

@@ -1,0 +1,226 @@
+//! The parts of a checkout and its repository, and how each is recorded.
+//!
+//! Paths in the record start at the checkout. Those of a repository that lies elsewhere, as a worktree's does, are absolute.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use ws_agent::sandbox::Repository;
+
+/// What git keeps at the top of a git folder and we treat specially. Other names before these belong to a submodule's path.
+const KNOWN_ENTRIES: &[&str] = &[
+    "HEAD",
+    "hooks",
+    "info",
+    "lfs",
+    "logs",
+    "objects",
+    "rebase-apply",
+    "rebase-merge",
+    "refs",
+    "reftable",
+    "sequencer",
+];
+/// These say what the repository is in the middle of, or how it is set up.
+const STATE_ENTRIES: &[&str] = &[
+    "CHERRY_PICK_HEAD",
+    "MERGE_HEAD",
+    "MERGE_MODE",
+    "MERGE_MSG",
+    "REBASE_HEAD",
+    "REVERT_HEAD",
+    "config",
+    "hooks",
+    "info",
+    "rebase-apply",
+    "rebase-merge",
+    "reftable",
+    "sequencer",
+    "shallow",
+];
+/// Folders that hold only what a tool downloads or derives.
+const ALWAYS_REBUILT: &[&str] = &[
+    ".gradle",
+    ".mypy_cache",
+    ".next",
+    ".nuxt",
+    ".parcel-cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".svelte-kit",
+    ".tox",
+    ".turbo",
+    "__pycache__",
+    "node_modules",
+];
+/// A file that marks the folder it is in as a cache, a virtual environment or a build tree.
+const MARKS_INSIDE: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+/// Names that people use for results too. They count only beside the file of the tool that owns them.
+const MARKS_BESIDE: &[(&str, &str)] = &[
+    ("target", "Cargo.toml"),
+    ("target", "pom.xml"),
+    ("build", "build.gradle"),
+    ("build", "build.gradle.kts"),
+    ("_build", "mix.exs"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Not git's.
+    Work,
+    Object,
+    Ref,
+    Index,
+    /// Git's, and undone like any file.
+    State,
+    /// Git's, and of no harm when newer or left over. It only comes back when it is missing.
+    Support,
+    /// Locks and caches, which are not recorded.
+    Transient,
+}
+
+/// A path inside a git folder.
+pub struct GitPath {
+    pub git_folder: PathBuf,
+    pub inner: PathBuf,
+}
+
+pub struct Layout {
+    pub root: PathBuf,
+    /// Set when the repository is not in the checkout.
+    pub outer: Option<Repository>,
+    /// `ws`'s own state, which may lie inside the project.
+    pub state: PathBuf,
+}
+
+impl Layout {
+    pub fn on_disk(&self, path: &OsStr) -> PathBuf {
+        if path.is_empty() { self.root.clone() } else { self.root.join(path) }
+    }
+
+    /// Where a scan of everything starts.
+    pub fn tops(&self) -> Vec<OsString> {
+        let outer = self.outer.iter().map(|repository| repository.common.clone().into());
+        [OsString::new()].into_iter().chain(outer).collect()
+    }
+
+    pub fn is_top(&self, path: &OsStr) -> bool {
+        path.is_empty() || self.outer.as_ref().is_some_and(|repository| repository.common.as_os_str() == path)
+    }
+
+    /// The `.git`, or the repository elsewhere, that a path lies in or is.
+    pub fn repository_of<'a>(&'a self, path: &'a OsStr) -> Option<&'a Path> {
+        if Path::new(path).is_absolute() {
+            return self.outer.as_ref().map(|repository| repository.common.as_path());
+        }
+        let mut length = 0;
+        for part in path.as_bytes().split(|byte| *byte == b'/') {
+            length += part.len();
+            if part == b".git" {
+                return Some(Path::new(OsStr::from_bytes(&path.as_bytes()[..length])));
+            }
+            length += 1;
+        }
+        None
+    }
+
+    pub fn git_path(&self, path: &OsStr) -> Option<GitPath> {
+        let top = self.repository_of(path)?;
+        let parts: Vec<&OsStr> = Path::new(path).strip_prefix(top).ok()?.iter().collect();
+        let mut start = 0;
+        // Worktrees and submodules have git folders of their own in here, and those can have more.
+        while parts.get(start).is_some_and(|part| *part == "worktrees" || *part == "modules") && parts.len() > start + 2
+        {
+            let is_module = parts[start] == "modules";
+            start += 2;
+            let is_entry =
+                |part: &OsStr| KNOWN_ENTRIES.iter().chain(&["modules", "worktrees"]).any(|name| part == *name);
+            while is_module && start + 1 < parts.len() && !is_entry(parts[start]) {
+                start += 1;
+            }
+        }
+        let git_folder = top.iter().chain(parts[..start].iter().copied()).collect();
+        Some(GitPath { git_folder, inner: parts[start..].iter().collect() })
+    }
+
+    pub fn role(&self, path: &OsStr) -> Role {
+        self.git_path(path).map_or(Role::Work, |path| path.role())
+    }
+}
+
+impl GitPath {
+    pub fn role(&self) -> Role {
+        let inner = self.inner.to_string_lossy();
+        let parts: Vec<&str> = inner.split('/').collect();
+        match parts[..] {
+            [.., last] if last.ends_with(".lock") => Role::Transient,
+            ["objects", "info"] | ["objects", "info", "alternates"] => Role::Support,
+            ["objects", "info", ..] | ["lfs", "tmp" | "cache" | "incomplete", ..] => Role::Transient,
+            ["objects", .., last] if last.starts_with("tmp_") || last.starts_with("multi-pack-index") => {
+                Role::Transient
+            }
+            ["objects", ..] | ["lfs", "objects", ..] => Role::Object,
+            ["HEAD"] | ["refs", ..] => Role::Ref,
+            ["index"] => Role::Index,
+            // The stash is its log. A `.git` itself is here for when it is a file.
+            ["logs", "refs", "stash"] | [""] => Role::State,
+            [first, ..] if STATE_ENTRIES.contains(&first) => Role::State,
+            _ => Role::Support,
+        }
+    }
+
+    /// For an object: the store that it is in, and its path from there.
+    pub fn in_store(&self) -> (PathBuf, &Path) {
+        let store = if self.inner.starts_with("lfs") { "lfs/objects" } else { "objects" };
+        (self.git_folder.join(store), self.inner.strip_prefix(store).unwrap_or(&self.inner))
+    }
+}
+
+/// Whether a folder holds only what a build or an install makes again. A name such as `out` or `dist` is no proof.
+pub fn is_rebuilt(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default();
+    ALWAYS_REBUILT.iter().any(|known| name == *known)
+        || MARKS_BESIDE.iter().any(|(known, mark)| name == *known && folder.with_file_name(mark).is_file())
+        || MARKS_INSIDE.iter().any(|mark| folder.join(mark).is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_part_of_a_repository_is_known_wherever_its_git_folder_is() {
+        let outer = Repository { own: "/bare/worktrees/w".into(), common: "/bare".into() };
+        let layout = Layout { root: "/project".into(), outer: Some(outer), state: "/state".into() };
+        let git_folders = [
+            ".git",
+            "vendor/clone/.git",
+            ".git/modules/vendor/lib",
+            ".git/modules/a/modules/b/c",
+            ".git/worktrees/w",
+            "/bare",
+            "/bare/worktrees/w/modules/lib",
+        ];
+        let parts = [
+            ("HEAD", Role::Ref),
+            ("refs/heads/objects/index", Role::Ref),
+            ("refs/heads/main.lock", Role::Transient),
+            ("index", Role::Index),
+            ("config", Role::State),
+            ("logs/refs/stash", Role::State),
+            ("logs/HEAD", Role::Support),
+            ("packed-refs", Role::Support),
+            ("objects/ab/cdef", Role::Object),
+            ("objects/pack/tmp_pack_1", Role::Transient),
+            ("lfs/objects/ab/cd/abcd", Role::Object),
+        ];
+        for git_folder in git_folders {
+            for (inner, role) in parts {
+                let found = layout.git_path(format!("{git_folder}/{inner}").as_ref()).unwrap();
+                assert_eq!((found.git_folder.as_path(), found.role()), (Path::new(git_folder), role), "{inner}");
+            }
+        }
+        assert_eq!(layout.role("src/.gitignore/objects/HEAD".as_ref()), Role::Work);
+    }
+}

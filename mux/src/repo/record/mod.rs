@@ -1,0 +1,139 @@
+//! The record of one checkout: for each path, its content before and after each change, and whose that change was.
+//!
+//! The checkout is scanned whenever a writer starts or stops. What a scan finds belongs to those who were writing since the
+//! one before. So what changed between calls is someone else's, and what changed while two sessions wrote is unclear.
+
+mod authors;
+mod capture;
+mod content;
+mod copies;
+mod format_1;
+mod journal;
+mod layout;
+mod own_work;
+mod plan;
+mod removal;
+mod restore;
+mod scan;
+mod tracked;
+mod undo;
+mod walk;
+mod watch;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ws_agent::SessionId;
+use ws_agent::sandbox::Repository;
+use ws_pty::doorbell::private_folder;
+
+pub use self::authors::{Work, Writer};
+use self::copies::{Copies, Hash};
+pub use self::format_1::{Format1Snapshot, is_format_1};
+use self::journal::Journal;
+use self::layout::Layout;
+pub use self::layout::is_rebuilt;
+pub use self::plan::Plan;
+pub use self::restore::Rollback;
+pub use self::undo::Contested;
+use self::watch::Watch;
+use super::git::Git;
+
+const JOURNAL: &str = "journal.db";
+
+pub struct Record {
+    folder: PathBuf,
+    layout: Layout,
+    git: Git,
+    journal: Journal,
+    copies: Copies,
+    /// Those who may have written since the last scan. It is stored, since their commands outlive the server.
+    writers: Vec<Writer>,
+    /// Without one, the next scan looks at everything.
+    watch: Option<Watch>,
+    /// Paths for the next scan to look at whether or not the watch names them.
+    suspects: BTreeSet<OsString>,
+}
+
+/// A named place in the record, which a rollback can go back to.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub name: String,
+    /// It goes with this session.
+    pub session: SessionId,
+}
+
+impl Snapshot {
+    pub fn new(session: SessionId) -> Self {
+        Self { name: format!("{session}-{:016x}", fastrand::u64(..)), session }
+    }
+}
+
+impl Record {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(JOURNAL).exists()
+    }
+
+    /// `git` has to be inert. `state` is `ws`'s own folder, which is never recorded.
+    pub fn open(folder: &Path, root: &Path, state: &Path, git: Git) -> Result<Self> {
+        private_folder(folder.parent().unwrap_or(folder)).and_then(|()| private_folder(folder))?;
+        let path = folder.join(JOURNAL);
+        // SQLite would make it readable by all, and gives its log the same mode.
+        if !path.exists() {
+            ws_pty::write_atomically(&path, b"")?;
+        }
+        let journal = Journal::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        // Both are remembered for when the repository has been destroyed.
+        let repository = Repository::of(root).map_or_else(|| journal.fact("repository"), |it| Ok(Some(it)))?;
+        let hash = journal.fact("hash")?.unwrap_or_else(|| repository.as_ref().map_or(Hash::Sha1, hash_of));
+        let copies = Copies::open(folder, &git, hash)?;
+        let outer = repository.filter(|repository| !repository.common.starts_with(root));
+        Ok(Self {
+            folder: folder.into(),
+            layout: Layout { root: root.into(), outer, state: state.into() },
+            git,
+            writers: journal.fact("writers")?.unwrap_or_default(),
+            journal,
+            copies,
+            watch: None,
+            suspects: BTreeSet::new(),
+        })
+    }
+
+    pub fn writers(&self) -> &[Writer] {
+        &self.writers
+    }
+
+    /// Corrects what is known of those who may have written since the last scan.
+    pub fn amend_writers(&mut self, amend: impl FnMut(&mut Writer)) -> Result<()> {
+        self.writers.iter_mut().for_each(amend);
+        if self.writers.is_empty() {
+            return Ok(());
+        }
+        self.journal.transact(false, || self.journal.set_fact("writers", &self.writers))
+    }
+
+    pub fn has_snapshot_of(&self, session: SessionId) -> Result<bool> {
+        Ok(self.journal.first_snapshot_of(session)?.is_some())
+    }
+
+    /// The record's names for these files and the folders above them, which writing them may create.
+    pub fn names_of(&self, files: &[PathBuf]) -> BTreeSet<OsString> {
+        let inside = files.iter().filter_map(|file| file.strip_prefix(&self.layout.root).ok());
+        inside.flat_map(Path::ancestors).filter(|path| !path.as_os_str().is_empty()).map(Into::into).collect()
+    }
+
+    /// Has the next scan look at these files, whatever the watch says.
+    pub fn suspect(&mut self, files: &[PathBuf]) {
+        let inside = files.iter().filter_map(|file| file.strip_prefix(&self.layout.root).ok());
+        self.suspects.extend(inside.map(Into::into));
+    }
+}
+
+fn hash_of(repository: &Repository) -> Hash {
+    let config = std::fs::read_to_string(repository.common.join("config")).unwrap_or_default();
+    let is_sha256 = config.lines().any(|line| line.split_whitespace().eq(["objectformat", "=", "sha256"]));
+    if is_sha256 { Hash::Sha256 } else { Hash::Sha1 }
+}

@@ -1,0 +1,150 @@
+//! What git's indexes say: which files are tracked, and which still have the bytes of an object.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ws_agent::sandbox::Repository;
+
+use crate::repo::git::Git;
+
+/// A filter or an encoding can turn a file into other bytes of the same length. Other conversions change the length.
+const CONVERTED_FILES: &str = ":(exclude,attr:!filter !working-tree-encoding)";
+
+pub struct TrackedFile {
+    pub id: String,
+    /// As git last saw it, unless that proves nothing.
+    seen: Option<FileTimes>,
+}
+
+/// The index keeps 32 bits of each.
+#[derive(PartialEq)]
+struct FileTimes {
+    changed: [u32; 2],
+    modified: [u32; 2],
+    inode: u32,
+    size: u32,
+}
+
+#[derive(Default)]
+struct Index {
+    files: HashMap<OsString, TrackedFile>,
+    folders: HashSet<OsString>,
+}
+
+/// Each index is read when it is first asked about, and is good for one scan.
+pub struct Tracked<'a> {
+    root: &'a Path,
+    git: &'a Git,
+    /// For each folder, the checkout that it is in: the project itself, a submodule or a nested clone.
+    checkouts: HashMap<OsString, Option<PathBuf>>,
+    indexes: HashMap<PathBuf, Index>,
+}
+
+impl TrackedFile {
+    /// Whether git would call it unchanged without reading it.
+    pub fn is_untouched(&self, metadata: &Metadata) -> bool {
+        let now = FileTimes {
+            changed: [metadata.ctime() as u32, metadata.ctime_nsec() as u32],
+            modified: [metadata.mtime() as u32, metadata.mtime_nsec() as u32],
+            inode: metadata.ino() as u32,
+            size: metadata.size() as u32,
+        };
+        self.seen == Some(now)
+    }
+}
+
+/// The lines that `ls-files --debug` puts after a name: ctime, mtime, dev and ino, uid and gid, size and flags.
+fn file_times(lines: &[u8]) -> Option<FileTimes> {
+    let mut numbers = str::from_utf8(lines).ok()?.split([' ', ':', '\t', '\n']).filter_map(|word| word.parse().ok());
+    let changed = [numbers.next()?, numbers.next()?];
+    let modified = [numbers.next()?, numbers.next()?];
+    Some(FileTimes { changed, modified, inode: numbers.nth(1)?, size: numbers.nth(2)? })
+}
+
+impl Index {
+    fn load(git: &Git, checkout: &Path) -> Result<Self> {
+        let repository = Repository::of(checkout).context("it has no repository")?;
+        let written = repository.own.join("index").symlink_metadata()?;
+        anyhow::ensure!(written.is_file(), "its index is no file");
+        let written = [written.mtime() as u32, written.mtime_nsec() as u32];
+        let git = git.pinned_to(checkout, &repository);
+        let converted = git.spawn(&["ls-files", "-z", "--", CONVERTED_FILES], std::process::Stdio::null())?;
+        let listing = git.bytes(&["ls-files", "--stage", "--debug", "-z"], b"");
+        let converted = converted.wait_with_output()?;
+        let mut index = Self::parse(&listing?, written).context("git listed its index in a new way")?;
+        anyhow::ensure!(converted.status.success(), "git cannot say which files have filters");
+        for path in crate::repo::git::split_paths(&converted.stdout) {
+            if let Some(file) = index.files.get_mut(&path) {
+                file.seen = None;
+            }
+        }
+        Ok(index)
+    }
+
+    fn parse(mut listing: &[u8], written: [u32; 2]) -> Option<Self> {
+        const DEBUG_LINES: usize = 5;
+        let mut index = Self::default();
+        while !listing.is_empty() {
+            let name_end = memchr::memchr(0, listing)?;
+            let end = name_end + memchr::memchr_iter(b'\n', &listing[name_end..]).nth(DEBUG_LINES - 1)? + 1;
+            let tab = memchr::memchr(b'\t', &listing[..name_end])?;
+            let id = str::from_utf8(&listing[..tab]).ok()?.split(' ').nth(1)?;
+            let path = Path::new(OsStr::from_bytes(&listing[tab + 1..name_end]));
+            // A file written in the same tick as the index may have changed after git read it.
+            let seen = file_times(&listing[name_end + 1..end]).filter(|seen| seen.changed < written);
+            for folder in path.ancestors().skip(1) {
+                if index.folders.contains(folder.as_os_str()) {
+                    break;
+                }
+                index.folders.insert(folder.into());
+            }
+            index.files.insert(path.into(), TrackedFile { id: id.into(), seen });
+            listing = &listing[end..];
+        }
+        Some(index)
+    }
+}
+
+impl<'a> Tracked<'a> {
+    pub fn new(root: &'a Path, git: &'a Git) -> Self {
+        Self { root, git, checkouts: HashMap::new(), indexes: HashMap::new() }
+    }
+
+    fn checkout_of(&mut self, folder: &Path) -> Option<PathBuf> {
+        if let Some(known) = self.checkouts.get(folder.as_os_str()) {
+            return known.clone();
+        }
+        let found = match self.root.join(folder).join(".git").exists() {
+            true => Some(folder.into()),
+            false => folder.parent().and_then(|parent| self.checkout_of(parent)),
+        };
+        self.checkouts.insert(folder.into(), found.clone());
+        found
+    }
+
+    /// The index that would list `path`, and its name there. One that cannot be read lists nothing, so its files are copied.
+    fn index_for<'p>(&mut self, path: &'p OsStr) -> Option<(&Index, &'p OsStr)> {
+        let checkout = self.checkout_of(Path::new(path).parent()?)?;
+        let inner = Path::new(path).strip_prefix(&checkout).ok()?.as_os_str();
+        let load = |checkout: &PathBuf| {
+            let on_disk: PathBuf = self.root.iter().chain(checkout).collect();
+            Index::load(self.git, &on_disk).unwrap_or_default()
+        };
+        Some((self.indexes.entry(checkout).or_insert_with_key(load), inner))
+    }
+
+    pub fn file(&mut self, path: &OsStr) -> Option<&TrackedFile> {
+        let (index, inner) = self.index_for(path)?;
+        index.files.get(inner)
+    }
+
+    /// A submodule counts as tracked.
+    pub fn has_files_below(&mut self, folder: &OsStr) -> bool {
+        self.index_for(folder).is_some_and(|(index, it)| index.folders.contains(it) || index.files.contains_key(it))
+    }
+}
