@@ -21,6 +21,7 @@ use ws_agent::outside::shim;
 use ws_agent::wakeup;
 use ws_mux::paths::Paths;
 use ws_mux::remote;
+use ws_mux::repo::jobs;
 use ws_mux::server::{self, launch};
 
 fn main() -> ExitCode {
@@ -46,6 +47,7 @@ fn run() -> Result<ExitCode> {
     match mode.to_str() {
         Some(ws_pty::keeper::ARGUMENT) => ws_pty::keeper::run(path()?).map(|()| ExitCode::SUCCESS),
         Some(ws_pty::pipes::ARGUMENT) => block_on(ws_pty::pipes::run(path()?)).map(|()| ExitCode::SUCCESS),
+        Some(jobs::ARGUMENT) => jobs::run(&path()?),
         Some(server::SEATED) => block_on(cli::seated::run(arguments.collect())),
         Some(wakeup::SERVER) => block_on(wakeup::serve(path()?)).map(|()| ExitCode::SUCCESS),
         Some(remote::FAR_END) => block_on(remote::serve(&path()?.to_string_lossy())).map(|()| ExitCode::SUCCESS),

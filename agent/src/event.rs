@@ -210,7 +210,13 @@ pub enum Event {
     Branched {
         from: SessionId,
     },
-    /// The project's files, by the name of their tree.
+    /// The agent has to wait for its worktree's files.
+    WorktreeAsked,
+    /// With a failure, there is no worktree and the agent cannot work.
+    WorktreeMade {
+        failure: Option<String>,
+    },
+    /// The project's files as they were, by the name that the record of changes has for that moment.
     Snapshot {
         tree: String,
         label: String,
@@ -313,6 +319,8 @@ pub enum Purpose {
     Shell,
     /// A program that a person started with `ws term new`.
     Program,
+    /// A commit, merge, checkout or removal that `ws` runs.
+    Git,
 }
 
 /// What a terminal's processes can get at.

@@ -1,6 +1,6 @@
 //! What the loop needs from the session around it. The server provides this, and depends on this crate.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use crate::library::Library;
 use crate::outside::Profile;
 use crate::policy::Policy;
 use crate::provider::Model;
+use crate::tools::SeenFiles;
 use crate::wakeup::Wakeup;
 use crate::workflow::Assignment;
 use crate::{CallKey, EventId, SessionId, TerminalId, mcp};
@@ -31,6 +32,16 @@ pub enum Progress<'a> {
     Delayed(String),
     /// The provider has a rate limit, and all its work waits.
     Limited(String),
+}
+
+/// Work that may change the project's files.
+pub struct Writing {
+    /// `None` for work that is no call of the model's.
+    pub call: Option<CallKey>,
+    /// Set when it is known to write these files and no others.
+    pub files: Option<Vec<PathBuf>>,
+    /// The sub-agent in whose folder it acts, where that is not the agent's own.
+    pub folder_of: Option<SessionId>,
 }
 
 #[async_trait]
@@ -56,6 +67,17 @@ pub trait Host: Send + Sync {
 
     /// Makes sure that there is a snapshot from after the latest prompt. The person is told if there cannot be.
     async fn before_writing(&self) -> Result<()>;
+
+    /// Does the same, and has what changes from now on count as this agent's work.
+    async fn begin_writing(&self, writing: Writing) -> Result<()>;
+
+    /// Gives what the model should hear of how its work was taken.
+    async fn end_writing(&self, call: Option<CallKey>, folder_of: Option<SessionId>) -> Vec<String>;
+
+    fn seen_files(&self) -> Result<SeenFiles>;
+
+    /// What a file held before someone else changed it during this session, if that is its latest change.
+    async fn before_others_change(&self, file: &Path) -> Result<Option<Vec<u8>>>;
 
     /// As the settings and the config are now.
     async fn policy(&self) -> Result<Policy>;

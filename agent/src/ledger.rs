@@ -49,6 +49,7 @@ pub struct Ledger {
     /// When the oldest of the open questions came. Ids cannot order those of several machines.
     pub asked_at: Millis,
     pub last_snapshot: EventId,
+    pub worktree: WorktreeState,
     pub described: Option<(String, ModelFacts)>,
 
     /// The start of the latest message.
@@ -83,6 +84,15 @@ pub struct Ledger {
     pub files: BTreeSet<String>,
     /// Terminals whose end the model has not heard of.
     pub terminals: BTreeMap<TerminalId, Seen>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum WorktreeState {
+    /// Also for an agent that was given none.
+    #[default]
+    Ready,
+    CheckingOut,
+    Failed(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -225,6 +235,10 @@ impl Ledger {
             Event::Branched { .. } => {
                 (self.tool_calls, self.replies, self.files, self.briefed_on) =
                     (0, 0, BTreeSet::new(), Some(String::new()))
+            }
+            Event::WorktreeAsked => self.worktree = WorktreeState::CheckingOut,
+            Event::WorktreeMade { failure } => {
+                self.worktree = failure.clone().map_or(WorktreeState::Ready, WorktreeState::Failed)
             }
             Event::Snapshot { .. } => self.last_snapshot = record.id,
             Event::RolledBack { text } => {

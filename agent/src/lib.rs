@@ -25,6 +25,7 @@ pub mod acp;
 mod compaction;
 pub mod context;
 pub mod event;
+pub mod files;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod host;
@@ -42,7 +43,6 @@ pub mod provider;
 pub mod request;
 pub mod sandbox;
 pub mod settings;
-pub mod snapshot;
 pub mod spend;
 pub mod task;
 pub mod tools;
@@ -50,5 +50,10 @@ pub mod turn;
 pub mod wakeup;
 pub mod workflow;
 
-pub use host::{Host, Progress};
+pub use host::{Host, Progress, Writing};
 pub use ids::{CallKey, EventId, Machine, ScheduleId, SessionId, TaskId, TerminalId};
+
+/// In hexadecimal.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes))
+}

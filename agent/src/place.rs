@@ -21,6 +21,12 @@ pub struct Worktree {
     pub origin: PathBuf,
     /// The person's own checkout, which differs from `origin` for a worktree of a worktree.
     pub repository: PathBuf,
+    /// The commit that it began at. Store format 1 has neither this nor the next, and follows the `HEAD` of `origin`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The branch that `origin` was on then, which a merge goes into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_branch: Option<String>,
 }
 
 impl Place {

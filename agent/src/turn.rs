@@ -7,7 +7,7 @@ use crate::event::{Answer, Ending, Event, Kind, Outcome, Purpose, Question, Stop
 use crate::ledger::{Ledger, Turn};
 use crate::request::Conversation;
 use crate::settings::Mode;
-use crate::{Host, acp, tools, workflow};
+use crate::{Host, Writing, acp, tools, workflow};
 
 const STOP_AT_REPEATS: u32 = 5;
 
@@ -54,10 +54,12 @@ async fn run_check(host: &dyn Host, turn: &Turn, command: String) -> Result<()> 
         Some(terminal) => terminal,
         None => {
             let policy = host.policy().await?;
+            host.begin_writing(Writing { call: None, files: None, folder_of: None }).await?;
             host.start_command(Purpose::Check, &command, &policy.place.cwd, Some(&policy))?
         }
     };
     let (exit, output) = tools::outcome(&host.terminal(terminal)?.0).await?;
+    host.end_writing(None, None).await;
     host.record(Event::Checked { terminal, command, exit, output })
 }
 

@@ -42,8 +42,10 @@ pub struct Config {
     /// For new sessions: `auto`, `off`, `low`, `medium`, `high`, `xhigh` or `max`.
     #[schemars(with = "String")]
     pub reasoning: Effort,
-    /// Save the project's files before each turn that writes.
+    /// Record each session's changes to the project, for rollback and review.
     pub snapshots: bool,
+    /// How much the bin may hold. What does not fit asks first.
+    pub bin_mib: u64,
     /// `tmux`, `vim`, `emacs`, `screen`, or a file of `keymaps/`.
     pub keymap: String,
     /// `auto`, a built-in theme, or a file of `themes/`.
@@ -123,6 +125,7 @@ impl Default for Config {
             environment: Environment::default(),
             reasoning: Effort::default(),
             snapshots: true,
+            bin_mib: 2048,
             keymap: "tmux".into(),
             theme: "auto".into(),
             mouse: true,

@@ -10,6 +10,7 @@ pub mod paths;
 pub mod project;
 pub mod protocol;
 pub mod remote;
+pub mod repo;
 pub mod server;
 pub mod timing;
 pub mod toml_file;

@@ -8,12 +8,14 @@ use anyhow::{Context, Result};
 use ws_agent::library::{Library, Trust};
 use ws_agent::place::Place;
 use ws_agent::sandbox::Env;
-use ws_agent::snapshot::Snapshots;
+use ws_agent::tools::SeenFiles;
 use ws_agent::{SessionId, TerminalId};
 use ws_pty::Terminal;
 use ws_pty::pipes::Pipes;
 
+use crate::config::Config;
 use crate::remote::Host;
+use crate::repo::bin::Bin;
 
 /// A socket's path may have 104 bytes on macOS, and its name needs some of them.
 const MAX_SOCKET_FOLDER_BYTES: usize = 84;
@@ -40,6 +42,8 @@ fn name_of(project: &Path) -> String {
 }
 
 impl Paths {
+    pub(crate) const FORMAT_1_SNAPSHOTS: &str = "snapshots";
+
     pub fn from_env() -> Result<Self> {
         let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         if let Some(home) = variable("WS_HOME") {
@@ -107,7 +111,11 @@ impl Paths {
     }
 
     pub(crate) fn project(&self, root: &Path) -> PathBuf {
-        self.state.join(format!("projects/{}-{}", name_of(root), fingerprint(root)))
+        self.for_checkout("projects", root)
+    }
+
+    fn for_checkout(&self, folder: &str, root: &Path) -> PathBuf {
+        self.state.join(format!("{folder}/{}-{}", name_of(root), fingerprint(root)))
     }
 
     pub(crate) fn worktree(&self, repository: &Path, agent: SessionId) -> PathBuf {
@@ -178,12 +186,33 @@ impl Paths {
         }
     }
 
-    pub(crate) fn snapshots(&self, checkout: &Path) -> Snapshots {
-        Snapshots {
-            root: checkout.into(),
-            folder: self.project(checkout).join("snapshots"),
-            skipped: self.state.clone(),
-        }
+    /// A checkout's record of changes.
+    pub(crate) fn record(&self, checkout: &Path) -> PathBuf {
+        self.for_checkout("changes", checkout)
+    }
+
+    pub(crate) fn records(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        std::fs::read_dir(self.state.join("changes")).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+
+    pub(crate) fn format_1_snapshots(&self, checkout: &Path) -> PathBuf {
+        self.for_checkout(Self::FORMAT_1_SNAPSHOTS, checkout)
+    }
+
+    pub(crate) fn private_git(&self, checkout: &Path) -> PathBuf {
+        self.for_checkout("private-git", checkout)
+    }
+
+    pub(crate) fn git_jobs(&self) -> PathBuf {
+        self.state.join("git-jobs")
+    }
+
+    pub(crate) fn seen_files(&self, session: SessionId, agent: SessionId) -> SeenFiles {
+        SeenFiles(self.scratch(session).join(format!("seen/{agent}")))
+    }
+
+    pub fn bin(&self, config: &Config) -> Bin {
+        Bin { folder: self.state.join("bin"), limit_bytes: config.bin_mib.saturating_mul(1 << 20) }
     }
 
     /// Images from the clipboard.

@@ -52,6 +52,8 @@ pub struct SessionView {
     pub project: Option<PathBuf>,
     /// Set when it has a worktree.
     pub branch: Option<String>,
+    /// The branch that its worktree began from and is merged into.
+    pub base: Option<String>,
     /// Its sub-agents' too.
     #[serde(flatten)]
     pub settings: Settings,
@@ -375,4 +377,15 @@ impl Finding {
     pub fn is_fine(&self) -> bool {
         self.state == Health::Ok
     }
+}
+
+/// A file that `ws` took out of a project.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BinItem {
+    pub id: String,
+    /// Where it was.
+    pub path: String,
+    pub at: Millis,
+    pub why: String,
+    pub bytes: u64,
 }

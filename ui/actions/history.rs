@@ -44,32 +44,61 @@ fn pick_point(app: &mut App, title: &'static str, of_files: bool, then: fn(&mut 
     app.hold_input();
 }
 
-/// Runs a command that may put files back, and asks what to do about those that someone else changed.
+/// Shows what a command would do to the files and runs it if the person agrees. On the way it asks what to do about files
+/// that someone else changed, or that do not fit in the bin.
 fn go_back(app: &mut App, session: SessionId, command: String, draft: Option<String>) {
-    let request = Request::Send { target: session.into(), text: Some(command.clone()), unattended: false };
-    app.ask_or(request, move |app, sent: Result<Sent, Refusal>| match sent {
-        Ok(sent) => {
-            sent.notice.into_iter().for_each(|notice| app.inform(notice));
-            draft.into_iter().for_each(|text| app.edit(|editor| editor.restore(&text)));
-        }
-        Err(Refusal { remedy: Some(Remedy::ChooseFiles), message }) => {
-            let choices =
-                vec![Choice::new("keep", "leave those files as they are"), Choice::new("all", "put them back too")];
-            app.pick(Picker::new("Someone else changed some of the files", choices, "", move |app, how| {
-                go_back(app, session, format!("{command} {how}"), draft);
-            }));
-            app.complain(message);
-        }
-        Err(refusal) => app.complain(refusal.message),
+    let request = Request::Send { target: session.into(), text: Some(format!("{command} preview")), unattended: false };
+    app.ask_or(request, move |app, sent: Result<Sent, Refusal>| {
+        let (title, choices, message) = match sent {
+            Ok(sent) => {
+                let preview = sent.notice.unwrap_or_default();
+                return app.agree("Put the files back?", preview, move |app| run(app, session, command, draft));
+            }
+            Err(Refusal { remedy: Some(Remedy::ChooseFiles), message }) => {
+                let choices = vec![
+                    Choice::new("keep", "leave those files as they left them"),
+                    Choice::new("lines", "take out only this session's lines, where that can be done"),
+                    Choice::new("all", "put them back too; the bin keeps their versions"),
+                ];
+                ("Someone else changed some of the files", choices, message)
+            }
+            Err(Refusal { remedy: Some(Remedy::Force), message }) => {
+                let choices =
+                    vec![Choice::new("keep", "leave those files"), Choice::new("force", "keep no copy of them")];
+                ("Some files do not fit in the bin", choices, message)
+            }
+            Err(refusal) => return app.complain(refusal.message),
+        };
+        app.pick(Picker::new(title, choices, "", move |app, how| {
+            go_back(app, session, format!("{command} {how}"), draft)
+        }));
+        app.complain(message);
     });
     app.hold_input();
 }
 
+/// `draft` is put back in the composer afterwards.
+fn run(app: &mut App, session: SessionId, command: String, draft: Option<String>) {
+    app.ask(
+        Request::Send { target: session.into(), text: Some(command), unattended: false },
+        move |app, sent: Sent| {
+            if let Some(notice) = sent.notice {
+                app.inform(notice);
+            }
+            if let Some(text) = draft {
+                app.edit(|editor| editor.restore(&text));
+            }
+        },
+    );
+    app.hold_input();
+}
+
 fn as_typed(app: &mut App, name: &str, words: &str) {
-    app.subject()
-        .map(|session| session.id)
-        .into_iter()
-        .for_each(|session| go_back(app, session, format!("/{name} {words}"), None));
+    let Some(session) = app.subject().map(|session| session.id) else { return };
+    let has = |wanted: &str| words.split_whitespace().any(|word| word.eq_ignore_ascii_case(wanted));
+    let changes_files = (name == "rollback" || has("files")) && !has("preview");
+    let start = if changes_files { go_back } else { run };
+    start(app, session, format!("/{name} {words}"), None);
 }
 
 fn rewind(app: &mut App, words: &str) {
@@ -82,8 +111,11 @@ fn rewind(app: &mut App, words: &str) {
             Choice::new("files", "and the conversation"),
         ];
         app.pick(Picker::new("What goes back", choices, "", move |app, what| {
-            let command = format!("/rewind {}{}", point.id, if what == "files" { " files" } else { "" });
-            go_back(app, session, command, (point.kind == PointKind::Prompt).then_some(point.text));
+            let draft = (point.kind == PointKind::Prompt).then_some(point.text);
+            match what.as_str() {
+                "files" => go_back(app, session, format!("/rewind {} files", point.id), draft),
+                _ => run(app, session, format!("/rewind {}", point.id), draft),
+            }
         }));
     });
 }

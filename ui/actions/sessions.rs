@@ -2,7 +2,7 @@
 
 use ws_agent::{Machine, SessionId};
 use ws_mux::layout::Pane;
-use ws_mux::protocol::Request;
+use ws_mux::protocol::{KeptWorktree, Refusal, Remedy, Request};
 use ws_mux::view::SessionView;
 
 use super::{Action, command, cycled, has_subject, in_workspace, key};
@@ -111,11 +111,22 @@ fn stop(app: &mut App, _: &str) {
 
 fn remove(app: &mut App, _: &str) {
     let Some(SessionView { id, name, .. }) = app.subject() else { return };
-    let session = (*id).into();
-    app.confirm(format!("Delete “{}” with its conversation and terminals?", text::fit(name, 40)), |app| {
-        app.ask(Request::Remove { session }, |app, kept: Vec<std::path::PathBuf>| {
-            kept.iter()
-                .for_each(|path| app.complain(format!("Kept {}, which has work that is not merged", path.display())));
-        })
+    let id = *id;
+    app.confirm(format!("Delete “{}” with its conversation and terminals?", text::fit(name, 40)), move |app| {
+        delete(app, id, false)
     });
+}
+
+fn delete(app: &mut App, id: SessionId, force: bool) {
+    app.ask_or(
+        Request::Remove { session: id.into(), force },
+        move |app, kept: Result<Vec<KeptWorktree>, _>| match kept {
+            Ok(kept) if kept.is_empty() => {}
+            Ok(kept) => app.complain(kept.iter().map(ToString::to_string).collect::<Vec<_>>().join(". ")),
+            Err(Refusal { remedy: Some(Remedy::Force), message }) => {
+                app.agree("Delete it anyway?", message, move |app| delete(app, id, true))
+            }
+            Err(refusal) => app.complain(refusal.message),
+        },
+    );
 }

@@ -163,6 +163,12 @@ impl App {
         self.dialog = Some(Dialog::Confirm { question, then: Box::new(|app, _| then(app)) });
     }
 
+    /// Asks about a text that has to be read first.
+    pub fn agree(&mut self, question: &str, text: String, then: impl FnOnce(&mut App) + 'static) {
+        let then: Then = Box::new(|app, _| then(app));
+        self.dialog = Some(Dialog::Agree { question: question.into(), text, scroll: 0, then });
+    }
+
     /// Whether the person is still waiting for the slow request that has just been answered.
     pub fn end_busy(&mut self) -> bool {
         self.dialog.take_if(|dialog| matches!(dialog, Dialog::Busy(_))).is_some()

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use ws_agent::SessionId;
-use ws_mux::protocol::Changes;
+use ws_mux::protocol::{Changes, Scope};
 
 pub struct Review {
     pub agent: SessionId,
-    pub branch: Option<String>,
+    pub scope: Scope,
+    pub notes: Vec<String>,
     pub files: Vec<File>,
     pub file: usize,
     pub line: usize,
-    pub comments: BTreeMap<Anchor, String>,
+    pub comments: Comments,
 }
+
+pub type Comments = BTreeMap<Anchor, String>;
 
 #[derive(Default)]
 pub struct File {
@@ -22,7 +26,7 @@ pub struct File {
 }
 
 /// What a comment is about.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Anchor {
     pub path: String,
     pub number: usize,
@@ -77,11 +81,15 @@ fn parse(diff: &str) -> Vec<File> {
 }
 
 impl Review {
-    pub fn new(agent: SessionId, changes: Changes, comments: BTreeMap<Anchor, String>) -> Self {
-        let mut review =
-            Self { agent, branch: changes.branch, files: parse(&changes.diff), file: 0, line: 0, comments };
+    pub fn new(agent: SessionId, changes: Changes, comments: Comments) -> Self {
+        let Changes { scope, diff, notes } = changes;
+        let mut review = Self { agent, scope, notes, files: parse(&diff), file: 0, line: 0, comments };
         review.step_file(0);
         review
+    }
+
+    pub fn is_of_worktree(&self) -> bool {
+        matches!(self.scope, Scope::Worktree { .. })
     }
 
     /// Lands on the file's first changed line.

@@ -1,6 +1,6 @@
-//! Where this client is in each session: its draft and its panes. Both outlast the window.
+//! Where this client is in each session: its draft, its panes and its unsent comments. All outlast the window.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use ws_agent::SessionId;
@@ -9,6 +9,7 @@ use ws_mux::layout::Pane;
 
 use super::App;
 use super::editor::Editor;
+use super::review::{Anchor, Comments};
 
 const SAVE_DELAY: Millis = 1000;
 
@@ -17,6 +18,8 @@ pub struct Seat {
     pub editor: Editor,
     /// The focused pane first, then those before it.
     pub panes: Vec<Pane>,
+    /// On the changes of each of the session's agents.
+    pub comments: BTreeMap<SessionId, Comments>,
     saved: Saved,
 }
 
@@ -25,6 +28,32 @@ pub struct Seat {
 struct Saved {
     draft: String,
     panes: Vec<Pane>,
+    comments: Vec<SavedComment>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct SavedComment {
+    agent: SessionId,
+    anchor: Anchor,
+    text: String,
+}
+
+impl Seat {
+    fn load(saved: Saved) -> Self {
+        let mut comments: BTreeMap<_, Comments> = BTreeMap::new();
+        for comment in &saved.comments {
+            comments.entry(comment.agent).or_default().insert(comment.anchor.clone(), comment.text.clone());
+        }
+        Self { editor: Editor::with(&saved.draft), panes: saved.panes.clone(), comments, saved }
+    }
+
+    fn to_save(&self) -> Saved {
+        let mut comments = Vec::new();
+        for (agent, own) in &self.comments {
+            comments.extend(own.clone().into_iter().map(|(anchor, text)| SavedComment { agent: *agent, anchor, text }));
+        }
+        Saved { draft: self.editor.text().into(), panes: self.panes.clone(), comments }
+    }
 }
 
 #[derive(Default)]
@@ -47,8 +76,7 @@ impl App {
         let machine = session.unwrap_or_default().machine();
         self.seats.by_session.entry(session).or_insert_with(|| {
             let json = std::fs::read(self.links[machine.0].paths.seat(session)).unwrap_or_default();
-            let saved: Saved = machine.reading(|| serde_json::from_slice(&json)).unwrap_or_default();
-            Seat { editor: Editor::with(&saved.draft), panes: saved.panes.clone(), saved }
+            Seat::load(machine.reading(|| serde_json::from_slice(&json)).unwrap_or_default())
         })
     }
 
@@ -59,7 +87,7 @@ impl App {
         }
         self.seats.save_at = None;
         for (session, seat) in &mut self.seats.by_session {
-            let now = Saved { draft: seat.editor.text().into(), panes: seat.panes.clone() };
+            let now = seat.to_save();
             if now != seat.saved && session.is_none_or(|id| self.fleet.contains_key(&id)) {
                 let path = self.links[session.unwrap_or_default().machine().0].paths.seat(*session);
                 _ = path.parent().map(std::fs::create_dir_all);

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod acp;
+mod bin;
 mod doctor;
 mod history;
 mod oversight;
@@ -114,7 +115,15 @@ enum Command {
     /// End the current turn and every terminal of a session
     Stop { session: Name },
     /// Stop a session and delete it
-    Rm { session: Name },
+    Rm {
+        session: Name,
+        /// Also where its snapshots hold the only copy of something
+        #[arg(long)]
+        force: bool,
+    },
+    /// List and restore the files that a rollback or a discard took out of a project
+    #[command(subcommand)]
+    Bin(bin::Command),
     /// Approve a request; name it when several wait
     Approve {
         session: Name,
@@ -236,7 +245,7 @@ impl From<SessionOptions> for Options {
 impl Command {
     /// Such a command has to run on the machine that it is about.
     fn reads_files(&self) -> bool {
-        matches!(self, Self::Trust { .. } | Self::Server(_) | Self::Doctor(_))
+        matches!(self, Self::Trust { .. } | Self::Server(_) | Self::Doctor(_) | Self::Bin(_))
             || matches!(self, Self::Skill(run) if run.task.is_empty())
     }
 }
@@ -288,7 +297,8 @@ pub async fn run() -> Result<ExitCode> {
         }
         Some(Command::Interrupt { session }) => call(paths, Request::Interrupt { session }).await?,
         Some(Command::Stop { session }) => call(paths, Request::Halt { session }).await?,
-        Some(Command::Rm { session }) => sessions::remove(paths, session).await?,
+        Some(Command::Rm { session, force }) => sessions::remove(paths, session, force).await?,
+        Some(Command::Bin(command)) => command.execute(paths)?,
         Some(Command::Approve { session, request, always }) => {
             sessions::answer(paths, session, request, if always { Verdict::AlwaysApprove } else { Verdict::Approve })
                 .await?;

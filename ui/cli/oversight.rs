@@ -23,25 +23,36 @@ pub struct Review {
     /// Commit the changes
     #[arg(long, value_name = "MESSAGE", group = "decision")]
     commit: Option<String>,
-    /// Commit them, and merge the session's branch into the checkout that it came from
+    /// Commit them, and merge the session's branch into the branch that it began from
     #[arg(long, group = "decision")]
     merge: bool,
-    /// Discard them; git keeps a copy
+    /// Discard them; the bin keeps a copy
     #[arg(long, group = "decision")]
     discard: bool,
+    /// Take all that is uncommitted in the checkout, whoever changed it
+    #[arg(long)]
+    all: bool,
+    /// Discard even what does not fit in the bin
+    #[arg(long, requires = "discard")]
+    force: bool,
 }
 
 impl Review {
     pub async fn execute(self, paths: &Paths) -> Result<()> {
-        let Self { session, commit, merge, discard } = self;
-        match commit.map(Decision::Commit).or(merge.then_some(Decision::Merge)).or(discard.then_some(Decision::Discard))
-        {
-            Some(decision) => print(&call::<String>(paths, Request::Decide { session, decision }).await?),
+        let Self { session, commit, merge, discard, all, force } = self;
+        let decision = match commit {
+            Some(message) => Decision::Commit(message),
+            None if merge => Decision::Merge,
+            None if discard => Decision::Discard { force, preview: false },
             None => {
-                let Changes { diff, .. } = call(paths, Request::Changes { session }).await?;
-                diff.strip_suffix('\n').map_or(Ok(()), print)
+                let Changes { diff, notes, .. } = call(paths, Request::Changes { session, all }).await?;
+                for note in notes {
+                    warn(&note);
+                }
+                return diff.strip_suffix('\n').map_or(Ok(()), print);
             }
-        }
+        };
+        print(&call::<String>(paths, Request::Decide { session, decision, all }).await?)
     }
 }
 

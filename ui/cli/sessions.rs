@@ -1,6 +1,5 @@
 //! Commands about sessions.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use ws_agent::{EventId, SessionId};
 use ws_mux::client::{Client, Disconnected};
 use ws_mux::config::Config;
 use ws_mux::paths::Paths;
-use ws_mux::protocol::{Message, Name, Request, Sent, Target, Verdict};
+use ws_mux::protocol::{KeptWorktree, Message, Name, Request, Sent, Target, Verdict};
 use ws_mux::remote::Host;
 use ws_mux::view::{Activity, AgentView, Approval, SessionView};
 
@@ -46,9 +45,9 @@ pub async fn answer(paths: &Paths, session: Name, request: Option<EventId>, verd
     notice.map_or(Ok(()), |notice| print(&notice))
 }
 
-pub async fn remove(paths: &Paths, session: Name) -> Result<()> {
-    let kept: Vec<PathBuf> = call(paths, Request::Remove { session }).await?;
-    kept.iter().try_for_each(|path| print(&format!("Kept {}, which has work that is not merged", path.display())))
+pub async fn remove(paths: &Paths, session: Name, force: bool) -> Result<()> {
+    let kept: Vec<KeptWorktree> = call(paths, Request::Remove { session, force }).await?;
+    kept.iter().try_for_each(|worktree| print(&worktree.to_string()))
 }
 
 /// In full, since this is what gets approved.

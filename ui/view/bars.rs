@@ -171,6 +171,7 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
                 ("merge", "merge"),
                 ("discard", "discard"),
                 ("next-file", "next file"),
+                ("all-changes", "all or own"),
                 ("back", "back"),
             ];
             [("comment", "comment"), ("send-comments", "send comments")].into_iter().chain(decisions).collect()

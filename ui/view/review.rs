@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use ws_mux::protocol::Scope;
 
 use super::rail::{self, Entry};
 use super::{padded, put, spread, take_top, vertical_rule};
@@ -16,7 +17,12 @@ const FILES_BESIDE_FROM: u16 = 110;
 
 pub fn draw(app: &mut App, canvas: &mut Canvas) {
     let (Some(review), theme, mut area) = (&app.review, &app.look.theme, app.plan.body) else { return };
-    let what = review.branch.as_ref().map_or("Uncommitted changes".into(), |branch| format!("Changes on {branch}"));
+    let what = match &review.scope {
+        Scope::Own => "This session's changes".into(),
+        Scope::Uncommitted => "All uncommitted changes".into(),
+        Scope::Worktree { branch, base: Some(base) } => format!("Changes on {branch}, for {base}"),
+        Scope::Worktree { branch, base: None } => format!("Changes on {branch}"),
+    };
     let counts =
         format!("{} · {}", text::count(review.files.len(), "file"), text::count(review.comments.len(), "comment"));
     let title = padded(take_top(&mut area, 1));
@@ -25,6 +31,10 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) {
         title,
         spread(Vec::new(), &what, Style::new().bold(), vec![Span::styled(counts, theme.muted)], title.width),
     );
+    for note in &review.notes {
+        let row = padded(take_top(&mut area, 1));
+        put(canvas, row, Span::styled(text::fit(note, row.width.into()), theme.attention));
+    }
     let rule = |canvas: &mut Canvas, row: Rect| {
         put(canvas, padded(row), Span::styled("─".repeat(row.width.into()), theme.border))
     };

@@ -12,9 +12,11 @@ use ws_pty::Terminal;
 use ws_pty::protocol::{Actor, Exit, Request, Status};
 
 use super::Stage;
-use crate::event::Purpose;
+use crate::Writing;
+use crate::event::{Event, Purpose};
 use crate::sandbox::Access;
-use crate::tools::{OUTPUT_BYTES, change, files, report};
+use crate::tools::seen::{self, Extent};
+use crate::tools::{OUTPUT_BYTES, change, report};
 
 /// With `is_repeat`, a server that has since died may have begun on this request.
 pub async fn serve(stage: &dyn Stage, method: &str, params: Value, is_repeat: bool) -> Result<Value, Error> {
@@ -48,16 +50,32 @@ async fn reach(stage: &dyn Stage, path: &Path, wanted: Access) -> Result<PathBuf
 
 async fn read(stage: &dyn Stage, request: ReadTextFileRequest) -> Result<Value> {
     let missing = || anyhow!(Error::resource_not_found(Some(request.path.display().to_string())));
-    let text =
-        String::from_utf8(change::existing(&reach(stage, &request.path, Access::Read).await?)?.ok_or_else(missing)?)?;
+    let path = reach(stage, &request.path, Access::Read).await?;
+    let bytes = change::existing(&path)?;
+    stage.seen_files()?.remember(&path, bytes.as_deref());
+    let bytes = bytes.ok_or_else(missing)?;
+    let text = String::from_utf8_lossy(&bytes);
     let (skipped, limit) =
         (request.line.unwrap_or(1).saturating_sub(1) as usize, request.limit.map_or(usize::MAX, |it| it as usize));
     Ok(to_value(ReadTextFileResponse::new(text.split_inclusive('\n').skip(skipped).take(limit).collect::<String>()))?)
 }
 
 async fn write(stage: &dyn Stage, request: WriteTextFileRequest) -> Result<Value> {
-    files::replace(&reach(stage, &request.path, Access::Write).await?, &request.content)?;
-    Ok(json!({}))
+    let path = reach(stage, &request.path, Access::Write).await?;
+    stage.begin_writing(Writing { call: None, files: Some(vec![path.clone()]), folder_of: None }).await?;
+    let written = write_unless_stale(stage, &path, &request.content).await;
+    stage.end_writing(None, None).await;
+    written.map(|()| json!({}))
+}
+
+async fn write_unless_stale(stage: &dyn Stage, path: &Path, text: &str) -> Result<()> {
+    let before = change::existing(path)?;
+    seen::check(stage, path, before.as_deref(), Extent::Whole).await?;
+    let contents = change::rewritten(before.as_deref(), text)?;
+    let link_note = change::write(path, &contents)?;
+    stage.seen_files()?.remember(path, Some(&contents));
+    // The protocol's answer has no room for it, so the person is told.
+    link_note.map_or(Ok(()), |note| stage.record(Event::Notice { text: format!("{}: {note}", path.display()) }))
 }
 
 async fn create(stage: &dyn Stage, request: CreateTerminalRequest) -> Result<Value> {

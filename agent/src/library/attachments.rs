@@ -10,7 +10,7 @@ use crate::event::{Event, Said};
 
 use crate::policy::{Need, Policy, Verdict};
 use crate::sandbox::expand;
-use crate::tools::read;
+use crate::tools::{SeenFiles, read};
 
 const MAX_ATTACHMENTS: usize = 20;
 const IMAGE_ENDINGS: &[&str] = &["png", "jpg", "jpeg", "gif", "webp"];
@@ -52,7 +52,7 @@ fn image_paths(text: &str) -> Vec<String> {
 }
 
 /// An image may be anywhere. Text is attached only where the agent could read it anyway, since pasted logs have `@` too.
-pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>) -> Result<Vec<Event>> {
+pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>, seen_files: &SeenFiles) -> Result<Vec<Event>> {
     let (mut events, mut seen) = (Vec::new(), Vec::<PathBuf>::new());
     let named = mentions(message).into_iter().map(|name| (name.to_owned(), true));
     for (name, may_be_text) in named.chain(image_paths(message).into_iter().map(|name| (name, false))) {
@@ -66,6 +66,9 @@ pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>) -> Resul
             let is_readable = may_be_text && matches!(policy.judge(Need::Read(path.clone())), Verdict::Allow(_));
             if let Some(image) = read::image(&path)? {
                 return Ok(Some(Said { text: format!("<image path={name:?}/>"), images: vec![image] }));
+            }
+            if is_readable {
+                seen_files.remember_as_it_is(&path);
             }
             let lines = is_readable.then(|| read::numbered(&path, 1, read::DEFAULT_LINES)).transpose()?;
             anyhow::Ok(lines.map(|lines| format!("<file path={name:?}>\n{}</file>", lines.output).into()))

@@ -16,7 +16,7 @@ pub struct Trust(pub PathBuf);
 
 impl Trust {
     fn copy_of(&self, name: &Path) -> PathBuf {
-        self.0.join(crate::snapshot::hash(name.as_os_str().as_bytes()))
+        self.0.join(crate::sha256(name.as_os_str().as_bytes()))
     }
 
     pub fn covers(&self, name: &Path, text: &str) -> bool {

@@ -62,7 +62,7 @@ pub(crate) fn plain_name(server: &str, tool: &str) -> String {
     if plain == whole && plain.len() <= MAX_NAME_BYTES {
         return plain;
     }
-    format!("{:.55}_{:.8}", plain, crate::snapshot::hash(whole.as_bytes()))
+    format!("{:.55}_{:.8}", plain, crate::sha256(whole.as_bytes()))
 }
 
 async fn keep_tail(mut stderr: ChildStderr) -> String {

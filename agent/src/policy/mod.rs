@@ -11,7 +11,6 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::command_line::CommandLine;
-pub use self::risk::REBUILT;
 pub use self::rules::{Rule, Rules};
 use crate::TerminalId;
 use crate::event::{Diff, Question, Reach};

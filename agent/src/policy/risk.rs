@@ -9,7 +9,7 @@ const DELETES: &str = "delete a branch or tag";
 const PUBLISHES: &str = "publish";
 
 /// Folders that a build makes again.
-pub const REBUILT: &[&str] = &[
+const REBUILT: &[&str] = &[
     "target",
     "node_modules",
     "dist",

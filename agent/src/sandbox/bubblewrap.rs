@@ -28,7 +28,7 @@ pub fn arguments(confinement: &Confinement, cwd: &Path) -> Result<Vec<String>> {
         let is_already_hidden = path.ancestors().skip(1).find_map(|folder| mounts.get(folder)) == Some(&Access::Hidden);
         match access {
             Access::Read if inside == "/" => add(&["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]),
-            Access::Read => add(&["--ro-bind", &inside, &inside]),
+            Access::Read => add(&["--ro-bind", &outside, &inside]),
             Access::Write => add(&["--bind", &outside, &inside]),
             Access::Hidden if is_already_hidden => add(&["--dir", &inside]),
             Access::Hidden if path.is_dir() => {

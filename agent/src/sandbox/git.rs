@@ -1,32 +1,20 @@
 //! Git in the sandbox: commits work, and what would make the person's own git run a program stays read-only.
 
-use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use super::git_settings::{GitSettings, Setting};
-use super::{Access, Confinement, expand};
+use super::{Access, Confinement};
 use crate::place::Place;
 
-/// The global settings that shape commits and diffs. The others can hold logins, or need keys.
-const KEPT_SETTINGS: &[&str] = &[
-    "user.name",
-    "user.email",
-    "core.autocrlf",
-    "core.eol",
-    "core.excludesfile",
-    "core.attributesfile",
-    "init.defaultbranch",
-    "filter.lfs.",
-    "merge.conflictstyle",
-    "pull.",
-    "rebase.",
-    "safe.directory",
-];
+/// Where a worktree's private git folder shows the real one, read-only.
+pub const REAL_REPOSITORY: &str = "real";
+/// What the private folder takes from the real one as it is.
+const SHOWN_AS_THEY_ARE: &[&str] = &["HEAD", "config", "hooks", "info", "modules", "shallow", "worktrees"];
 
 /// Where a checkout keeps its history.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repository {
     /// Its own `HEAD` and index.
     pub own: PathBuf,
@@ -50,6 +38,12 @@ impl Repository {
         let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?.into();
         (named == dot_git).then_some(Self { own, common })
     }
+
+    /// Whether a sandbox can be given a private folder in the place of the one that it shares. That takes a mount, and
+    /// refs that are files.
+    pub fn can_be_private(&self) -> bool {
+        cfg!(target_os = "linux") && self.own != self.common && !self.common.join("reftable").exists()
+    }
 }
 
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -62,61 +56,27 @@ fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 impl Confinement {
-    pub(super) async fn prepare_git(
-        &mut self,
-        place: &Place,
-        access: Access,
-        git_settings: &GitSettings,
-    ) -> Result<()> {
-        let base = place.project.as_deref().unwrap_or(&place.cwd);
-        if let Some(repository) = place.project.as_deref().and_then(Repository::of) {
-            self.grant(&repository.common, access);
-            self.protect_repository(&repository.common, 0);
-            if repository.own != repository.common {
-                self.protect(&base.join(".git"));
-                ["HEAD", "index"].iter().for_each(|name| self.protect(&repository.common.join(name)));
-                self.grant(&repository.own, access);
-                ["commondir", "gitdir", "config.worktree"]
-                    .iter()
-                    .for_each(|name| self.protect(&repository.own.join(name)));
+    pub(super) fn share_repository(&mut self, place: &Place, access: Access, private: Option<PathBuf>) {
+        let Some(checkout) = &place.project else { return };
+        let Some(Repository { own, common }) = Repository::of(checkout) else { return };
+        if let Some(private) = private.filter(|_| access == Access::Write) {
+            self.stand_in(common.clone(), private, Access::Write);
+            self.stand_in(common.join(REAL_REPOSITORY), common.clone(), Access::Read);
+            for path in SHOWN_AS_THEY_ARE.iter().map(|name| common.join(name)).filter(|path| path.exists()) {
+                self.paths.insert(path, Access::Read);
+            }
+        } else {
+            self.grant(&common, access);
+            self.protect_repository(&common, 0);
+            if own != common {
+                ["HEAD", "index"].iter().for_each(|name| self.protect(&common.join(name)));
             }
         }
-        // Tidying up belongs to the person's own git, which can see every worktree.
-        let (mut kept, home) =
-            (String::from("[maintenance]\nauto = false\n[gc]\nauto = 0\n"), self.env.get("HOME").map(PathBuf::from));
-        let settings = git_settings.of(base, &self.find_program("git").unwrap_or_default(), &self.env).await;
-        for Setting { is_global, file, key, value } in settings.iter() {
-            self.protect(file);
-            let path = expand(value, home.as_deref(), base);
-            if key == "core.hookspath" {
-                // Husky's hooks are in a subfolder, and call the scripts beside it.
-                self.protect(path.parent().filter(|_| path.ends_with("_")).unwrap_or(&path));
-            }
-            if *is_global && KEPT_SETTINGS.iter().any(|start| key.starts_with(start)) {
-                let (section, name) = key.rsplit_once('.').unwrap_or_default();
-                let section =
-                    section.split_once('.').map_or(section.into(), |(outer, inner)| format!("{outer} \"{inner}\""));
-                _ = writeln!(
-                    kept,
-                    "[{section}]\n{name} = \"{}\"",
-                    value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
-                );
-                if key.ends_with("file") && !path.starts_with(base) {
-                    self.grant(path, Access::Read);
-                }
-            }
+        if own != common {
+            self.protect(&checkout.join(".git"));
+            self.grant(&own, access);
+            ["commondir", "gitdir", "config.worktree"].iter().for_each(|name| self.protect(&own.join(name)));
         }
-        if fs::read_to_string(&self.git_config).ok().as_ref() != Some(&kept) {
-            ws_pty::write_atomically(&self.git_config, kept.as_bytes())?;
-        }
-        self.grant(self.git_config.clone(), Access::Read);
-        Ok(())
-    }
-
-    /// For `ws` to add a worktree, which the agents' own commands cannot.
-    pub fn allow_new_worktree(&mut self, repository: &Repository, folder: &Path) {
-        self.grant(repository.common.join("worktrees"), Access::Write);
-        self.grant(folder, Access::Write);
     }
 
     fn protect_repository(&mut self, folder: &Path, depth: usize) {

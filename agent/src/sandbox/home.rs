@@ -9,8 +9,6 @@ const TOOLCHAINS: &[&str] = &[
     ".bun/bin",
     ".cargo/bin",
     ".cargo/config.toml",
-    ".config/git/attributes",
-    ".config/git/ignore",
     ".local/bin",
     ".local/lib",
     ".local/pipx",

@@ -3,12 +3,13 @@
 mod bubblewrap;
 pub mod container;
 mod git;
+mod git_config;
 mod git_settings;
 mod home;
 mod seatbelt;
 mod secrets;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::git::Repository;
+pub use self::git::{REAL_REPOSITORY, Repository};
 pub use self::git_settings::GitSettings;
 use crate::place::{self, Place};
 
@@ -72,19 +73,26 @@ pub struct Folders {
     pub temp: PathBuf,
     /// One for each project, so that one project cannot poison another's downloads.
     pub caches: PathBuf,
+    /// Holds the git configs that are made for the sandbox.
     pub git_config: PathBuf,
+    /// For a linked worktree: what stands in for the repository that it shares.
+    pub private_git: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Confinement {
     /// The longest entry that a path starts with decides.
     paths: BTreeMap<PathBuf, Access>,
+    /// The entries of `paths` that show something from another place on the host.
+    sources: BTreeMap<PathBuf, PathBuf>,
     /// Appears as `/tmp`, except on macOS.
     temp: PathBuf,
     caches: PathBuf,
     git_config: PathBuf,
     pub has_network: bool,
     pub env: Env,
+    /// The names of git's filters. In here a filter can fail where the person's works, which git would pass over.
+    pub git_filters: BTreeSet<String>,
     /// Those of the session's `PATH` that no agent can write to.
     trusted_path: Vec<PathBuf>,
 }
@@ -101,6 +109,48 @@ pub(crate) fn expand(text: &str, home: Option<&Path>, base: &Path) -> PathBuf {
     }
 }
 
+fn home_folder(env: &Env) -> Option<PathBuf> {
+    env.get("HOME").and_then(|home| Path::new(home).canonicalize().ok()).filter(|home| home.parent().is_some())
+}
+
+/// The folders that an agent can write to.
+struct Changeable<'a> {
+    folders: Vec<PathBuf>,
+    home_project: Option<&'a Path>,
+}
+
+impl<'a> Changeable<'a> {
+    fn new(place: &'a Place, env: &Env, config: &SandboxConfig) -> Self {
+        let home = home_folder(env);
+        let base = place.project.as_deref().unwrap_or(&place.cwd);
+        let configured = config.writable.iter().map(|text| expand(text, home.as_deref(), base));
+        Self { folders: place.project.iter().cloned().chain(configured).collect(), home_project: place.home_project() }
+    }
+
+    /// An agent could have made a link of anything in these, and following it would show what is hidden.
+    fn is_agents(&self, path: &Path) -> bool {
+        let mut roots = self.folders.iter().map(PathBuf::as_path).chain(self.home_project);
+        roots.any(|root| path.starts_with(root) && path != root) || !path.is_absolute()
+    }
+
+    fn is_safe(&self, path: &Path) -> bool {
+        !self.is_agents(path)
+            && !path.canonicalize().is_ok_and(|real| self.is_agents(&real) || self.folders.contains(&real))
+    }
+}
+
+/// The folders of the session's `PATH` that no agent can write to, and then the system's.
+pub fn trusted_path(place: &Place, env: &Env, config: &SandboxConfig) -> Vec<PathBuf> {
+    let changeable = Changeable::new(place, env, config);
+    let own = std::env::split_paths(env.get("PATH").map_or("", String::as_str)).filter(|it| changeable.is_safe(it));
+    own.chain(["/usr/bin", "/bin"].map(PathBuf::from)).collect()
+}
+
+pub fn find_program(name: &str, folders: &[PathBuf]) -> Result<String> {
+    let found = which::which_in(name, std::env::join_paths(folders).ok(), "/");
+    Ok(found.ok().with_context(|| format!("{name} is not installed"))?.display().to_string())
+}
+
 impl Confinement {
     pub async fn new(
         place: &Place,
@@ -110,9 +160,9 @@ impl Confinement {
         folders: Folders,
         git_settings: &GitSettings,
     ) -> Result<Self> {
-        let Folders { hidden, skills, temp, caches, git_config } = folders;
-        let home =
-            env.get("HOME").and_then(|home| Path::new(home).canonicalize().ok()).filter(|home| home.parent().is_some());
+        let Folders { hidden, skills, temp, caches, git_config, private_git } = folders;
+        let home = home_folder(&env);
+        let changeable = Changeable::new(place, &env, config);
         fs::create_dir_all(&temp)?;
         if !caches.exists() {
             fs::create_dir_all(&caches)?;
@@ -120,12 +170,14 @@ impl Confinement {
         }
         let mut own = Self {
             paths: BTreeMap::new(),
+            sources: BTreeMap::new(),
+            git_filters: BTreeSet::new(),
             temp,
             caches,
             git_config,
             has_network: config.network != Some(false),
+            trusted_path: trusted_path(place, &env, config),
             env,
-            trusted_path: Vec::new(),
         };
         own.grant("/", Access::Read);
         let private =
@@ -137,18 +189,9 @@ impl Confinement {
         let base = place.project.as_deref().unwrap_or(&place.cwd);
         let configured =
             |texts: &[String]| texts.iter().map(|text| expand(text, home.as_deref(), base)).collect::<Vec<_>>();
-        let changeable: Vec<_> = place.project.iter().cloned().chain(configured(&config.writable)).collect();
-        // An agent could have made a link of anything in these, and following it would show what is hidden.
-        let is_agents = |path: &Path| {
-            let mut roots = changeable.iter().map(PathBuf::as_path).chain(place.home_project());
-            roots.any(|root| path.starts_with(root) && path != root) || !path.is_absolute()
-        };
-        let is_safe = |path: &PathBuf| {
-            !is_agents(path) && !path.canonicalize().is_ok_and(|real| is_agents(&real) || changeable.contains(&real))
-        };
-        own.trusted_path =
-            std::env::split_paths(own.env.get("PATH").map_or("", String::as_str)).filter(is_safe).collect();
-        for tool in home::tools(home.as_deref(), &own.env, &own.trusted_path).iter().filter(|path| is_safe(path)) {
+        for tool in
+            home::tools(home.as_deref(), &own.env, &own.trusted_path).iter().filter(|path| changeable.is_safe(path))
+        {
             let Ok(real) = tool.canonicalize() else { continue };
             let is_too_wide = own.paths.keys().any(|known| known.starts_with(&real))
                 || hidden.iter().any(|ours| real.starts_with(ours));
@@ -159,18 +202,20 @@ impl Confinement {
         configured(&config.readable)
             .iter()
             .chain(&skills)
-            .filter(|path| !is_agents(path))
+            .filter(|path| !changeable.is_agents(path))
             .for_each(|path| own.grant(path, Access::Read));
         changeable
+            .folders
             .iter()
-            .filter(|path| !is_agents(path))
+            .filter(|path| !changeable.is_agents(path))
             .chain(&place.project)
             .for_each(|path| own.grant(path, to_change));
         own.grant(own.caches.clone(), Access::Write);
         if cfg!(target_os = "macos") {
             own.grant(own.temp.clone(), Access::Write);
         }
-        own.prepare_git(place, to_change, git_settings).await?;
+        own.share_repository(place, to_change, private_git);
+        own.prepare_git_config(place, &changeable, git_settings).await?;
         place
             .project
             .iter()
@@ -190,6 +235,12 @@ impl Confinement {
         self.paths.extend(path.as_ref().canonicalize().ok().map(|real| (real, access)));
     }
 
+    /// Shows the host's `source` at `path`.
+    fn stand_in(&mut self, path: PathBuf, source: PathBuf, access: Access) {
+        self.paths.insert(path.clone(), access);
+        self.sources.insert(path, source);
+    }
+
     /// Shows a program with the package that it belongs to, unless an agent could have made it lead anywhere.
     pub(crate) fn show_program(&mut self, name: &str) {
         let Ok(Ok(real)) = self.find_program(name).map(|found| Path::new(&found).canonicalize()) else { return };
@@ -207,7 +258,10 @@ impl Confinement {
             return;
         };
         let above: Vec<_> = real.ancestors().skip(1).take_while(|folder| !self.paths.contains_key(*folder)).collect();
-        self.paths.extend(above.into_iter().map(|folder| (folder.into(), Access::Write)));
+        // Where another folder stands in for the host's, a pin would let the host's through.
+        if self.on_host(&real) == real {
+            self.paths.extend(above.into_iter().map(|folder| (folder.into(), Access::Write)));
+        }
         self.paths.insert(real, Access::Read);
     }
 
@@ -245,6 +299,9 @@ impl Confinement {
 
     /// The host's path for one that the sandbox sees.
     pub fn on_host(&self, path: &Path) -> PathBuf {
+        if let Some((entry, source)) = self.entry(path).and_then(|(entry, _)| self.sources.get_key_value(entry)) {
+            return source.iter().chain(path.iter().skip(entry.iter().count())).collect();
+        }
         let is_private = !self.is_shared(path) && self.access(path) == Access::Write;
         path.strip_prefix("/tmp").ok().filter(|_| is_private).map_or_else(|| path.into(), |rest| self.temp.join(rest))
     }
@@ -255,9 +312,7 @@ impl Confinement {
 
     /// A program that runs outside the sandbox, and so must not come from where an agent can write.
     pub fn find_program(&self, name: &str) -> Result<String> {
-        let folders = self.trusted_path.iter().map(PathBuf::as_path).chain(["/usr/bin", "/bin"].map(Path::new));
-        let found = which::which_in(name, std::env::join_paths(folders).ok(), "/");
-        Ok(found.ok().with_context(|| format!("{name} is not installed"))?.display().to_string())
+        find_program(name, &self.trusted_path)
     }
 
     /// Where to start what [`Self::wrap`] gives. Bubblewrap changes folder itself, and must not start among an

@@ -2,14 +2,17 @@
 
 use std::fs::Permissions;
 use std::io::{ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use similar::{ChangeTag, TextDiff};
 
-use super::{Job, files};
+use super::seen::{self, Extent};
+use super::{Job, count, encoding};
 use crate::event::{Diff, Ending, ToolResult};
+use crate::files;
 use crate::policy::Need;
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -18,51 +21,100 @@ const MAX_DIFF_CHARS: usize = 100_000;
 pub struct Change {
     /// As the agent's commands see it.
     path: PathBuf,
+    extent: Extent,
+    before: Option<Vec<u8>>,
     /// `None` deletes it.
-    contents: Option<String>,
+    contents: Option<Vec<u8>>,
     diff: Diff,
     /// For a file that has moved here.
     pub permissions: Option<Permissions>,
 }
 
+/// The bytes for a file that is to read as `text` from start to end.
+pub(crate) fn rewritten(original: Option<&[u8]>, text: &str) -> Result<Vec<u8>> {
+    let Some(original) = original else { return Ok(text.into()) };
+    encoding::in_encoding_of(original, encoding::in_style_of(&String::from_utf8_lossy(original), text))
+}
+
+/// The bytes for a file whose text `revise` changes.
+pub(super) fn revised(original: &[u8], revise: impl FnOnce(&str) -> Result<String>) -> Result<Vec<u8>> {
+    encoding::in_encoding_of(original, revise(&String::from_utf8_lossy(original))?)
+}
+
 impl Change {
-    /// `revise` gets the file's bytes, if it exists, and gives its new text.
+    /// `revise` gets the file's bytes, if it exists, and gives its new ones.
     pub(super) fn plan(
         job: &Job,
         name: &str,
-        revise: impl FnOnce(Option<&[u8]>) -> Result<Option<String>>,
+        extent: Extent,
+        revise: impl FnOnce(Option<&[u8]>) -> Result<Option<Vec<u8>>>,
     ) -> Result<Self> {
         let path = job.resolve(name)?;
         let before = existing(&job.policy.on_host(&path)).with_context(|| format!("cannot read {name}"))?;
         let contents = revise(before.as_deref())?;
-        let before = String::from_utf8_lossy(before.as_deref().unwrap_or_default());
-        let diff = Diff::between(&job.policy.place.cwd, &path, &before, contents.as_deref().unwrap_or_default());
-        Ok(Self { path, contents, diff, permissions: None })
+        let [old, new] =
+            [&before, &contents].map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
+        let diff = Diff::between(&job.policy.place.cwd, &path, &old, &new);
+        Ok(Self { path, extent, before, contents, diff, permissions: None })
     }
 
     pub fn need(changes: Vec<Self>) -> Need {
         Need::Write(changes.into_iter().map(|change| (change.path, change.diff)).collect())
     }
 
-    /// Stops at the first that fails, and says which were made.
-    pub(super) fn apply(changes: Vec<Self>, job: &Job) -> Result<ToolResult> {
-        let (mut result, mut lines) = (ToolResult::new(Ending::Done, ""), Vec::new());
-        for Self { path, contents, diff, permissions } in changes {
-            let path = job.judged(&path.to_string_lossy())?;
-            let written = contents.as_ref().map_or_else(|| files::remove(&path), |text| files::replace(&path, text));
-            if let Err(error) = written
-                .and_then(|()| permissions.into_iter().try_for_each(|it| files::open(&path)?.set_permissions(it)))
-            {
-                lines.push(format!("Error: cannot write {}: {error}", diff.path));
-                result.ending = Ending::Failed;
-                break;
+    /// Makes none if the agent has not seen one of the files as it is. Stops at the first that fails, and says which
+    /// were made.
+    pub(super) async fn apply(changes: Vec<Self>, job: &Job<'_>) -> Result<ToolResult> {
+        let mut checked = Vec::new();
+        for change in changes {
+            let path = job.judged(&change.path.to_string_lossy())?;
+            let is_known = seen::check(job.host, &path, change.before.as_deref(), change.extent).await?;
+            checked.push((change, path, is_known));
+        }
+        let mut result = ToolResult::new(Ending::Done, "");
+        let mut lines = Vec::new();
+        for (change, path, is_known) in checked {
+            match change.make(&path) {
+                Ok(report) => lines.push(report),
+                Err(error) => {
+                    lines.push(format!("Error: cannot write {}: {error:#}", change.diff.path));
+                    result.ending = Ending::Failed;
+                    break;
+                }
             }
-            let verb = if contents.is_some() { "Wrote" } else { "Deleted" };
-            lines.push(format!("{verb} {} (+{} -{}).", diff.path, diff.added, diff.removed));
-            result.diffs.push(diff);
+            if is_known {
+                job.host.seen_files()?.remember(&path, change.contents.as_deref());
+            }
+            result.diffs.push(change.diff);
         }
         Ok(ToolResult { output: lines.join("\n"), ..result })
     }
+
+    fn make(&self, path: &Path) -> Result<String> {
+        let Diff { path: name, added, removed, .. } = &self.diff;
+        ensure!(existing(path)? == self.before, "someone changed it just now; read it again");
+        let Some(contents) = &self.contents else {
+            files::remove(path)?;
+            return Ok(format!("Deleted {name} (+{added} -{removed})."));
+        };
+        let link_note = write(path, contents)?.map(|note| format!(" {note}")).unwrap_or_default();
+        if let Some(permissions) = &self.permissions {
+            files::open(path)?.set_permissions(permissions.clone())?;
+        }
+        Ok(format!("Wrote {name} (+{added} -{removed}).{link_note}"))
+    }
+}
+
+/// Gives what to say if the file was a hard link. Writing through one could change a package store outside the project.
+pub(crate) fn write(path: &Path, contents: &[u8]) -> Result<Option<String>> {
+    let before = files::metadata(path)?.filter(|before| before.nlink() > 1);
+    files::replace(path, contents)?;
+    let Some(before) = before else { return Ok(None) };
+    let others = count(before.nlink() as usize - 1, "other name");
+    Ok(Some(match path.symlink_metadata()?.ino() == before.ino() {
+        true => format!("It is a hard link, so this also changed its {others}."),
+        false => format!("It was a hard link, and is now a file of its own. The old text stays under its {others}."),
+    }))
 }
 
 impl Diff {

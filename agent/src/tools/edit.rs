@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::change::Change;
+use super::change::{self, Change};
+use super::seen::Extent;
 use super::{Entry, Job, Tool, parse};
 use crate::event::ToolResult;
 use crate::policy::Need;
@@ -37,10 +38,9 @@ struct Edit {
 
 impl Edit {
     fn change(&self, job: &Job) -> Result<Change> {
-        Change::plan(job, &self.path, |bytes| {
+        Change::plan(job, &self.path, Extent::Quoted, |bytes| {
             let bytes = bytes.with_context(|| format!("{} does not exist", self.path))?;
-            replace(str::from_utf8(bytes).with_context(|| format!("{} is not UTF-8", self.path))?, &self.old, &self.new)
-                .map(Some)
+            change::revised(bytes, |text| replace(text, &self.old, &self.new)).map(Some)
         })
     }
 }
@@ -58,7 +58,7 @@ impl Tool for Edit {
     }
 
     async fn run(&self, job: &Job) -> Result<ToolResult> {
-        Change::apply(vec![self.change(job)?], job)
+        Change::apply(vec![self.change(job)?], job).await
     }
 }
 

@@ -4,8 +4,8 @@ mod agent;
 mod ask;
 pub(crate) mod change;
 mod edit;
+mod encoding;
 mod fetch;
-pub(crate) mod files;
 mod mcp;
 pub(crate) mod patch;
 mod plan;
@@ -14,6 +14,7 @@ mod remember;
 pub(crate) mod report;
 mod run;
 mod search;
+pub(crate) mod seen;
 mod shell;
 mod skill;
 pub(crate) mod steps;
@@ -32,6 +33,7 @@ use serde_json::{Value, json};
 pub use self::report::OUTPUT_BYTES;
 pub(crate) use self::report::{outcome, terminal_news};
 pub(crate) use self::run::{await_answer, run};
+pub use self::seen::SeenFiles;
 
 use crate::event::{Call, ToolResult, ToolSpec};
 use crate::ledger::OpenCall;
@@ -119,6 +121,11 @@ trait Tool: Send + Sync {
         false
     }
 
+    /// Whether it waits on a command, whose changes to files meanwhile are then the agent's.
+    fn waits_on_command(&self) -> bool {
+        false
+    }
+
     /// The sub-agent in whose folder it acts, where that is not the caller's.
     fn folder_of(&self) -> Option<SessionId> {
         None
@@ -193,7 +200,7 @@ pub fn subject(call: &Call) -> String {
 
 /// Runs file work off the server's one thread.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    ws_pty::shortage::on_thread(work).await?
 }
 
 /// At most `limit` characters of one line.

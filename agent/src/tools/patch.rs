@@ -6,9 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::change::Change;
-use super::{Entry, Job, Tool, clip, files, parse};
+use super::change::{self, Change};
+use super::seen::Extent;
+use super::{Entry, Job, Tool, clip, parse};
 use crate::event::ToolResult;
+use crate::files;
 use crate::policy::Need;
 use crate::settings::Toolkit;
 
@@ -151,13 +153,13 @@ impl Patch {
         let mut changes = Vec::new();
         for (path, operation) in operations(&self.input)? {
             let (mut moved, missing) = (None, || format!("{path} does not exist"));
-            let change = Change::plan(job, path, |bytes| match operation {
-                Operation::Add(text) => Ok(Some(text)),
+            let extent = if matches!(operation, Operation::Update { .. }) { Extent::Hunks } else { Extent::Whole };
+            let change = Change::plan(job, path, extent, |bytes| match operation {
+                Operation::Add(text) => change::rewritten(bytes, &text).map(Some),
                 Operation::Delete => bytes.with_context(missing).map(|_| None),
                 Operation::Update { target, hunks } => {
-                    let text =
-                        str::from_utf8(bytes.with_context(missing)?).with_context(|| format!("{path} is not UTF-8"))?;
-                    let text = revise(text, &hunks).with_context(|| format!("nothing was changed: in {path}"))?;
+                    let text = change::revised(bytes.with_context(missing)?, |text| revise(text, &hunks));
+                    let text = text.with_context(|| format!("nothing was changed: in {path}"))?;
                     moved = target.filter(|target| *target != path).map(|target| (target, text.clone()));
                     Ok(moved.is_none().then_some(text))
                 }
@@ -166,7 +168,7 @@ impl Patch {
                 let is_free = |bytes: Option<&[u8]>| {
                     bytes.is_none().then_some(Some(text)).with_context(|| format!("{target} exists"))
                 };
-                let mut arrival = Change::plan(job, target, is_free)?;
+                let mut arrival = Change::plan(job, target, Extent::Quoted, is_free)?;
                 arrival.permissions = Some(files::open(&job.judged(path)?)?.metadata()?.permissions());
                 changes.push(arrival);
             }
@@ -191,7 +193,7 @@ impl Tool for Patch {
     }
 
     async fn run(&self, job: &Job) -> Result<ToolResult> {
-        Change::apply(self.changes(job)?, job)
+        Change::apply(self.changes(job)?, job).await
     }
 }
 

@@ -8,8 +8,9 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::{Entry, Job, Tool, blocking, clip, files, parse};
+use super::{Entry, Job, Tool, blocking, clip, parse};
 use crate::event::{Ending, ToolResult};
+use crate::files;
 use crate::image::{self, Image};
 use crate::policy::Need;
 use crate::settings::Toolkit;
@@ -59,13 +60,17 @@ impl Tool for Read {
     async fn run(&self, job: &Job) -> Result<ToolResult> {
         let (path, first, limit) =
             (job.judged(&self.path)?, self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(DEFAULT_LINES));
+        let seen = job.host.seen_files()?;
         let read = move || match image(&path)? {
             Some(image) => Ok(ToolResult {
                 remark: "image".into(),
                 images: vec![image],
                 ..ToolResult::new(Ending::Done, "[An image.]")
             }),
-            None => numbered(&path, first, limit),
+            None => {
+                seen.remember_as_it_is(&path);
+                numbered(&path, first, limit)
+            }
         };
         blocking(read).await.with_context(|| format!("cannot read {}", self.path))
     }

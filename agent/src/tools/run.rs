@@ -9,9 +9,9 @@ use super::{Job, Tool, understand};
 use crate::event::{Answer, Ending, Event, ToolResult};
 use crate::ledger::{Ledger, OpenCall};
 use crate::library::Role;
-use crate::policy::Verdict;
+use crate::policy::{Need, Verdict};
 use crate::request::notice;
-use crate::{CallKey, Host};
+use crate::{CallKey, Host, Writing};
 
 /// Takes one open call to its result, once the calls before it allow. Fails only when the log cannot be written.
 pub async fn run(host: &dyn Host, key: CallKey) -> Result<()> {
@@ -43,13 +43,19 @@ async fn attempt(host: &dyn Host, call: CallKey, tool: &dyn Tool) -> Result<Tool
         let job = Job { host, open, policy, judged_paths: OnceLock::new() };
         if job.open.started && !tool.is_resumable() {
             let output = "Outcome unknown: ws restarted while this ran. Check before you repeat it.";
+            host.end_writing(Some(call), tool.folder_of()).await;
             return Ok(ToolResult::new(Ending::Unknown, output));
         }
-        if job.open.terminal.is_some() || job.open.agent.is_some() {
+        if job.open.agent.is_some() {
             return tool.run(&job).await;
         }
+        if job.open.terminal.is_some() {
+            return end_writing(&job, tool, tool.run(&job).await).await;
+        }
         let need = tool.need(&job).await?;
-        let (paths, may_write) = (job.judged_paths.get_or_init(|| need.paths()), need.may_write());
+        let paths = job.judged_paths.get_or_init(|| need.paths());
+        let may_write = need.may_write() || tool.waits_on_command();
+        let files = matches!(need, Need::Write(_)).then(|| paths.iter().map(|it| job.policy.on_host(it)).collect());
         let asked = job.open.question.as_ref().map(|(_, question)| question);
         let is_in_words = asked.is_some_and(|question| question.choices.is_some());
         let why = match (job.policy.judge(need), job.open.answer) {
@@ -74,13 +80,26 @@ async fn attempt(host: &dyn Host, call: CallKey, tool: &dyn Tool) -> Result<Tool
                 continue;
             }
         };
-        if may_write {
-            host.before_writing().await?;
-        }
         tell_instructions(&job, paths)?;
-        host.record(Event::ToolStarted { call, why })?;
-        return tool.run(&job).await;
+        if may_write {
+            host.begin_writing(Writing { call: Some(call), files, folder_of: tool.folder_of() }).await?;
+        }
+        let result = match host.record(Event::ToolStarted { call, why }) {
+            Ok(()) => tool.run(&job).await,
+            Err(error) => Err(error),
+        };
+        return if may_write { end_writing(&job, tool, result).await } else { result };
     }
+}
+
+/// This comes before the result is stored, so that what a person does once they see it is not taken for the agent's.
+async fn end_writing(job: &Job<'_>, tool: &dyn Tool, result: Result<ToolResult>) -> Result<ToolResult> {
+    let notes = job.host.end_writing(Some(job.open.key), tool.folder_of()).await;
+    let mut result = result?;
+    for note in notes {
+        result.output += &format!("\n[{note}]");
+    }
+    Ok(result)
 }
 
 /// A subfolder's instructions go to the model when it first touches something in there.

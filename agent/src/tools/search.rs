@@ -9,8 +9,9 @@ use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use serde::Deserialize;
 
-use super::{Entry, Job, Tool, blocking, clip, count, files, parse};
+use super::{Entry, Job, Tool, blocking, clip, count, parse};
 use crate::event::{Ending, ToolResult};
+use crate::files;
 use crate::policy::Need;
 use crate::sandbox::Access;
 

@@ -103,6 +103,10 @@ impl Tool for Control {
         })
     }
 
+    fn waits_on_command(&self) -> bool {
+        true
+    }
+
     fn is_resumable(&self) -> bool {
         matches!(self.action, Action::Read | Action::Kill)
     }

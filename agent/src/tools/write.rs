@@ -4,7 +4,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::change::Change;
+use super::change::{self, Change};
+use super::seen::Extent;
 use super::{Entry, Job, Tool, parse};
 use crate::event::ToolResult;
 use crate::policy::Need;
@@ -34,7 +35,7 @@ struct Write {
 
 impl Write {
     fn change(&self, job: &Job) -> Result<Change> {
-        Change::plan(job, &self.path, |_| Ok(Some(self.content.clone())))
+        Change::plan(job, &self.path, Extent::Whole, |bytes| change::rewritten(bytes, &self.content).map(Some))
     }
 }
 
@@ -45,10 +46,12 @@ impl Tool for Write {
     }
 
     async fn need(&self, job: &Job) -> Result<Need> {
-        Ok(Change::need(vec![self.change(job)?]))
+        // An error would tell about a file that the agent may not read yet, so it waits.
+        let unplanned = || Ok(Need::Write(vec![(job.resolve(&self.path)?, Default::default())]));
+        self.change(job).map(|change| Change::need(vec![change])).or_else(|_| unplanned())
     }
 
     async fn run(&self, job: &Job) -> Result<ToolResult> {
-        Change::apply(vec![self.change(job)?], job)
+        Change::apply(vec![self.change(job)?], job).await
     }
 }

@@ -18,14 +18,14 @@ use ws_agent::settings::{Effort, Environment, Mode, Permissions, Settings};
 use ws_agent::{EventId, Machine, ScheduleId, SessionId, TaskId, TerminalId};
 use ws_pty::screen::Size;
 
-pub(crate) use self::refusal::{NoModel, NoSandbox, OthersChanges};
+pub(crate) use self::refusal::{BinIsFull, NoModel, NoSandbox, OthersChanges, WouldLoseWork};
 pub use self::refusal::{Refusal, Remedy};
 use crate::layout::{Change, Placement};
 use crate::panes::Sight;
 use crate::timing::Timing;
 use crate::view::{Alert, SessionView};
 
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The longest message that a person can send.
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
@@ -105,18 +105,46 @@ pub enum Verdict {
     Deny,
 }
 
-/// What a session has changed: in a worktree, since it left its origin; otherwise, since the last commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Changes {
-    pub branch: Option<String>,
+    pub scope: Scope,
     pub diff: String,
+    /// What the diff does not say, a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// Which changes a review is of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scope {
+    /// The session's own, since it began.
+    Own,
+    /// All since the last commit, whoever made them.
+    Uncommitted,
+    /// All since the worktree's base. `base` is the branch that a merge goes into.
+    Worktree { branch: String, base: Option<String> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptWorktree {
+    pub path: PathBuf,
+    pub reason: String,
+}
+
+impl std::fmt::Display for KeptWorktree {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Kept {}, since {}", self.path.display(), self.reason)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Decision {
     Commit(String),
     Merge,
-    Discard,
+    /// `force` also takes what does not fit in the bin, and `preview` only says what would be done.
+    Discard {
+        force: bool,
+        preview: bool,
+    },
 }
 
 /// A session's id or its name.
@@ -219,9 +247,10 @@ pub enum Request {
     Halt {
         session: Name,
     },
-    /// `Vec<PathBuf>`: worktrees that were kept, because they hold work.
+    /// `Vec<KeptWorktree>`. With `force`, also where its snapshots hold the only copy of something.
     Remove {
         session: Name,
+        force: bool,
     },
     /// `Option<String>`. `from` is for the audit.
     Answer {
@@ -234,14 +263,16 @@ pub enum Request {
         session: SessionId,
         options: Options,
     },
-    /// `Changes`.
+    /// `Changes`. Here and in the next, `all` means all that is uncommitted, whoever changed it.
     Changes {
         session: Name,
+        all: bool,
     },
     /// `String`.
     Decide {
         session: Name,
         decision: Decision,
+        all: bool,
     },
     /// `Vec<AuditEntry>`.
     Audit {

@@ -16,6 +16,8 @@ pub enum Remedy {
     SetUpModel,
     DoWithoutSandbox,
     ChooseFiles,
+    /// Do it although no copy can be kept.
+    Force,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -31,9 +33,21 @@ pub(crate) struct NoModel;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "nothing was done, since someone else has changed {0}. Add `keep` to leave those alone, or `all` to put them back too"
+    "nothing was done, since someone else has changed {0}, or may have. Add `keep` to leave those alone, `lines` to \
+     take out only this session's lines, or `all` to put them back too"
 )]
 pub(crate) struct OthersChanges(pub String);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "nothing was done, since the bin has no room for {0}. Make room with `ws bin rm` or bin_mib, or force it and keep \
+     no copy"
+)]
+pub(crate) struct BinIsFull(pub String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the session was stopped and not removed, since {0}. --force removes it anyway")]
+pub(crate) struct WouldLoseWork(pub String);
 
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
@@ -41,7 +55,8 @@ impl From<anyhow::Error> for Refusal {
             .is::<NoModel>()
             .then_some(Remedy::SetUpModel)
             .or(error.is::<NoSandbox>().then_some(Remedy::DoWithoutSandbox))
-            .or(error.is::<OthersChanges>().then_some(Remedy::ChooseFiles));
+            .or(error.is::<OthersChanges>().then_some(Remedy::ChooseFiles))
+            .or((error.is::<BinIsFull>() || error.is::<WouldLoseWork>()).then_some(Remedy::Force));
         Self { message: format!("{error:#}"), remedy }
     }
 }

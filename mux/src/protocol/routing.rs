@@ -35,9 +35,9 @@ impl Request {
             | Show { session }
             | Interrupt { session }
             | Halt { session }
-            | Remove { session }
+            | Remove { session, .. }
             | Answer { session, .. }
-            | Changes { session }
+            | Changes { session, .. }
             | Decide { session, .. } => session.machine,
             Audit { session } | Terminals { session } => session.as_ref()?.machine,
             Configure { session: id, .. }

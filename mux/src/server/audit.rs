@@ -78,6 +78,7 @@ impl Auditor {
                     Purpose::Tool(call) => (agent, self.calls.get(call).map_or("its own rules", |(_, why)| why)),
                     Purpose::Agent => (agent, "its own rules"),
                     Purpose::Check => ("ws", "the objective's check"),
+                    Purpose::Git => ("ws", "its hooks run in the sandbox"),
                     _ => ("person", "their own"),
                 };
                 (

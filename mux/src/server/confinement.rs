@@ -37,15 +37,17 @@ pub fn container<'a>(config: &'a Config, name: &str) -> Result<&'a Container> {
         .with_context(|| format!("no environment is called {name:?}; there are sandbox, host{}", known()))
 }
 
-/// Runs a command line to its end, with no terminal.
-pub async fn output(argv: Vec<String>, confinement: &Confinement, cwd: &Path, is_sandboxed: bool) -> Result<Output> {
-    let (argv, cwd) =
-        if is_sandboxed { (confinement.wrap(argv, cwd)?, Confinement::starting_folder(cwd)) } else { (argv, cwd) };
+/// Runs a command line to its end in the sandbox, with no terminal.
+async fn output(argv: Vec<String>, confinement: &Confinement, cwd: &Path) -> Result<Output> {
+    let argv = confinement.wrap(argv, cwd)?;
     let mut command = tokio::process::Command::new(&argv[0]);
-    command.args(&argv[1..]).env_clear().envs(&confinement.env).current_dir(cwd).stdin(Stdio::null());
-    if is_sandboxed {
-        ws_pty::confine::prepare(command.as_std_mut())?;
-    }
+    command
+        .args(&argv[1..])
+        .env_clear()
+        .envs(&confinement.env)
+        .current_dir(Confinement::starting_folder(cwd))
+        .stdin(Stdio::null());
+    ws_pty::confine::prepare(command.as_std_mut())?;
     Ok(command.kill_on_drop(true).output().await?)
 }
 
@@ -56,6 +58,7 @@ impl Server {
 
     /// With the settings of `agent`, in the folder of `other`.
     pub(super) async fn policy_at(&self, agent: SessionId, other: SessionId) -> Result<Policy> {
+        self.await_worktree(other).await?;
         let (root, settings, place, level) = {
             let state = self.state.lock();
             let (settings, place) = (state.ledger(agent)?.settings.clone(), state.ledger(other)?.place.clone());
@@ -93,7 +96,8 @@ impl Server {
             hidden: vec![paths.state.clone(), paths.config.clone(), paths.sockets().into()],
             temp: scratch.join("tmp"),
             caches: Project::new(paths, place.home_project().unwrap_or(&place.cwd)).caches(),
-            git_config: scratch.join("gitconfig"),
+            git_config: scratch,
+            private_git: if is_read_only { None } else { self.private_git(session, place).await? },
         };
         Confinement::new(place, is_read_only, env, &config.sandbox, folders, &self.git_settings)
             .await
@@ -107,7 +111,7 @@ impl Server {
         probes.retain(|probe| probe.failure.is_none() || probe.at.elapsed() < FAILURE_MEMORY);
         if probes.iter().all(|probe| probe.program != program) {
             let attempt = async {
-                let output = output(vec!["true".into()], confinement, Path::new("/"), true).await?;
+                let output = output(vec!["true".into()], confinement, Path::new("/")).await?;
                 anyhow::ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
                 Ok(())
             };

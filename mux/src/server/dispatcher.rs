@@ -8,6 +8,7 @@ use anyhow::Result;
 use tokio::time::Instant;
 use ws_agent::SessionId;
 use ws_agent::event::{self, Event, Kind, Outcome};
+use ws_agent::ledger::WorktreeState;
 use ws_agent::provider::tells_of_rate_limit;
 use ws_agent::task::{self, Source, Task};
 
@@ -33,6 +34,7 @@ pub fn is_affected_by(write: &Write) -> bool {
                 | Event::TurnEnded { .. }
                 | Event::Configured { .. }
                 | Event::Asked { .. }
+                | Event::WorktreeMade { .. }
                 | Event::Paused { .. }
                 | Event::AgentStarted { .. }
         ),
@@ -115,8 +117,11 @@ impl State {
     }
 
     fn is_free(&self, agent: SessionId) -> bool {
-        self.ledger(agent)
-            .is_ok_and(|it| it.turn.is_none() && it.open_tasks().all(|task| task.state == task::State::Queued))
+        self.ledger(agent).is_ok_and(|ledger| {
+            ledger.turn.is_none()
+                && ledger.worktree != WorktreeState::CheckingOut
+                && ledger.open_tasks().all(|task| task.state == task::State::Queued)
+        })
     }
 
     /// Whether the task would write in a folder where a task of another session is writing.
@@ -181,8 +186,8 @@ impl Server {
     }
 
     async fn end(&self, agent: SessionId, task: Task) -> Result<()> {
-        let (Some((began, _, spent)), Some((_, outcome))) = (task.began, task.turn.clone()) else { return Ok(()) };
-        let files = self.changed_files(agent, began).await.unwrap_or_default();
+        let (Some((_, began_at, spent)), Some((_, outcome))) = (task.began, task.turn.clone()) else { return Ok(()) };
+        let files = self.changed_files(agent, began_at).await.unwrap_or_default();
         let state = &mut *self.state.lock();
         let Ok((dollars, is_known)) = state.dollars(agent) else { return Ok(()) };
         let (cost, answer) = (is_known.then_some(dollars - spent), task.result.clone());

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use ws_agent::event::{Event, Kind, Record, Reply, ToolResult};
 use ws_agent::{CallKey, EventId, SessionId};
 
+use super::changes::Undo;
 use super::sessions::title;
-use super::snapshots::Overwrite;
 use super::state::State;
 use super::store::{Scope, Write};
 use super::{Server, environment};
@@ -131,7 +131,7 @@ impl State {
 }
 
 impl Server {
-    /// `words` are a point, then `files` to put those back too, and what to do about other people's changes.
+    /// `words` are a point, then `files` to put those back too, and how, as for a rollback.
     pub(super) async fn rewind(&self, agent: SessionId, words: &str) -> Result<String> {
         let (points, from) = {
             let state = self.state.lock();
@@ -150,8 +150,11 @@ impl Server {
                 ));
             }
             [id] => (id, None),
-            [id, "files"] => (id, Some(Overwrite::Ask)),
-            [id, "files", how] => (id, Some(Overwrite::named(how)?)),
+            [id, "files", ref how @ ..] => {
+                let mut undo = Undo::default();
+                how.iter().try_for_each(|word| undo.take_word(word))?;
+                (id, Some(undo))
+            }
             _ => bail!("write /rewind ID, or /rewind ID files"),
         };
         let point = places
@@ -160,12 +163,16 @@ impl Server {
         let snapshots: Vec<_> = points.iter().filter(|it| it.kind == PointKind::Snapshot).map(|it| it.id).collect();
         // The first snapshot after a point shows the files as they were at it. One is taken now, for the tip that this leaves.
         let done = match (files, snapshots.iter().find(|id| **id > point.id)) {
-            (Some(overwrite), Some(snapshot)) => self.restore(agent, *snapshot, overwrite).await?,
+            (Some(undo), Some(snapshot)) if undo.preview => return self.restore(agent, *snapshot, undo).await,
+            (Some(undo), None) if undo.preview => return Ok("No file has to be put back.".into()),
+            (Some(undo), Some(snapshot)) => self.restore(agent, *snapshot, undo).await?,
             _ if snapshots.is_empty() => String::new(),
             _ => self.snapshot(agent, "before a rewind").await.map(|_| String::new()).unwrap_or_default(),
         };
         let (to, state) = (EventId(point.id.0 - i64::from(point.kind == PointKind::Prompt)), &mut *self.state.lock());
         state.ensure_at_rest(agent)?;
+        // The model no longer knows what it read after that point.
+        self.paths.seen_files(state.agent(agent)?.root, agent).forget_all()?;
         state.record(agent, [Event::Rewound { to, from }])?;
         Ok(format!("Rewound. {done}").trim_end().into())
     }

@@ -12,9 +12,10 @@ use ws_agent::library::{Library, Role};
 use ws_agent::outside::Profile;
 use ws_agent::policy::Policy;
 use ws_agent::provider::{Client, Model, Proxies};
+use ws_agent::tools::SeenFiles;
 use ws_agent::wakeup::Wakeup;
 use ws_agent::workflow::Assignment;
-use ws_agent::{CallKey, EventId, Host, Progress, SessionId, TerminalId, mcp};
+use ws_agent::{CallKey, EventId, Host, Progress, SessionId, TerminalId, Writing, mcp};
 use ws_pty::Terminal;
 
 use super::Server;
@@ -122,7 +123,23 @@ impl Host for AgentHost {
     }
 
     async fn before_writing(&self) -> Result<()> {
-        self.server.snapshot_before_writing(self.id).await
+        self.server.begin_writing(self.id, None).await
+    }
+
+    async fn begin_writing(&self, writing: Writing) -> Result<()> {
+        self.server.begin_writing(self.id, Some(writing)).await
+    }
+
+    async fn end_writing(&self, call: Option<CallKey>, folder_of: Option<SessionId>) -> Vec<String> {
+        self.server.end_writing(self.id, call, folder_of.unwrap_or(self.id)).await
+    }
+
+    fn seen_files(&self) -> Result<SeenFiles> {
+        Ok(self.server.paths.seen_files(self.server.state.lock().agent(self.id)?.root, self.id))
+    }
+
+    async fn before_others_change(&self, file: &Path) -> Result<Option<Vec<u8>>> {
+        self.server.before_others_change(self.id, file.into()).await
     }
 
     async fn policy(&self) -> Result<Policy> {
@@ -175,16 +192,7 @@ impl Host for AgentHost {
         let role = Some(defined.unwrap_or_default().under(&parent.role)).filter(|role| *role != Role::default());
         let id = self.server.state.lock().new_session_id();
         let place = match in_worktree {
-            true => {
-                self.server
-                    .add_worktree(
-                        (root, id),
-                        name.as_ref().unwrap_or(&task),
-                        &parent.place,
-                        &parent.settings.environment,
-                    )
-                    .await?
-            }
+            true => self.server.plan_worktree(root, id, name.as_ref().unwrap_or(&task), &parent.place).await?,
             false => parent.place,
         };
         let mut state = self.server.state.lock();
@@ -197,6 +205,7 @@ impl Host for AgentHost {
             (state.ledger(self.id)?.settings.clone(), parent.turn.is_some_and(|turn| turn.unattended));
         let created = [Event::Created { name, parent: Some(self.id), kind, place, settings }]
             .into_iter()
+            .chain(in_worktree.then_some(Event::WorktreeAsked))
             .chain(role.map(|role| Event::Cast { role }));
         let choices = outside.iter().flat_map(|profile| first_choices(profile, None));
         let events =
@@ -208,13 +217,7 @@ impl Host for AgentHost {
     }
 
     async fn commit_work(&self, agent: SessionId) -> Result<()> {
-        let (root, ledger) = self.server.standing(agent)?;
-        self.server
-            .git(root, &ledger.place, &ledger.settings.environment)
-            .await?
-            .commit(&title(&ledger.task))
-            .await
-            .map(drop)
+        self.server.clone().hand_in(agent).await
     }
 
     fn outside_agent(&self, name: &str) -> Result<Option<Profile>> {

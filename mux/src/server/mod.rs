@@ -6,6 +6,7 @@
 mod alerts;
 mod approvals;
 mod audit;
+mod changes;
 mod commands;
 mod confinement;
 mod connection;
@@ -14,7 +15,6 @@ mod dispatcher;
 mod doctor;
 mod doors;
 mod environment;
-mod git;
 mod history;
 mod host;
 pub mod launch;
@@ -27,13 +27,11 @@ mod pruning;
 mod removal_watch;
 mod reports;
 mod requests;
-mod review;
 mod schedules;
 mod seats;
 mod sending;
 mod sessions;
 mod shells;
-mod snapshots;
 mod state;
 mod store;
 mod subscriptions;
@@ -43,7 +41,6 @@ mod terminals;
 mod turns;
 mod used_ids;
 mod workflows;
-mod worktrees;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -88,8 +85,6 @@ struct Server {
     probes: tokio::sync::Mutex<Vec<confinement::Probe>>,
     /// Keeps messages in the order in which they came, although each waits for its checks.
     sending: tokio::sync::Mutex<()>,
-    /// Held while snapshots are taken, restored or deleted.
-    snapshotting: tokio::sync::Mutex<()>,
     /// A refresh token works once, so only one task may renew the sign-in.
     renewing: tokio::sync::Mutex<()>,
     sign_in: Mutex<Option<Attempt>>,
@@ -115,7 +110,6 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
         answers: Default::default(),
         probes: Default::default(),
         sending: Default::default(),
-        snapshotting: Default::default(),
         renewing: Default::default(),
         sign_in: Default::default(),
         mcp: Pool::default(),

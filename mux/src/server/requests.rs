@@ -32,13 +32,13 @@ impl Server {
                 let agent = self.state.lock().find(&session)?;
                 reply(self.halt(agent).await?)
             }
-            Request::Remove { session } => {
+            Request::Remove { session, force } => {
                 let id = self.state.lock().find(&session)?;
                 let root = self.state.lock().agent(id)?.root;
                 anyhow::ensure!(id == root, "{id} is a sub-agent of {root}, and goes when that session does");
                 self.state.lock().make_room_to_remove(id)?;
                 self.halt(id).await?;
-                reply(self.remove(id).await?)
+                reply(self.remove(id, force).await?)
             }
             Request::NewTerminal(wanted) => {
                 let is_persons = |id: &_| self.state.lock().terminal(*id).is_ok_and(|row| row.agent.is_none());
@@ -58,14 +58,15 @@ impl Server {
                 )
             }
             Request::Send { target, text, unattended } => reply(self.send(target, text, unattended).await?),
-            Request::Changes { session } => {
+            Request::Changes { session, all } => {
                 let agent = self.state.lock().find(&session)?;
-                reply(self.changes(agent).await?)
+                reply(self.changes(agent, all).await?)
             }
-            Request::Decide { session, decision } => {
+            Request::Decide { session, decision, all } => {
                 let agent = self.state.lock().find(&session)?;
-                reply(self.decide(agent, decision).await?)
+                reply(self.decide(agent, decision, all).await?)
             }
+            Request::Seat { terminal, name } => reply(self.seat(terminal, &name).await?),
             Request::Screen { terminal, history } => reply(self.screen_text(terminal, history).await?),
             Request::Control { terminal, request } => reply(self.control(terminal, request).await?),
             Request::Defaults { origin, agent } => {
@@ -108,7 +109,6 @@ impl Server {
             Request::Configure { session, options } => reply(state.configure(session, options)?),
             Request::Audit { session } => reply(state.audit(session.map(|name| state.find_root(&name)).transpose()?)?),
             Request::Offer(agent) => reply(&state.ledger(agent)?.outside.offer),
-            Request::Seat { terminal, name } => reply(state.seat(terminal, &name)?),
             Request::Observe { agent, sign } => reply(state.observe(agent, sign)?),
             Request::Rival(session) => reply(state.rival(session)?),
             Request::Tasks => reply(state.tasks()?),
@@ -156,7 +156,9 @@ impl Server {
         let terminals = self.state.lock().halt(agent)?;
         self.await_departures(|state, id| state.descends_from(id, agent)).await;
         self.mcp.release(agent).await;
-        self.await_closed(&terminals).await
+        self.await_closed(&terminals).await?;
+        self.await_git_work(|state, id| state.descends_from(id, agent)).await;
+        Ok(())
     }
 
     /// Ends every turn and terminal. A store that cannot be written must not keep the server from stopping.
@@ -170,6 +172,8 @@ impl Server {
             sessions.into_iter().flat_map(|session| state.halt(session).unwrap_or_default()).collect()
         };
         self.await_departures(|_, _| true).await;
-        self.await_closed(&terminals).await
+        self.await_closed(&terminals).await?;
+        self.await_git_work(|_, _| true).await;
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Agents whose own interface a person runs in a terminal. `ws` only watches these.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ws_agent::event::{Event, Kind, Outcome, Spent};
@@ -8,13 +9,27 @@ use ws_agent::ledger::Ledger;
 use ws_agent::outside::{self, Sign, State as Seated};
 use ws_agent::{SessionId, TerminalId};
 
+use super::Server;
 use super::sessions::title;
 use super::state::State;
 use super::store::Write;
 
+/// Less than the agent's starter waits for the server. A larger project is still being recorded as the agent starts.
+const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(3);
+
 /// Its terminal, if it is such an agent.
 pub fn seat_of(ledger: &Ledger) -> Option<TerminalId> {
     if let Kind::Seated { terminal, .. } = ledger.kind { Some(terminal) } else { None }
+}
+
+impl Server {
+    /// Nothing can hold such an agent back once it runs, so its checkout is recorded first.
+    pub(super) async fn seat(&self, terminal: TerminalId, name: &str) -> Result<(SessionId, PathBuf)> {
+        let (agent, door) = self.state.lock().seat(terminal, name)?;
+        let snapshot = self.state.lock().take_snapshot(agent, &format!("before {name} started"))?;
+        _ = tokio::time::timeout(SNAPSHOT_PATIENCE, snapshot).await;
+        Ok((agent, door))
+    }
 }
 
 impl State {
@@ -23,7 +38,7 @@ impl State {
     }
 
     /// Gives the new agent and its door.
-    pub fn seat(&mut self, terminal: TerminalId, name: &str) -> Result<(SessionId, PathBuf)> {
+    fn seat(&mut self, terminal: TerminalId, name: &str) -> Result<(SessionId, PathBuf)> {
         let row = self.terminal(terminal)?;
         ensure!(row.agent.is_none() && row.ended_at.is_none(), "{terminal} is not a person's running terminal");
         let (root, id, name) = (row.session, self.new_session_id(), title(name));

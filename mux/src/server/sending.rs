@@ -32,6 +32,8 @@ impl Server {
     }
 
     pub(super) async fn take_in(&self, session: SessionId, text: Option<&str>, unattended: bool) -> Result<Sent> {
+        // Its first message has to wait for this, and other sessions' must not.
+        self.await_worktree(session).await?;
         let in_order = self.sending.lock().await;
         let (_, Ledger { kind, outside, last_event, .. }) = self.standing(session)?;
         let mut sent = Sent { session, after: last_event, notice: None, terminal: None, is_message: false };
@@ -89,6 +91,7 @@ impl Server {
     pub(super) async fn prepare_message(&self, session: SessionId, text: &str) -> Result<(String, Vec<Event>)> {
         let is_own = self.standing(session)?.1.kind == Kind::Own;
         let library = self.state.lock().library(session)?;
+        let seen_files = self.paths.seen_files(self.standing(session)?.0, session);
         let (policy, text) = (self.check_ready(session).await?, text.to_owned());
         blocking(move || match Typed::parse(&text) {
             Typed::Slash { name: "skill", argument } => {
@@ -101,9 +104,8 @@ impl Server {
                     false => (format!("{text}\n\n{skill}"), Vec::new()),
                 })
             }
-            _ if is_own => {
-                library::attachments(&text, &policy, library.home.as_deref()).map(|attached| (text, attached))
-            }
+            _ if is_own => library::attachments(&text, &policy, library.home.as_deref(), &seen_files)
+                .map(|attached| (text, attached)),
             _ => Ok((text, Vec::new())),
         })
         .await

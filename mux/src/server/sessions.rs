@@ -22,7 +22,7 @@ use crate::config::OWN_LOOP;
 
 use crate::layout::Change;
 use crate::models::Models;
-use crate::protocol::{Env, Options, Origin, Target};
+use crate::protocol::{Env, KeptWorktree, Options, Origin, Target};
 
 const MAX_NAME_CHARS: usize = 48;
 
@@ -76,10 +76,10 @@ impl Server {
                 self.create(origin, options, Beginning { name: name.into(), ..Beginning::default() }).await?
             }
         };
-        let result = work(id).await;
+        let result = async { self.await_worktree(id).await.map(|()| work(id))?.await }.await;
         if result.is_err() {
             _ = self.halt(id).await;
-            _ = self.remove(id).await;
+            _ = self.remove(id, false).await;
         }
         result
     }
@@ -145,12 +145,13 @@ impl Server {
         let store = async {
             environment::save(&self.paths, id, &origin.env)?;
             if options.worktree {
-                place = self.add_worktree((id, id), &name, &place, &settings.environment).await?;
+                place = self.plan_worktree(id, id, &name, &place).await?;
             }
             let kind =
                 if workflow.is_some() { Kind::Workflow } else { outside.map_or(Kind::Own, |it| Kind::Acp(it.name)) };
             let events = [Event::Created { name, parent: None, kind, place, settings }]
                 .into_iter()
+                .chain(options.worktree.then_some(Event::WorktreeAsked))
                 .chain(role.map(|role| Event::Cast { role }))
                 .chain(choices)
                 .chain(workflow.map(|workflow| Event::Scripted { workflow }))
@@ -178,13 +179,14 @@ impl Server {
     }
 
     /// Deletes a session whose turns and terminals have ended. Gives the worktrees that are kept.
-    pub(super) async fn remove(&self, session: SessionId) -> Result<Vec<PathBuf>> {
-        let kept = self.clean_up_worktrees(session).await?;
-        let (_, Ledger { place, last_snapshot, .. }) = self.standing(session)?;
-        self.state.lock().remove(session)?;
-        if let Some(checkout) = place.project.filter(|_| last_snapshot.0 > 0) {
-            _ = self.prune_snapshots(&checkout).await;
+    pub(super) async fn remove(&self, session: SessionId, force: bool) -> Result<Vec<KeptWorktree>> {
+        if !force {
+            self.ensure_nothing_is_lost(session).await?;
         }
+        let kept = self.remove_worktrees(session).await?;
+        let forgetting = self.forget_changes(&mut self.state.lock(), session)?;
+        forgetting.await;
+        self.state.lock().remove(session)?;
         Ok(kept)
     }
 }

@@ -13,9 +13,10 @@ use ws_agent::ledger::Ledger;
 use ws_agent::library::Library;
 use ws_agent::place::Place;
 use ws_agent::provider::Pauses;
-use ws_agent::{EventId, ScheduleId, SessionId, TerminalId};
+use ws_agent::{ScheduleId, SessionId, TerminalId};
 use ws_pty::protocol::Status;
 
+use super::changes::Changes;
 use super::outside::Attendance;
 use super::schedules::Schedule;
 use super::store::{Desk, Store, TerminalRow, Write};
@@ -43,6 +44,7 @@ pub struct State {
     pub last_schedule_on_disk: i64,
     pub schedules: BTreeMap<ScheduleId, Schedule>,
     pub pauses: Pauses,
+    pub changes: Changes,
     pub connections: usize,
     /// Notifications that are on their way.
     pub deliveries: usize,
@@ -58,8 +60,6 @@ pub struct Session {
     /// Goes up with every change to what clients see of it.
     pub version: u64,
     pub store_error: Option<String>,
-    /// The prompt for which no snapshot could be taken.
-    pub unsnapped: EventId,
     /// Each connection that has it before a person's eyes holds a clone.
     pub viewers: Arc<()>,
 }
@@ -129,6 +129,7 @@ impl State {
             last_schedule_on_disk: 0,
             schedules: BTreeMap::new(),
             pauses: Pauses::default(),
+            changes: Changes::default(),
             connections: 0,
             deliveries: 0,
             is_stopping: false,
@@ -164,6 +165,7 @@ impl State {
             self.follow_terminal(row.session, row.id);
             self.sessions.entry(row.session).or_default().terminals.insert(row.id, row.into());
         }
+        self.recover_changes();
         self.agents.keys().copied().collect::<Vec<_>>().into_iter().for_each(|agent| {
             self.find_again(agent);
             self.resume(agent);
@@ -250,9 +252,9 @@ impl State {
                 Write::Schedule(_) | Write::Unschedule(_) => self.load_schedules()?,
             }
         }
-        for record in records {
+        for record in &records {
             let agent = self.agents.get_mut(&record.session).context("the session is gone")?;
-            agent.ledger.send_modify(|ledger| ledger.apply(&record));
+            agent.ledger.send_modify(|ledger| ledger.apply(record));
             match record.event {
                 Event::Reply(_) | Event::TurnEnded { .. } => agent.draft.clear(),
                 Event::Spent(_) => agent.draft.is_accepted = false,
@@ -267,6 +269,9 @@ impl State {
             if has_work {
                 self.attend(record.session);
             }
+        }
+        for record in &records {
+            self.follow_changes(record.session, &record.event);
         }
         self.notify();
         Ok(())
@@ -351,6 +356,7 @@ impl State {
         self.connections + self.deliveries > 0
             || self.schedules.values().any(Schedule::is_pending)
             || self.has_open_tasks()
+            || self.changes.is_busy()
             || self.agents.values().any(|agent| agent.turn.is_some() || agent.is_needed_outside())
             || self.sessions.values().any(|session| session.open_terminals().next().is_some())
     }

@@ -61,7 +61,8 @@ impl State {
             .sort_by_cached_key(|agent| self.lineage(*agent).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>());
         let agents = members.iter().map(|agent| self.agent_view(*agent, &terminals)).collect::<Result<Vec<_>>>()?;
         let any_agent = |state| agents.iter().any(|agent| agent.state == state);
-        let runs_command = |it: &TerminalView| matches!(it.purpose, Purpose::Command { .. }) && it.is_running();
+        let runs_command =
+            |it: &TerminalView| matches!(it.purpose, Purpose::Command { .. } | Purpose::Git) && it.is_running();
         let state = if session.store_error.is_some() {
             Activity::Failed
         } else if any_agent(Activity::Waiting) || terminals.iter().any(|terminal| terminal.needs_person) {
@@ -77,6 +78,7 @@ impl State {
             cwd: ledger.place.cwd.clone(),
             project: ledger.place.home_project().map(Into::into),
             branch: ledger.place.worktree.as_ref().map(|worktree| worktree.branch.clone()),
+            base: ledger.place.worktree.as_ref().and_then(|worktree| worktree.base_branch.clone()),
             settings: ledger.settings.clone(),
             is_sandbox_broken: self.is_sandbox_broken,
             is_workflow: ledger.kind == Kind::Workflow,

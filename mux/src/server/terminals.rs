@@ -135,7 +135,7 @@ impl State {
         Ok(self.terminal_view(&self.terminal(id)?))
     }
 
-    fn open_terminal(
+    pub(super) fn open_terminal(
         &mut self,
         owner: SessionId,
         command: String,
@@ -260,8 +260,12 @@ impl State {
             if row.purpose == Purpose::Shell && status.has_ended() && was_left && !self.is_stopping {
                 writes.push(self.arranged(session, Change::Close(id))?);
             }
+            let ended_for = row.agent.filter(|_| status.has_ended());
             writes.push(Write::Terminal(row));
             self.commit(writes)?;
+            if let Some(agent) = ended_for {
+                self.follow_end_of_command(agent);
+            }
         }
         if status.has_ended() {
             self.clear_seats(session, id)?;

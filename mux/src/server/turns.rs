@@ -112,7 +112,8 @@ impl State {
         }
         let (root, host) = (agent.root, AgentHost { server: server.clone(), id, ledger: agent.ledger.subscribe() });
         let task = tokio::spawn(async move {
-            let outcome = match AssertUnwindSafe(turn::run(&host)).catch_unwind().await {
+            let work = async { server.await_worktree(id).await.map(|()| turn::run(&host))?.await };
+            let outcome = match AssertUnwindSafe(work).catch_unwind().await {
                 Ok(Ok(())) => Outcome::Done,
                 Ok(Err(error)) => Outcome::Failed(format!("{error:#}")),
                 Err(_) => Outcome::Failed(format!("ws hit a bug; see {}", server.paths.log().display())),
@@ -206,6 +207,7 @@ impl State {
             self.close_turn(*agent, Outcome::Interrupted, false)
         });
         family.iter().for_each(|agent| self.dismiss(*agent));
+        self.cancel_git_work(&family);
         let terminals = self.session(root)?.open_terminals().filter(|row| family.contains(&row.agent.unwrap_or(root)));
         let terminals: Vec<_> = terminals.map(|row| row.id).collect();
         terminals.iter().for_each(|terminal| self.signal(*terminal, Request::Kill { force: false, by: Actor::Person }));

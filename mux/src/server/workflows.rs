@@ -97,11 +97,15 @@ impl Server {
         let (settings, id) = (options.over(settings), self.state.lock().new_session_id());
         let mut place = self.standing(step.folder_of.unwrap_or(flow))?.1.place;
         if step.config.worktree {
-            place = self.add_worktree((root, id), &step.step, &place, &settings.environment).await?;
+            place = self.plan_worktree(root, id, &step.step, &place).await?;
         }
         let kind = outside.map_or(Kind::Own, |profile| Kind::Acp(profile.name));
         let created = Event::Created { name: step.step.clone(), parent: Some(flow), kind, place, settings };
-        let events = [created].into_iter().chain(role.map(|role| Event::Cast { role })).chain(choices);
+        let events = [created]
+            .into_iter()
+            .chain(step.config.worktree.then_some(Event::WorktreeAsked))
+            .chain(role.map(|role| Event::Cast { role }))
+            .chain(choices);
         Ok((id, [Write::Session { id, root }].into_iter().chain(events.map(|event| Write::Event(id, event))).collect()))
     }
 }

@@ -25,7 +25,8 @@ use crate::layout::Layouts;
 use crate::view::UsageRow;
 
 /// Each takes the store from one format to the next; the format is how many have run.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE session (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         root INTEGER NOT NULL REFERENCES session ON DELETE CASCADE,
@@ -59,7 +60,10 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE searched (up_to INTEGER NOT NULL);
     INSERT INTO searched VALUES (0);
     CREATE TRIGGER forget_words AFTER DELETE ON event BEGIN DELETE FROM words WHERE rowid = old.id; END;
-"];
+",
+    // The tables stay. Format 2 has new events and a new kind of snapshot, which a ws of format 1 would take for damage.
+    "",
+];
 
 /// How a session is laid out and how far it has been read: state that has no history worth keeping.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

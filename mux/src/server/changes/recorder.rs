@@ -1,0 +1,130 @@
+//! A queue for each checkout, whose work on the record runs in order and off the server's thread.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use ws_agent::SessionId;
+use ws_pty::shortage::on_thread;
+
+use crate::repo::git::Git;
+use crate::repo::private_git::{LastUser, PrivateGit};
+use crate::repo::record::Record;
+use crate::server::state::State;
+
+/// After this an unused record gives back its descriptors and watches. Opening it again costs one look at every file.
+const IDLE_PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+type Work = Box<dyn FnOnce(&mut Recorder) + Send>;
+
+pub struct Queue {
+    /// Each entry stands for a call or an event that the server holds in memory anyway, so it needs no bound.
+    sender: mpsc::UnboundedSender<(Work, Arc<()>)>,
+    /// Each piece of work holds a clone.
+    pending: Arc<()>,
+}
+
+pub struct Recorder {
+    root: PathBuf,
+    folder: PathBuf,
+    private_git_folder: PathBuf,
+    state_folder: PathBuf,
+    git: Git,
+    record: Option<Record>,
+}
+
+impl Queue {
+    pub fn is_busy(&self) -> bool {
+        Arc::strong_count(&self.pending) > 1
+    }
+}
+
+impl Recorder {
+    /// Begins one where there is none.
+    pub fn record(&mut self) -> Result<&mut Record> {
+        let open = || Record::open(&self.folder, &self.root, &self.state_folder, self.git.clone());
+        let record = self.record.take().map_or_else(open, Ok)?;
+        Ok(self.record.insert(record))
+    }
+
+    pub fn existing_record(&mut self) -> Result<Option<&mut Record>> {
+        if self.record.is_none() && !Record::exists(&self.folder) {
+            return Ok(None);
+        }
+        self.record().map(Some)
+    }
+
+    pub fn take_record(&mut self) -> Result<Option<Record>> {
+        self.existing_record()?;
+        Ok(self.record.take())
+    }
+
+    /// For a worktree that a sandbox has used, makes its view of the repository and the real one agree.
+    pub fn sync_git(&self, last_user: LastUser) -> Result<Vec<String>> {
+        let private = PrivateGit::of(&self.root, self.private_git_folder.clone(), &self.git).filter(PrivateGit::exists);
+        private.map_or(Ok(Vec::new()), |private| private.sync(last_user))
+    }
+}
+
+impl State {
+    /// Queues `work` for the checkout of `agent`. It is done whether or not the result is awaited.
+    pub(super) fn with_recorder<T, W>(
+        &mut self,
+        agent: SessionId,
+        work: W,
+    ) -> Result<impl Future<Output = Result<T>> + use<T, W>>
+    where
+        T: Send + 'static,
+        W: FnOnce(&mut Recorder) -> Result<T> + Send + 'static,
+    {
+        let root = self.ledger(agent)?.place.project.clone().context("only a project has snapshots")?;
+        if !self.changes.recorders.contains_key(&root) {
+            self.start_recorder(agent, root.clone())?;
+        }
+        let queue = self.changes.recorders.get(&root).context("the checkout has no recorder")?;
+        let (answer, result) = oneshot::channel();
+        let work: Work = Box::new(move |recorder| drop(answer.send(work(recorder))));
+        queue.sender.send((work, queue.pending.clone())).ok().context("the checkout's recorder has stopped")?;
+        Ok(async { result.await.ok().context("ws could not start a thread, or hit a bug; see its log")? })
+    }
+
+    fn start_recorder(&mut self, agent: SessionId, root: PathBuf) -> Result<()> {
+        let place = self.ledger(agent)?.place.clone();
+        let recorder = Recorder {
+            folder: self.paths.record(&root),
+            private_git_folder: self.paths.private_git(&root),
+            state_folder: self.paths.state.clone(),
+            git: self.server().inert_git(self.agent(agent)?.root, &place),
+            record: None,
+            root: root.clone(),
+        };
+        let (sender, mut receiver) = mpsc::unbounded_channel::<(Work, Arc<()>)>();
+        let recorder = Arc::new(Mutex::new(recorder));
+        let server = self.server();
+        tokio::spawn(async move {
+            let mut patience = Duration::MAX;
+            loop {
+                let (work, pending) = match tokio::time::timeout(patience, receiver.recv()).await {
+                    Ok(Some(next)) => next,
+                    Ok(None) => return,
+                    Err(_) => (Box::new(|it: &mut Recorder| it.record = None) as Work, Arc::default()),
+                };
+                let shared = recorder.clone();
+                // Its caller hears of a failure by getting no answer. What a panic left of the record is not to be trusted.
+                if on_thread(move || work(&mut shared.lock())).await.is_err() {
+                    recorder.lock().record = None;
+                }
+                patience = if recorder.lock().record.is_some() { IDLE_PATIENCE } else { Duration::MAX };
+                drop(pending);
+                if receiver.is_empty() {
+                    server.state.lock().notify();
+                }
+            }
+        });
+        self.changes.recorders.insert(root.clone(), Queue { sender, pending: Arc::default() });
+        self.doubt_earlier_writers(agent, &root)
+    }
+}
