@@ -44,6 +44,19 @@ pub struct Writing {
     pub folder_of: Option<SessionId>,
 }
 
+/// Who last changed a file during this session.
+#[derive(Default, PartialEq)]
+pub enum LastChange {
+    /// The record has no change of it.
+    #[default]
+    Unknown,
+    Own,
+    /// A file that they created held nothing before.
+    Others {
+        before: Vec<u8>,
+    },
+}
+
 #[async_trait]
 pub trait Host: Send + Sync {
     fn ledger(&self) -> watch::Receiver<Ledger>;
@@ -76,8 +89,7 @@ pub trait Host: Send + Sync {
 
     fn seen_files(&self) -> Result<SeenFiles>;
 
-    /// What a file held before someone else changed it during this session, if that is its latest change.
-    async fn before_others_change(&self, file: &Path) -> Result<Option<Vec<u8>>>;
+    async fn last_change_of(&self, file: &Path) -> Result<LastChange>;
 
     /// As the settings and the config are now.
     async fn policy(&self) -> Result<Policy>;

@@ -50,7 +50,7 @@ pub mod turn;
 pub mod wakeup;
 pub mod workflow;
 
-pub use host::{Host, Progress, Writing};
+pub use host::{Host, LastChange, Progress, Writing};
 pub use ids::{CallKey, EventId, Machine, ScheduleId, SessionId, TaskId, TerminalId};
 
 /// In hexadecimal.

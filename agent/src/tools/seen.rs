@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::{change, clip};
-use crate::Host;
 use crate::event::Diff;
+use crate::{Host, LastChange};
 
 const MAX_SHOWN_CHARS: usize = 20_000;
 
@@ -69,13 +69,17 @@ pub async fn check(host: &dyn Host, file: &Path, now: Option<&[u8]>, extent: Ext
         return Ok(true);
     }
     // It may have read the file with a command, and then only the record knows of a change.
-    let before_others = host.before_others_change(file).await?;
-    let is_others = before_others.is_some();
+    let last_change = host.last_change_of(file).await?;
+    let is_own = last_change == LastChange::Own;
+    let before_others = match last_change {
+        LastChange::Others { before } => Some(before),
+        LastChange::Own | LastChange::Unknown => None,
+    };
     let Some(then) = recalled.or(before_others.filter(|_| now.is_some())) else { return Ok(true) };
     if Some(&then[..]) == now {
         return Ok(true);
     }
-    if extent == Extent::Quoted || extent == Extent::Hunks && !is_others {
+    if extent == Extent::Quoted || extent == Extent::Hunks && is_own {
         seen.remember(file, Some(&then));
         return Ok(false);
     }

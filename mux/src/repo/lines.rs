@@ -67,6 +67,12 @@ pub fn merge(base: &[u8], one: &[u8], other: &[u8]) -> Option<Vec<u8>> {
     is_whole.then(|| merged.concat())
 }
 
+/// Whether `text` already has all the edits that turned `before` into `after`.
+pub fn has_edits(text: &[u8], before: &[u8], after: &[u8]) -> bool {
+    let undone = merge(after, text, before).filter(|undone| undone != text);
+    undone.and_then(|undone| merge(before, &undone, after)).is_some_and(|redone| redone == text)
+}
+
 #[cfg(test)]
 mod tests {
     use super::merge;

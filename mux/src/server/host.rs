@@ -15,7 +15,7 @@ use ws_agent::provider::{Client, Model, Proxies};
 use ws_agent::tools::SeenFiles;
 use ws_agent::wakeup::Wakeup;
 use ws_agent::workflow::Assignment;
-use ws_agent::{CallKey, EventId, Host, Progress, SessionId, TerminalId, Writing, mcp};
+use ws_agent::{CallKey, EventId, Host, LastChange, Progress, SessionId, TerminalId, Writing, mcp};
 use ws_pty::Terminal;
 
 use super::Server;
@@ -138,8 +138,8 @@ impl Host for AgentHost {
         Ok(self.server.paths.seen_files(self.server.state.lock().agent(self.id)?.root, self.id))
     }
 
-    async fn before_others_change(&self, file: &Path) -> Result<Option<Vec<u8>>> {
-        self.server.before_others_change(self.id, file.into()).await
+    async fn last_change_of(&self, file: &Path) -> Result<LastChange> {
+        self.server.last_change_of(self.id, file.into()).await
     }
 
     async fn policy(&self) -> Result<Policy> {

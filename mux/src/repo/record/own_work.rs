@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use ws_agent::SessionId;
 use ws_agent::event::Millis;
 use ws_agent::sandbox::Repository;
+use ws_agent::{LastChange, SessionId};
 
 use super::Record;
 use super::authors::Whose;
@@ -148,23 +148,19 @@ impl Record {
         Ok(paths)
     }
 
-    /// What a file held before someone else last changed it during the session, if that is its latest change. A file that
-    /// they created held nothing.
-    pub fn before_others_change(
-        &self,
-        session: SessionId,
-        agents: &[SessionId],
-        file: &Path,
-    ) -> Result<Option<Vec<u8>>> {
+    pub fn last_change_of(&self, session: SessionId, agents: &[SessionId], file: &Path) -> Result<LastChange> {
         let (Ok(path), Some(start)) = (file.strip_prefix(&self.layout.root), self.journal.first_snapshot_of(session)?)
         else {
-            return Ok(None);
+            return Ok(LastChange::Unknown);
         };
-        let Some((_, change)) = self.journal.last_change(path.as_os_str(), start)? else { return Ok(None) };
+        let Some((_, change)) = self.journal.last_change(path.as_os_str(), start)? else {
+            return Ok(LastChange::Unknown);
+        };
         if change.authors.whose(agents) == Whose::Own {
-            return Ok(None);
+            return Ok(LastChange::Own);
         }
-        Ok(Some(change.before.and_then(|before| side(&before, &mut self.copies.reader()).bytes).unwrap_or_default()))
+        let before = change.before.and_then(|before| side(&before, &mut self.copies.reader()).bytes);
+        Ok(LastChange::Others { before: before.unwrap_or_default() })
     }
 
     /// What to commit on top of `HEAD`, and a note of what is left out. `git` runs the checkout's filters.
@@ -276,8 +272,16 @@ impl Record {
         }
         let start = history.iter().rposition(|change| id_of(&change.before) == head.as_deref()).unwrap_or(0);
         let mut reader = self.copies.reader();
-        for change in history[start..].iter().filter(is_own) {
-            let [before, after] = [&change.before, &change.after].map(|it| side(as_work(it)?, &mut reader).bytes);
+        let mut sides =
+            |change: &Change| [&change.before, &change.after].map(|it| side(as_work(it)?, &mut reader).bytes);
+        let own: Vec<_> = history[start..].iter().filter(is_own).collect();
+        // An earlier commit from review took the session's lines and left the others', so it equals no version on disk.
+        let last_committed = own.iter().rposition(|change| match (&bytes, sides(change)) {
+            (Some(head), [Some(before), Some(after)]) => lines::has_edits(head, &before, &after),
+            _ => false,
+        });
+        for change in &own[last_committed.map_or(0, |at| at + 1)..] {
+            let [before, after] = sides(change);
             bytes = match (&bytes, before, after) {
                 (ours, before, after) if *ours == before && after.is_some() => after,
                 (Some(ours), Some(before), Some(after)) => lines::merge(&before, ours, &after),

@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use ws_agent::event::{Event, Kind, Millis, Outcome, Purpose, now};
 use ws_agent::ledger::{Ledger, OpenCall};
-use ws_agent::{CallKey, SessionId, Writing};
+use ws_agent::{CallKey, LastChange, SessionId, Writing};
 
 use super::recorder::Recorder;
 use crate::repo::name_some;
@@ -364,21 +364,15 @@ impl Server {
         shifted.await
     }
 
-    pub(in crate::server) async fn before_others_change(
-        &self,
-        agent: SessionId,
-        file: PathBuf,
-    ) -> Result<Option<Vec<u8>>> {
+    pub(in crate::server) async fn last_change_of(&self, agent: SessionId, file: PathBuf) -> Result<LastChange> {
         let asking = {
             let mut state = self.state.lock();
             if !state.is_recorded(agent) {
-                return Ok(None);
+                return Ok(LastChange::Unknown);
             }
             let session = state.agent(agent)?.root;
             let agents = state.family(agent)?;
-            state.with_recorder(agent, move |recorder| {
-                recorder.record()?.before_others_change(session, &agents, &file)
-            })?
+            state.with_recorder(agent, move |recorder| recorder.record()?.last_change_of(session, &agents, &file))?
         };
         // The person has been told if the record does not work, and that must not stop every edit.
         Ok(asking.await.unwrap_or_default())
