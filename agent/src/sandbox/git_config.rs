@@ -69,7 +69,8 @@ impl Confinement {
         let home = self.env.get("HOME").map(PathBuf::from);
         let settings = git_settings.of(base, &self.find_program("git").unwrap_or_default(), &self.env).await;
         // Tidying up belongs to the person's own git, which can see every worktree.
-        let mut config = String::from("[maintenance]\nauto = false\n[gc]\nauto = 0\n");
+        let mut config =
+            String::from("[maintenance]\nauto = false\n[gc]\nauto = 0\n[repack]\nupdateServerInfo = false\n");
         let mut hooks = super::Repository::of(base).map(|repository| repository.common.join("hooks"));
         for Setting { is_global, file, key, value } in settings.iter() {
             let is_out_of_sight = *is_global || self.access(file) == Access::Hidden;

@@ -270,7 +270,9 @@ impl PrivateGit {
             packed += &format!("{value} {name}\n");
         }
         files::make_folder(&folder.join("refs"))?;
-        write(&folder.join("objects/info/alternates"), &format!("../{REAL_REPOSITORY}/objects\n"))?;
+        // Git LFS finds the person's large files beside these, but not from a relative path.
+        let borrowed = self.repository.common.join(REAL_REPOSITORY).join("objects");
+        write(&folder.join("objects/info/alternates"), &format!("{}\n", borrowed.display()))?;
         write(&folder.join("packed-refs"), &packed)?;
         for (name, value) in
             loose.iter().filter(|(name, value)| view.get(*name) != Some(*value) || is_branch_or_tag(name))
