@@ -25,6 +25,8 @@ const UNFINISHED: &str = "unfinished";
 /// Where commits stay reachable when a branch is moved off them.
 const KEPT_COMMITS: &str = "refs/ws/rolled-back";
 
+const OBJECT_CACHES: &[&str] = &["info/commit-graph", "info/commit-graphs/commit-graph-chain", "pack/multi-pack-index"];
+
 /// A rollback or a discard that has been decided on.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rollback {
@@ -201,6 +203,7 @@ impl Record {
             let written = step.to.as_ref().map_or(Ok(()), |to| self.write(step, to, draft, &mut reader, progress));
             progress.note(step, written);
         }
+        self.drop_object_caches(steps, progress);
         for step in steps.iter().filter(|step| step.to.is_none() && is_ref(&step.from)) {
             let deleted = self.delete_ref(step, draft, progress);
             progress.note(step, deleted);
@@ -208,6 +211,20 @@ impl Record {
         for step in steps.iter().rev() {
             if let Some(Content::Folder { mode }) = step.to {
                 progress.note(step, files::set_folder_mode(&self.layout.on_disk(&step.path), mode).map_err(Into::into));
+            }
+        }
+    }
+
+    /// What harmed a store's objects may have harmed git's caches of them, which are not recorded. Git makes them again.
+    fn drop_object_caches(&self, steps: &[Step], progress: &mut Progress) {
+        let objects = steps.iter().filter(|step| matches!(step.to, Some(Content::Object { .. })));
+        let stores: BTreeSet<_> =
+            objects.filter_map(|step| Some(self.layout.git_path(&step.path)?.in_store().0)).collect();
+        for cache in stores.iter().flat_map(|store| OBJECT_CACHES.iter().map(|name| store.join(name))) {
+            let path = self.layout.on_disk(cache.as_os_str());
+            if let Err(error) = files::metadata(&path).and_then(|found| found.map_or(Ok(()), |_| files::remove(&path)))
+            {
+                progress.failures.push((cache.into(), error.to_string()));
             }
         }
     }
