@@ -17,6 +17,9 @@ use crate::repo::jobs::{self, Job, Outcome, Task};
 use crate::server::state::State;
 use crate::server::{Server, log};
 
+/// A checkout or a removal whose terminal keeps getting lost is given up after this many tries.
+pub const MAX_TRIES: usize = 5;
+
 /// Git work that has begun, from its first check to its report.
 pub struct GitWork {
     pub agent: SessionId,

@@ -8,12 +8,16 @@ use ws_agent::ledger::WorktreeState;
 use ws_agent::place::Place;
 use ws_agent::tools::blocking;
 
-use super::jobs::Ending;
+use super::jobs::{Ending, MAX_TRIES};
 use crate::protocol::{KeptWorktree, WouldLoseWork};
 use crate::repo::jobs::Task;
 use crate::repo::private_git::LastUser;
 use crate::server::state::State;
 use crate::server::{Server, log};
+
+fn is_passing(cause: &(dyn std::error::Error + 'static)) -> bool {
+    cause.downcast_ref().is_some_and(ws_pty::shortage::is_shortage)
+}
 
 impl State {
     /// One agent for each checkout that the session works in. Sub-agents' come first, while the worktrees that they came
@@ -71,10 +75,11 @@ impl Server {
             let user = self.state.lock().others_using(&path, session).pop();
             let reason = match user {
                 Some(other) => format!("{other} uses it"),
-                None => self
-                    .remove_worktree(owner)
-                    .await
-                    .unwrap_or_else(|error| format!("git could not look at it: {error:#}")),
+                None => match self.remove_worktree(owner).await {
+                    // Trying again will work, and afterwards nothing would know of the worktree.
+                    Err(error) if self.state.lock().is_stopping || error.chain().any(is_passing) => return Err(error),
+                    removed => removed.unwrap_or_else(|error| format!("git could not look at it: {error:#}")),
+                },
             };
             kept.extend((!reason.is_empty()).then_some(KeptWorktree { path, reason }));
         }
@@ -93,10 +98,17 @@ impl Server {
             self.checkout(session, &Place { cwd: folder, ..ledger.place.clone() }, environment, None).await?;
         // Without it, submodules' commits count as being nowhere else.
         let origin = self.checkout(session, &ledger.place.origin(), environment, None).await.ok();
-        let job = self.new_job(owner, checkout, Task::Remove { worktree, origin: origin.map(Box::new) });
-        let result = self.run_job(&claim, &job).await.and_then(Ending::into_result);
-        self.discard_job(&job).await;
-        result
+        let task = Task::Remove { worktree, origin: origin.map(Box::new) };
+        for _ in 0..MAX_TRIES {
+            let job = self.new_job(owner, checkout.clone(), task.clone());
+            let ending = self.run_job(&claim, &job).await;
+            self.discard_job(&job).await;
+            match ending? {
+                Ending::Lost => {}
+                ending => return ending.into_result(),
+            }
+        }
+        Ending::Lost.into_result()
     }
 
     /// Queues the deletion of the session's snapshots, and gives the end of that. The session itself may go meanwhile.

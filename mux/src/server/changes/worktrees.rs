@@ -15,15 +15,13 @@ use ws_agent::sandbox::Repository;
 use ws_agent::tools::blocking;
 
 use super::checkouts::repository_of;
-use super::jobs::{Claim, Ending};
+use super::jobs::{Claim, Ending, MAX_TRIES};
 use crate::repo::git::Git;
 use crate::repo::jobs::{Job, Task, worktree};
 use crate::server::sessions::title;
 use crate::server::state::State;
 use crate::server::{Server, log};
 
-/// A checkout whose terminal keeps getting lost is given up after this many tries.
-const MAX_TRIES: usize = 5;
 const STORE_RETRY: std::time::Duration = std::time::Duration::from_secs(1);
 
 fn slug(name: &str) -> String {
