@@ -30,7 +30,7 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
 
 /// One harmless line of at most `width` columns.
 pub fn fit(text: &str, width: usize) -> String {
-    let end = text.char_indices().nth(width * 8 + 8).map_or(text.len(), |(at, _)| at);
+    let end = text.char_indices().nth(width.saturating_add(1).saturating_mul(8)).map_or(text.len(), |(at, _)| at);
     let line = harmless(&text[..end]).replace('\n', " ⏎ ");
     if line.width() <= width {
         return line;

@@ -46,7 +46,9 @@ impl Format {
 
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     const MAX_CELL_WIDTH: usize = 100;
-    let rows = rows.into_iter().map(|row| row.map(|cell| text::fit(&cell, MAX_CELL_WIDTH)));
+    // A path is of no use without its end.
+    let limits = headings.map(|heading| if matches!(heading, "PATH" | "FOLDER") { usize::MAX } else { MAX_CELL_WIDTH });
+    let rows = rows.into_iter().map(|row| std::array::from_fn(|column| text::fit(&row[column], limits[column])));
     let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
