@@ -2,6 +2,7 @@
 
 mod far;
 mod model;
+mod repository;
 mod request;
 mod site;
 mod window;

@@ -1,4 +1,7 @@
-//! Twenty agents at work, while faults strike at random. `WS_FAULTS` and `WS_SEED` set how many, and which.
+//! Twenty agents at work, with merges and rollbacks beside them, while faults strike at random. `WS_FAULTS` and `WS_SEED`
+//! set how many, and which.
+
+mod repositories;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -7,14 +10,19 @@ use std::sync::{Arc, Mutex};
 
 use rustix::process::Signal;
 
+use self::repositories::Repository;
 use crate::harness::*;
 
-const AGENTS: usize = 20;
 /// Then an agent moves to a new session, so that requests stay small.
 const MESSAGES_A_SESSION: usize = 12;
 
 fn setting(name: &str, usual: u64) -> u64 {
     std::env::var(name).map_or(usual, |value| value.parse().unwrap())
+}
+
+/// The pause between two faults is about one step of each, so fewer agents get through more faults in an hour.
+fn agents() -> usize {
+    setting("WS_AGENTS", 20) as usize
 }
 
 /// Namespaces give the campaign a small disk to fill, and a process table that is all its own.
@@ -53,6 +61,13 @@ struct Record {
     requests: Mutex<Vec<(String, bool)>>,
 }
 
+impl Record {
+    fn let_pass(&self, ticks: usize) {
+        let wanted = self.ticks.load(SeqCst) + ticks;
+        until("the drivers to get on", || self.ticks.load(SeqCst) >= wanted || self.is_over.load(SeqCst));
+    }
+}
+
 fn model(record: Arc<Record>) -> Model {
     Model::new(Api::Chat, move |request| {
         let is_cut = record.streams_to_cut.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok();
@@ -65,7 +80,7 @@ fn model(record: Arc<Record>) -> Model {
         match last {
             _ if is_cut => vec![say("Half a"), Step::Cut],
             Some(Item::User(_)) => {
-                vec![shell(&format!("echo {} >> ran; seq 300; sleep 0.0{}", request.number, request.number % 10))]
+                vec![shell(&format!("echo {} >> cache/ran; seq 300; sleep 0.0{}", request.number, request.number % 10))]
             }
             _ => vec![say("Done.")],
         }
@@ -98,10 +113,6 @@ fn drive(world: &World, record: &Record, agent: usize) {
 }
 
 fn strike(world: &World, record: &Record, random: &mut fastrand::Rng, windows: &mut [Window]) -> &'static str {
-    let let_pass = |count: usize| {
-        let wanted = record.ticks.load(SeqCst) + count;
-        until("the drivers to get on", || record.ticks.load(SeqCst) >= wanted);
-    };
     let fault =
         *random.choice(&["server", "keeper", "keeper", "client", "stream", "stall", "disk", "restart"]).unwrap();
     let choice = random.usize(..);
@@ -117,7 +128,7 @@ fn strike(world: &World, record: &Record, random: &mut fastrand::Rng, windows: &
             let old = std::mem::replace(&mut windows[at], world.window(&["attach"], 120, 40));
             signal(old.pid(), Signal::KILL);
             if fault == "stall" {
-                let_pass(AGENTS);
+                record.let_pass(agents());
                 signal(windows[at].pid(), Signal::STOP);
             }
         }
@@ -127,11 +138,11 @@ fn strike(world: &World, record: &Record, random: &mut fastrand::Rng, windows: &
             let (path, block) = (world.state.join("ballast"), vec![0; 1 << 20]);
             let mut ballast = std::fs::File::create(&path).unwrap();
             while ballast.write_all(&block).is_ok() {}
-            let_pass(AGENTS);
+            record.let_pass(agents());
             std::fs::remove_file(path).unwrap();
         }
     }
-    let_pass(random.usize(5..2 * AGENTS));
+    record.let_pass(random.usize(1..agents()));
     fault
 }
 
@@ -177,8 +188,13 @@ fn campaign() {
     world.sh("mount -t tmpfs -o size=300m,mode=700 tmpfs ../state");
     world.configure("model = 'mock/m'\npermissions = 'accept-all'\nkeep_output_mib = 20\nidle_exit_seconds = 600");
     world.add_provider("mock", &model);
-    // Otherwise each snapshot would have a copy of it.
-    world.write(".gitignore", "ran\n");
+    world.add_provider("running", &Model::running());
+    world.sh("git config --global user.name t; git config --global user.email t@example.com");
+    // Otherwise each snapshot would have a copy of the list of commands.
+    world.write("cache/CACHEDIR.TAG", "");
+    let merged = Repository::new(&world, &record, "merged");
+    let rolled_back = Repository::new(&world, &record, "rolled-back");
+    let roll_back = rolled_back.prepare_rollbacks();
     let descriptors = || std::fs::read_dir(format!("/proc/{}/fd", world.server_pid())).unwrap().count();
     world.ws(&["run", "job-first"]);
     let at_first = descriptors();
@@ -192,7 +208,10 @@ fn campaign() {
             }
         }
         let (world, record, _ending) = (&world, &*record, Ending(&record));
-        (0..AGENTS).for_each(|agent| _ = scope.spawn(move || drive(world, record, agent)));
+        (0..agents()).for_each(|agent| _ = scope.spawn(move || drive(world, record, agent)));
+        scope.spawn(|| merged.merge_worktrees("first"));
+        scope.spawn(|| merged.merge_worktrees("second"));
+        scope.spawn(roll_back);
         let mut windows: Vec<_> = (0..3).map(|_| world.window(&["attach"], 120, 40)).collect();
         (0..faults).for_each(|_| *struck.entry(strike(world, record, &mut random, &mut windows)).or_insert(0) += 1);
     });
@@ -203,8 +222,17 @@ fn campaign() {
             |it: &Value| it["state"] == "working" || it["state"] == "waiting" || it["agents"][0]["state"] == "working";
         all.iter().position(is_busy).map(|at| all.swap_remove(at)).map_or(Ok(all), |busy| Err(format!("{busy:#}")))
     });
-    sessions.iter().for_each(|session| check_session(&world, &record, session));
-    let ran = world.read("ran");
+    for session in &sessions {
+        if session["cwd"] == json!(world.project) {
+            check_session(&world, &record, session);
+        } else {
+            merged.remove(session["id"].as_str().unwrap());
+        }
+    }
+    merged.check_that_nothing_is_left(struck.get("disk").copied().unwrap_or(0));
+    rolled_back.check_that_nothing_is_left(0);
+    assert_eq!(world.sh("cd ../state; find worktrees git-jobs -mindepth 1"), "");
+    let ran = world.read("cache/ran");
     assert_eq!(ran.lines().collect::<BTreeSet<_>>().len(), ran.lines().count(), "a command ran twice");
     eventually("descriptors to close", || {
         Some(descriptors()).filter(|count| *count > at_first).map_or(Ok(()), |it| Err(format!("{it}, from {at_first}")))
@@ -217,8 +245,10 @@ fn campaign() {
     });
     let (messages, commands) = (record.acknowledged.lock().unwrap().len(), ran.lines().count());
     println!(
-        "seed {seed}: {struck:?}; {messages} messages, {commands} commands, {} requests",
-        record.requests.lock().unwrap().len()
+        "seed {seed}: {struck:?}; {messages} messages, {commands} commands, {} requests, {:?} merges, {:?} rollbacks",
+        record.requests.lock().unwrap().len(),
+        merged.rounds,
+        rolled_back.rounds
     );
-    assert!(messages >= AGENTS && commands >= AGENTS);
+    assert!(messages >= agents() && commands >= agents());
 }
