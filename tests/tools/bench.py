@@ -19,6 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import bench_agents
+import bench_changes
 import bench_scale
 from contenders import CONTENDERS, DONE, HISTORY, READY, Bare, Figures, ms_since, time_keys
 
@@ -126,6 +127,9 @@ BENCHES: dict[str, tuple[Bench, set[str]]] = {
     "fleet-100": (lambda mux, _: bench_scale.fleet(mux, 100), {"ws-pane"}),
     "long-session": (bench_scale.long_session, {"ws"}),
     "soak": (bench_scale.soak, {"ws"}),
+    "large-repository": (bench_changes.large_repository, {"ws"}),
+    "two-projects": (bench_changes.two_projects, {"ws"}),
+    "rollbacks": (bench_changes.rollbacks, {"ws"}),
 }
 
 
