@@ -22,6 +22,7 @@ fn esc_esc_goes_back_to_a_prompt_with_its_files_and_a_tip_comes_forward_again() 
     let window = world.open(120, 36);
     ["apple", "banana"].iter().for_each(|word| _ = window.enter(word).sees(&format!("wrote {word}")).loses("working"));
     window.press(ESC).press(ESC).sees("Rewind to before").enter("banana").sees("What goes back").enter("files");
+    window.sees("Deletes:").sees("  banana").press("y");
     window.loses("wrote banana").sees("› banana").sees("wrote apple");
     assert!(world.has("apple") && !world.has("banana"));
 

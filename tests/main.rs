@@ -4,9 +4,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod approvals;
+mod bin;
+mod blind_writes;
 mod budgets;
 mod clients;
 mod command_line;
+mod commits;
 mod compaction;
 mod composer;
 mod containers;
@@ -16,9 +19,11 @@ mod doctor;
 mod editor;
 mod endurance;
 mod exactness;
+mod git_jobs;
 mod harness;
 mod history;
 mod hosts;
+mod interleaving;
 mod limits;
 mod local_model;
 mod looks;
@@ -32,6 +37,7 @@ mod providers;
 mod queue;
 mod real_agents;
 mod recovery;
+mod review;
 mod roles;
 mod rules;
 mod sandbox;
@@ -48,4 +54,5 @@ mod tools;
 mod trust;
 mod wires;
 mod workflows;
+mod worktree_sandbox;
 mod worktrees;

@@ -147,3 +147,26 @@ fn an_agent_typed_into_any_shell_joins_the_rail_with_its_commands() {
         world.await_session("s1", |it| it["agents"][1]["outside"]["terminal"].is_null());
     }
 }
+
+#[test]
+fn what_an_agent_in_a_shell_changes_can_be_reviewed_and_rolled_back() {
+    let (_, mut world) = World::repository();
+    let works =
+        "title '✦ Working'; printf 'thinking> '; read -r _; echo agent > a; rm .env; title '◇ Ready'; read -r _";
+    world.install("gemini", &format!("{}{works}", &GEMINI[..GEMINI.find("title '✦").unwrap()]));
+    world.write("../home/.profile", format!("PATH={}; PS1='$ '", world.env["PATH"]));
+    world.write(".env", "KEY=real\n");
+    let terminal = world.ws(&["term", "new"]);
+    for (prompt, line) in [("$", "gemini"), ("task>", "change it")] {
+        world.await_output(&terminal, prompt);
+        world.ws(&["term", "send", &terminal, line, "--enter"]);
+    }
+    until("the snapshot", || world.events("s1").iter().any(|event| event["type"] == "snapshot"));
+    world.ws(&["term", "send", &terminal, "", "--enter"]);
+    world.await_session("s1", |it| it["state"] == "idle");
+    until("its turn to be on the record", || world.ws(&["review", "s1"]).contains("+agent"));
+    world.write("notes", "mine\n");
+    assert_lacks(world.ws(&["review", "s1"]), "notes");
+    assert_has(world.ws(&["send", "s1", "/rollback"]), "Put back .env, a.");
+    assert_eq!(world.sh("cat .env notes"), "KEY=real\nmine");
+}

@@ -2,7 +2,10 @@
 
 use crate::harness::*;
 
-const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-1");
+const SAMPLES: [&str; 2] = [
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-1"),
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-2"),
+];
 
 /// Every field of `old` is in `new`, unchanged.
 fn assert_keeps(new: &Value, old: &Value, place: &str) {
@@ -77,13 +80,17 @@ fn write_a_sample() {
 }
 
 #[test]
-fn the_sample_of_format_1_opens_whole_and_goes_on() {
+fn the_sample_of_each_format_opens_whole_and_goes_on() {
+    SAMPLES.into_iter().for_each(open_and_go_on);
+}
+
+fn open_and_go_on(sample: &str) {
     let model = Model::new(Api::Chat, |_| vec![say("Still here.")]);
     let world = World::with(&model);
-    world.sh(&format!("cp -R {SAMPLE}/state/. ../state"));
+    world.sh(&format!("cp -R {sample}/state/. ../state"));
     let root = world.root.to_str().unwrap();
     move_folders(&world, "/sample", root);
-    let expected = std::fs::read_to_string(format!("{SAMPLE}/expected.json")).unwrap().replace("/sample", root);
+    let expected = std::fs::read_to_string(format!("{sample}/expected.json")).unwrap().replace("/sample", root);
     let expected: Vec<(Vec<String>, Value)> = serde_json::from_str(&expected).unwrap();
     assert!(expected.len() > 10);
     for (arguments, output) in &expected {
@@ -95,6 +102,59 @@ fn the_sample_of_format_1_opens_whole_and_goes_on() {
     }
     assert_eq!(world.ws(&["run", "--resume", "s1", "--model", "mock/m", "and now?"]), "Still here.");
     assert_has(model.last().text(), "write the greeting");
+}
+
+/// The end of the names of a checkout's folders in the state folder.
+fn fingerprint(checkout: &str) -> String {
+    let fnv = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    format!("{:016x}", checkout.bytes().fold(0xcbf2_9ce4_8422_2325, fnv))
+}
+
+#[test]
+#[ignore = "adds a project with snapshots and a worktree to the sample in WS_SAMPLE"]
+fn write_a_sample_of_changes() {
+    let (_, world) = World::repository();
+    world.sh("rm .git/hooks/* .git/description .git/info/exclude; echo mine > notes");
+    world.ws(&["run", "echo agent > a; rm notes; echo new > made"]);
+    world.ws(&["run", "--worktree", "--name", "apart", "echo apart > b; git add b; git commit -qm b; echo loose > c"]);
+    world.ws(&["server", "stop"]);
+    world.sh(&format!(
+        "cd ..; printf %s $PWD > root; for file in state/environments/*; do echo '{{}}' > $file; done
+         rm -rf state/run state/scratch state/server.* state/reserve state/config.toml state/terminals state/*/project-s2-*
+         tar --owner=0 --group=0 --numeric-owner -czf {}/changes.tar.gz root project state",
+        std::env::var("WS_SAMPLE").unwrap()
+    ));
+}
+
+#[test]
+fn the_snapshots_and_worktrees_of_each_format_still_serve() {
+    for sample in SAMPLES {
+        let model = Model::running();
+        let world = World::with(&model);
+        world.init_git();
+        world.sh(&format!("rm -r .git; tar --no-same-owner -xzf {sample}/changes.tar.gz -C .."));
+        for session in ["s1", "s2"] {
+            world.write(format!("../state/environments/{session}.json"), json!(world.env).to_string());
+        }
+        let old_root = world.read("../root");
+        let root = world.root.to_str().unwrap();
+        move_folders(&world, &old_root, root);
+        let [old_name, name] = [&old_root, root].map(|root| fingerprint(&format!("{root}/project")));
+        world.sh(&format!(
+            "sed -i 's|{old_root}|{root}|' .git/worktrees/*/gitdir ../state/worktrees/*/.git
+             for folder in ../state/*/project-{old_name}; do mv $folder ${{folder%-*}}-{name}; done"
+        ));
+
+        // Unpacking has changed the files, so this has to be told that they are not someone else's.
+        assert_has(world.ws(&["send", "s1", "/rollback all"]), "Put back a, notes. Deleted made.");
+        assert_eq!(world.sh("cat a notes; ls"), "one\ntwo\nmine\na\nnotes", "{sample}");
+        assert_eq!(world.sh("find ../state/projects -name snapshots 2>/dev/null || true"), "");
+        let diff = world.ws(&["review", "apart"]);
+        assert!(diff.contains("+apart") && diff.contains("+loose"), "{diff}");
+        assert_has(world.ws(&["review", "apart", "--merge"]), "into main");
+        assert_eq!(world.ws(&["rm", "apart"]), "");
+        assert_eq!(world.sh("cat b c; git worktree list | tail -n +2"), "apart\nloose");
+    }
 }
 
 #[test]

@@ -2,20 +2,9 @@
 
 use crate::harness::*;
 
-/// A repository with one commit, and a model that runs its task as a command.
-fn repository() -> (Model, World) {
-    let model = Model::new(Api::Chat, |it| {
-        if it.replies() == 0 { vec![shell(it.task())] } else { vec![say(it.results().concat())] }
-    });
-    let world = World::asking(&model);
-    world.init_git();
-    world.sh("printf 'one\\ntwo\\n' > a; echo '.env\ntarget' > .gitignore; git add .; git commit -qm first");
-    (model, world)
-}
-
 #[test]
 fn ten_agents_work_unattended_in_one_repository_and_all_merge() {
-    let (_, world) = repository();
+    let (_, world) = World::repository();
     let runs: Vec<_> = (0..10)
         .map(|n| {
             world
@@ -37,45 +26,87 @@ fn ten_agents_work_unattended_in_one_repository_and_all_merge() {
 }
 
 #[test]
-fn commits_work_in_a_linked_worktree_and_the_rest_stays_read_only() {
-    for (setup, common) in [
-        ("git worktree add -q ../linked", "project/.git"),
-        ("git clone -q --bare . ../bare; git -C ../bare worktree add -q ../linked", "bare"),
-    ] {
-        let (_, mut world) = repository();
-        world.sh(setup);
-        world.project = world.root.join("linked");
-        assert_eq!(world.ws(&["run", "touch b && git add b && git commit -qm second"]), "[exit 0]");
-        assert_eq!(world.sh("git log --format=%s -1"), "second");
-        for path in
-            ["../project/a", ".git", "../@/hooks/x", "../@/config", "../@/HEAD", "../@/worktrees/linked/commondir"]
-        {
-            assert_has(world.ws(&["run", &format!("echo >> {}", path.replace('@', common))]), "[exit 1]");
-        }
+fn removing_a_session_keeps_a_worktree_that_holds_work() {
+    let (_, world) = World::repository();
+    let cases = [
+        ("touch untracked", "untracked files (untracked)"),
+        ("echo edit >> a", "uncommitted changes (a)"),
+        ("git update-index --assume-unchanged a; echo edit >> a", "told not to look at (a)"),
+        ("git checkout -q --detach && git commit -q --allow-empty -m loose", "1 commit that is not merged into main"),
+        (
+            "git commit -q --allow-empty -m own && git checkout -q --detach main",
+            "1 commit that is not merged into main",
+        ),
+        ("echo edit >> a; git stash -q", "a stash"),
+        ("echo secret > .env", "ignored files (.env)"),
+        ("mkdir out; echo trained > out/weights", "ignored files (out/weights)"),
+        ("git init -q inner; cd inner; git commit -q --allow-empty -m x", "untracked files (inner/)"),
+        ("mkdir target; echo tag > target/CACHEDIR.TAG; echo x > target/built; chmod a-w target", ""),
+    ];
+    for (command, reason) in cases {
+        world.ws(&["run", "--worktree", "--name", "x", command]);
+        let folder = world.folder_of("x");
+        let said = world.ws(&["rm", "x"]);
+        assert_has(&said, reason);
+        assert_eq!(
+            [said.contains(folder.to_str().unwrap()), folder.exists()],
+            [!reason.is_empty(); 2],
+            "{command}: {said}"
+        );
     }
 }
 
 #[test]
-fn removing_a_session_keeps_a_worktree_that_holds_work() {
-    let (_, world) = repository();
-    let cases = [
-        ("touch untracked", true),
-        ("echo edit >> a", true),
-        ("git checkout -q --detach && git commit -q --allow-empty -m loose", true),
-        ("echo secret > .env", true),
-        ("mkdir target && touch target/built", false),
-    ];
-    for (command, is_kept) in cases {
-        world.ws(&["run", "--worktree", "--name", "x", command]);
-        let folder = world.folder_of("x");
-        assert_eq!(world.ws(&["rm", "x"]).contains(folder.to_str().unwrap()), is_kept, "{command}");
-        assert_eq!(folder.exists(), is_kept, "{command}");
+fn a_merge_brings_a_submodules_commits_and_until_then_the_worktree_is_kept() {
+    let (_, world) = World::repository();
+    world.add_submodule();
+    let fix = "git -c protocol.file.allow=always submodule update -q --init; cd vendor/lib; echo fix >> lib.c; git commit -qam fix";
+    for (session, after) in [("s1", "git checkout -q HEAD~"), ("s2", "cd ../..; git submodule -q deinit -f --all")] {
+        world.ws(&["new", "--worktree"]);
+        world.sh_in(session, &format!("{fix}; git branch kept; {after}"));
+        assert_has(world.ws(&["rm", session]), "commits in submodules that are nowhere else (vendor/lib)");
     }
+    world.ws(&["new", "--worktree"]);
+    world.sh_in("s3", &format!("{fix}; git commit -q --allow-empty -m more"));
+    world.ws(&["review", "s3", "--merge"]);
+    assert_eq!(world.ws(&["rm", "s3"]), "");
+    assert_eq!(
+        world.sh("git status --short; cd vendor/lib; git gc -q --prune=now; tail -1 lib.c; git log -1 --format=%s"),
+        "fix\nmore"
+    );
+}
+
+#[test]
+fn a_worktree_keeps_its_base_whatever_the_checkout_moves_to() {
+    let (_, world) = World::repository();
+    world.sh("git branch release; echo wip > unreleased; git add .; git commit -qm unreleased");
+    world.ws(&["run", "--worktree", "--name", "w", "echo agent > b"]);
+    world.sh_in("s1", "echo person > c");
+    world.sh("git switch -q release");
+    assert_eq!(world.json(&["show", "s1"])["base"], "main");
+    let diff = world.ws(&["review", "s1"]);
+    assert!(diff.contains("+agent") && diff.contains("+person") && !diff.contains("unreleased"), "{diff}");
+    assert_has(world.ws(&["review", "s1", "--merge"]), "Merged ws/w-s1 into main");
+    assert_eq!(world.sh("ls; git status --short; git show main:b"), "a\nagent");
+    assert_eq!(world.ws(&["rm", "s1"]), "");
+}
+
+#[test]
+fn a_merge_does_not_bring_back_a_commit_that_the_branch_has_dropped() {
+    let (_, world) = World::repository();
+    world.sh("echo leak > dropped; git add .; git commit -qm dropped");
+    world.ws(&["run", "--worktree", "touch b"]);
+    world.sh("git reset -q --hard HEAD~");
+    assert_lacks(world.ws(&["review", "s1"]), "dropped");
+    let said = world.refusal(&["review", "s1", "--merge"]);
+    world.ask("s1", said.split('`').nth(1).unwrap());
+    world.ws(&["review", "s1", "--merge"]);
+    assert_eq!(world.sh("ls"), "a\nb");
 }
 
 #[test]
 fn a_session_whose_worktree_is_gone_stops() {
-    let (model, world) = repository();
+    let (model, world) = World::repository();
     world.ws(&["new", "--worktree"]);
     std::fs::remove_dir_all(world.folder_of("s1")).unwrap();
     assert_has(world.refusal(&["run", "--resume", "s1", "touch stray"]), "does not exist");
@@ -86,7 +117,7 @@ fn a_session_whose_worktree_is_gone_stops() {
 
 #[test]
 fn a_worktree_is_offered_when_another_session_is_writing() {
-    let (_, world) = repository();
+    let (_, world) = World::repository();
     world.ws(&["new", "sleep 600"]);
     let window = world.open(120, 30);
     window
@@ -107,7 +138,7 @@ fn a_worktree_is_offered_when_another_session_is_writing() {
 
 #[test]
 fn the_review_sends_comments_and_merges() {
-    let (model, world) = repository();
+    let (model, world) = World::repository();
     world.ws(&["run", "--worktree", "--name", "change", "sed -i s/two/2/ a; echo fresh > 'new file'"]);
     let window = world.open(120, 30);
     window.enter("/review").sees_row(&["a", "+1 −1"]).sees_row(&["new file", "+1 −0"]).sees("− two");
@@ -132,13 +163,13 @@ fn the_review_sends_comments_and_merges() {
         .sees("Committed.")
         .loses("Asking git")
         .sees("− two");
-    window.press("m").sees("Merge ws/change-s1").press("y").sees("Nothing has changed");
+    window.press("m").sees("Merge ws/change-s1 into main?").press("y").sees("Nothing has changed");
     assert_eq!((world.read("a"), world.sh("git log --format=%s -1")), ("one\n2\n".into(), "change it".into()));
 }
 
 #[test]
 fn a_conflict_loses_nothing_on_either_side() {
-    let (_, world) = repository();
+    let (_, world) = World::repository();
     world.ws(&["run", "--worktree", "echo agents > a"]);
     world.write("a", "uncommitted\n");
     assert_has(world.refusal(&["review", "s1", "--merge"]), "nothing was merged");
@@ -152,12 +183,22 @@ fn a_conflict_loses_nothing_on_either_side() {
 
 #[test]
 fn what_is_discarded_can_be_had_back() {
-    let (_, world) = repository();
-    world.ws(&["run", "--worktree", "echo committed > a; git commit -qam work; echo loose > b"]);
+    let (_, world) = World::repository();
+    world.sh("echo old > conf; git add .; git commit -qm conf");
+    let work = "echo committed > a; git rm -q --cached conf; echo conf > .gitignore; git commit -qam work; echo loose | tee b conf";
+    world.ws(&["run", "--worktree", work]);
     let said = world.ws(&["review", "s1", "--discard"]);
-    assert_eq!(world.ws(&["review", "s1"]), "");
+    assert_eq!(
+        (world.ws(&["review", "s1"]), world.sh_in("s1", "git status --short; cat conf")),
+        (String::new(), "old".into())
+    );
     let saved = said.rsplit(' ').next().unwrap().trim_end_matches('.');
-    assert_eq!(world.sh(&format!("git show {saved}:a 'stash^3:b'")), "committed\nloose");
+    assert_eq!(world.sh(&format!("git show {saved}^:a {saved}:b")), "committed\nloose");
+    world.ws(&["send", "s1", "/rollback"]);
+    assert_eq!(world.sh_in("s1", "git log -1 --format=%s; cat b conf"), "work\nloose\nloose");
+    world.ws(&["review", "s1", "--discard"]);
+    assert_eq!(world.ws(&["rm", "s1"]), "");
+    assert!(world.binned().contains(&("conf".into(), "loose\n".into())));
 }
 
 #[test]
