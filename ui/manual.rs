@@ -12,6 +12,7 @@ pub const PAGES: ws_agent::library::Manual = pages!(
     "models",
     "outside-agents",
     "history",
+    "undo",
     "customising",
     "safety",
     "worktrees",
