@@ -15,7 +15,7 @@ FOLDERS, FILES_A_FOLDER, LATER_CALLS = 1000, 100, 100
 
 
 def script(task: str, replies: int) -> Iterator[Json]:
-    if task == "turns":
+    if task.startswith("turns"):
         yield say("Done.") if replies % 2 else calls(("shell", {"command": f"echo {replies} > notes"}))
     elif replies < int(task.split()[1]):
         yield calls(("shell", {"command": f"echo {replies} > notes"}))

@@ -114,15 +114,15 @@ impl Layout {
         if Path::new(path).is_absolute() {
             return self.outer.as_ref().map(|repository| repository.common.as_path());
         }
-        let mut length = 0;
-        for part in path.as_bytes().split(|byte| *byte == b'/') {
-            length += part.len();
-            if part == b".git" {
-                return Some(Path::new(OsStr::from_bytes(&path.as_bytes()[..length])));
-            }
-            length += 1;
-        }
-        None
+        let bytes = path.as_bytes();
+        let is_whole_name = |start: &usize| {
+            (*start == 0 || bytes[start - 1] == b'/')
+                && bytes[*start..]
+                    .strip_prefix(b".git")
+                    .is_some_and(|rest| rest.first().is_none_or(|next| *next == b'/'))
+        };
+        let start = memchr::memchr_iter(b'.', bytes).find(is_whole_name)?;
+        Some(Path::new(OsStr::from_bytes(&bytes[..start + ".git".len()])))
     }
 
     pub fn git_path(&self, path: &OsStr) -> Option<GitPath> {

@@ -128,6 +128,10 @@ impl Record {
         }
         let began = now();
         let mut tracked = Tracked::new(&self.layout.root, &self.git);
+        let is_first_scan = self.is_first_scan()?;
+        if is_first_scan {
+            tracked.read_ahead();
+        }
         let mut walk = Walk {
             layout: &self.layout,
             journal: &self.journal,
@@ -145,7 +149,7 @@ impl Record {
             known.extend(self.journal.entries_from(scope)?);
         }
         let mut capture = Capture {
-            is_first_scan: self.is_first_scan()?,
+            is_first_scan,
             copied_bytes: self.journal.fact::<CopiedBytes>("copied_bytes")?.unwrap_or_default().now,
             room: room_on_disk(self.copies.folder())?,
             layout: &self.layout,
@@ -201,7 +205,8 @@ impl Record {
         let is_late = |difference: &Difference| {
             latecomers.iter().any(|writer| writer.began_at <= Some(self.time_of_change(&difference.path)))
         };
-        let (late, early): (Vec<_>, Vec<_>) = differences.into_iter().partition(is_late);
+        let mut early = differences;
+        let late: Vec<_> = early.extract_if(.., |difference| is_late(difference)).collect();
         let is_durable = has_new_copies || snapshot.is_some() || is_joined && !early.is_empty();
         self.journal.transact(is_durable, || {
             let mut writers: Vec<_> = self.writers.iter().collect();

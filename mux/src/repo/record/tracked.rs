@@ -6,6 +6,7 @@ use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 use ws_agent::sandbox::Repository;
@@ -43,6 +44,8 @@ pub struct Tracked<'a> {
     /// For each folder, the checkout that it is in: the project itself, a submodule or a nested clone.
     checkouts: HashMap<OsString, Option<PathBuf>>,
     indexes: HashMap<PathBuf, Index>,
+    /// The project's own index, while it is being read.
+    reading: Option<JoinHandle<Index>>,
 }
 
 impl TrackedFile {
@@ -112,7 +115,14 @@ impl Index {
 
 impl<'a> Tracked<'a> {
     pub fn new(root: &'a Path, git: &'a Git) -> Self {
-        Self { root, git, checkouts: HashMap::new(), indexes: HashMap::new() }
+        Self { root, git, checkouts: HashMap::new(), indexes: HashMap::new(), reading: None }
+    }
+
+    /// Starts on the project's own index, which in a large one takes nearly as long as looking at its files.
+    pub fn read_ahead(&mut self) {
+        let git = self.git.clone();
+        let root = self.root.to_owned();
+        self.reading = std::thread::Builder::new().spawn(move || Index::load(&git, &root).unwrap_or_default()).ok();
     }
 
     fn checkout_of(&mut self, folder: &Path) -> Option<PathBuf> {
@@ -129,9 +139,16 @@ impl<'a> Tracked<'a> {
 
     /// The index that would list `path`, and its name there. One that cannot be read lists nothing, so its files are copied.
     fn index_for<'p>(&mut self, path: &'p OsStr) -> Option<(&Index, &'p OsStr)> {
-        let checkout = self.checkout_of(Path::new(path).parent()?)?;
-        let inner = Path::new(path).strip_prefix(&checkout).ok()?.as_os_str();
+        // The record's paths are plain, and parsing each as a `Path` would be much of a first scan.
+        let bytes = path.as_bytes();
+        let folder = &bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)];
+        let checkout = self.checkout_of(Path::new(OsStr::from_bytes(folder)))?;
+        let is_own = checkout.as_os_str().is_empty();
+        let inner = if is_own { path } else { OsStr::from_bytes(&bytes[checkout.as_os_str().len() + 1..]) };
         let load = |checkout: &PathBuf| {
+            if let Some(index) = self.reading.take_if(|_| is_own).and_then(|reading| reading.join().ok()) {
+                return index;
+            }
             let on_disk: PathBuf = self.root.iter().chain(checkout).collect();
             Index::load(self.git, &on_disk).unwrap_or_default()
         };

@@ -168,10 +168,12 @@ impl Walk<'_, '_> {
 
     /// Packing refs changes no branch, so each appears as if it had a file of its own.
     fn add_packed_refs(&mut self) -> Result<()> {
-        let in_git = || self.found.iter().filter_map(|(path, _)| Some((path, self.layout.git_path(path)?)));
-        let loose: HashSet<_> = in_git().filter(|(_, git)| git.role() == Role::Ref).map(|(path, _)| path).collect();
+        let in_git: Vec<_> =
+            self.found.iter().filter_map(|(path, _)| Some((path, self.layout.git_path(path)?))).collect();
+        let loose: HashSet<_> =
+            in_git.iter().filter(|(_, git)| git.role() == Role::Ref).map(|(path, _)| *path).collect();
         let mut packed = Vec::new();
-        for (_, git) in in_git().filter(|(_, git)| git.inner == Path::new("packed-refs")) {
+        for (_, git) in in_git.iter().filter(|(_, git)| git.inner == Path::new("packed-refs")) {
             for (name, value) in refs::packed(&self.layout.on_disk(git.git_folder.as_os_str()))? {
                 let path = git.git_folder.join(name).into_os_string();
                 if !loose.contains(&path) {
