@@ -18,11 +18,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use ws_agent::outside::shim;
+use ws_agent::sandbox::transfer;
 use ws_agent::wakeup;
 use ws_mux::paths::Paths;
 use ws_mux::remote;
 use ws_mux::repo::jobs;
 use ws_mux::server::{self, launch};
+use ws_pty::sandbox;
 
 fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
@@ -41,12 +43,21 @@ fn run() -> Result<ExitCode> {
     if let Some(shell) = shim::SHELLS.iter().find(|shell| own_name.ends_with(shell)) {
         return shim::run(shell, arguments.collect()).map(|()| ExitCode::SUCCESS);
     }
+    if own_name.ends_with(transfer::GIT) {
+        return transfer::run_git(arguments.collect()).map(|()| ExitCode::SUCCESS);
+    }
+    if own_name.ends_with(transfer::HELPER) {
+        return transfer::run_helper(arguments.collect()).map(|()| ExitCode::SUCCESS);
+    }
     let mode = arguments.next().unwrap_or_default();
     let mut path = || arguments.next().map(PathBuf::from).context("this mode is for ws's own use");
     // A keeper starts no runtime and parses no command line, which keeps it small.
     match mode.to_str() {
         Some(ws_pty::keeper::ARGUMENT) => ws_pty::keeper::run(path()?).map(|()| ExitCode::SUCCESS),
         Some(ws_pty::pipes::ARGUMENT) => block_on(ws_pty::pipes::run(path()?)).map(|()| ExitCode::SUCCESS),
+        Some(sandbox::ARGUMENT) => sandbox::run(path()?).map(|()| ExitCode::SUCCESS),
+        Some(sandbox::FIRST_PROCESS) => sandbox::run_first_process().map(|()| ExitCode::SUCCESS),
+        Some(sandbox::JOIN) => sandbox::run_joined(arguments.collect()),
         Some(jobs::ARGUMENT) => jobs::run(&path()?),
         Some(server::SEATED) => block_on(cli::seated::run(arguments.collect())),
         Some(wakeup::SERVER) => block_on(wakeup::serve(path()?)).map(|()| ExitCode::SUCCESS),

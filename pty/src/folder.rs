@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Snapshot;
+use crate::sandbox::Entry;
 use crate::screen::{Row, Size};
 use crate::shortage::is_shortage;
 use crate::{Guest, history, packed};
@@ -26,6 +27,11 @@ pub struct Spec {
     pub detects_waiting: bool,
     /// `argv` starts a sandbox.
     pub is_sandbox: bool,
+    /// The sandbox that `argv` joins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<Entry>,
+    #[serde(default)]
+    pub is_agents: bool,
     pub guest: Option<Guest>,
     /// Somebody else runs the command, and `argv` is empty.
     pub is_relayed: bool,

@@ -38,7 +38,7 @@ impl Report {
         let Some(words) = title.strip_prefix("ws:") else { return false };
         self.is_reading = words == "reading";
         if let Some((code, name)) = words.strip_prefix("exit ").and_then(|rest| rest.split_once(' ')) {
-            let survivor = Survivor { pid: None, name: name.trim_matches(['(', ')']).into() };
+            let survivor = Survivor { pid: None, pid_inside: None, name: name.trim_matches(['(', ')']).into() };
             self.ending = code.parse().ok().map(|code| (Exit::Code(code), survivor));
         }
         true

@@ -11,100 +11,174 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use portable_pty::{MasterPty, PtySize};
-use rustix::fs::OFlags;
+use portable_pty::PtySize;
+use rustix::fs::{Mode, OFlags, RawMode};
 use rustix::io::Errno;
 use rustix::process::{self as sys, Pid, Signal, WaitOptions};
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, Winsize};
 
 use crate::guest::{self, Guest};
 use crate::process::{self, Process};
 use crate::protocol::{Exit, Survivor, Waiting};
+use crate::sandbox::{Joined, Reaper};
 use crate::screen::Size;
+
+/// The variable that carries a session's umask, in octal, to the process that starts its command.
+pub const UMASK: &str = "WS_UMASK";
+/// Well above the server's and a keeper's, which stay as the person has them.
+const AGENTS_OOM_SCORE: &str = "500";
 
 pub struct Program {
     /// Never blocks.
     pub master: File,
-    pty: Box<dyn MasterPty + Send>,
     slave: File,
-    tty: PathBuf,
+    /// In a sandbox that it has joined, this is the reaper.
     child: Option<Pid>,
+    reaper: Option<Reaper>,
     guest: Option<Guest>,
     pub exit: Option<Exit>,
 }
 
-fn pty_size(size: Size) -> PtySize {
-    PtySize { rows: size.rows, cols: size.cols, ..PtySize::default() }
+/// What a command starts in.
+pub enum Enclosure {
+    Nothing,
+    /// The command is bubblewrap, with a sandbox of its own.
+    Bubblewrap,
+    Joined(Joined),
+}
+
+impl Enclosure {
+    /// Gives the reaper, where the command gets one.
+    pub fn prepare(self, command: &mut Command) -> io::Result<Option<Reaper>> {
+        match self {
+            Self::Nothing => Ok(None),
+            Self::Bubblewrap => crate::confine::prepare(command).map(|()| None),
+            Self::Joined(joined) => joined.prepare(command).map(Some),
+        }
+    }
+}
+
+/// Call this before the process has a second thread, since reading it means setting it.
+pub fn current_umask() -> u32 {
+    let mask = sys::umask(Mode::RWXG | Mode::RWXO);
+    sys::umask(mask);
+    mask.bits().into()
+}
+
+/// Gives `command` the session's umask, and makes an agent's the first to go when memory runs out.
+pub fn set_up(command: &mut Command, is_agents: bool) {
+    let umask = std::env::var(UMASK).ok().and_then(|text| RawMode::from_str_radix(&text, 8).ok());
+    // SAFETY: whoever starts a command has one thread.
+    #[expect(unsafe_code)]
+    unsafe {
+        command.env_remove(UMASK).pre_exec(move || {
+            umask.map(|mask| sys::umask(Mode::from_bits_truncate(mask)));
+            if is_agents {
+                // Only Linux has it.
+                _ = std::fs::write("/proc/self/oom_score_adj", AGENTS_OOM_SCORE);
+            }
+            Ok(())
+        });
+    }
+}
+
+fn open_on_host() -> Result<(File, File)> {
+    let pair = portable_pty::native_pty_system().openpty(PtySize::default())?;
+    let descriptor = pair.master.as_raw_fd().context("the PTY has no descriptor")?;
+    // SAFETY: `pair.master` owns the descriptor and outlives this borrow.
+    #[expect(unsafe_code)]
+    let master = File::from(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?);
+    let name = pair.master.tty_name().context("the PTY has no name")?;
+    Ok((master, File::options().read(true).write(true).open(name)?))
 }
 
 impl Program {
     /// A PTY that controls this process's session, with nothing on it yet.
-    pub fn open(size: Size, guest: Option<Guest>) -> Result<Self> {
-        let pair = portable_pty::native_pty_system().openpty(pty_size(size.clamped()))?;
-        let tty = pair.master.tty_name().context("the PTY has no name")?;
-        let descriptor = pair.master.as_raw_fd().context("the PTY has no descriptor")?;
-        // SAFETY: `pair.master` owns the descriptor and outlives this borrow.
-        #[expect(unsafe_code)]
-        let master = File::from(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?);
+    pub fn open(size: Size, guest: Option<Guest>, enclosure: &Enclosure) -> Result<Self> {
+        let (master, slave) = match enclosure {
+            Enclosure::Joined(joined) => joined.open_pty()?,
+            _ => open_on_host()?,
+        };
         rustix::fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
-
-        let slave = File::options().read(true).write(true).open(&tty)?;
         sys::ioctl_tiocsctty(&slave)?;
         let mut modes = termios::tcgetattr(&slave)?;
         modes.input_modes |= InputModes::IUTF8;
         termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
-
-        Ok(Self { master, pty: pair.master, slave, tty, child: None, guest, exit: None })
+        let program = Self { master, slave, child: None, reaper: None, guest, exit: None };
+        program.resize(size.clamped());
+        Ok(program)
     }
 
     /// Without `takes_input`, the command keeps the standard input that it has. A failure to start shows on the PTY.
-    pub fn start(&mut self, mut command: Command, takes_input: bool, is_sandbox: bool) {
-        match self.spawn(&mut command, takes_input, is_sandbox) {
-            Ok(child) => self.child = child,
-            Err(error) => {
-                _ = writeln!(self.slave, "ws: cannot start {}: {error}", command.get_program().display());
-                self.exit = Some(Exit::Code(127));
-            }
+    pub fn start(&mut self, mut command: Command, takes_input: bool, enclosure: Enclosure) {
+        if let Err(error) = self.spawn(&mut command, takes_input, enclosure) {
+            self.fail(format_args!("cannot start {}: {error}", command.get_program().display()));
         }
     }
 
+    pub fn fail(&mut self, why: std::fmt::Arguments) {
+        _ = writeln!(self.slave, "ws: {why}");
+        self.exit = Some(Exit::Code(127));
+    }
+
     #[expect(unsafe_code)]
-    fn spawn(&self, command: &mut Command, takes_input: bool, is_sandbox: bool) -> io::Result<Option<Pid>> {
+    fn spawn(&mut self, command: &mut Command, takes_input: bool, enclosure: Enclosure) -> io::Result<()> {
         command.process_group(0).stdout(self.slave.try_clone()?).stderr(self.slave.try_clone()?);
         if takes_input {
             command.stdin(self.slave.try_clone()?);
         }
-        // SAFETY: this process has one thread, and these calls touch only signals and the terminal.
+        let take_the_terminal = || {
+            // SAFETY: this process has one thread, and these calls touch only signals and the terminal.
+            unsafe { libc::signal(libc::SIGTTOU, libc::SIG_IGN) };
+            sys::setpgid(None, None)?;
+            termios::tcsetpgrp(rustix::stdio::stdout(), sys::getpid())?;
+            // SAFETY: as above. Whoever started the server may have had signals ignored, as `nohup` and `&` do.
+            (1..32).for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_DFL) });
+            Ok(())
+        };
+        // SAFETY: this process has one thread.
         unsafe {
             libc::signal(libc::SIGTTOU, libc::SIG_IGN);
-            command.pre_exec(|| {
-                termios::tcsetpgrp(rustix::stdio::stdout(), sys::getpid())?;
-                // Whoever started the server may have had signals ignored, as `nohup` and `&` do.
-                (1..32).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
-                Ok(())
-            });
+            // Only a reaper's child may take the terminal, and bubblewrap has to keep the signals that it is given.
+            if matches!(enclosure, Enclosure::Joined(_)) {
+                self.reaper = enclosure.prepare(command)?;
+                command.pre_exec(take_the_terminal);
+            } else {
+                enclosure.prepare(command.pre_exec(take_the_terminal))?;
+            }
         }
-        if is_sandbox {
-            crate::confine::prepare(command)?;
-        }
-        Ok(Pid::from_raw(command.spawn()?.id() as i32))
+        self.child = Pid::from_raw(command.spawn()?.id() as i32);
+        Ok(())
     }
 
     pub fn resize(&self, size: Size) {
-        _ = self.pty.resize(pty_size(size));
+        _ = termios::tcsetwinsize(
+            &self.master,
+            Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 },
+        );
     }
 
     /// Collects children that have ended, and tells whether any process is left.
     pub fn reap(&mut self) -> bool {
+        let has_processes = self.reap_children();
+        self.exit = self.reaper.as_mut().and_then(Reaper::exit).or(self.exit);
+        if self.reaper.as_ref().is_some_and(Reaper::is_done) {
+            return false;
+        }
+        has_processes
+    }
+
+    fn reap_children(&mut self) -> bool {
         loop {
             match sys::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
                 Ok(Some((pid, status))) if Some(pid) == self.child => {
-                    if status.stopping_signal() == Some(libc::SIGTSTP) {
+                    if status.stopping_signal() == Some(libc::SIGTSTP) || status.stopped() && self.reaper.is_some() {
                         // No shell is there to bring it back from Ctrl+Z.
                         _ = sys::kill_process_group(pid, Signal::CONT);
                     }
-                    self.exit = status.exit_status().map(Exit::Code).or(status.terminating_signal().map(Exit::Signal));
-                    self.child = self.child.filter(|_| self.exit.is_none());
+                    let exit = status.exit_status().map(Exit::Code).or(status.terminating_signal().map(Exit::Signal));
+                    self.exit = exit.or(self.exit);
+                    self.child = self.child.filter(|_| exit.is_none());
                 }
                 Ok(Some(_)) | Err(Errno::INTR) => {}
                 // An engine leaves helpers behind that are not ours to wait for.
@@ -118,11 +192,16 @@ impl Program {
     pub fn survivors(&self) -> Vec<Survivor> {
         const MAX_LISTED: usize = 20;
         let listed = process::tree().into_iter().filter(|process| process.name != "bwrap").take(MAX_LISTED);
-        listed.map(|Process { pid, name, .. }| Survivor { pid: Some(pid.as_raw_pid()), name }).collect()
+        let survivor = |Process { pid, name, .. }| Survivor {
+            pid: Some(pid.as_raw_pid()),
+            pid_inside: self.reaper.as_ref().and_then(|_| process::innermost_pid(pid)),
+            name,
+        };
+        listed.map(survivor).collect()
     }
 
     fn foreground(&self) -> Option<Pid> {
-        self.pty.process_group_leader().and_then(Pid::from_raw)
+        termios::tcgetpgrp(&self.master).ok()
     }
 
     fn local_modes(&self) -> LocalModes {
@@ -139,7 +218,7 @@ impl Program {
 
     pub fn waiting(&self, job: &[Process]) -> Option<Waiting> {
         let reads_keys = !self.local_modes().contains(LocalModes::ICANON | LocalModes::ECHO);
-        let is_reading = |process: &&Process| process::reads_terminal(process.pid, &self.tty).unwrap_or(reads_keys);
+        let is_reading = |process: &&Process| process::reads_terminal(process.pid, &self.slave).unwrap_or(reads_keys);
         let reader = job.iter().find(is_reading)?;
         Some(if reader.is_interactive_shell() { Waiting::Prompt } else { Waiting::Input })
     }

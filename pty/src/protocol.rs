@@ -109,6 +109,9 @@ impl Touches {
 pub struct Survivor {
     /// `None` in a container.
     pub pid: Option<i32>,
+    /// As the other commands of its sandbox know it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pid_inside: Option<i32>,
     pub name: String,
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tokio::time::Instant;
 
-use crate::{keeper, pipes, process};
+use crate::{keeper, pipes, process, sandbox};
 
 /// A keeper that runs answers well within this.
 const ANSWER_TIME: Duration = Duration::from_millis(500);
@@ -23,7 +23,7 @@ fn keepers_under(folder: &Path) -> Vec<FoundKeeper> {
     let mut found = Vec::new();
     for (pid, arguments) in process::command_lines() {
         if let [mode, own_folder] = &arguments[..]
-            && [keeper::ARGUMENT, pipes::ARGUMENT].contains(&mode.as_str())
+            && [keeper::ARGUMENT, pipes::ARGUMENT, sandbox::ARGUMENT].contains(&mode.as_str())
             && Path::new(own_folder).starts_with(folder.to_string_lossy().as_ref())
         {
             found.push(FoundKeeper { pid, holds_terminal: mode == keeper::ARGUMENT });

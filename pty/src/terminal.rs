@@ -16,6 +16,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use crate::folder::{FORMAT, Folder, Spec};
 use crate::protocol::{Notice, Request, Snapshot};
 use crate::relay::{DOWN_DESCRIPTOR, Wires};
+use crate::sandbox::Entry;
 use crate::screen::Size;
 use crate::signals::Watchdog;
 use crate::wire::{self, Lines};
@@ -29,7 +30,7 @@ pub struct Terminal {
     socket: PathBuf,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
@@ -40,6 +41,10 @@ pub struct Launch {
     pub detects_waiting: bool,
     /// `argv` starts a sandbox.
     pub is_sandbox: bool,
+    /// The sandbox that `argv` joins.
+    pub entry: Option<Entry>,
+    /// An agent's command is the first to go when memory runs out.
+    pub is_agents: bool,
     pub guest: Option<Guest>,
 }
 
@@ -76,9 +81,21 @@ impl Terminal {
 
     /// Starts a keeper. It inherits its doorbell and its socket, so it can be reached from this moment on.
     pub fn start(&self, launch: Launch) -> Result<()> {
-        let Launch { argv, cwd, env, size, keeps_size, detects_waiting, is_sandbox, guest } = launch;
-        let (format, is_relayed, socket) = (FORMAT, false, self.socket.clone());
-        let spec = Spec { format, argv, cwd, size, keeps_size, detects_waiting, is_sandbox, guest, is_relayed, socket };
+        let Launch { argv, cwd, env, size, keeps_size, detects_waiting, is_sandbox, entry, is_agents, guest } = launch;
+        let spec = Spec {
+            format: FORMAT,
+            argv,
+            cwd,
+            size,
+            keeps_size,
+            detects_waiting,
+            is_sandbox,
+            entry,
+            is_agents,
+            guest,
+            is_relayed: false,
+            socket: self.socket.clone(),
+        };
         self.keeper(&spec)?.envs(env).stderr(Stdio::null()).spawn().context("cannot start a keeper").map(drop)
     }
 

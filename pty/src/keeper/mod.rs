@@ -157,8 +157,9 @@ fn interest(awaits_room: bool) -> Interest {
 
 impl Keeper {
     fn start(folder: Folder, mut listener: UnixListener) -> Result<Self> {
-        let spec = folder.read_spec()?;
-        let (program, poll) = (occupant::start(&spec)?, Poll::new()?);
+        let mut spec = folder.read_spec()?;
+        let program = occupant::start(&mut spec)?;
+        let poll = Poll::new()?;
         let (output, input) = program.descriptors();
         poll.registry().register(&mut SourceFd(&output), PTY, Interest::READABLE)?;
         input.iter().try_for_each(|input| poll.registry().register(&mut SourceFd(input), PTY, Interest::WRITABLE))?;

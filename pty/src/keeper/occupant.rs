@@ -10,8 +10,9 @@ use anyhow::{Context, Result};
 use super::relayed::Relayed;
 use crate::folder::Spec;
 use crate::process::{self, Process};
-use crate::program::Program;
+use crate::program::{self, Enclosure, Program};
 use crate::protocol::{Exit, Survivor, Touches, Waiting};
+use crate::sandbox::Joined;
 use crate::screen::Size;
 
 /// What the keeper asks of the processes.
@@ -46,7 +47,7 @@ pub trait Occupant {
     fn look(&self) -> (Vec<Process>, Option<Waiting>);
 }
 
-pub fn start(spec: &Spec) -> Result<Box<dyn Occupant>> {
+pub fn start(spec: &mut Spec) -> Result<Box<dyn Occupant>> {
     if spec.is_relayed {
         return Ok(Box::new(Relayed::inherit()?));
     }
@@ -54,9 +55,27 @@ pub fn start(spec: &Spec) -> Result<Box<dyn Occupant>> {
         process::adopt_orphans();
     }
     let (name, arguments) = spec.argv.split_first().context("no command was given")?;
-    let (mut program, mut command) = (Program::open(spec.size, spec.guest.clone())?, Command::new(name));
-    command.args(arguments).current_dir(&spec.cwd).env("PWD", &spec.cwd);
-    program.start(command, true, spec.is_sandbox);
+    let mut command = Command::new(name);
+    command.args(arguments).current_dir(&spec.cwd);
+    program::set_up(&mut command, spec.is_agents);
+    let entry = spec.entry.take();
+    let cwd = entry.as_ref().map_or(&spec.cwd, |entry| &entry.cwd);
+    // A person who reached the project through a link keeps that path.
+    if !std::env::var("PWD").is_ok_and(|known| std::fs::canonicalize(known).is_ok_and(|real| real == *cwd)) {
+        command.env("PWD", cwd);
+    }
+    let enclosure = match entry.map(|entry| Joined::new(&entry)) {
+        None if spec.is_sandbox => Enclosure::Bubblewrap,
+        None => Enclosure::Nothing,
+        Some(Ok(joined)) => Enclosure::Joined(joined),
+        Some(Err(error)) => {
+            let mut program = Program::open(spec.size, None, &Enclosure::Nothing)?;
+            program.fail(format_args!("cannot enter the sandbox: {error:#}"));
+            return Ok(Box::new(program));
+        }
+    };
+    let mut program = Program::open(spec.size, spec.guest.clone(), &enclosure)?;
+    program.start(command, true, enclosure);
     Ok(Box::new(program))
 }
 

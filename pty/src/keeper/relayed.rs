@@ -80,6 +80,10 @@ impl Occupant for Relayed {
     }
 
     fn reap(&mut self) -> bool {
+        // kqueue never reports a FIFO's end, so on macOS the keeper keeps looking, and only a read finds it.
+        if cfg!(target_os = "macos") && !self.is_over {
+            self.is_over = matches!(self.frames.fill(&mut self.up), Ok(0));
+        }
         !self.is_over
     }
 

@@ -88,7 +88,7 @@ impl Keeper {
             _ = self.poll.registry().register(&mut SourceFd(&notice.as_raw_fd()), EXITS, Interest::READABLE);
         }
         // Without subreapers, nothing announces the end of a background child.
-        let must_poll = cfg!(target_os = "macos") && self.status.exit.is_some();
+        let must_poll = cfg!(target_os = "macos") && (self.status.exit.is_some() || self.spec.is_relayed);
         self.timers.look = (must_poll || now - self.active_at < LAST_LOOK).then(|| now + 2 * FIRST_LOOK);
         has_processes
     }

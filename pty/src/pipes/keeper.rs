@@ -17,9 +17,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Ending, Launch, MAX_KEPT_BYTES, Order, SPEC};
+use crate::program::{self, Enclosure};
 use crate::protocol::Exit;
+use crate::sandbox::{Joined, Reaper};
 use crate::wire::{self, Lines};
-use crate::{confine, doorbell, guest, process};
+use crate::{doorbell, guest, process};
 
 const STDERR_BYTES: usize = 4096;
 /// How long the last lines may take after the program has ended, or its end after it has closed its output.
@@ -77,6 +79,15 @@ fn reap(child: Option<Pid>, exit: &mut Option<Exit>) -> bool {
     }
 }
 
+fn enclose(launch: &Launch, command: &mut Command) -> Result<Option<Reaper>> {
+    let enclosure = match &launch.entry {
+        Some(entry) => Enclosure::Joined(Joined::new(entry).context("cannot enter the sandbox")?),
+        None if launch.is_sandbox => Enclosure::Bubblewrap,
+        None => Enclosure::Nothing,
+    };
+    Ok(enclosure.prepare(command)?)
+}
+
 async fn maybe<T>(work: Option<impl Future<Output = T>>) -> T {
     match work {
         Some(work) => work.await,
@@ -107,12 +118,16 @@ pub async fn run(folder: PathBuf) -> Result<()> {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    if launch.is_sandbox {
-        confine::prepare(&mut command)?;
-    }
+    program::set_up(&mut command, true);
+    let mut reaper = None;
+    let started = enclose(&launch, &mut command).and_then(|made| {
+        reaper = made;
+        Ok(command.spawn()?)
+    });
+    drop(command);
     let (mut exit, mut stderr, mut end_at) = (None, Vec::new(), None);
     let (mut child, mut input, mut output, mut errors) = (None, None, None, None);
-    match command.spawn() {
+    match started {
         Ok(started) => {
             let receiver = |end: OwnedFd| pipe::Receiver::from_owned_fd(end).ok();
             child = Pid::from_raw(started.id() as i32);
@@ -120,7 +135,7 @@ pub async fn run(folder: PathBuf) -> Result<()> {
             output = started.stdout.and_then(|end| receiver(end.into())).map(Lines::new);
             errors = started.stderr.and_then(|end| receiver(end.into()));
         }
-        Err(error) => (stderr, end_at) = (format!("cannot start {name}: {error}").into(), Some(Instant::now())),
+        Err(error) => (stderr, end_at) = (format!("cannot start {name}: {error:#}").into(), Some(Instant::now())),
     }
     let (mut kept, mut last_line) = (Kept::default(), launch.last_line);
     let (mut server, mut outbox, mut sent, mut has_told) = (None::<Link>, VecDeque::new(), 0, false);
@@ -174,6 +189,7 @@ pub async fn run(folder: PathBuf) -> Result<()> {
             },
             _ = deaths.recv() => {
                 reap(child, &mut exit);
+                exit = reaper.as_mut().and_then(Reaper::exit).or(exit);
                 end_at = end_at.or(exit.map(|_| Instant::now() + LINGER));
             }
             _ = bell.read_u8() => {
@@ -186,6 +202,7 @@ pub async fn run(folder: PathBuf) -> Result<()> {
     }
     drop((input, output));
     end_everything(&launch, child, &mut exit).await;
+    exit = reaper.as_mut().and_then(Reaper::exit).or(exit);
     if let Some(errors) = errors {
         _ = tokio::time::timeout(LINGER, errors.take(1 << 20).read_to_end(&mut stderr)).await;
     }

@@ -17,6 +17,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 pub use self::keeper::run;
 use crate::protocol::Exit;
+use crate::sandbox::Entry;
 use crate::signals::Watchdog;
 use crate::wire::{self, Lines};
 use crate::{Guest, doorbell};
@@ -28,12 +29,14 @@ pub const MAX_KEPT_BYTES: usize = 16 << 20;
 const SPEC: &str = "spec.json";
 const DOORBELL: &str = "doorbell";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     /// `argv` starts a sandbox.
     pub is_sandbox: bool,
+    /// The sandbox that `argv` joins.
+    pub entry: Option<Entry>,
     pub guest: Option<Guest>,
     /// Its lines are numbered from the one after this.
     pub last_line: u64,

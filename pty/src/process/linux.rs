@@ -2,8 +2,8 @@
 
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
 
 use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open, set_child_subreaper};
 
@@ -32,17 +32,31 @@ pub fn cwd(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
-/// Every living descendant of this process, parents first.
+/// Its id in its own process namespace.
+pub fn innermost_pid(pid: Pid) -> Option<i32> {
+    let status = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/status")).ok()?).into_owned();
+    status.lines().rfind(|line| line.starts_with("NSpid:"))?.rsplit('\t').next()?.parse().ok()
+}
+
+/// Every living descendant of this process, parents first. A reaper is left out: it ends by itself, after the rest.
 pub fn tree() -> Vec<Process> {
     let mut others: Vec<Process> = numbered_entries("/proc").filter_map(Pid::from_raw).filter_map(describe).collect();
     let (mut found, mut parents) = (Vec::new(), vec![getpid()]);
     while let Some(parent) = parents.pop() {
         for child in others.extract_if(.., |process| process.parent == Some(parent)) {
             parents.push(child.pid);
-            found.push(child);
+            if parent != getpid() || child.name.as_bytes() != super::REAPER_NAME.to_bytes() || !is_reaper(child.pid) {
+                found.push(child);
+            }
         }
     }
     found
+}
+
+/// Any program can take a reaper's name, but a command of the host's is not in another process namespace.
+fn is_reaper(pid: Pid) -> bool {
+    innermost_pid(pid) != Some(pid.as_raw_pid())
+        || fs::read_link(format!("/proc/{pid}/exe")).ok() == std::env::current_exe().ok()
 }
 
 pub fn members(group: Pid) -> Vec<Process> {
@@ -90,10 +104,13 @@ pub fn command_lines() -> Vec<(Pid, Vec<String>)> {
 }
 
 /// Whether a thread of `pid` is blocked until `tty` has input. `None` where that is hidden, as with `sudo`.
-pub fn reads_terminal(pid: Pid, tty: &Path) -> Option<bool> {
+pub fn reads_terminal(pid: Pid, tty: &File) -> Option<bool> {
+    const DEV_TTY: u64 = libc::makedev(5, 0);
+    // A sandbox has a `/dev/pts` of its own, so a name proves nothing.
+    let tty = tty.metadata().ok()?;
     let is_terminal = |fd: &u64| {
-        fs::read_link(format!("/proc/{pid}/fd/{fd}"))
-            .is_ok_and(|target| target == tty || target == Path::new("/dev/tty"))
+        fs::metadata(format!("/proc/{pid}/fd/{fd}"))
+            .is_ok_and(|open| (open.dev(), open.ino()) == (tty.dev(), tty.ino()) || open.rdev() == DEV_TTY)
     };
     for thread in numbered_entries(&format!("/proc/{pid}/task")) {
         let call = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).ok()?;

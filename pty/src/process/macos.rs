@@ -1,6 +1,6 @@
 //! Processes as macOS shows them. It has no subreapers, so orphans are found by their session.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::process::{Pid, getpid, getsid};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -14,6 +14,10 @@ pub fn exit_notice(_: Pid) -> Option<std::os::fd::OwnedFd> {
 }
 
 pub fn release_memory() {}
+
+pub fn innermost_pid(pid: Pid) -> Option<i32> {
+    Some(pid.as_raw_pid())
+}
 
 /// Seatbelt has no process of its own.
 pub fn end_sandboxes(_: &[String]) {}
@@ -77,6 +81,6 @@ pub fn members(group: Pid) -> Vec<Process> {
 }
 
 /// macOS does not show what a process is blocked on.
-pub fn reads_terminal(_: Pid, _: &Path) -> Option<bool> {
+pub fn reads_terminal(_: Pid, _: &std::fs::File) -> Option<bool> {
     None
 }

@@ -6,8 +6,12 @@ mod system;
 
 use rustix::process::{Pid, Signal, kill_process};
 pub use system::{
-    adopt_orphans, command_lines, cwd, end_sandboxes, exit_notice, members, reads_terminal, release_memory, tree,
+    adopt_orphans, command_lines, cwd, end_sandboxes, exit_notice, innermost_pid, members, reads_terminal,
+    release_memory, tree,
 };
+
+/// What a command's parent in a sandbox is called.
+pub const REAPER_NAME: &std::ffi::CStr = c"ws-reaper";
 
 pub struct Process {
     pub pid: Pid,

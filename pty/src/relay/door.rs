@@ -82,6 +82,11 @@ async fn hear([up, down]: &[PathBuf; 2]) -> io::Result<Caller> {
 }
 
 impl Caller {
+    /// Returns when the shim has gone without waiting for its answer.
+    pub async fn gone(&mut self) {
+        while self.up.read(&mut [0; 64]).await.is_ok_and(|length| length > 0) {}
+    }
+
     pub fn answer(mut self, welcome: &Welcome) -> io::Result<Wires> {
         self.down.write_all(&message(welcome))?;
         Ok(Wires { up: self.up.into_nonblocking_fd()?, down: self.down.into() })
@@ -118,10 +123,14 @@ pub(crate) fn knock(folder: &Path, hello: &Hello) -> io::Result<(Visit, Welcome)
         if let Some(Piece::Message(welcome)) = frames.next()? {
             return Ok((Visit { up, down, frames }, welcome));
         }
-        // This also returns when the server has gone, and then the read fails.
-        let mut ends = [PollFd::new(&down, PollFlags::IN), PollFd::new(&up, PollFlags::empty())];
+        // The answer may be a person's, and take any time. Only the server's end tells that none will come.
+        let mut ends = [PollFd::new(&down, PollFlags::IN), PollFd::new(&up, super::CLOSING)];
         poll(&mut ends, Timespec::try_from(PATIENCE).ok().as_ref())?;
-        frames.fill(&mut down)?;
+        let has_gone = !ends[1].revents().is_empty() || !doorbell::is_held(&folder.join(KNOCK));
+        match frames.fill(&mut down) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock && !has_gone => {}
+            filled => drop(filled?),
+        }
     }
 }
 

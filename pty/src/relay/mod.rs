@@ -9,6 +9,7 @@ mod feed;
 use std::io::{self, Read};
 use std::os::fd::{OwnedFd, RawFd};
 
+use rustix::event::PollFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,8 @@ use crate::screen::Size;
 pub(crate) const DOWN_DESCRIPTOR: RawFd = 3;
 /// With its header, this much is written whole or not at all on every system.
 pub(crate) const ATOMIC_BYTES: usize = 500;
+/// What to poll a pipe's writing end for, to hear only that its reader has gone. macOS registers nothing for no event.
+pub(crate) const CLOSING: PollFlags = if cfg!(target_os = "macos") { PollFlags::IN } else { PollFlags::empty() };
 const MAX_FRAME_BYTES: usize = 1 << 20;
 const HEADER_BYTES: usize = 5;
 const BYTES: u8 = 0;

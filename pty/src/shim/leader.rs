@@ -16,7 +16,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::clean::Cleaner;
 use crate::process;
-use crate::program::Program;
+use crate::program::{Enclosure, Program};
 use crate::protocol::{Exit, Touches};
 use crate::relay::{self, Order, Piece, Report, Visit};
 use crate::screen::Size;
@@ -109,13 +109,14 @@ impl Leader {
         let told_to_quit = Arc::default();
         let prepare = || {
             rustix::process::setsid()?;
-            let (program, signals) = (Program::open(Size::default(), None)?, hear_signals(&told_to_quit)?);
+            let (program, signals) =
+                (Program::open(Size::default(), None, &Enclosure::Nothing)?, hear_signals(&told_to_quit)?);
             anyhow::Ok((program, signals, Agent::take(front.try_clone()?, takes_input)?))
         };
         let Ok((mut program, mut signals, agent)) = prepare() else { return drop(front.write_all(b"null")) };
         drop(front);
         process::adopt_orphans();
-        program.start(command, takes_input, false);
+        program.start(command, takes_input, Enclosure::Nothing);
         let (input, touches, report, active_at) =
             (VecDeque::new(), Touches::default(), Report::default(), Instant::now());
         let (visit, agent, look_at) = (Some(visit), Some(agent), Some(active_at + FIRST_LOOK));
@@ -149,8 +150,8 @@ impl Leader {
         let (master, visit, agent) = (self.program.master.as_fd(), self.visit.as_ref(), self.agent.as_ref());
         let has_room = self.input.len() < MAX_INPUT_BYTES;
         let wanted = [
-            (agent.map(|it| it.front.as_fd()), PollFlags::empty()),
-            (visit.map(|it| it.up.as_fd()), PollFlags::empty()),
+            (agent.map(|it| it.front.as_fd()), relay::CLOSING),
+            (visit.map(|it| it.up.as_fd()), relay::CLOSING),
             (agent.and_then(|it| Some(it.input.as_ref().filter(|_| has_room)?.as_fd())), PollFlags::IN),
             (visit.map(|it| it.down.as_fd()), PollFlags::IN),
             (Some(signals.as_fd()), PollFlags::IN),

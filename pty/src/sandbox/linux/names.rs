@@ -1,0 +1,135 @@
+//! The sandbox's resolver. It asks nobody: each name gets a made-up address, by which a later `connect` is known.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::fd::AsRawFd;
+use std::rc::Rc;
+
+use simple_dns::rdata::RData;
+use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
+use tokio::net::UdpSocket;
+
+use super::Sandbox;
+use crate::sandbox::{LOOPBACK, Target};
+
+/// From the range that is set aside for benchmarks, which no real host is in.
+const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+const MAX_NAMES: usize = 60_000;
+const SECOND_OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 1);
+const LIFETIME_SECONDS: u32 = 3600;
+
+#[derive(Default)]
+pub struct Names {
+    in_order: RefCell<Vec<String>>,
+    numbers: RefCell<HashMap<String, u32>>,
+}
+
+impl Names {
+    fn address_of(&self, name: &str) -> Option<Ipv4Addr> {
+        let name = Target::new(name, 0).host;
+        if name == LOOPBACK {
+            return Some(Ipv4Addr::LOCALHOST);
+        }
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+        if !is_plain || name.is_empty() || name.rsplit('.').next() == Some("invalid") {
+            return None;
+        }
+        let mut in_order = self.in_order.borrow_mut();
+        let mut numbers = self.numbers.borrow_mut();
+        if !numbers.contains_key(&name) && in_order.len() < MAX_NAMES {
+            numbers.insert(name.clone(), in_order.len() as u32);
+            in_order.push(name.clone());
+        }
+        Some(Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + numbers.get(&name)?))
+    }
+
+    /// `None` for the sandbox's own second address.
+    pub fn target_of(&self, address: SocketAddr) -> Option<Target> {
+        let name = match address.ip().to_canonical() {
+            IpAddr::V4(SECOND_OWN_ADDRESS) => return None,
+            IpAddr::V4(own) => {
+                self.in_order.borrow().get(own.to_bits().wrapping_sub(FIRST_ADDRESS.to_bits()) as usize).cloned()
+            }
+            IpAddr::V6(_) => None,
+        };
+        Some(Target::new(&name.unwrap_or_else(|| address.ip().to_string()), address.port()))
+    }
+
+    fn answer(&self, query: &[u8]) -> Option<Vec<u8>> {
+        let query = Packet::parse(query).ok()?;
+        let question = query.questions.first()?.clone();
+        let mut reply = Packet::new_reply(query.id());
+        reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
+        match self.address_of(&question.qname.to_string()).filter(|_| question.qtype != QTYPE::TYPE(TYPE::PTR)) {
+            None => *reply.rcode_mut() = RCODE::NameError,
+            Some(address) if question.qtype == QTYPE::TYPE(TYPE::A) => {
+                let data = RData::A(address.into());
+                reply.answers.push(ResourceRecord::new(question.qname.clone(), CLASS::IN, LIFETIME_SECONDS, data));
+            }
+            Some(_) => {}
+        }
+        reply.questions.push(question);
+        reply.build_bytes_vec().ok()
+    }
+}
+
+pub async fn answer_queries(sandbox: Rc<Sandbox>, socket: UdpSocket) {
+    let mut query = [0; 1500];
+    loop {
+        if let Ok((length, asker)) = socket.recv_from(&mut query).await
+            && let Some(reply) = sandbox.names.answer(&query[..length])
+        {
+            // An asker that hears nothing asks again.
+            _ = socket.send_to(&reply, asker).await;
+        }
+    }
+}
+
+/// With only 127.0.0.1, the C library takes IPv4 for unusable, and refuses many look-ups without asking.
+#[expect(unsafe_code)]
+pub fn add_second_address() -> io::Result<()> {
+    #[repr(C)]
+    struct Request {
+        name: [u8; libc::IFNAMSIZ],
+        address: libc::sockaddr_in,
+        rest: [u8; 8],
+    }
+    let address = libc::sockaddr_in {
+        sin_family: libc::AF_INET as libc::sa_family_t,
+        sin_port: 0,
+        sin_addr: libc::in_addr { s_addr: SECOND_OWN_ADDRESS.to_bits().to_be() },
+        sin_zero: [0; 8],
+    };
+    let request = Request { name: *b"lo:1\0\0\0\0\0\0\0\0\0\0\0\0", address, rest: [0; 8] };
+    let socket = std::net::UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
+    // SAFETY: `request` is laid out as an `ifreq`, which the kernel only reads.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFADDR as libc::Ioctl, &raw const request) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_known_again_by_its_address_and_no_query_breaks_the_resolver() {
+        let names = Names::default();
+        let query = b"\0\x07\x01\0\0\x01\0\0\0\0\0\0\x03API\x07example\x03com\0\0\x01\0\x01";
+        let reply = names.answer(query).unwrap();
+        let address = Ipv4Addr::from(*reply.last_chunk::<4>().unwrap());
+        for address in [IpAddr::from(address), address.to_ipv6_mapped().into()] {
+            assert_eq!(names.target_of((address, 443).into()).unwrap().to_string(), "api.example.com:443");
+        }
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let mut mangled = query.to_vec();
+            mangled[random.usize(..query.len())] = random.u8(..);
+            names.answer(&mangled[..random.usize(12..=query.len())]);
+        }
+        assert!(names.in_order.borrow().iter().all(|name| name.bytes().all(|byte| byte.is_ascii_graphic())));
+    }
+}
