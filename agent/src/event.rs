@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ws_pty::protocol::{Exit, Touches};
 
+use crate::access::AccessRequest;
 use crate::image::Image;
 use crate::library::Role;
 use crate::place::Place;
+use crate::policy::Push;
 use crate::provider::{Api, ModelFacts};
 use crate::settings::Settings;
 use crate::spend::Spend;
@@ -111,6 +113,13 @@ pub enum Event {
     Replied {
         call: CallKey,
         text: String,
+    },
+    AccessAsked(AccessRequest),
+    /// With no answer, the request was taken back.
+    AccessAnswered {
+        request: EventId,
+        answer: Option<Answer>,
+        by: String,
     },
     /// Limits count from here.
     Allowance {
@@ -341,6 +350,9 @@ pub struct Reply {
     pub usage: Option<Usage>,
     /// In dollars, where the usage and the price are both known.
     pub cost: Option<f64>,
+    /// In and out, for the limits, where the provider reports no usage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimated_tokens: Option<u64>,
     pub stop: Stop,
     /// The reply in its API's own form, which goes back unchanged and only to the provider that sent it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -407,6 +419,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// In and out, less those read from the cache.
+    pub fn uncached(self) -> u64 {
+        self.input.saturating_sub(self.cached).saturating_add(self.output)
+    }
+
     pub fn plus(self, other: Self) -> Self {
         self.with(other, u64::saturating_add)
     }
@@ -445,6 +462,9 @@ pub struct Question {
     /// Set when the answer is in words: these, or any others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choices: Option<Vec<String>>,
+    /// The transfers that an approval covers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pushes: Vec<Push>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -455,6 +475,12 @@ pub enum Answer {
     AlwaysApproved,
     Denied,
     NobodyToAsk,
+}
+
+impl Answer {
+    pub fn is_approval(self) -> bool {
+        matches!(self, Self::Approved | Self::AlwaysApproved)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -497,7 +523,7 @@ pub struct Diff {
     pub path: String,
     pub added: usize,
     pub removed: usize,
-    /// Unified, without file headers, and cut short if very long.
+    /// Unified, without file headers, and in a result cut short if very long.
     pub hunks: String,
 }
 

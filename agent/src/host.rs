@@ -14,6 +14,7 @@ use crate::library::Library;
 use crate::outside::Profile;
 use crate::policy::Policy;
 use crate::provider::Model;
+use crate::secrets::Mask;
 use crate::tools::SeenFiles;
 use crate::wakeup::Wakeup;
 use crate::workflow::Assignment;
@@ -35,6 +36,7 @@ pub enum Progress<'a> {
 }
 
 /// Work that may change the project's files.
+#[derive(Default)]
 pub struct Writing {
     /// `None` for work that is no call of the model's.
     pub call: Option<CallKey>,
@@ -42,6 +44,8 @@ pub struct Writing {
     pub files: Option<Vec<PathBuf>>,
     /// The sub-agent in whose folder it acts, where that is not the agent's own.
     pub folder_of: Option<SessionId>,
+    /// A person has seen just these changes and agreed.
+    pub is_approved: bool,
 }
 
 /// Who last changed a file during this session.
@@ -100,9 +104,30 @@ pub trait Host: Send + Sync {
     /// The limit that the session has reached, if any, in words.
     fn limit_reached(&self) -> Result<Option<String>>;
 
+    /// Waits until one more request to the model cannot take the session past a limit together with those that are open, and
+    /// counts it as open until the result is dropped. `None` when a limit has been reached meanwhile.
+    async fn reserve_request(&self) -> Result<Option<Box<dyn Send>>>;
+
+    fn mask(&self) -> Result<Arc<Mask>>;
+
+    /// The names of those that the sandbox keeps from commands.
+    fn withheld_variables(&self) -> Result<Vec<String>>;
+
+    /// Fails unless the sandbox's network may reach `url`, which can mean waiting for a person. Gives the URL that leads
+    /// there from the host.
+    async fn reach(&self, url: url::Url) -> Result<url::Url>;
+
+    /// What was out of a sandboxed command's reach, a sentence each. The person is told too.
+    async fn explain(&self, terminal: TerminalId, output: &str, has_failed: bool) -> Vec<String>;
+
     /// Records a terminal, then starts `command` in it: confined by `policy`, or on the host without one.
-    fn start_command(&self, purpose: Purpose, command: &str, cwd: &Path, policy: Option<&Policy>)
-    -> Result<TerminalId>;
+    async fn start_command(
+        &self,
+        purpose: Purpose,
+        command: &str,
+        cwd: &Path,
+        policy: Option<&Policy>,
+    ) -> Result<TerminalId>;
 
     /// Only terminals that this agent or its sub-agents started.
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)>;

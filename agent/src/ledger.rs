@@ -7,6 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use ws_pty::protocol::Exit;
 
+use crate::access::Access;
+use crate::context::BYTES_PER_TOKEN;
 use crate::event::{
     Answer, Call, Event, Kind, Millis, Outcome, Purpose, Question, Record, Reply, Seen, Step, Stop, Usage,
 };
@@ -17,7 +19,7 @@ use crate::place::Place;
 use crate::prompt;
 use crate::provider::ModelFacts;
 use crate::settings::Settings;
-use crate::spend::Spend;
+use crate::spend::{ASSUMED_DOLLARS_A_TOKEN, Spend};
 use crate::task::{self, Task};
 use crate::{CallKey, EventId, SessionId, TerminalId, workflow};
 
@@ -31,6 +33,7 @@ pub struct Ledger {
     pub parent: Option<SessionId>,
     pub kind: Kind,
     pub outside: Standing,
+    pub access: Access,
     pub tasks: Arc<Vec<Task>>,
     pub run: Arc<workflow::Run>,
     pub place: Place,
@@ -79,6 +82,12 @@ pub struct Ledger {
     pub has_unpriced: bool,
     /// What the whole session had spent when a person was last heard from.
     pub allowance_from: Spend,
+    pub allowance_at: Millis,
+    /// For the limits alone: tokens that nobody reported, and those whose price is unknown.
+    estimated_tokens: u64,
+    unpriced_tokens: u64,
+    /// The most that one reply has cost, which is set aside for each request that is open.
+    pub dearest_reply: Spend,
     /// Time in turns that have ended.
     pub worked: Millis,
     pub files: BTreeSet<String>,
@@ -174,9 +183,23 @@ impl Ledger {
     }
 
     pub fn spend(&self, now: Millis) -> Spend {
-        let tokens =
-            self.usage.map_or(0, |usage| usage.input.saturating_sub(usage.cached).saturating_add(usage.output));
-        Spend { tokens, dollars: self.dollars, millis: self.elapsed(now), replies: self.replies }
+        let is_outside = self.kind.is_outside();
+        let estimated =
+            if is_outside && self.usage.is_some() && !self.has_uncounted { 0 } else { self.estimated_tokens };
+        let tokens = self.usage.map_or(0, Usage::uncached).saturating_add(estimated);
+        let unpriced = if is_outside && self.has_unpriced { tokens } else { self.unpriced_tokens };
+        let dollars = self.dollars + unpriced as f64 * ASSUMED_DOLLARS_A_TOKEN;
+        Spend { tokens, dollars, millis: self.elapsed(now), replies: self.replies }
+    }
+
+    /// Whether [`Self::spend`] rests on a guess.
+    pub fn is_spend_estimated(&self) -> bool {
+        self.has_unpriced || self.has_uncounted
+    }
+
+    /// Whether any question of its own waits for a person.
+    pub fn is_asking(&self) -> bool {
+        self.questions().next().is_some() || self.access.questions().next().is_some()
     }
 
     /// Each with its call, unless it is about a limit.
@@ -187,10 +210,13 @@ impl Ledger {
 
     pub fn apply(&mut self, record: &Record) {
         (self.last_event, self.updated_at) = (record.id, record.at);
-        if matches!(record.event, Event::Asked { .. } | Event::Paused { .. }) && self.questions().next().is_none() {
+        if matches!(record.event, Event::Asked { .. } | Event::Paused { .. } | Event::AccessAsked(_))
+            && !self.is_asking()
+        {
             self.asked_at = record.at;
         }
         self.lineage.apply(record);
+        self.notes.extend(self.access.apply(record));
         task::fold(self, record);
         match self.kind {
             Kind::Own => {}
@@ -244,8 +270,11 @@ impl Ledger {
             Event::RolledBack { text } => {
                 self.notes.push(format!("The user put files back as they were earlier. {text}"))
             }
-            Event::Briefed { .. } => self.briefed_on = Some(prompt::situation(&self.settings, self.parent.is_some())),
-            Event::Allowance { spent } => self.allowance_from = *spent,
+            Event::Briefed { .. } => self.briefed_on = Some(prompt::situation(self)),
+            Event::Allowance { spent } => {
+                self.allowance_from = *spent;
+                self.allowance_at = record.at;
+            }
             Event::Paused { question } => {
                 self.turn.iter_mut().for_each(|turn| turn.pause = Some((record.id, question.clone())))
             }
@@ -290,7 +319,7 @@ impl Ledger {
             }
             Event::Note { seen, .. } => {
                 self.notes.clear();
-                self.briefed_on = Some(prompt::situation(&self.settings, self.parent.is_some()));
+                self.briefed_on = Some(prompt::situation(self));
                 seen.iter().for_each(|seen| self.note_seen(*seen));
             }
             Event::Reply(reply) => self.apply_reply(record.id, reply),
@@ -302,10 +331,17 @@ impl Ledger {
             Event::Asked { call, question } => {
                 self.amend(*call, |open| (open.question, open.answer) = (Some((record.id, question.clone())), None))
             }
-            Event::Answered { call, answer, .. } => self.amend(*call, |open| open.answer = Some(*answer)),
+            Event::Answered { call, answer, .. } => {
+                let approved = self.call(*call).and_then(|open| open.question.clone()).filter(|_| answer.is_approval());
+                self.access.pushes.extend(approved.into_iter().flat_map(|(_, question)| question.pushes));
+                self.amend(*call, |open| open.answer = Some(*answer))
+            }
             Event::ToolStarted { call, .. } => self.amend(*call, |open| open.started = true),
             Event::AgentStarted { call, agent } => self.amend(*call, |open| open.agent = Some(*agent)),
             Event::ToolFinished { call, result } => {
+                if self.kind.is_outside() {
+                    self.estimated_tokens += result.output.len() as u64 / BYTES_PER_TOKEN;
+                }
                 self.files.extend(result.diffs.iter().map(|diff| diff.path.clone()));
                 result.seen.into_iter().for_each(|seen| self.note_seen(seen));
                 if let Some(turn) = &mut self.turn {
@@ -340,6 +376,8 @@ impl Ledger {
             Event::TerminalOpened { .. }
             | Event::CommandEnded { .. }
             | Event::Notice { .. }
+            | Event::AccessAsked(_)
+            | Event::AccessAnswered { .. }
             | Event::Attached { .. }
             | Event::Outside(_)
             | Event::Task(_)
@@ -352,10 +390,26 @@ impl Ledger {
         self.dollars += cost.unwrap_or_default();
     }
 
+    fn estimate(&mut self, reply: &Reply) {
+        if self.kind.is_outside() {
+            let bytes = reply.text().len() + reply.calls().map(|call| call.arguments.len()).sum::<usize>();
+            self.estimated_tokens += bytes as u64 / BYTES_PER_TOKEN;
+            return;
+        }
+        let tokens = reply.usage.map(Usage::uncached).or(reply.estimated_tokens).unwrap_or_default();
+        self.estimated_tokens += reply.estimated_tokens.unwrap_or_default();
+        if reply.cost.is_none() {
+            self.unpriced_tokens = self.unpriced_tokens.saturating_add(tokens);
+        }
+        let dollars = reply.cost.unwrap_or(tokens as f64 * ASSUMED_DOLLARS_A_TOKEN);
+        self.dearest_reply = self.dearest_reply.at_least(Spend { tokens, dollars, millis: 0, replies: 1 });
+    }
+
     fn apply_reply(&mut self, id: EventId, reply: &Reply) {
         self.count(reply.usage, reply.cost);
         self.context_tokens = reply.usage.map(|usage| usage.input.saturating_add(usage.output)).or(self.context_tokens);
         self.replies += 1;
+        self.estimate(reply);
         // No provider reports on a reply that was cut short, and one Esc should not hide the whole cost.
         self.has_unpriced |= reply.cost.is_none() && !matches!(reply.stop, Stop::Interrupted | Stop::Partial);
         if reply.stop != Stop::Partial || !reply.text().is_empty() {

@@ -21,6 +21,7 @@ macro_rules! stored_as_text {
     };
 }
 
+pub mod access;
 pub mod acp;
 mod compaction;
 pub mod context;
@@ -42,6 +43,7 @@ mod prompt;
 pub mod provider;
 pub mod request;
 pub mod sandbox;
+pub mod secrets;
 pub mod settings;
 pub mod spend;
 pub mod task;

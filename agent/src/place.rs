@@ -68,6 +68,14 @@ pub fn resolve(cwd: &Path, path: &Path) -> io::Result<PathBuf> {
     resolve_with(cwd, path, Path::to_owned)
 }
 
+/// APFS minds no letter case, and shows its data under two paths. A guard has to see the one true spelling.
+fn as_the_disk_spells_it(path: &Path) -> PathBuf {
+    let with_rest =
+        |top: &Path| Some(top.canonicalize().ok()?.iter().chain(path.strip_prefix(top).ok()?).collect::<PathBuf>());
+    let real = path.ancestors().find_map(with_rest).unwrap_or(path.into());
+    real.strip_prefix("/System/Volumes/Data").map_or(real.clone(), |rest| Path::new("/").join(rest))
+}
+
 /// The same, in a view of the files where `on_host` says what lies behind each path.
 pub(crate) fn resolve_with(cwd: &Path, path: &Path, on_host: impl Fn(&Path) -> PathBuf) -> io::Result<PathBuf> {
     const MAX_LINKS: usize = 40;
@@ -84,7 +92,7 @@ pub(crate) fn resolve_with(cwd: &Path, path: &Path, on_host: impl Fn(&Path) -> P
                 continue 'links;
             }
         }
-        return Ok(resolved);
+        return Ok(if cfg!(target_os = "macos") { as_the_disk_spells_it(&resolved) } else { resolved });
     }
     Err(io::Error::other("too many levels of symbolic links"))
 }

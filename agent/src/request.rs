@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::context::Context;
+use crate::context::{BYTES_PER_TOKEN, Context};
 use crate::event::{Event, Reply, ToolSpec};
 use crate::mcp::State;
 use crate::provider::{Model, ModelFacts, Unfit};
@@ -118,9 +118,10 @@ impl<'a> Conversation<'a> {
         tools.extend(mcp_tools(host).await?);
         let mut system = self.context.system.clone();
         if system.is_empty() {
+            let withheld = host.withheld_variables()?;
             let (ledger, library, problems);
             (ledger, library) = (host.ledger().borrow().clone(), host.library()?);
-            (system, problems) = tools::blocking(move || Ok(prompt::system(&ledger, &library))).await?;
+            (system, problems) = tools::blocking(move || Ok(prompt::system(&ledger, &library, &withheld))).await?;
             problems.into_iter().try_for_each(|problem| notice(host, problem))?;
         }
         if (&system, &tools) != (&self.context.system, &self.context.tools) {
@@ -129,7 +130,11 @@ impl<'a> Conversation<'a> {
         self.catch_up()
     }
 
-    fn store(&self, model: &Model, reply: Reply) -> Result<()> {
+    fn store(&self, model: &Model, mut reply: Reply) -> Result<()> {
+        if reply.usage.is_none() {
+            let said = reply.text().len() + reply.calls().map(|call| call.arguments.len()).sum::<usize>();
+            reply.estimated_tokens = Some(self.context.tokens() + said as u64 / BYTES_PER_TOKEN);
+        }
         // Servers that cut a prompt in silence do so at their window, which is a power of two.
         let is_a_window = |read: &u64| {
             *read >= 2000 && read.checked_next_power_of_two().is_some_and(|window| window - read <= window / 50)
@@ -184,7 +189,7 @@ async fn tell_news(host: &dyn Host) -> Result<()> {
         }
     }
     let ledger = host.ledger().borrow().clone();
-    let situation = prompt::situation(&ledger.settings, ledger.parent.is_some());
+    let situation = prompt::situation(&ledger);
     let has_changed = ledger.briefed_on.is_some_and(|known| known != situation);
     lines.extend(has_changed.then(|| format!("The user changed the settings. {situation}")));
     lines.extend(ledger.notes);

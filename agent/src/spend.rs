@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::{Millis, Usage};
 
+/// For the limit on dollars, where a model's price is unknown. At this rate the default limits on dollars and on tokens are
+/// reached together.
+pub const ASSUMED_DOLLARS_A_TOKEN: f64 = 5.0 / 1e6;
+
 /// Dollars for a million tokens.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,10 +65,20 @@ impl Price {
 pub struct Spend {
     /// Cached ones are left out: a long conversation reads the same ones at every step.
     pub tokens: u64,
-    /// For the replies whose price is known.
     pub dollars: f64,
     pub millis: Millis,
     pub replies: u64,
+}
+
+impl Spend {
+    pub fn at_least(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.max(other.tokens),
+            dollars: self.dollars.max(other.dollars),
+            millis: self.millis.max(other.millis),
+            replies: self.replies.max(other.replies),
+        }
+    }
 }
 
 impl Add for Spend {
@@ -92,9 +106,9 @@ impl Sub for Spend {
 pub struct Limits {
     /// In and out, without cached ones.
     pub tokens: u64,
-    /// For replies whose price is known.
+    /// A model whose price is unknown counts as $5 for a million tokens.
     pub dollars: f64,
-    /// Spent in turns.
+    /// Spent in turns, less the time that a request waits for you.
     pub minutes: f64,
     /// Replies from the model.
     pub turns: u64,

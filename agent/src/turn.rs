@@ -37,7 +37,13 @@ pub async fn run(host: &dyn Host) -> Result<()> {
                 acp::hand_over(host).await?;
             }
             (None, _) if turn.calls.is_empty() => {
-                stay_within_limits(host, &turn).await?;
+                let _reserved = loop {
+                    let turn = host.ledger().borrow().turn.clone().context("no turn is open")?;
+                    stay_within_limits(host, &turn).await?;
+                    if let Some(reserved) = host.reserve_request().await? {
+                        break reserved;
+                    }
+                };
                 conversation.ask_model().await?;
             }
             (None, _) if turn.repeats >= STOP_AT_REPEATS => {
@@ -54,8 +60,8 @@ async fn run_check(host: &dyn Host, turn: &Turn, command: String) -> Result<()> 
         Some(terminal) => terminal,
         None => {
             let policy = host.policy().await?;
-            host.begin_writing(Writing { call: None, files: None, folder_of: None }).await?;
-            host.start_command(Purpose::Check, &command, &policy.place.cwd, Some(&policy))?
+            host.begin_writing(Writing { ..Writing::default() }).await?;
+            host.start_command(Purpose::Check, &command, &policy.place.cwd, Some(&policy)).await?
         }
     };
     let (exit, output) = tools::outcome(&host.terminal(terminal)?.0).await?;

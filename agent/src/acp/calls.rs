@@ -17,7 +17,6 @@ use crate::tools::{OUTPUT_BYTES, clip};
 /// How long a command that should come through the shim has, before its pane is a view.
 const SHIM_GRACE: Duration = Duration::from_secs(5);
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
-const MAX_ARGUMENT_BYTES: usize = 16 << 10;
 const BANNER: &str =
     "\x1b[2mView only: the agent runs this itself, and its output comes at exit or when it says.\x1b[0m\n";
 const CLEAR: &str = "\x1bc\x1b[3J";
@@ -57,8 +56,8 @@ pub fn amended(mut call: Call, update: &ToolCallUpdate) -> Call {
         .into();
     }
     let input = fields.raw_input.as_ref();
-    call.arguments =
-        input.map(Value::to_string).filter(|json| json.len() <= MAX_ARGUMENT_BYTES).unwrap_or(call.arguments);
+    // Whole, since a request has to show all that it would do.
+    call.arguments = input.map_or(call.arguments, Value::to_string);
     let command_in = |input: &Value| match &input["command"] {
         Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
         other => other.as_str().map(Into::into),
@@ -157,6 +156,6 @@ impl Pending {
         };
         let (remark, diff) =
             (failure.map(|exit| exit.to_string()).unwrap_or_default(), self.diff.filter(|_| ending == Ending::Done));
-        ToolResult { remark, diffs: diff.into_iter().collect(), ..ToolResult::new(ending, output) }
+        ToolResult { remark, diffs: diff.into_iter().map(Diff::shortened).collect(), ..ToolResult::new(ending, output) }
     }
 }

@@ -147,11 +147,6 @@ async fn open(stage: &dyn Stage, channel: &mut Channel, profile: &Profile) -> Re
         choices.retain(|(_, value)| value != loose);
         if stage.ledger().borrow().settings.reach() != Reach::Host {
             choices.push(("mode".into(), loose.into()));
-            let text = format!(
-                "{}'s own sandbox cannot start inside ws's, so ws's alone holds it, with the network on",
-                profile.name
-            );
-            events.push(Event::Notice { text });
         }
     }
     let choices: Vec<_> =

@@ -38,6 +38,8 @@ pub trait Stage: Host {
     /// The MCP servers that the agent is given, with what was wrong with the definitions.
     fn mcp_definitions(&self) -> Result<(Vec<Definition>, Vec<String>)>;
     async fn launch(&self) -> Result<()>;
+    /// Fails unless a command of the agent's may run, which can mean waiting for a person.
+    async fn vet_command(&self, command: &str) -> Result<()>;
     /// The last of the agent's lines that the log has all of.
     fn heard(&self) -> u64;
     /// Stores the events and `line` together.

@@ -7,7 +7,7 @@ use agent_client_protocol::v1::schema::{
 
 use super::SHELL;
 use crate::event::{Answer, Call, Diff, Question};
-use crate::policy::{Need, Policy, Verdict};
+use crate::policy::{Need, Policy, Push, Verdict};
 use crate::settings::Permissions;
 use crate::{CallKey, Host, tools};
 
@@ -17,11 +17,14 @@ pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[Permis
     let is_contained = policy.confinement.is_some() && policy.settings.permissions != Permissions::Manual;
     let action = match policy.judge(Need::Run { command: subject.clone(), cwd: policy.place.cwd.clone() }) {
         refusal @ Verdict::Refuse(_) if is_shell => return refusal,
-        Verdict::Ask(question) if is_shell => question.action,
+        Verdict::Ask(question) if is_shell => {
+            let rule = lasting_option(options).filter(|_| question.pushes.iter().all(Push::is_routine));
+            return Verdict::Ask(Question { rule, diff, ..question });
+        }
         allowed @ Verdict::Allow(_) if is_shell && is_contained => return allowed,
         _ if policy.settings.permissions == Permissions::AcceptAll => return Verdict::Allow("accept-all".into()),
         _ if is_shell => "run a command".into(),
-        _ if is_contained && ["read", "edit", "search"].contains(&call.name.as_str()) => {
+        _ if is_contained && ["read", "edit", "search", "move", "think"].contains(&call.name.as_str()) => {
             return Verdict::Allow(format!("contained by {}", policy.settings.environment));
         }
         _ if diff.is_some() => "change a file".into(),
@@ -29,11 +32,11 @@ pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[Permis
     };
     let details = Some(&call.arguments).filter(|json| !is_shell && diff.is_none() && json.len() > 2);
     let subject = details.map_or(subject.clone(), |json| format!("{subject}\n{json}"));
-    let rule = options
-        .iter()
-        .find(|option| option.kind == Kind::AllowAlways)
-        .map(|option| format!("its own “{}”", option.name));
-    Verdict::Ask(Question { action, subject, diff, rule, choices: None })
+    Verdict::Ask(Question { action, subject, diff, rule: lasting_option(options), ..Question::default() })
+}
+
+fn lasting_option(options: &[PermissionOption]) -> Option<String> {
+    options.iter().find(|option| option.kind == Kind::AllowAlways).map(|option| format!("its own “{}”", option.name))
 }
 
 /// Agents list their options in any order, and under any ids.

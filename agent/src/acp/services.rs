@@ -26,7 +26,7 @@ pub async fn serve(stage: &dyn Stage, method: &str, params: Value, is_repeat: bo
             "fs/write_text_file" => write(stage, from_value(params)?).await,
             "terminal/create" if is_repeat => bail!("outcome unknown: ws restarted while this began"),
             "terminal/create" => create(stage, from_value(params)?).await,
-            "terminal/output" => output(&terminal(stage, &params)?).await,
+            "terminal/output" => stage.mask()?.to_json(&output(&terminal(stage, &params)?).await?),
             "terminal/wait_for_exit" => {
                 Ok(to_value(exit_status(report::outcome(&terminal(stage, &params)?.0).await?.0))?)
             }
@@ -54,7 +54,7 @@ async fn read(stage: &dyn Stage, request: ReadTextFileRequest) -> Result<Value> 
     let bytes = change::existing(&path)?;
     stage.seen_files()?.remember(&path, bytes.as_deref());
     let bytes = bytes.ok_or_else(missing)?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = stage.mask()?.text(&String::from_utf8_lossy(&bytes)).into_owned();
     let (skipped, limit) =
         (request.line.unwrap_or(1).saturating_sub(1) as usize, request.limit.map_or(usize::MAX, |it| it as usize));
     Ok(to_value(ReadTextFileResponse::new(text.split_inclusive('\n').skip(skipped).take(limit).collect::<String>()))?)
@@ -62,7 +62,7 @@ async fn read(stage: &dyn Stage, request: ReadTextFileRequest) -> Result<Value> 
 
 async fn write(stage: &dyn Stage, request: WriteTextFileRequest) -> Result<Value> {
     let path = reach(stage, &request.path, Access::Write).await?;
-    stage.begin_writing(Writing { call: None, files: Some(vec![path.clone()]), folder_of: None }).await?;
+    stage.begin_writing(Writing { files: Some(vec![path.clone()]), ..Writing::default() }).await?;
     let written = write_unless_stale(stage, &path, &request.content).await;
     stage.end_writing(None, None).await;
     written.map(|()| json!({}))
@@ -71,8 +71,8 @@ async fn write(stage: &dyn Stage, request: WriteTextFileRequest) -> Result<Value
 async fn write_unless_stale(stage: &dyn Stage, path: &Path, text: &str) -> Result<()> {
     let before = change::existing(path)?;
     seen::check(stage, path, before.as_deref(), Extent::Whole).await?;
-    let contents = change::rewritten(before.as_deref(), text)?;
-    let link_note = change::write(path, &contents)?;
+    let contents = change::rewritten(&*stage.mask()?, before.as_deref(), text)?;
+    let link_note = change::write(path, &contents, stage.policy().await?.umask)?;
     stage.seen_files()?.remember(path, Some(&contents));
     // The protocol's answer has no room for it, so the person is told.
     link_note.map_or(Ok(()), |note| stage.record(Event::Notice { text: format!("{}: {note}", path.display()) }))
@@ -86,6 +86,7 @@ async fn create(stage: &dyn Stage, request: CreateTerminalRequest) -> Result<Val
     if let Some(why) = policy.rules.denial(&line) {
         bail!("denied: {why}");
     }
+    stage.vet_command(&line).await?;
     let last = request.args.last().unwrap_or(&line);
     let call = [&line, last].into_iter().find_map(|text| stage.ledger().borrow().outside.call_for(None, text));
     let export = |it: &agent_client_protocol::v1::schema::EnvVariable| {
@@ -93,7 +94,7 @@ async fn create(stage: &dyn Stage, request: CreateTerminalRequest) -> Result<Val
     };
     let command = request.env.iter().map(export).collect::<Result<String>>()? + &line;
     let cwd = policy.resolve(request.cwd.as_deref().unwrap_or(Path::new(".")))?;
-    let id = stage.start_command(call.map_or(Purpose::Agent, Purpose::Tool), &command, &cwd, Some(&policy))?;
+    let id = stage.start_command(call.map_or(Purpose::Agent, Purpose::Tool), &command, &cwd, Some(&policy)).await?;
     let limit = request.output_byte_limit.map_or(OUTPUT_BYTES, |limit| limit.min(1 << 20) as usize);
     Ok(to_value(CreateTerminalResponse::new(format!("{id}/{limit}")))?)
 }

@@ -12,7 +12,11 @@ const HOME: Home = Home {
     variable: "CLAUDE_CONFIG_DIR",
     default: ".claude",
     logins: &[".credentials.json"],
-    settings: &["settings.json", "CLAUDE.md", "agents", "commands", "skills"],
+    settings: &["settings.json", "CLAUDE.md", "agents", "commands", "skills", "hooks", "plugins", "rules"],
+    state: Some((
+        ".claude.json",
+        &["customApiKeyResponses", "hasCompletedOnboarding", "mcpServers", "oauthAccount", "primaryApiKey"],
+    )),
 };
 
 pub const RECIPE: Recipe = Recipe {
@@ -22,6 +26,16 @@ pub const RECIPE: Recipe = Recipe {
     package: "@agentclientprotocol/claude-agent-acp",
     login: "run `claude auth login`, or set ANTHROPIC_API_KEY",
     keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+    variables: &["ANTHROPIC_", "CLAUDE_"],
+    hosts: &["api.anthropic.com", "platform.claude.com", "claude.com", "claude.ai", "mcp-proxy.anthropic.com"],
+    unneeded_hosts: &[
+        "statsig.anthropic.com",
+        "downloads.claude.ai",
+        "*.sentry.io",
+        "*.datadoghq.com",
+        "cdn.growthbook.io",
+    ],
+    project_files: &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
     homes: &[HOME],
     route: |route| {
         let [real, (_, shim)] = route.shell(&["CLAUDE_CODE_SHELL", "SHELL"], &["bash", "zsh"]);

@@ -13,6 +13,7 @@ const HOME: Home = Home {
     default: ".codex",
     logins: &["auth.json"],
     settings: &["config.toml", "AGENTS.md", "rules"],
+    state: None,
 };
 
 pub const RECIPE: Recipe = Recipe {
@@ -22,6 +23,10 @@ pub const RECIPE: Recipe = Recipe {
     package: "@agentclientprotocol/codex-acp",
     login: "run `codex login`",
     keys: &["OPENAI_API_KEY", "CODEX_API_KEY"],
+    variables: &["OPENAI_", "CODEX_"],
+    hosts: &["api.openai.com", "chatgpt.com", "auth.openai.com"],
+    unneeded_hosts: &["ab.chatgpt.com"],
+    project_files: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
     homes: &[HOME],
     // It takes its shell from the password file. In its sandbox, a first-level bash takes the refused socket calls
     // for a remote login and skips BASH_ENV.

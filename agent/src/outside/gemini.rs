@@ -13,6 +13,7 @@ const HOME: Home = Home {
     default: "",
     logins: &[".gemini/oauth_creds.json"],
     settings: &[".gemini/settings.json", ".gemini/GEMINI.md", ".gemini/.env", ".gemini/trustedFolders.json"],
+    state: None,
 };
 
 pub const RECIPE: Recipe = Recipe {
@@ -22,6 +23,16 @@ pub const RECIPE: Recipe = Recipe {
     package: "@google/gemini-cli",
     login: "run `gemini` and sign in, or set GEMINI_API_KEY",
     keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    variables: &["GEMINI_", "GOOGLE_GEMINI_", "GOOGLE_VERTEX_", "GOOGLE_CLOUD_"],
+    hosts: &[
+        "generativelanguage.googleapis.com",
+        "cloudcode-pa.googleapis.com",
+        "oauth2.googleapis.com",
+        "www.googleapis.com",
+        "accounts.google.com",
+    ],
+    unneeded_hosts: &["play.googleapis.com"],
+    project_files: &[".gemini/settings.json", ".gemini/.env"],
     homes: &[HOME],
     route: |route| {
         vec![("PATH", format!("{}:{}", route.folder("bash"), route.env.get("PATH").map_or("", String::as_str)))]

@@ -1,10 +1,12 @@
 //! Agents that other people make. What is particular to each is one file and one entry in [`RECIPES`].
 
+mod belongings;
 mod claude;
 mod codex;
 mod gemini;
 mod opencode;
 mod profile;
+pub mod project_files;
 pub mod shim;
 mod standing;
 pub mod watch;
@@ -32,6 +34,14 @@ pub struct Recipe {
     login: &'static str,
     /// The variables that hold its keys.
     keys: &'static [&'static str],
+    /// How the names of its other variables start. The sandbox withholds none of these from the agent itself.
+    variables: &'static [&'static str],
+    /// Where its maker's models and sign-in are.
+    hosts: &'static [&'static str],
+    /// What it calls by itself and works without: telemetry, updates and catalogues. They are refused with no question.
+    unneeded_hosts: &'static [&'static str],
+    /// What in a project makes it run programs or loosen its rules: files, and folders with all below them.
+    project_files: &'static [&'static str],
     homes: &'static [Home],
     /// Gives the variables that send its commands through the shim.
     route: fn(&shim::Route) -> Vec<(&'static str, String)>,
@@ -55,6 +65,9 @@ struct Home {
     /// The agent renews these, so they stay writable.
     logins: &'static [&'static str],
     settings: &'static [&'static str],
+    /// A file of JSON that mixes its login and MCP servers with its history, and the keys of it that a private copy gets.
+    /// It lies in the home folder itself, unless `variable` is set.
+    state: Option<(&'static str, &'static [&'static str])>,
 }
 
 /// A tool's command, as the agent gave it to its shell.

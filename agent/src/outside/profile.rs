@@ -1,14 +1,17 @@
 //! An outside agent as the config and its recipe describe it, and how to start it where it is meant to run.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ws_pty::pipes::Launch;
+use ws_pty::sandbox::{Entry, Network, View};
 
+use super::belongings::Sharing;
 use super::{RECIPES, Recipe, recipe, shim};
+use crate::mcp::Definition;
 use crate::policy::Policy;
 use crate::sandbox::container::{Container, Work};
 use crate::sandbox::{Access, Confinement, Env};
@@ -25,14 +28,14 @@ pub struct AgentConfig {
     pub acp: Vec<String>,
     /// The built-in agent that it is a build or a fork of.
     pub like: Option<String>,
-    /// Where it runs when a person starts it. Without it, on the host.
+    /// Where it runs when a person starts it. Without it, where the own agent would.
     #[schemars(with = "Option<String>")]
     pub environment: Option<Environment>,
-    /// Its login may go into the sandbox or a container with it.
+    /// Its login may go into a container with it.
     pub login: bool,
     /// What to choose of its own options, in a new session.
     pub options: BTreeMap<String, String>,
-    /// The MCP servers that it gets. Without it, all on the host and none where it is confined.
+    /// The MCP servers that it gets. Without it, all, except in a container.
     pub mcp: Option<Vec<String>>,
 }
 
@@ -54,6 +57,9 @@ pub struct Room<'a> {
     /// For a confined agent's own files.
     pub home: PathBuf,
     pub last_line: u64,
+    pub mcp_servers: Vec<Definition>,
+    /// The way into its sandbox, where that can be joined. The view is filled in here.
+    pub entry: Option<Entry>,
 }
 
 impl Profile {
@@ -99,21 +105,13 @@ impl Profile {
 
     /// What a person has to agree to before another agent starts this one. Fails where it could not work.
     pub(crate) fn warning(&self, policy: &Policy) -> Result<Option<String>> {
-        let (name, is_container) = (&self.name, matches!(policy.settings.environment, Environment::Container(_)));
+        let name = &self.name;
         ensure!(
-            policy.confinement.as_ref().is_none_or(|it| it.has_network),
+            policy.confinement.as_ref().is_none_or(|it| it.network != Network::Closed),
             "{name} needs the network, which is off here"
         );
         Ok(match policy.confinement {
             None => Some(format!("{name} would run on the host, and ask only what its own rules ask.")),
-            Some(_) if !is_container && !self.config.login => {
-                let instead = if self.recipe.is_some_and(|it| it.mode_when_confined.is_some()) {
-                    " in place of its own"
-                } else {
-                    ""
-                };
-                Some(format!("{name} would run in ws's sandbox{instead}, where its commands can read its own login."))
-            }
             Some(_) if policy.settings.permissions == Permissions::Manual => {
                 Some(format!("{name} would ask only what its own rules ask."))
             }
@@ -123,9 +121,17 @@ impl Profile {
 
     /// What to start, and with which variables.
     pub fn launch(&self, room: Room) -> Result<(Launch, Env)> {
-        let Room { policy: Policy { confinement, place, .. }, container, mut env, door, home, last_line } = room;
-        let mut launch =
-            Launch { argv: self.config.acp.clone(), cwd: place.cwd, is_sandbox: false, guest: None, last_line };
+        let Room {
+            policy: Policy { confinement, place, .. },
+            container,
+            mut env,
+            door,
+            home,
+            last_line,
+            mcp_servers,
+            entry,
+        } = room;
+        let mut launch = Launch { argv: self.config.acp.clone(), cwd: place.cwd, last_line, ..Launch::default() };
         let route = |env: &Env| self.recipe.map_or(Ok(Env::new()), |recipe| shim::prepare(recipe, &door, env));
         if container.is_none() {
             self.check_installed(&env)?;
@@ -134,55 +140,43 @@ impl Profile {
             env.extend(route(&env)?);
             return Ok((launch, env));
         };
-        ensure!(confinement.has_network, "{} needs the network, which is off in this sandbox", self.name);
-        let mut own = self.move_in(&mut confinement, &home, &env, container.is_none() || self.config.login)?;
-        let (ws, cwd) = (ws_pty::installed_executable()?, launch.cwd.clone());
-        let routed = route(&if container.is_some() {
-            Env::from([("PATH".into(), "$PATH".into())])
-        } else {
-            confinement.env.clone()
-        })?;
-        [&door, &ws].into_iter().for_each(|path| confinement.grant(path, Access::Read));
-        launch.cwd = Confinement::starting_folder(&cwd).into();
+        let name = &self.name;
+        ensure!(
+            confinement.network != Network::Closed,
+            "{name} needs the network, which is off in this sandbox; agents.{name}.environment = \"host\" runs it unconfined"
+        );
+        let cwd = std::mem::replace(&mut launch.cwd, "/".into());
+        confinement.show_door(&door)?;
         if let Some((container, name)) = container {
+            let sharing = if self.config.login { Sharing::AtTheirOwnPaths } else { Sharing::Nothing };
+            let homes = self.move_in(&mut confinement, &home, &env, sharing)?;
+            let routed = route(&Env::from([("PATH".into(), "$PATH".into())]))?;
+            let ws = ws_pty::installed_executable()?;
+            confinement.grant(&ws, Access::Read);
             let mut container = container.clone();
-            container.env.extend(own.iter().map(|(name, value)| format!("{name}={value}")));
+            container.env.extend(homes.iter().map(|(name, value)| format!("{name}={value}")));
             let script = [vec![IN_CONTAINER.into(), ws.display().to_string(), exports(&routed)?], launch.argv].concat();
             let (argv, guest) = container.wrap(&confinement, Work::Piped(script), &cwd, &name, &env)?;
             return Ok((Launch { argv, guest: Some(guest), ..launch }, env));
         }
-        own.extend(self.recipe.iter().flat_map(|recipe| recipe.keys).filter_map(|name| env.remove_entry(*name)));
-        confinement.show_program(&launch.argv[0]);
-        launch = Launch { argv: confinement.wrap(launch.argv, &cwd)?, is_sandbox: true, ..launch };
-        Ok((launch, confinement.env.into_iter().chain(own).chain(routed).collect()))
-    }
-
-    /// Gives the agent private folders, so that it cannot leave settings that would later run outside. Gives the
-    /// variables that lead there.
-    fn move_in(&self, confinement: &mut Confinement, home: &Path, env: &Env, shares_login: bool) -> Result<Env> {
-        // Once the agent has had these folders, it may have filled them with links.
-        let is_new = !home.exists();
-        std::fs::create_dir_all(home)?;
-        confinement.grant(home, Access::Write);
-        let mut variables = Env::new();
-        for own in self.recipe.iter().flat_map(|recipe| recipe.homes) {
-            let private = home.join(own.variable.to_lowercase());
-            variables.insert(own.variable.into(), private.display().to_string());
-            if is_new {
-                std::fs::create_dir(&private)?;
+        let sharing = if cfg!(target_os = "linux") { Sharing::ApartFromCommands } else { Sharing::AtTheirOwnPaths };
+        let mut own = self.own_variables(&env);
+        own.retain(|name, _| !confinement.env.contains_key(name));
+        own.extend(self.move_in(&mut confinement, &home, &env, sharing)?);
+        self.show_programs(&mut confinement, &env, &mcp_servers);
+        let routed = route(&confinement.env)?;
+        let apart = shim::set_commands_apart(&routed, &own, &confinement.env)?;
+        launch = match entry {
+            Some(entry) => {
+                let view = View { guarded: entry.view.guarded.clone(), ..confinement.view()? };
+                Launch { entry: Some(Entry { view, ..entry }), ..launch }
             }
-            let Some(real) = own.folder(env).filter(|_| shares_login) else { continue };
-            let logins = own.logins.iter().map(|name| (name, Access::Write));
-            for (name, access) in logins.chain(own.settings.iter().map(|name| (name, Access::Read))) {
-                let Ok(target) = real.join(name).canonicalize() else { continue };
-                confinement.grant(&target, access);
-                if is_new {
-                    std::fs::create_dir_all(private.join(name).parent().unwrap_or(&private))?;
-                    std::os::unix::fs::symlink(target, private.join(name))?;
-                }
+            None => {
+                let starting_folder = Confinement::starting_folder(&cwd).into();
+                Launch { argv: confinement.wrap(launch.argv, &cwd)?, cwd: starting_folder, is_sandbox: true, ..launch }
             }
-        }
-        Ok(variables)
+        };
+        Ok((launch, confinement.env.into_iter().chain(own).chain(routed).chain(apart).collect()))
     }
 }
 

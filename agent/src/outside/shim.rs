@@ -6,10 +6,12 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use ws_pty::relay::Hello;
 
+use super::belongings::FOR_THE_AGENT_ALONE;
 use super::{Recipe, recipe};
 use crate::sandbox::Env;
 
@@ -19,6 +21,10 @@ const AGENT: &str = "WS_AGENT";
 const SHELL: &str = "WS_SHELL";
 /// What the route's variables were before, as JSON.
 const BEFORE: &str = "WS_BEFORE";
+/// Set for an agent in the sandbox.
+const CONFINED: &str = "WS_CONFINED";
+/// How long such an agent's command waits for a server that is starting again.
+const SERVER_PATIENCE: Duration = Duration::from_secs(30);
 /// Keeps a command's own shells from coming through the shim again.
 pub const IN_PANE: &str = "WS_IN_PANE";
 
@@ -85,6 +91,14 @@ pub fn prepare(recipe: &Recipe, door: &Path, env: &Env) -> Result<Env> {
     Ok(routed.into_iter().chain(own).map(|(name, value)| (name.into(), value)).collect())
 }
 
+/// For an agent in the sandbox: the variables that have its commands go without those that are its `own`.
+pub(super) fn set_commands_apart(routed: &Env, own: &Env, for_commands: &Env) -> Result<Env> {
+    let Some(before) = routed.get(BEFORE) else { return Ok(Env::new()) };
+    let mut before: Vec<(&str, Option<String>)> = serde_json::from_str(before)?;
+    before.extend(own.keys().map(|name| (name.as_str(), for_commands.get(name).cloned())));
+    Ok(Env::from([(BEFORE.into(), serde_json::to_string(&before)?), (CONFINED.into(), "1".into())]))
+}
+
 /// The shell that would have run without the shim, in the environment that it would have had.
 fn real_shell(name: &str) -> Result<Command> {
     let own = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
@@ -107,13 +121,16 @@ fn real_shell(name: &str) -> Result<Command> {
 fn restore(command: &mut Command) {
     let before: Vec<(String, Option<String>)> =
         std::env::var(BEFORE).ok().and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-    for (name, value) in before.into_iter().chain([DOOR, AGENT, BEFORE].map(|name| (name.into(), None))) {
+    for (name, value) in before.into_iter().chain([DOOR, AGENT, BEFORE, CONFINED].map(|name| (name.into(), None))) {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
     command.env(IN_PANE, "1");
+    if std::env::var_os(CONFINED).is_some() {
+        ws_pty::sandbox::set_apart(command, FOR_THE_AGENT_ALONE);
+    }
 }
 
 /// Runs as the shell called `name`. Whatever it does not know for a tool's command, it runs untouched.
@@ -127,14 +144,25 @@ pub fn run(name: &str, arguments: Vec<OsString>) -> Result<()> {
         Some((PathBuf::from(door), options, script, form))
     };
     if let Some((door, options, script, form)) = recognised() {
-        let mut on_terminal = real_shell(name)?;
-        [&mut command, &mut on_terminal].into_iter().for_each(restore);
-        let unset = NO_EDITORS.iter().filter(|(name, _)| std::env::var_os(name).is_none());
-        on_terminal.args(options).envs(NO_PAGERS.iter().chain(unset).copied());
-        _ = ws_pty::shim::run(&door, &Hello { command: form.command, call: form.call, wish: None }, |takes_input| {
-            on_terminal.arg(if takes_input { form.script.as_ref() } else { script.as_os_str() });
-            on_terminal
-        });
+        restore(&mut command);
+        let hello = Hello { command: form.command, call: form.call, wish: None };
+        let began = Instant::now();
+        loop {
+            let mut on_terminal = real_shell(name)?;
+            restore(&mut on_terminal);
+            let unset = NO_EDITORS.iter().filter(|(name, _)| std::env::var_os(name).is_none());
+            on_terminal.args(options).envs(NO_PAGERS.iter().chain(unset).copied());
+            let unreached = ws_pty::shim::run(&door, &hello, |takes_input| {
+                on_terminal.arg(if takes_input { form.script.as_ref() } else { script.as_os_str() });
+                on_terminal
+            });
+            // In the sandbox, nothing runs that the server has not had the chance to ask about.
+            match unreached.err().filter(|_| std::env::var_os(CONFINED).is_some()) {
+                Some(_) if began.elapsed() < SERVER_PATIENCE => std::thread::sleep(Duration::from_millis(100)),
+                Some(error) => return Err(error).context("not run, since ws's server does not answer"),
+                None => break,
+            }
+        }
     }
     Err(command.env(IN_PANE, "1").args(arguments).exec()).with_context(|| format!("cannot run {name}"))
 }

@@ -1,5 +1,7 @@
 //! A shell command line as the commands in it, wherever they stand: in lists, pipes, loops and substitutions.
 
+use std::path::PathBuf;
+
 use tree_sitter::{Node, Parser};
 
 /// Lines inside lines, as with `sh -c`, are followed this deep.
@@ -13,6 +15,41 @@ const WRAPPERS: &[&str] = &[
     "setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs",
 ];
 
+/// Programs that run a package's command or a module, by the words that they begin with.
+const RUNNERS: &[&str] = &[
+    "asdf exec",
+    "bun x",
+    "bundle exec",
+    "bunx",
+    "conda run",
+    "corepack",
+    "direnv exec",
+    "dotenv",
+    "hatch run",
+    "mise exec",
+    "mise x",
+    "nix run",
+    "npm exec",
+    "npm x",
+    "npx",
+    "pdm run",
+    "pipenv run",
+    "pipx run",
+    "pixi run",
+    "pnpm dlx",
+    "pnpm exec",
+    "pnpx",
+    "poetry run",
+    "python -m",
+    "python3 -m",
+    "rustup run",
+    "uv run",
+    "uv tool",
+    "uvx",
+    "yarn dlx",
+    "yarn exec",
+];
+
 /// `None` is a word that is known only when the line runs.
 pub type Word = Option<String>;
 
@@ -22,6 +59,8 @@ pub struct CommandLine {
     pub commands: Vec<Vec<Word>>,
     /// Each command that might run in the end: without its folder, behind wrappers, and inside `sh -c`.
     pub reachable: Vec<Vec<Word>>,
+    /// Those that `cd` or `git -C` names, from where the line starts.
+    pub folders: Vec<PathBuf>,
     /// It sets variables or redirects to files, so its commands do not say all that it does.
     pub does_more: bool,
 }
@@ -68,10 +107,12 @@ impl CommandLine {
     }
 
     fn add(&mut self, words: Vec<Word>, nesting: usize) -> Option<()> {
-        let is_wrapper = program(&words).is_some_and(|name| WRAPPERS.contains(&name));
+        let is_wrapper = program(&words).is_some_and(|name| WRAPPERS.contains(&name)) || is_runner(&words);
         for start in 0..if is_wrapper { words.len().min(MAX_WRAPPED_WORDS) } else { words.len().min(1) } {
             let mut command = words[start..].to_vec();
-            command[0] = program(&command).map(Into::into);
+            // A runner takes `name@version`.
+            command[0] = program(&command).and_then(|name| Some(name.split('@').next()?.into()));
+            self.note_folder(&command);
             let is_script_flag = |word: &Word| {
                 word.as_ref().is_some_and(|it| it.starts_with('-') && !it.starts_with("--") && it.contains('c'))
             };
@@ -85,14 +126,29 @@ impl CommandLine {
                 _ => None,
             };
             match inner {
-                Some(Some(line)) => self.reachable.extend(Self::parse_nested(&line, nesting + 1)?.reachable),
+                Some(Some(line)) => {
+                    let inner = Self::parse_nested(&line, nesting + 1)?;
+                    self.reachable.extend(inner.reachable);
+                    self.folders.extend(inner.folders);
+                }
                 Some(None) => self.reachable.push(vec![None]),
                 None => {}
             }
-            self.reachable.push(without_git_options(command));
+            self.reachable.extend(without_leading_options(&command));
         }
         self.commands.push(words);
         Some(())
+    }
+
+    fn note_folder(&mut self, command: &[Word]) {
+        let words: Vec<_> = command.iter().map(Option::as_deref).collect();
+        if let [Some("cd" | "pushd"), Some(folder), ..] | [Some("git"), Some("-C"), Some(folder), ..] = words[..]
+            && self.folders.len() < MAX_WRAPPED_WORDS
+        {
+            let after_the_last = self.folders.last().map(|last| last.join(folder));
+            self.folders.push(folder.into());
+            self.folders.extend(after_the_last);
+        }
     }
 }
 
@@ -152,14 +208,38 @@ fn words(command: Node, line: &str) -> Vec<Word> {
         .collect()
 }
 
-/// `git -C dir push` is `git push`.
-fn without_git_options(mut command: Vec<Word>) -> Vec<Word> {
-    while let [Some(program), Some(option), ..] = &command[..]
-        && program == "git"
-        && option.starts_with('-')
-    {
-        let has_value = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"].contains(&option.as_str());
-        command.drain(1..command.len().min(2 + usize::from(has_value)));
+fn is_runner(words: &[Word]) -> bool {
+    let name = program(words).unwrap_or_default().trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let begins = |runner: &&str| match runner.split_once(' ') {
+        Some((own, verb)) => {
+            own.trim_end_matches('3') == name && words.iter().take(6).any(|it| it.as_deref() == Some(verb))
+        }
+        None => *runner == name,
+    };
+    RUNNERS.iter().any(begins)
+}
+
+/// `git -C dir push` is `git push`. Only git's options are known, so for any other program each is taken both with a value
+/// and without. The command as it is written comes too, since its options may be what matters.
+fn without_leading_options(command: &[Word]) -> Vec<Vec<Word>> {
+    let is_git = program(command) == Some("git");
+    let mut forms = Vec::new();
+    let mut starts = std::collections::BTreeSet::from([1]);
+    while let Some(start) = starts.pop_first().filter(|start| *start <= MAX_WRAPPED_WORDS) {
+        match command.get(start).and_then(Option::as_deref).filter(|word| word.starts_with(['-', '+'])) {
+            Some(option) if is_git => {
+                starts.insert(
+                    start + 1 + usize::from(["-C", "-c", "--git-dir", "--work-tree", "--namespace"].contains(&option)),
+                );
+            }
+            Some(option) if option.contains('=') || option.starts_with('+') => drop(starts.insert(start + 1)),
+            Some(_) => starts.extend([start + 1, start + 2]),
+            None if start == 1 || start < command.len() => forms.push([&command[..1], &command[start..]].concat()),
+            None => {}
+        }
     }
-    command
+    if !is_git && forms.first().is_none_or(|first| first != command) || forms.is_empty() {
+        forms.insert(0, command.into());
+    }
+    forms
 }

@@ -3,6 +3,7 @@
 //! Rules and the list of risky commands catch mistakes. What holds against malice is the sandbox.
 
 mod command_line;
+mod push;
 mod risk;
 mod rules;
 #[cfg(test)]
@@ -10,12 +11,15 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+use ws_pty::sandbox::Network;
+
 pub(crate) use self::command_line::CommandLine;
+pub use self::push::{Push, short_name};
 pub use self::rules::{Rule, Rules};
 use crate::TerminalId;
 use crate::event::{Diff, Question, Reach};
 use crate::place::{self, Place};
-use crate::sandbox::{Access, Confinement, PROJECT_SETTINGS};
+use crate::sandbox::{Access, Confinement, guarded};
 use crate::settings::{Environment, Permissions, Settings};
 
 /// Everything that a call is judged by.
@@ -27,11 +31,15 @@ pub struct Policy {
     pub confinement: Option<Confinement>,
     /// Whether a sub-agent started here would be past the limit on depth.
     pub is_at_depth_limit: bool,
+    /// The session's, for the files that the tools make.
+    pub umask: Option<u32>,
 }
 
 /// What a call would do. Paths have their links resolved.
 pub(crate) enum Need {
     Nothing,
+    /// Writing the memory, which every later session reads.
+    Remember,
     Run {
         command: String,
         cwd: PathBuf,
@@ -125,7 +133,8 @@ impl Policy {
         let is_read_only = self.settings.is_read_only();
         let within = |cwd: &Path| if cwd == self.place.cwd { String::new() } else { format!(" in {}", cwd.display()) };
         match need {
-            Need::Nothing => Verdict::Allow("needs no approval".into()),
+            Need::Remember if is_read_only => Verdict::Refuse(READ_ONLY.into()),
+            Need::Nothing | Need::Remember => Verdict::Allow("needs no approval".into()),
             Need::Delegate { writes: true, .. } | Need::RunOutside { .. } if is_read_only => {
                 Verdict::Refuse(READ_ONLY.into())
             }
@@ -161,7 +170,7 @@ impl Policy {
             Need::Write(..) if is_read_only => Verdict::Refuse(READ_ONLY.into()),
             Need::Write(changes) => self.judge_changes(changes),
             Need::Answer(question) => Verdict::Ask(question),
-            Need::Fetch(_) if self.confinement.as_ref().is_some_and(|it| !it.has_network) => {
+            Need::Fetch(_) if self.confinement.as_ref().is_some_and(|it| it.network == Network::Closed) => {
                 Verdict::Refuse("the network is off".into())
             }
             Need::Fetch(url) => {
@@ -213,7 +222,10 @@ impl Policy {
             rules.dedup();
             return Verdict::Allow(format!("rule {}", rules.join(", ")));
         }
-        let risk = reachable().filter(|command| rule_for(command).is_none()).find_map(|command| risk::of(command, cwd));
+        let risk = reachable().filter(|command| rule_for(command).is_none()).find_map(|command| {
+            let folders = line.iter().flat_map(|line| &line.folders).map(|folder| cwd.join(folder));
+            [cwd.to_owned()].into_iter().chain(folders).find_map(|folder| risk::of(command, &folder))
+        });
         let is_contained = reach == Reach::ReadOnly || reach == Reach::Contained;
         if is_contained
             && self.settings.permissions != Permissions::Manual
@@ -224,7 +236,26 @@ impl Policy {
         }
         question.action += &risk.map(|risk| format!(" that may {risk}")).unwrap_or_default();
         question.rule = line.as_ref().filter(|_| is_shell).and_then(|line| rules::narrow_rule(line, risk.is_some()));
+        if let Some(confinement) = self
+            .confinement
+            .as_ref()
+            .filter(|_| reach == Reach::Contained && self.settings.environment == Environment::Sandbox)
+        {
+            question.pushes = reachable().flat_map(|command| push::pushes_of(command, &confinement.remotes)).collect();
+            question.pushes.dedup();
+            question.rule.take_if(|_| !question.pushes.iter().all(Push::is_routine));
+        }
         Verdict::Ask(question)
+    }
+
+    /// For an outside agent's command that the agent itself has not asked about: the question, if it is a risky one.
+    pub fn question_about(&self, command: &str) -> Option<Question> {
+        match self.judge(Need::Run { command: command.into(), cwd: self.place.cwd.clone() }) {
+            Verdict::Ask(question) if question.action.contains(" that may ") => {
+                Some(Question { rule: None, ..question })
+            }
+            _ => None,
+        }
     }
 
     /// For what is not a command, but is written as one in rules.
@@ -263,15 +294,12 @@ impl Policy {
     fn judge_file(&self, path: &Path, diff: Option<Diff>) -> Verdict {
         let (verb, wanted) = if diff.is_some() { ("write", Access::Write) } else { ("read", Access::Read) };
         let in_project = self.place.project.as_ref().and_then(|project| path.strip_prefix(project).ok());
-        // Git runs what its hooks and config name, so writing there is as good as running a command.
-        let is_guarded = |inner: &Path| {
-            inner.iter().any(|part| part.eq_ignore_ascii_case(".git"))
-                || PROJECT_SETTINGS.iter().any(|name| inner.starts_with(name))
-        };
+        const GUARDED: &str = "a file that makes other programs run things";
         let (is_within, beyond) = match &self.confinement {
+            Some(confinement) if diff.is_some() && confinement.is_guarded(path) => (false, GUARDED),
             Some(confinement) => (confinement.access(path) >= wanted, "beyond the sandbox"),
             None if in_project.is_none() => (false, "outside the project"),
-            None => (diff.is_none() || !in_project.is_some_and(is_guarded), "a file that configures git or ws"),
+            None => (diff.is_none() || !in_project.is_some_and(guarded::needs_persons_word), GUARDED),
         };
         let question =
             |action: String| Verdict::Ask(Question { diff: diff.clone(), ..ask(action, path.display().to_string()) });

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use ignore::gitignore::Gitignore;
+
 use super::command_line::Word;
 
 const DISCARDS: &str = "discard work";
@@ -26,6 +28,19 @@ const REBUILT: &[&str] = &[
     ".ruff_cache",
 ];
 
+/// A folder of source can have such a name too, so one with files in it has to be ignored by git, or marked as built.
+fn is_built(cwd: &Path, path: &Path) -> bool {
+    let is_named_so = |folder: &&Path| REBUILT.iter().any(|name| folder.ends_with(name));
+    let Some(folder) = path.ancestors().filter(is_named_so).last().map(|folder| cwd.join(folder)) else { return false };
+    let is_ignored_by = |above: &Path| {
+        Gitignore::new(above.join(".gitignore")).0.matched_path_or_any_parents(&folder, true).is_ignore()
+    };
+    let has_marks = ["CACHEDIR.TAG", "pyvenv.cfg", ".gitignore"].iter().any(|mark| folder.join(mark).exists());
+    let is_never_source = ["node_modules", "__pycache__"].iter().any(|name| folder.ends_with(name));
+    let is_empty = folder.read_dir().map_or(true, |mut entries| entries.next().is_none());
+    is_empty || is_never_source || has_marks || folder.ancestors().skip(1).any(is_ignored_by)
+}
+
 /// What the command would do, if that is risky.
 pub fn of(command: &[Word], cwd: &Path) -> Option<&'static str> {
     let words: Vec<&str> = command.iter().map(|word| word.as_deref().unwrap_or("$?")).collect();
@@ -35,9 +50,8 @@ pub fn of(command: &[Word], cwd: &Path) -> Option<&'static str> {
         })
     };
     let operands = |from: usize| words.iter().skip(from).filter(|word| !word.starts_with('-'));
-    let is_scratch = |path: &&str| {
-        !path.contains("..") && (path.starts_with("/tmp/") || path.split('/').any(|part| REBUILT.contains(&part)))
-    };
+    let is_scratch =
+        |path: &&str| !path.contains("..") && (path.starts_with("/tmp/") || is_built(cwd, Path::new(path)));
     let is_dry_run = has(&[], &["--dry-run"]);
     let (is_risky, what) = match words[..] {
         ["git", "reset", ..] => (has(&[], &["--hard", "--merge"]), DISCARDS),
@@ -51,6 +65,8 @@ pub fn of(command: &[Word], cwd: &Path) -> Option<&'static str> {
         ["git", "switch" | "rm", ..] => {
             (has(&['f', 'C'], &["--force", "--discard-changes", "--force-create"]), DISCARDS)
         }
+        // With this, ignored files such as `.env` leave the project too.
+        ["git", "stash", ..] if has(&['a'], &["--all"]) => (true, DISCARDS),
         ["git", "stash", "drop" | "clear", ..]
         | ["git", "worktree", "remove" | "prune", ..]
         | ["git", "reflog", "expire" | "delete", ..] => (true, DISCARDS),
@@ -63,6 +79,8 @@ pub fn of(command: &[Word], cwd: &Path) -> Option<&'static str> {
         ["find", ..] => (has(&[], &["-delete"]), DISCARDS),
         ["git" | "docker" | "podman" | "gem", "push", ..]
         | ["npm" | "pnpm" | "yarn" | "bun" | "cargo" | "uv" | "poetry", "publish" | "unpublish" | "yank", ..]
+        | ["yarn", "npm", "publish", ..]
+        | ["hatch" | "flit" | "pdm" | "lerna" | "changeset" | "vsce", "publish", ..]
         | ["twine", "upload", ..]
         | ["gh", "pr" | "release" | "repo" | "gist", "create" | "merge" | "delete" | "upload", ..] => {
             (!is_dry_run, PUBLISHES)

@@ -34,8 +34,15 @@ impl Rules {
         self.deny.first().and_then(|_| self.denial_of(&CommandLine::parse(command)?))
     }
 
+    /// Whether an allow rule covers a `git push` in this command line.
+    pub fn allow_push_in(&self, command: &str) -> bool {
+        let commands = CommandLine::parse(command).map(|line| line.commands).unwrap_or_default();
+        let mut pushes = commands.iter().filter(|words| words.starts_with(&[Some("git".into()), Some("push".into())]));
+        pushes.any(|push| self.allow.iter().any(|rule| rule.matches(push)))
+    }
+
     pub(super) fn denial_of(&self, line: &CommandLine) -> Option<String> {
-        let rule = self.deny.iter().find(|rule| line.reachable.iter().any(|command| rule.matches(command)))?;
+        let rule = self.deny.iter().find(|rule| line.reachable.iter().any(|command| rule.catches(command)))?;
         Some(format!("the user's rule `{}` denies it", rule.text))
     }
 }
@@ -70,6 +77,24 @@ impl Rule {
                 .is_some_and(|word| matches(pattern.as_bytes(), word.as_bytes(), |byte| *byte == b'*', |a, b| a == b))
         };
         matches(&self.words, command, |word| word == "*", fits)
+    }
+
+    /// For a deny rule. Its options may stand anywhere in the command and be run together, and others may stand beside them.
+    fn catches(&self, command: &[Word]) -> bool {
+        let (options, operands): (Vec<_>, Vec<_>) = self.words.iter().cloned().partition(|word| word.starts_with('-'));
+        let given: Vec<_> = command.iter().flatten().filter(|word| word.starts_with('-')).collect();
+        let is_short = |word: &str| !word.starts_with("--") && !word.contains(['=', '*']);
+        let is_given = |option: &String| {
+            let alone = Self { text: String::new(), words: vec![option.clone()] };
+            let has_letter = |letter| given.iter().any(|word| is_short(word) && word.contains(letter));
+            given.iter().any(|word| alone.matches(&[Some((*word).clone())]) || word.split('=').next() == Some(option))
+                || is_short(option) && option.len() <= 4 && option.chars().skip(1).all(has_letter)
+                || option == "--force" && has_letter('f')
+        };
+        let rest: Vec<_> =
+            command.iter().filter(|word| word.as_ref().is_none_or(|word| !word.starts_with('-'))).cloned().collect();
+        self.matches(command)
+            || options.iter().all(is_given) && Self { text: String::new(), words: operands }.matches(&rest)
     }
 
     /// Whether an unknown word of the command could turn out to make it match.

@@ -8,6 +8,7 @@ fn policy(permissions: Permissions, allow: &[&str], deny: &[&str]) -> Policy {
         rules: Rules { allow: rules(allow), deny: rules(deny) },
         confinement: None,
         is_at_depth_limit: false,
+        umask: None,
     }
 }
 

@@ -1,57 +1,137 @@
-//! The sandbox on Linux.
+//! The sandbox's mounts on Linux, as options for bubblewrap.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::FileTypeExt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ws_pty::sandbox::{Network, View};
 
 use super::{Access, Confinement};
+use crate::files;
 
+/// Who mounts them.
+#[derive(Clone, Copy, PartialEq)]
+enum Mounter {
+    Holder,
+    /// Bubblewrap for one command, which has no layers and no resolver.
+    Alone,
+}
+
+fn text(path: &Path) -> String {
+    path.display().to_string()
+}
+
+/// A command line for one command, where no sandbox can be joined. Nothing is there to ask about a host, so only
+/// `network = true` gives it a network.
 pub fn arguments(confinement: &Confinement, cwd: &Path) -> Result<Vec<String>> {
-    let text = |path: &Path| path.display().to_string();
-    let mut words = vec![confinement.find_program("bwrap")?];
-    let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
     // No --new-session, which would cut the command off from its terminal, and no --die-with-parent,
     // which would take `cmd &` with it. The keeper ends what is left.
-    add(&["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]);
-    if !confinement.has_network {
-        add(&["--unshare-net"]);
+    let mut words = vec![confinement.find_program("bwrap")?];
+    words.extend(["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"].map(String::from));
+    words.extend((confinement.network != Network::Open).then(|| "--unshare-net".into()));
+    words.extend(mounts(confinement, Mounter::Alone)?.mounts);
+    words.extend(["--chdir", &text(cwd), "--", "env", "--default-signal=INT,QUIT"].map(String::from));
+    Ok(words)
+}
+
+pub fn view(confinement: &Confinement) -> Result<View> {
+    let mut confinement = confinement.clone();
+    if confinement.network == Network::Listed {
+        // Every name has to come to the holder, those of the person's hosts file too.
+        let own_name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let hosts = format!("127.0.0.1 localhost {}\n::1 localhost\n", own_name.trim());
+        for (name, contents) in [("resolv.conf", "nameserver 127.0.0.1\n"), ("hosts", &hosts)] {
+            if let Ok(real) = Path::new("/etc").join(name).canonicalize() {
+                let file = confinement.generated_file(name, contents)?;
+                confinement.stand_in(real, file, Access::Read);
+            }
+        }
     }
-    let mut mounts: BTreeMap<PathBuf, Access> =
+    Ok(View { layers: confinement.layers.values().cloned().collect(), ..mounts(&confinement, Mounter::Holder)? })
+}
+
+fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<View> {
+    let mut entries: BTreeMap<PathBuf, Access> =
         confinement.scaffolds().map(|folder| (folder, Access::Hidden)).collect();
-    mounts.extend(confinement.paths.clone());
-    mounts.extend(visible_sockets(confinement).map(|socket| (socket, Access::Hidden)));
+    entries.extend(confinement.paths.clone());
+    entries.extend(visible_sockets(confinement).map(|socket| (socket, Access::Hidden)));
+    let mut words = Vec::new();
+    let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
     let mut emptied = Vec::new();
-    for (path, access) in &mounts {
-        let (inside, outside) = (text(path), text(&confinement.on_host(path)));
-        let is_already_hidden = path.ancestors().skip(1).find_map(|folder| mounts.get(folder)) == Some(&Access::Hidden);
-        match access {
-            Access::Read if inside == "/" => add(&["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]),
-            Access::Read => add(&["--ro-bind", &outside, &inside]),
-            Access::Write => add(&["--bind", &outside, &inside]),
-            Access::Hidden if is_already_hidden => add(&["--dir", &inside]),
-            Access::Hidden if path.is_dir() => {
+    let mut stamp = DefaultHasher::new();
+    for (path, access) in &entries {
+        let inside = text(path);
+        let source = confinement.sources.get(path).cloned().unwrap_or_else(|| confinement.on_host(path));
+        let outside = text(&source);
+        // The kernel gives a deleted file's number to the next, so the number alone would not show a replacement.
+        source.symlink_metadata().ok().map(|found| (found.ino(), found.created().ok())).hash(&mut stamp);
+        clear_the_way(confinement, path)?;
+        let is_already_hidden =
+            path.ancestors().skip(1).find_map(|folder| entries.get(folder)) == Some(&Access::Hidden);
+        match (access, confinement.layers.get(path)) {
+            (_, Some(layer)) if mounter == Mounter::Holder => add(&["--bind", &text(&layer.merged), &inside]),
+            (_, Some(layer)) if !layer.is_toolchain => {
+                std::fs::create_dir_all(&layer.changes)?;
+                add(&["--bind", &text(&layer.changes), &inside]);
+            }
+            (Access::Read, _) if inside == "/" => add(&["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]),
+            (Access::Read, _) => add(&["--ro-bind", &outside, &inside]),
+            (Access::Write, _) => add(&["--bind", &outside, &inside]),
+            (Access::Hidden, _) if is_already_hidden => add(&["--dir", &inside]),
+            (Access::Hidden, _) if path.is_dir() => {
                 add(&["--tmpfs", &inside]);
                 emptied.push(inside);
             }
-            Access::Hidden => add(&["--ro-bind", "/dev/null", &inside]),
+            (Access::Hidden, _) => add(&["--ro-bind", "/dev/null", &inside]),
         }
     }
-    emptied.iter().for_each(|folder| add(&["--remount-ro", folder]));
-    add(&["--chdir", &text(cwd), "--", "env", "--default-signal=INT,QUIT"]);
-    Ok(words)
+    // A later entry may have brought a link into sight.
+    for (link, target) in confinement.links.iter().filter(|(link, _)| confinement.is_out_of_sight(link)) {
+        let in_private_folder = confinement.on_host(link);
+        if confinement.access(link) == Access::Hidden {
+            add(&["--symlink", &text(target), &text(link)]);
+        } else if in_private_folder.read_link().ok().as_ref() != Some(target) {
+            // A command may have put a folder of its own there.
+            _ = files::put_link(&in_private_folder, &files::draft_name(), target.as_os_str().as_bytes());
+        }
+    }
+    for folder in &emptied {
+        add(&["--remount-ro", folder]);
+    }
+    Ok(View { mounts: words, stamp: stamp.finish(), ..View::default() })
+}
+
+/// A mount point in a private folder is one that an earlier command could have made a link of, and bubblewrap would follow.
+fn clear_the_way(confinement: &Confinement, path: &Path) -> Result<()> {
+    let Some((top, private)) = path
+        .parent()
+        .and_then(|folder| confinement.entry(folder))
+        .and_then(|(top, _)| confinement.sources.get_key_value(top))
+    else {
+        return Ok(());
+    };
+    let mut step = private.clone();
+    for name in path.strip_prefix(top)? {
+        step.push(name);
+        if step.is_symlink() && confinement.paths[top] == Access::Write {
+            files::remove(&step)?;
+        }
+    }
+    Ok(())
 }
 
 /// A read-only mount does not keep anyone from connecting to a socket on it.
 fn visible_sockets(confinement: &Confinement) -> impl Iterator<Item = PathBuf> {
     let table = String::from_utf8_lossy(&std::fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
     let mut paths: Vec<PathBuf> = table.lines().filter_map(|line| Some(line[line.find(" /")? + 1..].into())).collect();
+    paths.retain(|path| !confinement.is_ours(path));
     paths.sort();
     paths.dedup();
     let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket());
-    paths
-        .into_iter()
-        .filter_map(|path| path.canonicalize().ok())
-        .filter(move |path| confinement.access(path) == Access::Read && is_socket(path))
+    let is_visible = |path: &PathBuf| confinement.access(path) == Access::Read && !confinement.is_out_of_sight(path);
+    let real = paths.into_iter().filter_map(|path| path.canonicalize().ok());
+    real.filter(move |path| is_visible(path) && is_socket(path) && !confinement.open_sockets.contains(path))
 }

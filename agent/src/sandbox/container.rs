@@ -6,8 +6,10 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ws_pty::Guest;
+use ws_pty::sandbox::Network;
 
-use super::{Access, CACHES, Confinement, Env, expand};
+use super::home::REDIRECTED_CACHES;
+use super::{Access, Confinement, Env, expand};
 
 /// Variables that describe the terminal, and not the host.
 const PASSED_ON: &[&str] = &[
@@ -45,8 +47,7 @@ impl Confinement {
     /// Narrows it to what is mounted in a container, where the host's programs are of no use.
     pub fn for_container(mut self, project: Option<&Path>) -> Self {
         let repository = project.and_then(super::Repository::of).map(|repository| repository.common);
-        let roots: Vec<&Path> =
-            project.into_iter().chain(repository.as_deref()).chain([&*self.caches, &self.git_config]).collect();
+        let roots: Vec<&Path> = project.into_iter().chain(repository.as_deref()).chain([&*self.generated]).collect();
         self.paths.retain(|path, access| *access == Access::Write || roots.iter().any(|root| path.starts_with(root)));
         self
     }
@@ -89,11 +90,13 @@ impl Container {
             "--entrypoint=sh",
         ]);
         let mut add = |option: &str, value: String| words.extend([option.into(), value]);
-        // Files that it makes have to be the person's own. Podman maps its root to them.
-        if !engine[0].ends_with("podman") {
+        // Files that it makes have to be the person's own, whichever user the image names. Podman maps its root to them.
+        if engine[0].ends_with("podman") {
+            add("--user", "0:0".into());
+        } else {
             add("--user", format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw()));
         }
-        if !confinement.has_network {
+        if confinement.network == Network::Closed {
             add("--network", "none".into());
         }
         for (path, access) in confinement.paths.iter().filter(|(_, access)| **access > Access::Hidden) {
@@ -122,7 +125,7 @@ impl Container {
                 ),
             );
         }
-        let caches = CACHES.iter().map(|(name, _)| name);
+        let caches = REDIRECTED_CACHES.iter().map(|(name, _)| name);
         for (name, value) in PASSED_ON.iter().chain(caches).filter_map(|name| confinement.env.get_key_value(*name)) {
             add("--env", format!("{name}={value}"));
         }

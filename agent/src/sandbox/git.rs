@@ -65,17 +65,22 @@ impl Confinement {
             for path in SHOWN_AS_THEY_ARE.iter().map(|name| common.join(name)).filter(|path| path.exists()) {
                 self.paths.insert(path, Access::Read);
             }
+            self.git_configs.push(common.join("config"));
         } else {
             self.grant(&common, access);
             self.protect_repository(&common, 0);
             if own != common {
-                ["HEAD", "index"].iter().for_each(|name| self.protect(&common.join(name)));
+                for name in ["HEAD", "index"] {
+                    self.protect(&common.join(name));
+                }
             }
         }
         if own != common {
             self.protect(&checkout.join(".git"));
             self.grant(&own, access);
-            ["commondir", "gitdir", "config.worktree"].iter().for_each(|name| self.protect(&own.join(name)));
+            for name in ["commondir", "gitdir", "config.worktree"] {
+                self.protect(&own.join(name));
+            }
         }
     }
 
@@ -87,7 +92,9 @@ impl Confinement {
                 _ = fs::create_dir(folder.join(name));
                 self.protect(&folder.join(name));
             }
-            ["config", "config.worktree"].iter().for_each(|name| self.protect(&folder.join(name)));
+            let config = self.protect(&folder.join("config"));
+            self.git_configs.extend(config);
+            self.protect(&folder.join("config.worktree"));
         }
         let inner = if folder.join("HEAD").exists() { folder.join("modules") } else { folder.into() };
         subfolders(&inner)

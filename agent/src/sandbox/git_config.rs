@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::git_settings::{GitSettings, Setting};
+use super::git_settings::{GitSettings, Remotes, Setting};
 use super::{Access, Changeable, Confinement, expand, home_folder};
 use crate::place::Place;
 
@@ -62,19 +62,24 @@ impl Confinement {
     pub(super) async fn prepare_git_config(
         &mut self,
         place: &Place,
-        changeable: &Changeable<'_>,
+        changeable: &Changeable,
         git_settings: &GitSettings,
     ) -> Result<()> {
         let base = place.project.as_deref().unwrap_or(&place.cwd);
         let home = self.env.get("HOME").map(PathBuf::from);
         let settings = git_settings.of(base, &self.find_program("git").unwrap_or_default(), &self.env).await;
+        self.remotes = Remotes::of(base, &settings);
         // Tidying up belongs to the person's own git, which can see every worktree.
         let mut config =
             String::from("[maintenance]\nauto = false\n[gc]\nauto = 0\n[repack]\nupdateServerInfo = false\n");
         let mut hooks = super::Repository::of(base).map(|repository| repository.common.join("hooks"));
+        let mut files: Vec<_> = settings.iter().map(|setting| &setting.file).collect();
+        files.dedup();
+        for file in files {
+            self.note_run_by_git(file);
+        }
         for Setting { is_global, file, key, value } in settings.iter() {
             let is_out_of_sight = *is_global || self.access(file) == Access::Hidden;
-            self.protect(file);
             if !KEPT_SETTINGS.iter().any(|start| key.starts_with(start)) {
                 continue;
             }
@@ -85,7 +90,7 @@ impl Confinement {
             if key == "core.hookspath" {
                 // Husky's hooks are in a subfolder, and call the scripts beside it.
                 let folder = path.parent().filter(|_| path.ends_with("_")).unwrap_or(&path);
-                self.protect(folder);
+                self.note_run_by_git(folder);
                 self.show_to_git(folder, changeable);
                 hooks = Some(path);
             } else if key.ends_with("file") {
@@ -94,6 +99,7 @@ impl Confinement {
                 for word in shlex::split(value).unwrap_or_default() {
                     let program = expand(&word.replace("$HOME", "~"), home.as_deref(), base);
                     if is_program(&program) {
+                        self.note_run_by_git(&program);
                         self.show_to_git(&program, changeable);
                     }
                 }
@@ -114,36 +120,49 @@ impl Confinement {
         }
         // Git passes in silence over a hook whose link leads nowhere.
         for hook in hooks.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()) {
-            if let Some((target, folder)) = hook.read_link().ok().zip(hook.parent())
-                && is_program(&hook)
-                && self.access(&hook) == Access::Read
-            {
-                self.show_to_git(&expand(&target.to_string_lossy(), None, folder), changeable);
+            if let Some((target, folder)) = hook.read_link().ok().zip(hook.parent()) {
+                let target = expand(&target.to_string_lossy(), None, folder);
+                self.note_run_by_git(&target);
+                if is_program(&hook) && self.access(&hook) == Access::Read {
+                    self.show_to_git(&target, changeable);
+                }
             }
         }
 
-        // By content, since a session's worktrees can each have settings of their own.
-        self.git_config.push(format!("gitconfig-{:.16}", crate::sha256(config.as_bytes())));
-        if fs::read_to_string(&self.git_config).ok().as_ref() != Some(&config) {
-            ws_pty::write_atomically(&self.git_config, config.as_bytes())?;
-        }
-        self.grant(self.git_config.clone(), Access::Read);
+        let file = self.generated_file("gitconfig", &config)?;
+        self.grant(&file, Access::Read);
+        self.env.insert("GIT_CONFIG_GLOBAL".into(), file.display().to_string());
         Ok(())
+    }
+
+    /// In the checkout, it may be tracked, so it is guarded and not made read-only. Anywhere else it is made so.
+    fn note_run_by_git(&mut self, path: &Path) {
+        let Ok(real) = crate::place::resolve(Path::new("/"), path) else { return };
+        let is_in_checkout = |it: &Path| {
+            self.project
+                .as_ref()
+                .is_some_and(|root| it.starts_with(root) && it != root && !it.starts_with(root.join(".git")))
+        };
+        let inside: Vec<_> = [path.to_owned(), real.clone()].into_iter().filter(|it| is_in_checkout(it)).collect();
+        if !inside.contains(&real) {
+            self.protect(&real);
+        }
+        self.run_by_git.extend(inside);
+        self.run_by_git.dedup();
     }
 
     /// Makes a hidden file or folder readable under the name that git knows it by, which may be a link to it.
     fn show_to_git(&mut self, path: &Path, changeable: &Changeable) {
         let Ok(real) = path.canonicalize() else { return };
         let is_led_astray =
-            changeable.is_agents(path) && !changeable.home_project.is_some_and(|it| real.starts_with(it));
+            changeable.is_agents(path) && !changeable.home_project.as_ref().is_some_and(|it| real.starts_with(it));
         let is_too_wide = home_folder(&self.env).is_some_and(|home| home.starts_with(&real))
             || self.paths.iter().any(|(known, access)| *access == Access::Hidden && known.starts_with(&real));
         if is_led_astray || is_too_wide {
             return;
         }
-        let is_out_of_sight = |path: &Path| self.access(path) == Access::Hidden || !self.is_shared(path);
-        let needs_name = path != real && is_out_of_sight(path) && cfg!(target_os = "linux");
-        if is_out_of_sight(&real) {
+        let needs_name = path != real && self.is_out_of_sight(path) && cfg!(target_os = "linux");
+        if self.is_out_of_sight(&real) {
             self.paths.insert(real.clone(), Access::Read);
         }
         if needs_name {

@@ -22,6 +22,64 @@ pub struct Setting {
     pub value: String,
 }
 
+/// Where a repository fetches from and pushes to.
+#[derive(Clone, Debug, Default)]
+pub struct Remotes {
+    pub all: Vec<Remote>,
+    /// The branch that is checked out, and the remote that it is pushed to.
+    pub branch: Option<String>,
+    usual: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub name: String,
+    /// As the config has it, and after the person's `insteadOf`.
+    pub written_url: String,
+    pub url: String,
+    pub is_for_pushing: bool,
+}
+
+impl Remotes {
+    pub(super) fn of(checkout: &Path, settings: &[Setting]) -> Self {
+        let value = |key: &str| settings.iter().rfind(|it| it.key == key).map(|it| it.value.clone());
+        let rewritten = |url: &str| {
+            let rules = settings.iter().filter(|it| url.starts_with(&it.value));
+            let bases =
+                rules.filter_map(|it| Some((it.key.strip_prefix("url.")?.strip_suffix(".insteadof")?, it.value.len())));
+            bases
+                .max_by_key(|(_, length)| *length)
+                .map_or(url.into(), |(base, length)| format!("{base}{}", &url[length..]))
+        };
+        let remote = |setting: &Setting| {
+            let (name, kind) = setting
+                .key
+                .strip_prefix("remote.")?
+                .rsplit_once('.')
+                .filter(|(_, it)| ["url", "pushurl"].contains(it))?;
+            Some(Remote {
+                name: name.into(),
+                written_url: setting.value.clone(),
+                url: rewritten(&setting.value),
+                is_for_pushing: kind == "pushurl",
+            })
+        };
+        let all: Vec<_> = settings.iter().filter_map(remote).collect();
+        let head =
+            || std::io::read_to_string(crate::files::open(&Repository::of(checkout)?.own.join("HEAD")).ok()?).ok();
+        let branch = all.first().and_then(|_| Some(head()?.trim().strip_prefix("ref: refs/heads/")?.to_owned()));
+        let of_branch = |name: &str| value(&format!("branch.{}.{name}", branch.as_ref()?));
+        let usual = of_branch("pushremote").or(value("remote.pushdefault")).or(of_branch("remote"));
+        Self { all, branch, usual }
+    }
+
+    pub fn push_url(&self, name: Option<&str>) -> Option<String> {
+        let name = name.or(self.usual.as_deref()).unwrap_or("origin");
+        let remote = self.all.iter().filter(|remote| remote.name == name).max_by_key(|remote| remote.is_for_pushing)?;
+        Some(crate::secrets::without_url_logins(&remote.url).into())
+    }
+}
+
 type Stamp = Vec<Option<(u64, i64, i64)>>;
 type Answer = (Stamp, Arc<[Setting]>);
 

@@ -2,47 +2,40 @@
 
 mod bubblewrap;
 pub mod container;
+mod explain;
 mod git;
 mod git_config;
 mod git_settings;
+pub mod guarded;
 mod home;
+pub mod network;
+mod programs;
+pub mod registries;
 mod seatbelt;
-mod secrets;
+mod tool_settings;
+pub mod transfer;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_pty::sandbox::{Layer, Network, View};
 
+pub use self::explain::Obstacle;
 pub use self::git::{REAL_REPOSITORY, Repository};
-pub use self::git_settings::GitSettings;
+pub use self::git_settings::{GitSettings, Remotes};
+pub use self::variables::withheld_from;
 use crate::place::{self, Place};
 
 pub type Env = BTreeMap<String, String>;
 
-/// The project's files that tell `ws` and its agents what to do.
-pub const PROJECT_SETTINGS: &[&str] = &[".agents", ".mcp.json", "AGENTS.md", "CLAUDE.md"];
 /// Other people's homes, and the folders where agents, desktops and container engines keep their sockets.
 const HIDDEN: &[&str] = &["/home", "/root", "/Users", "/run", "/var/run", "/var/tmp", "/var/snap", "/var/folders"];
-/// Where each tool is told to keep what it downloads.
-const CACHES: &[(&str, &str)] = &[
-    ("XDG_CACHE_HOME", "cache"),
-    ("XDG_DATA_HOME", "data"),
-    ("XDG_STATE_HOME", "state"),
-    ("CARGO_HOME", "cargo"),
-    ("npm_config_cache", "npm"),
-    ("YARN_GLOBAL_FOLDER", "yarn"),
-    ("BUN_INSTALL_CACHE_DIR", "bun"),
-    ("PIP_CACHE_DIR", "pip"),
-    ("UV_CACHE_DIR", "uv"),
-    ("GOPATH", "go"),
-    ("GOMODCACHE", "go/pkg/mod"),
-    ("GOCACHE", "go-build"),
-    ("GRADLE_USER_HOME", "gradle"),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
@@ -55,9 +48,13 @@ pub enum Access {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxConfig {
-    /// `false` turns the network off.
+    /// `true` opens the whole network, and `false` closes it. Without it, commands reach a list of hosts.
     pub network: Option<bool>,
-    /// More paths that commands may read.
+    /// More hosts that commands may reach, such as `api.example.com` or `*.example.com`.
+    pub hosts: Vec<String>,
+    /// Ports of services on this machine's loopback that commands may reach.
+    pub ports: Vec<u16>,
+    /// More paths that commands may read, and sockets that they may use.
     pub readable: Vec<String>,
     /// More paths that commands may write.
     pub writable: Vec<String>,
@@ -73,10 +70,17 @@ pub struct Folders {
     pub temp: PathBuf,
     /// One for each project, so that one project cannot poison another's downloads.
     pub caches: PathBuf,
-    /// Holds the git configs that are made for the sandbox.
-    pub git_config: PathBuf,
+    /// Holds the files that are made for the sandbox, such as its git config.
+    pub generated: PathBuf,
     /// For a linked worktree: what stands in for the repository that it shares.
     pub private_git: Option<PathBuf>,
+}
+
+/// What holds the commands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holding {
+    Sandbox,
+    Container,
 }
 
 #[derive(Clone, Debug)]
@@ -85,14 +89,36 @@ pub struct Confinement {
     paths: BTreeMap<PathBuf, Access>,
     /// The entries of `paths` that show something from another place on the host.
     sources: BTreeMap<PathBuf, PathBuf>,
+    /// The entries of `paths` that commands see copy-on-write.
+    layers: BTreeMap<PathBuf, Layer>,
+    /// The person's links in hidden places, with their targets.
+    links: BTreeMap<PathBuf, PathBuf>,
+    open_sockets: BTreeSet<PathBuf>,
+    /// Folders whose FIFOs lead to `ws`.
+    doors: BTreeSet<PathBuf>,
     /// Appears as `/tmp`, except on macOS.
     temp: PathBuf,
     caches: PathBuf,
-    git_config: PathBuf,
-    pub has_network: bool,
+    generated: PathBuf,
+    /// `ws`'s own folders.
+    ours: Vec<PathBuf>,
+    project: Option<PathBuf>,
+    changeable: Changeable,
+    pub network: Network,
+    /// Those that Seatbelt lets a command connect to.
+    loopback_ports: Vec<u16>,
     pub env: Env,
+    /// The names of the variables that commands go without, or get without a login.
+    withheld: Vec<String>,
+    /// Settings files that commands get without their logins, each with its real text.
+    withheld_logins: Vec<(PathBuf, String)>,
     /// The names of git's filters. In here a filter can fail where the person's works, which git would pass over.
     pub git_filters: BTreeSet<String>,
+    /// Those that are read-only, and that git may still ask to change.
+    pub git_configs: Vec<PathBuf>,
+    /// Files and folders of the project that git would run or obey, beyond those known by their names.
+    pub run_by_git: Vec<PathBuf>,
+    pub remotes: Remotes,
     /// Those of the session's `PATH` that no agent can write to.
     trusted_path: Vec<PathBuf>,
 }
@@ -114,23 +140,27 @@ fn home_folder(env: &Env) -> Option<PathBuf> {
 }
 
 /// The folders that an agent can write to.
-struct Changeable<'a> {
+#[derive(Clone, Debug)]
+struct Changeable {
     folders: Vec<PathBuf>,
-    home_project: Option<&'a Path>,
+    home_project: Option<PathBuf>,
 }
 
-impl<'a> Changeable<'a> {
-    fn new(place: &'a Place, env: &Env, config: &SandboxConfig) -> Self {
+impl Changeable {
+    fn new(place: &Place, env: &Env, config: &SandboxConfig) -> Self {
         let home = home_folder(env);
         let base = place.project.as_deref().unwrap_or(&place.cwd);
         let configured = config.writable.iter().map(|text| expand(text, home.as_deref(), base));
-        Self { folders: place.project.iter().cloned().chain(configured).collect(), home_project: place.home_project() }
+        Self {
+            folders: place.project.iter().cloned().chain(configured).collect(),
+            home_project: place.home_project().map(Into::into),
+        }
     }
 
     /// An agent could have made a link of anything in these, and following it would show what is hidden.
     fn is_agents(&self, path: &Path) -> bool {
-        let mut roots = self.folders.iter().map(PathBuf::as_path).chain(self.home_project);
-        roots.any(|root| path.starts_with(root) && path != root) || !path.is_absolute()
+        self.folders.iter().chain(&self.home_project).any(|root| path.starts_with(root) && path != root)
+            || !path.is_absolute()
     }
 
     fn is_safe(&self, path: &Path) -> bool {
@@ -154,80 +184,108 @@ pub fn find_program(name: &str, folders: &[PathBuf]) -> Result<String> {
 impl Confinement {
     pub async fn new(
         place: &Place,
-        is_read_only: bool,
+        (holding, is_read_only): (Holding, bool),
         env: Env,
         config: &SandboxConfig,
         folders: Folders,
         git_settings: &GitSettings,
     ) -> Result<Self> {
-        let Folders { hidden, skills, temp, caches, git_config, private_git } = folders;
-        let home = home_folder(&env);
+        let Folders { hidden, skills, temp, caches, generated, private_git } = folders;
         let changeable = Changeable::new(place, &env, config);
-        fs::create_dir_all(&temp)?;
-        if !caches.exists() {
-            fs::create_dir_all(&caches)?;
-            home::link_cargo_config(&caches, home.as_deref(), &env);
+        for folder in [&temp, &caches].into_iter().filter(|folder| !folder.is_dir()) {
+            fs::create_dir_all(folder)?;
         }
         let mut own = Self {
             paths: BTreeMap::new(),
             sources: BTreeMap::new(),
-            git_filters: BTreeSet::new(),
+            layers: BTreeMap::new(),
+            links: BTreeMap::new(),
+            open_sockets: BTreeSet::new(),
+            doors: BTreeSet::new(),
             temp,
             caches,
-            git_config,
-            has_network: config.network != Some(false),
+            generated,
+            ours: hidden,
+            project: place.project.clone(),
+            changeable: changeable.clone(),
+            network: config.network(),
+            loopback_ports: config.ports.clone(),
+            withheld: Vec::new(),
+            withheld_logins: Vec::new(),
+            git_filters: BTreeSet::new(),
+            git_configs: Vec::new(),
+            run_by_git: Vec::new(),
+            remotes: Remotes::default(),
             trusted_path: trusted_path(place, &env, config),
             env,
         };
-        own.grant("/", Access::Read);
-        let private =
-            HIDDEN.iter().map(PathBuf::from).chain(home.clone()).chain(own.env.get("XDG_RUNTIME_DIR").map(Into::into));
-        private.chain(hidden.clone()).collect::<Vec<_>>().iter().for_each(|path| own.grant(path, Access::Hidden));
-        own.grant("/tmp", if cfg!(target_os = "macos") { Access::Hidden } else { Access::Write });
-
+        own.hide_what_is_private();
         let to_change = if is_read_only { Access::Read } else { Access::Write };
+        own.show_what_is_configured(place, config, &skills, to_change);
+        own.share_repository(place, to_change, private_git);
+        let has_mounts = cfg!(target_os = "linux") && holding == Holding::Sandbox;
+        if has_mounts {
+            own.show_tool_folders(&changeable)?;
+        }
+        if holding == Holding::Sandbox {
+            for tool in home::read_only_tools(&own.env, has_mounts) {
+                own.show_tool(&tool, &changeable);
+            }
+            own.show_path(&changeable);
+            own.show_tool_settings(&changeable, has_mounts)?;
+        }
+        own.prepare_git_config(place, &changeable, git_settings).await?;
+        own.withhold_variables(config);
+        if !has_mounts {
+            own.redirect_caches();
+        }
+        Ok(own)
+    }
+
+    fn hide_what_is_private(&mut self) {
+        self.grant("/", Access::Read);
+        let runtime = self.env.get("XDG_RUNTIME_DIR").map(PathBuf::from);
+        let private = HIDDEN.iter().map(PathBuf::from).chain(home_folder(&self.env)).chain(runtime);
+        for path in private.chain(self.ours.clone()).collect::<Vec<_>>() {
+            self.grant(path, Access::Hidden);
+        }
+        if cfg!(target_os = "macos") {
+            self.grant("/tmp", Access::Hidden);
+            self.grant(self.temp.clone(), Access::Write);
+        } else {
+            self.grant("/tmp", Access::Write);
+        }
+    }
+
+    /// The project, under any path that the person reached it by, and what the config adds.
+    fn show_what_is_configured(
+        &mut self,
+        place: &Place,
+        config: &SandboxConfig,
+        skills: &[PathBuf],
+        to_change: Access,
+    ) {
+        let home = home_folder(&self.env);
+        let changeable = self.changeable.clone();
         let base = place.project.as_deref().unwrap_or(&place.cwd);
-        let configured =
-            |texts: &[String]| texts.iter().map(|text| expand(text, home.as_deref(), base)).collect::<Vec<_>>();
-        for tool in
-            home::tools(home.as_deref(), &own.env, &own.trusted_path).iter().filter(|path| changeable.is_safe(path))
-        {
-            let Ok(real) = tool.canonicalize() else { continue };
-            let is_too_wide = own.paths.keys().any(|known| known.starts_with(&real))
-                || hidden.iter().any(|ours| real.starts_with(ours));
-            if own.access(&real) != Access::Read && !is_too_wide {
-                own.paths.insert(real, Access::Read);
+        let readable =
+            config.readable.iter().map(|text| expand(text, home.as_deref(), base)).chain(skills.iter().cloned());
+        let readable = readable.map(|path| (path, Access::Read));
+        let writable = changeable.folders.iter().map(|path| (path.clone(), to_change));
+        for (path, access) in readable.chain(writable).filter(|(path, _)| !changeable.is_agents(path)) {
+            self.show_links(&path);
+            self.grant(&path, access);
+            if path.metadata().is_ok_and(|found| found.file_type().is_socket()) {
+                self.open_sockets.extend(path.canonicalize());
             }
         }
-        configured(&config.readable)
-            .iter()
-            .chain(&skills)
-            .filter(|path| !changeable.is_agents(path))
-            .for_each(|path| own.grant(path, Access::Read));
-        changeable
-            .folders
-            .iter()
-            .filter(|path| !changeable.is_agents(path))
-            .chain(&place.project)
-            .for_each(|path| own.grant(path, to_change));
-        own.grant(own.caches.clone(), Access::Write);
-        if cfg!(target_os = "macos") {
-            own.grant(own.temp.clone(), Access::Write);
+        if let Some(project) = &place.project {
+            self.grant(project, to_change);
         }
-        own.share_repository(place, to_change, private_git);
-        own.prepare_git_config(place, &changeable, git_settings).await?;
-        place
-            .project
-            .iter()
-            .flat_map(|project| PROJECT_SETTINGS.iter().map(|name| project.join(name)))
-            .for_each(|path| own.protect(&path));
-
-        own.env.retain(|name, value| config.env.contains(name) || !secrets::is_withheld(name, value));
-        let text = |path: &Path| path.display().to_string();
-        own.env.extend(CACHES.iter().map(|(name, folder)| (name.to_string(), text(&own.caches.join(folder)))));
-        own.env.insert("TMPDIR".into(), if cfg!(target_os = "macos") { text(&own.temp) } else { "/tmp".into() });
-        own.env.insert("GIT_CONFIG_GLOBAL".into(), text(&own.git_config));
-        Ok(own)
+        for name in ["HOME", "PWD"] {
+            let known_as = self.env.get(name).map(PathBuf::from).filter(|path| !changeable.is_agents(path));
+            known_as.into_iter().for_each(|path| self.show_links(&path));
+        }
     }
 
     /// Does nothing for a path that does not exist.
@@ -236,38 +294,66 @@ impl Confinement {
     }
 
     /// Shows the host's `source` at `path`.
-    fn stand_in(&mut self, path: PathBuf, source: PathBuf, access: Access) {
+    pub(crate) fn stand_in(&mut self, path: PathBuf, source: PathBuf, access: Access) {
         self.paths.insert(path.clone(), access);
         self.sources.insert(path, source);
     }
 
-    /// Shows a program with the package that it belongs to, unless an agent could have made it lead anywhere.
-    pub(crate) fn show_program(&mut self, name: &str) {
-        let Ok(Ok(real)) = self.find_program(name).map(|found| Path::new(&found).canonicalize()) else { return };
-        let package = real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().unwrap_or(&real);
-        if self.access(package) == Access::Hidden || !self.is_shared(package) {
-            self.grant(package, Access::Read);
+    /// Lets commands knock at one of `ws`'s doors, and run the links to `ws` that are in it.
+    pub fn show_door(&mut self, door: &Path) -> Result<()> {
+        self.grant(door, Access::Read);
+        self.doors.insert(door.into());
+        let program = ws_pty::installed_executable()?;
+        if self.is_out_of_sight(&program) {
+            self.grant(program, Access::Read);
         }
+        Ok(())
     }
 
-    /// Makes a writable path read-only, and pins the folders above it so that it cannot be moved aside.
-    fn protect(&mut self, path: &Path) {
-        let Some(real) =
-            path.canonicalize().ok().filter(|real| self.is_shared(real) && self.access(real) == Access::Write)
-        else {
-            return;
-        };
+    /// A file with this text that commands cannot change. It is named by that, since running commands may still have another.
+    fn generated_file(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path =
+            self.generated.join(format!("{}-{:.16}", name.trim_start_matches('.'), crate::sha256(text.as_bytes())));
+        if !path.metadata().is_ok_and(|found| found.len() == text.len() as u64) {
+            ws_pty::write_atomically(&path, text.as_bytes())?;
+        }
+        Ok(path)
+    }
+
+    /// Makes a writable path read-only, and pins the folders above it so that it cannot be moved aside. Gives where it is.
+    fn protect(&mut self, path: &Path) -> Option<PathBuf> {
+        let real =
+            path.canonicalize().ok().filter(|real| self.is_shared(real) && self.access(real) == Access::Write)?;
         let above: Vec<_> = real.ancestors().skip(1).take_while(|folder| !self.paths.contains_key(*folder)).collect();
         // Where another folder stands in for the host's, a pin would let the host's through.
         if self.on_host(&real) == real {
             self.paths.extend(above.into_iter().map(|folder| (folder.into(), Access::Write)));
         }
-        self.paths.insert(real, Access::Read);
+        self.paths.insert(real.clone(), Access::Read);
+        Some(real)
     }
 
-    /// For what a person has asked `ws` to do with git, which has to be able to update these files.
-    pub fn unprotect_settings(&mut self) {
-        self.paths.retain(|path, _| !PROJECT_SETTINGS.iter().any(|name| path.ends_with(name)));
+    /// Whether only the person's word can let it be changed, although it is in the project.
+    pub fn is_guarded(&self, path: &Path) -> bool {
+        let is_named =
+            self.project.as_ref().and_then(|it| path.strip_prefix(it).ok()).is_some_and(guarded::needs_persons_word);
+        (is_named || self.run_by_git.iter().any(|it| path.starts_with(it)))
+            && !self.unguarded().any(|it| path.starts_with(it))
+    }
+
+    /// The parts of the project that the person has made writable by name.
+    pub fn unguarded(&self) -> impl Iterator<Item = &PathBuf> {
+        let is_part = |path: &&PathBuf| self.project.as_ref().is_some_and(|it| path.starts_with(it) && *path != it);
+        self.changeable.folders.iter().filter(is_part)
+    }
+
+    /// The parts of the project and its repository in which no command can write anything.
+    pub fn read_only_parts(&self) -> Vec<PathBuf> {
+        let repository = self.project.as_deref().and_then(Repository::of).map(|repository| repository.common);
+        let is_inside = |path: &Path| self.project.iter().chain(&repository).any(|top| path.starts_with(top));
+        let is_shut =
+            |path: &Path| self.paths.iter().all(|(below, access)| *access != Access::Write || !below.starts_with(path));
+        self.paths.keys().filter(|path| is_inside(path) && is_shut(path)).cloned().collect()
     }
 
     fn entry(&self, path: &Path) -> Option<(&PathBuf, &Access)> {
@@ -279,16 +365,26 @@ impl Confinement {
         let is_of_processes = ["/proc", "/dev"].iter().any(|folder| path.starts_with(folder));
         match self.entry(path) {
             Some((entry, _)) if is_of_processes && entry.parent().is_none() => Access::Hidden,
-            _ if self.scaffolds().any(|scaffold| path.starts_with(&scaffold) && !self.is_shared(path)) => {
+            _ if !self.is_shared(path) && self.scaffolds().any(|scaffold| path.starts_with(&scaffold)) => {
                 Access::Hidden
             }
             entry => entry.map_or(Access::Hidden, |(_, access)| *access),
         }
     }
 
-    /// Whether the sandbox and the host have the same file at `path`.
+    /// Whether `path` is anywhere but in the sandbox's private `/tmp`.
     fn is_shared(&self, path: &Path) -> bool {
         cfg!(target_os = "macos") || self.entry(path).is_none_or(|(entry, _)| entry != Path::new("/tmp"))
+    }
+
+    /// Whether commands do not see what the host has at `path`.
+    fn is_out_of_sight(&self, path: &Path) -> bool {
+        let has_stand_in = self.entry(path).is_some_and(|(entry, _)| self.sources.contains_key(entry));
+        has_stand_in || !self.is_shared(path) || self.access(path) == Access::Hidden
+    }
+
+    fn is_ours(&self, path: &Path) -> bool {
+        self.ours.iter().any(|folder| path.starts_with(folder))
     }
 
     /// The folders in `/tmp` that only lead to something mounted below them.
@@ -299,8 +395,16 @@ impl Confinement {
 
     /// The host's path for one that the sandbox sees.
     pub fn on_host(&self, path: &Path) -> PathBuf {
-        if let Some((entry, source)) = self.entry(path).and_then(|(entry, _)| self.sources.get_key_value(entry)) {
-            return source.iter().chain(path.iter().skip(entry.iter().count())).collect();
+        let entry = self.entry(path).map(|(entry, _)| entry);
+        let below = |top: &Path| -> PathBuf {
+            top.iter().chain(path.iter().skip(entry.map_or(0, |it| it.iter().count()))).collect()
+        };
+        if let Some(source) = entry.and_then(|entry| self.sources.get(entry)) {
+            return below(source);
+        }
+        if let Some(changed) = entry.and_then(|entry| self.layers.get(entry)).map(|layer| below(&layer.changes)) {
+            let is_commands_own = changed.symlink_metadata().is_ok_and(|found| !found.is_dir() || !path.exists());
+            return if is_commands_own { changed } else { path.into() };
         }
         let is_private = !self.is_shared(path) && self.access(path) == Access::Write;
         path.strip_prefix("/tmp").ok().filter(|_| is_private).map_or_else(|| path.into(), |rest| self.temp.join(rest))
@@ -315,13 +419,23 @@ impl Confinement {
         find_program(name, &self.trusted_path)
     }
 
+    /// The folder that the sandboxes of one project share.
+    pub fn caches(&self) -> &Path {
+        &self.caches
+    }
+
+    /// What a command that joins a sandbox sees.
+    pub fn view(&self) -> Result<View> {
+        bubblewrap::view(self)
+    }
+
     /// Where to start what [`Self::wrap`] gives. Bubblewrap changes folder itself, and must not start among an
     /// agent's files: an empty entry in `LD_LIBRARY_PATH` would have it load a library from there.
     pub fn starting_folder(cwd: &Path) -> &Path {
         if cfg!(target_os = "macos") { cwd } else { Path::new("/") }
     }
 
-    /// The command line that runs `argv` in the sandbox. It needs [`Self::env`], and [`ws_pty::confine::prepare`].
+    /// The command line that runs `argv` in a sandbox of its own. It needs [`Self::env`], and [`ws_pty::confine::prepare`].
     pub fn wrap(&self, argv: Vec<String>, cwd: &Path) -> Result<Vec<String>> {
         let wrapper =
             if cfg!(target_os = "macos") { seatbelt::arguments(self) } else { bubblewrap::arguments(self, cwd)? };

@@ -2,25 +2,40 @@
 
 use std::fmt::Write;
 
+use ws_pty::sandbox::Network;
+
 use super::{Access, Confinement};
 
-/// No keychain, clipboard, Apple events or Launch Services: only what compilers and TLS look up.
+/// No keychain, clipboard, Apple events or Launch Services: only what compilers and TLS look up. The sysctls are named
+/// one by one, since `kern.procargs2` shows other processes' variables.
 const BASE: &str = r#"(version 1)
 (deny default)
-(allow process-exec process-fork sysctl-read ipc-posix* pseudo-tty file-read-metadata)
+(allow process-exec process-fork ipc-posix* pseudo-tty file-read-metadata)
 (allow signal process-info* (target same-sandbox))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger" "com.apple.trustd.agent"
-  "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.FSEvents"))
-(allow file-write* file-ioctl (literal "/dev/null" "/dev/tty" "/dev/ptmx") (subpath "/dev/fd"))
-(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+(allow sysctl-read (sysctl-name-prefix "hw." "machdep.cpu." "kern.os" "kern.proc.pid." "kern.proc.pgrp." "net.routetable.")
+  (sysctl-name "kern.argmax" "kern.bootargs" "kern.boottime" "kern.hostname" "kern.maxfiles" "kern.maxfilesperproc" "kern.maxproc"
+    "kern.ngroups" "kern.secure_kernel" "kern.usrstack64" "kern.version" "sysctl.proc_cputype" "sysctl.proc_translated"
+    "vm.loadavg"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"
+  "com.apple.system.logger" "com.apple.trustd.agent" "com.apple.ocspd" "com.apple.FSEvents"))
 "#;
-const NETWORK: &str = r#"(allow system-socket)
+const DEVICES: &str = r#"(allow file-read-data file-write* file-ioctl (literal "/dev/null" "/dev/tty" "/dev/ptmx") (subpath "/dev/fd")
+  (regex #"^/dev/ttys[0-9]+$"))
+"#;
+const OPEN_NETWORK: &str = r#"(allow system-socket)
+(allow mach-lookup (global-name "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration"
+  "com.apple.networkd"))
 (allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 "#;
+/// With no resolver either, since a look-up can carry a secret out.
+const LISTED_NETWORK: &str = r#"(allow network-bind network-inbound (local ip "localhost:*"))
+"#;
 
 pub fn arguments(confinement: &Confinement) -> Vec<String> {
-    let (mut profile, mut words) = (BASE.to_owned(), vec!["/usr/bin/sandbox-exec".to_owned()]);
+    let mut profile = BASE.to_owned();
+    let mut words = vec!["/usr/bin/sandbox-exec".to_owned()];
     // Paths go in as parameters, so that no name of a folder can become part of the profile.
     for (number, (path, access)) in confinement.paths.iter().enumerate() {
         let [read, write] =
@@ -31,11 +46,24 @@ pub fn arguments(confinement: &Confinement) -> Vec<String> {
             "({read} file-read-data {scope})\n({write} file-write* network-bind network-outbound {scope})"
         );
         _ = writeln!(profile, "(deny file-write-unlink (literal (param \"P{number}\")))");
+        if confinement.open_sockets.contains(path) {
+            _ = writeln!(profile, "(allow network-outbound {scope})");
+        }
+        if confinement.doors.contains(path) {
+            _ = writeln!(profile, "(allow file-write-data (require-all {scope} (vnode-type FIFO)))");
+        }
         words.push(format!("-DP{number}={}", path.display()));
     }
-    profile += "(allow file-write* (literal \"/dev/null\" \"/dev/tty\" \"/dev/ptmx\") (subpath \"/dev/fd\"))\n";
-    if confinement.has_network {
-        profile += NETWORK;
+    profile += DEVICES;
+    match confinement.network {
+        Network::Open => profile += OPEN_NETWORK,
+        Network::Closed => {}
+        Network::Listed => {
+            profile += LISTED_NETWORK;
+            for port in &confinement.loopback_ports {
+                _ = writeln!(profile, "(allow network-outbound (remote ip \"localhost:{port}\"))");
+            }
+        }
     }
     words.extend(["-p".into(), profile, "--".into()]);
     words

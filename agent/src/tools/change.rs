@@ -14,6 +14,7 @@ use super::{Job, count, encoding};
 use crate::event::{Diff, Ending, ToolResult};
 use crate::files;
 use crate::policy::Need;
+use crate::secrets::Mask;
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_DIFF_CHARS: usize = 100_000;
@@ -31,14 +32,21 @@ pub struct Change {
 }
 
 /// The bytes for a file that is to read as `text` from start to end.
-pub(crate) fn rewritten(original: Option<&[u8]>, text: &str) -> Result<Vec<u8>> {
-    let Some(original) = original else { return Ok(text.into()) };
-    encoding::in_encoding_of(original, encoding::in_style_of(&String::from_utf8_lossy(original), text))
+pub(crate) fn rewritten(mask: &Mask, original: Option<&[u8]>, text: &str) -> Result<Vec<u8>> {
+    let Some(original) = original else {
+        mask.check_command(text).ok().context(
+            "nothing was written: it holds the marker of a secret from another file. Copy that with a command",
+        )?;
+        return Ok(text.into());
+    };
+    let old = String::from_utf8_lossy(original);
+    encoding::in_encoding_of(original, mask.restore(&old, encoding::in_style_of(&old, text))?)
 }
 
-/// The bytes for a file whose text `revise` changes.
-pub(super) fn revised(original: &[u8], revise: impl FnOnce(&str) -> Result<String>) -> Result<Vec<u8>> {
-    encoding::in_encoding_of(original, revise(&String::from_utf8_lossy(original))?)
+/// The bytes for a file whose text `revise` changes. It gets the text as the agent has seen it, with secrets masked.
+pub(super) fn revised(mask: &Mask, original: &[u8], revise: impl FnOnce(&str) -> Result<String>) -> Result<Vec<u8>> {
+    let old = String::from_utf8_lossy(original);
+    encoding::in_encoding_of(original, mask.restore(&old, revise(&mask.text(&old))?)?)
 }
 
 impl Change {
@@ -74,7 +82,7 @@ impl Change {
         let mut result = ToolResult::new(Ending::Done, "");
         let mut lines = Vec::new();
         for (change, path, is_known) in checked {
-            match change.make(&path) {
+            match change.make(&path, job.policy.umask) {
                 Ok(report) => lines.push(report),
                 Err(error) => {
                     lines.push(format!("Error: cannot write {}: {error:#}", change.diff.path));
@@ -85,19 +93,19 @@ impl Change {
             if is_known {
                 job.host.seen_files()?.remember(&path, change.contents.as_deref());
             }
-            result.diffs.push(change.diff);
+            result.diffs.push(change.diff.shortened());
         }
         Ok(ToolResult { output: lines.join("\n"), ..result })
     }
 
-    fn make(&self, path: &Path) -> Result<String> {
+    fn make(&self, path: &Path, umask: Option<u32>) -> Result<String> {
         let Diff { path: name, added, removed, .. } = &self.diff;
         ensure!(existing(path)? == self.before, "someone changed it just now; read it again");
         let Some(contents) = &self.contents else {
             files::remove(path)?;
             return Ok(format!("Deleted {name} (+{added} -{removed})."));
         };
-        let link_note = write(path, contents)?.map(|note| format!(" {note}")).unwrap_or_default();
+        let link_note = write(path, contents, umask)?.map(|note| format!(" {note}")).unwrap_or_default();
         if let Some(permissions) = &self.permissions {
             files::open(path)?.set_permissions(permissions.clone())?;
         }
@@ -106,7 +114,10 @@ impl Change {
 }
 
 /// Gives what to say if the file was a hard link. Writing through one could change a package store outside the project.
-pub(crate) fn write(path: &Path, contents: &[u8]) -> Result<Option<String>> {
+pub(crate) fn write(path: &Path, contents: &[u8], umask: Option<u32>) -> Result<Option<String>> {
+    if let Some(umask) = umask.filter(|_| path.symlink_metadata().is_err()) {
+        return create(path, contents, umask).map(|()| None);
+    }
     let before = files::metadata(path)?.filter(|before| before.nlink() > 1);
     files::replace(path, contents)?;
     let Some(before) = before else { return Ok(None) };
@@ -117,8 +128,19 @@ pub(crate) fn write(path: &Path, contents: &[u8]) -> Result<Option<String>> {
     }))
 }
 
+/// With the session's umask, which need not be the server's.
+fn create(path: &Path, mut contents: &[u8], umask: u32) -> Result<()> {
+    let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
+    for folder in missing.into_iter().rev() {
+        files::make_folder(folder)?;
+        // A folder that passes its group on gives that habit to new ones.
+        files::set_folder_mode(folder, folder.metadata()?.mode() & 0o2000 | 0o777 & !umask)?;
+    }
+    Ok(files::put(path, &files::draft_name(), &mut contents, files::Attributes { mode: 0o666 & !umask, owner: None })?)
+}
+
 impl Diff {
-    pub(crate) fn between(cwd: &Path, path: &Path, before: &str, after: &str) -> Self {
+    pub fn between(cwd: &Path, path: &Path, before: &str, after: &str) -> Self {
         let lines = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(before, after);
         let count = |tag| lines.iter_all_changes().filter(|change| change.tag() == tag).count();
         let hunks = lines.unified_diff().context_radius(2).missing_newline_hint(false).to_string();
@@ -126,8 +148,13 @@ impl Diff {
             path: path.strip_prefix(cwd).unwrap_or(path).display().to_string(),
             added: count(ChangeTag::Insert),
             removed: count(ChangeTag::Delete),
-            hunks: super::clip(&hunks, MAX_DIFF_CHARS),
+            hunks,
         }
+    }
+
+    /// For a result. A request shows all of it.
+    pub(crate) fn shortened(self) -> Self {
+        Self { hunks: super::clip(&self.hunks, MAX_DIFF_CHARS), ..self }
     }
 }
 

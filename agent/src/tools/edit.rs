@@ -40,7 +40,7 @@ impl Edit {
     fn change(&self, job: &Job) -> Result<Change> {
         Change::plan(job, &self.path, Extent::Quoted, |bytes| {
             let bytes = bytes.with_context(|| format!("{} does not exist", self.path))?;
-            change::revised(bytes, |text| replace(text, &self.old, &self.new)).map(Some)
+            change::revised(&*job.host.mask()?, bytes, |text| replace(text, &self.old, &self.new)).map(Some)
         })
     }
 }

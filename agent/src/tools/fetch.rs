@@ -43,7 +43,8 @@ impl Fetch {
     async fn follow(&self, job: &Job<'_>) -> Result<Response> {
         let mut url = self.url()?;
         for _ in 0..=MAX_REDIRECTS {
-            let response = job.host.web_client(url.as_str())?.get(url.clone()).timeout(TIMEOUT).send().await?;
+            let way = job.host.reach(url.clone()).await?;
+            let response = job.host.web_client(way.as_str())?.get(way).timeout(TIMEOUT).send().await?;
             let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
             let Some(location) = location else { return Ok(response.error_for_status()?) };
             url = Self { url: url.join(location.to_str()?)?.into(), offset: None }.url()?;

@@ -155,10 +155,11 @@ impl Patch {
             let (mut moved, missing) = (None, || format!("{path} does not exist"));
             let extent = if matches!(operation, Operation::Update { .. }) { Extent::Hunks } else { Extent::Whole };
             let change = Change::plan(job, path, extent, |bytes| match operation {
-                Operation::Add(text) => change::rewritten(bytes, &text).map(Some),
+                Operation::Add(text) => change::rewritten(&*job.host.mask()?, bytes, &text).map(Some),
                 Operation::Delete => bytes.with_context(missing).map(|_| None),
                 Operation::Update { target, hunks } => {
-                    let text = change::revised(bytes.with_context(missing)?, |text| revise(text, &hunks));
+                    let text =
+                        change::revised(&*job.host.mask()?, bytes.with_context(missing)?, |text| revise(text, &hunks));
                     let text = text.with_context(|| format!("nothing was changed: in {path}"))?;
                     moved = target.filter(|target| *target != path).map(|target| (target, text.clone()));
                     Ok(moved.is_none().then_some(text))

@@ -32,7 +32,7 @@ impl Tool for Remember {
     }
 
     async fn need(&self, _: &Job) -> Result<Need> {
-        Ok(Need::Nothing)
+        Ok(Need::Remember)
     }
 
     async fn run(&self, job: &Job) -> Result<ToolResult> {
@@ -43,7 +43,8 @@ impl Tool for Remember {
             let found = lines.extract_if(.., |line| line.contains(part)).count();
             ensure!(found == 1, "replaces has to match one line, and it matches {found}");
         }
-        let words: Vec<_> = self.text.split_whitespace().collect();
+        let text = job.host.mask()?.text(&self.text).into_owned();
+        let words: Vec<_> = text.split_whitespace().collect();
         lines.extend(
             (!words.is_empty())
                 .then(|| format!("- {}", words.join(" ")))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ws_pty::Terminal;
-use ws_pty::protocol::{Exit, Notice, Request, Status};
+use ws_pty::protocol::{Exit, Notice, Request, Status, Survivor};
 
 use crate::event::{Ending, Seen, ToolResult};
 use crate::{Host, TerminalId};
@@ -40,7 +40,7 @@ pub async fn wait(terminal: &Terminal, milliseconds: u64, mut is_done: impl FnMu
     _ = tokio::time::timeout(Duration::from_millis(milliseconds).min(MAX_WAIT), follow).await;
 }
 
-pub async fn report(terminal: &Terminal, before: Seen) -> Result<ToolResult> {
+pub async fn report(host: &dyn Host, terminal: &Terminal, before: Seen) -> Result<ToolResult> {
     let snapshot = terminal.snapshot().await?;
     let (status, id) = (&snapshot.status, before.terminal);
     let excerpt = terminal.excerpt(&snapshot, before.offset, OUTPUT_BYTES);
@@ -51,10 +51,16 @@ pub async fn report(terminal: &Terminal, before: Seen) -> Result<ToolResult> {
         None if status.waiting.is_some() => (Ending::Done, String::new(), format!("{id} is waiting for input")),
         None => (Ending::Done, String::new(), format!("{id} is still running")),
     };
+    let obstacles = host.explain(id, &excerpt.text, ending == Ending::Failed).await;
     let mut lines = vec![excerpt.text, format!("[{state}]")];
+    lines.extend(obstacles.iter().map(|obstacle| format!("[{obstacle}]")));
     lines.extend(touches(before, status).map(|touches| format!("[{touches}]")));
     if !status.survivors.is_empty() {
-        let names: Vec<_> = status.survivors.iter().map(ToString::to_string).collect();
+        let names: Vec<_> = status
+            .survivors
+            .iter()
+            .map(|it| Survivor { pid: it.pid_inside.or(it.pid), ..it.clone() }.to_string())
+            .collect();
         lines.push(format!("[still running in the background of {id}: {}]", names.join(", ")));
     }
     let seen = Seen { offset: excerpt.next, waiting: status.waiting.is_some(), ..now_seen(before, status) };

@@ -58,7 +58,12 @@ async fn attempt(host: &dyn Host, call: CallKey, tool: &dyn Tool) -> Result<Tool
         let files = matches!(need, Need::Write(_)).then(|| paths.iter().map(|it| job.policy.on_host(it)).collect());
         let asked = job.open.question.as_ref().map(|(_, question)| question);
         let is_in_words = asked.is_some_and(|question| question.choices.is_some());
-        let why = match (job.policy.judge(need), job.open.answer) {
+        let mut verdict = job.policy.judge(need);
+        // It has to compare equal to the one that was stored.
+        if let Verdict::Ask(question) = &mut verdict {
+            host.mask()?.apply(question)?;
+        }
+        let why = match (verdict, job.open.answer) {
             (Verdict::Refuse(why), _) => return denied(&why),
             (_, Some(_)) if is_in_words => "answered".into(),
             (_, Some(Answer::Denied)) => return denied("the user said no"),
@@ -82,7 +87,8 @@ async fn attempt(host: &dyn Host, call: CallKey, tool: &dyn Tool) -> Result<Tool
         };
         tell_instructions(&job, paths)?;
         if may_write {
-            host.begin_writing(Writing { call: Some(call), files, folder_of: tool.folder_of() }).await?;
+            let is_approved = job.open.answer.is_some();
+            host.begin_writing(Writing { call: Some(call), files, folder_of: tool.folder_of(), is_approved }).await?;
         }
         let result = match host.record(Event::ToolStarted { call, why }) {
             Ok(()) => tool.run(&job).await,

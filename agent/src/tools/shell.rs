@@ -74,6 +74,7 @@ impl Tool for Shell {
 
     async fn need(&self, job: &Job) -> Result<Need> {
         ensure!(!self.command.trim().is_empty(), "the command is empty");
+        job.host.mask()?.check_command(&self.command)?;
         let (command, cwd) = (self.command.clone(), job.resolve(self.cwd.as_deref().unwrap_or("."))?);
         Ok(match self.reason_to_leave(job) {
             Some(reason) => Need::RunOutside { command, cwd, reason },
@@ -91,11 +92,11 @@ impl Tool for Shell {
             None => {
                 let cwd = job.resolve(self.cwd.as_deref().unwrap_or("."))?;
                 let policy = self.reason_to_leave(job).is_none().then_some(&job.policy);
-                job.host.start_command(Purpose::Tool(job.open.key), &self.command, &cwd, policy)?
+                job.host.start_command(Purpose::Tool(job.open.key), &self.command, &cwd, policy).await?
             }
         };
         let (terminal, _) = job.host.terminal(id)?;
         report::wait(&terminal, self.wait_ms.unwrap_or(60_000), report::has_paused).await;
-        report::report(&terminal, report::seen(job.host, id)).await
+        report::report(job.host, &terminal, report::seen(job.host, id)).await
     }
 }

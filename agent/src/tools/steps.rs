@@ -99,8 +99,10 @@ impl Tool for Check {
     }
 
     async fn run(&self, Job { host, open, policy, .. }: &Job) -> Result<ToolResult> {
-        let start = || host.start_command(Purpose::Tool(open.key), &self.command, &policy.place.cwd, Some(policy));
-        let terminal = open.terminal.map_or_else(start, Ok)?;
+        let terminal = match open.terminal {
+            Some(terminal) => terminal,
+            None => host.start_command(Purpose::Tool(open.key), &self.command, &policy.place.cwd, Some(policy)).await?,
+        };
         Ok(match report::outcome(&host.terminal(terminal)?.0).await? {
             (Some(Exit::Code(0)), output) => ToolResult::new(Ending::Done, output),
             (Some(exit), output) => {

@@ -97,6 +97,7 @@ impl Tool for Control {
     async fn need(&self, job: &Job) -> Result<Need> {
         let (_, reach) = job.host.terminal(self.id)?;
         Ok(if self.action == Action::Send {
+            job.host.mask()?.check_command(self.text()?)?;
             Need::Type { terminal: self.id, text: self.text()?.into(), reach }
         } else {
             Need::Nothing
@@ -143,7 +144,7 @@ impl Tool for Control {
                 report::wait(&terminal, wait_ms.max(5_000), |status| status.closed).await;
             }
         }
-        let mut result = report::report(&terminal, seen).await?;
+        let mut result = report::report(job.host, &terminal, seen).await?;
         result.progressed =
             started.elapsed() >= PATIENT || result.seen.is_some_and(|now| now.offset > seen.offset && !now.ended);
         if matches!(self.action, Action::Interrupt | Action::Kill) {

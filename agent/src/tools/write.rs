@@ -35,7 +35,9 @@ struct Write {
 
 impl Write {
     fn change(&self, job: &Job) -> Result<Change> {
-        Change::plan(job, &self.path, Extent::Whole, |bytes| change::rewritten(bytes, &self.content).map(Some))
+        Change::plan(job, &self.path, Extent::Whole, |bytes| {
+            change::rewritten(&*job.host.mask()?, bytes, &self.content).map(Some)
+        })
     }
 }
 

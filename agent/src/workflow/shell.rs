@@ -44,6 +44,36 @@ const INERT: &[&str] = &[
 /// Builtins that evaluate their arguments as arithmetic or as code.
 const EVALUATING: &[&str] = &["let", "trap", "declare", "typeset", "local", "alias"];
 
+/// Programs that take no argument for code.
+const ONLY_DATA: &[&str] = &[
+    "[", "basename", "cat", "cp", "curl", "diff", "dirname", "echo", "grep", "ls", "mkdir", "mv", "printf", "rg",
+    "tee", "test", "touch", "wc",
+];
+/// Options after which programs of all kinds expect code.
+const CODE_OPTIONS: &[&str] =
+    &["-c", "-e", "-E", "-r", "--eval", "--command", "--execute", "--expression", "--exec", "-Command", "-exec"];
+/// Programs that take their operands for code, or hand them to a shell.
+const CODE_OPERANDS: &[&str] =
+    &["awk", "gawk", "mawk", "jq", "yq", "sed", "sqlite3", "duckdb", "ssh", "watch", "su", "parallel"];
+/// Programs that take their input for code, unless they are given some.
+const INTERPRETERS: &[&str] = &[
+    "python",
+    "node",
+    "perl",
+    "ruby",
+    "php",
+    "lua",
+    "deno",
+    "bun",
+    "Rscript",
+    "psql",
+    "mysql",
+    "sqlite",
+    "tclsh",
+    "osascript",
+    "pwsh",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Spot {
     Argument,
@@ -122,6 +152,50 @@ pub fn vet(text: &str) -> Result<()> {
         !has_values || CommandLine::parse(&probed).is_some_and(|line| !line.reachable.iter().any(is_run)),
         "a value would become part of a script; pass it as an argument, as in sh -c 'echo \"$1\"' sh VALUE"
     );
+    vet_other_interpreters(&pieces)
+}
+
+fn interpreter_in(word: &str) -> bool {
+    INTERPRETERS.contains(&word.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'))
+}
+
+/// Whether another program than the shell would take a value in this command for code. No list can name them all, so a
+/// value amid punctuation counts too, unless the program is known to take only data.
+fn has_value_in_code(command: &[Option<String>]) -> bool {
+    let words: Vec<&str> = command.iter().map(|word| word.as_deref().unwrap_or_default()).collect();
+    let Some((program, arguments)) = words.split_first().filter(|(program, _)| !ONLY_DATA.contains(program)) else {
+        return false;
+    };
+    let is_plain = |word: &str| word.chars().all(|it| it.is_alphanumeric() || " -_=./:,@+".contains(it));
+    arguments.iter().enumerate().filter(|(_, word)| word.contains(MARK)).any(|(at, word)| {
+        let before = at.checked_sub(1).map_or("", |at| arguments[at]);
+        let is_run_together = interpreter_in(program)
+            && before.starts_with('-')
+            && !before.starts_with("--")
+            && before.ends_with(['c', 'e', 'p']);
+        let is_named_value = arguments[..at].iter().rev().take(2).any(|it| ["-v", "--arg"].contains(it));
+        let is_message = ["-m", "--message", "--title", "--body"].contains(&before) && !interpreter_in(program);
+        CODE_OPTIONS.iter().any(|option| {
+            before == *option || word.starts_with(option) && word.len() > MARK.len() && interpreter_in(program)
+        }) || is_run_together
+            || CODE_OPERANDS.contains(program) && !is_named_value
+            || !is_plain(word) && !is_message
+    })
+}
+
+fn vet_other_interpreters(pieces: &[Piece]) -> Result<()> {
+    let marked = joined(pieces, |reference, spot| {
+        Ok(if matches!((reference, spot), (Reference::Input(_), Spot::Argument)) { "true" } else { MARK }.into())
+    })?;
+    let Some(line) = CommandLine::parse(&marked).filter(|_| marked.contains(MARK)) else { return Ok(()) };
+    let reads_code = |command: &Vec<Option<String>>| {
+        let mut words = command.iter().map(|word| word.as_deref().unwrap_or_default());
+        words.next().is_some_and(interpreter_in) && words.all(|word| word.starts_with('-'))
+    };
+    ensure!(
+        !line.reachable.iter().any(|command| has_value_in_code(command)) && !line.commands.iter().any(reads_code),
+        "a value would become part of a program; pass it as an argument, as in python3 -c 'import sys; print(sys.argv[1])' VALUE"
+    );
     Ok(())
 }
 
@@ -179,9 +253,28 @@ mod tests {
             "let V",
             "timeout 5 bash -c \"ls V\"",
             "echo V | sh",
+            "python3 -c \"print('V')\"",
+            "uv run python -c V",
+            "node --eval=V",
+            "perl -ne V",
+            "awk '{print V}'",
+            "sed s/a/V/ f",
+            "ssh host ls V",
+            "echo V | python3",
+            "psql <<< V",
+            "unheard-of \"f(V)\"",
         ];
         for check in refused {
             assert!(vet(&check.replace('V', "{{steps.a.output}}")).is_err(), "{check}");
+        }
+        for check in [
+            "python3 -c 'print(1)' V",
+            "jq --arg a V .a",
+            "git commit -m 'fix(a): V'",
+            "tool --name=V",
+            "echo '(V)' | python3 a.py",
+        ] {
+            vet(&check.replace('V', "{{steps.a.output}}")).unwrap();
         }
         for check in ["sh -c V", "[ V = ok ]", "test -n \"V\" && echo V > out"] {
             vet(&check.replace('V', "{{trigger.payload.a}}")).unwrap();

@@ -1,0 +1,169 @@
+//! Requests that come from the sandbox and not from a call: for a host, a path, a variable or a guarded file.
+//!
+//! They belong to no turn, since a server that an agent has left running can raise one too.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::EventId;
+use crate::event::{Answer, Event, Question, Record};
+use crate::policy::Push;
+use crate::sandbox::SandboxConfig;
+
+/// More answers than this cannot come between two looks of whoever waits for one.
+const MAX_ANSWERS: usize = 32;
+
+/// Something beyond the sandbox that a person has allowed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grant {
+    Host(String),
+    /// Of the host's loopback.
+    Port(u16),
+    Readable(PathBuf),
+    Writable(PathBuf),
+    Variable(String),
+    /// Fetching from this URL with the person's login. No setting stands for it.
+    Fetch(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Urgency {
+    /// A command waits for the answer.
+    Blocking,
+    /// Nothing waits, but work is undone until a person has looked.
+    Pending,
+    /// It may be ignored, and goes with the next message.
+    Offer,
+}
+
+/// What an agent made of a guarded file, which is kept out of the project until a person agrees.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetAside {
+    pub path: PathBuf,
+    /// `None` if it was deleted.
+    pub version: Option<FileVersion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileVersion {
+    /// Of its bytes, or of a link's target.
+    pub sha256: String,
+    /// `None` for a link.
+    pub mode: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AccessRequest {
+    pub question: Question,
+    pub urgency: Urgency,
+    /// What an approval allows for the rest of the session.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grants: Vec<Grant>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<SetAside>,
+}
+
+/// An agent's part of the ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    pub open: Vec<(EventId, AccessRequest)>,
+    pub granted: Vec<Grant>,
+    /// These are not asked about again before the next message.
+    pub denied: Vec<Grant>,
+    /// Those that a person has seen and approved in this turn.
+    pub pushes: Vec<Push>,
+    /// The latest. One that was taken back has no answer.
+    pub answers: Vec<(EventId, Option<Answer>)>,
+}
+
+impl Grant {
+    /// The list in `[sandbox]` that would hold it, and its entry there.
+    pub fn setting(&self) -> Option<(&'static str, serde_json::Value)> {
+        Some(match self {
+            Self::Host(host) => ("hosts", host.as_str().into()),
+            Self::Port(port) => ("ports", (*port).into()),
+            Self::Readable(path) => ("readable", path.to_str()?.into()),
+            Self::Writable(path) => ("writable", path.to_str()?.into()),
+            Self::Variable(name) => ("env", name.as_str().into()),
+            Self::Fetch(_) => return None,
+        })
+    }
+
+    pub fn add_to(&self, config: &mut SandboxConfig) {
+        match self {
+            Self::Host(host) => config.hosts.push(host.clone()),
+            Self::Port(port) => config.ports.push(*port),
+            Self::Readable(path) => config.readable.push(path.display().to_string()),
+            Self::Writable(path) => config.writable.push(path.display().to_string()),
+            Self::Variable(name) => config.env.push(name.clone()),
+            Self::Fetch(_) => {}
+        }
+    }
+}
+
+/// The lines of the config that would allow these, as in `sandbox.ports = [5432]`.
+pub fn settings_for(grants: &[Grant]) -> Option<String> {
+    let lines: Vec<_> =
+        grants.iter().filter_map(Grant::setting).map(|(list, it)| format!("sandbox.{list} = [{it}]")).collect();
+    (!lines.is_empty()).then(|| lines.join(", "))
+}
+
+impl AccessRequest {
+    pub fn new(urgency: Urgency, action: impl Into<String>, subject: impl Into<String>, grants: Vec<Grant>) -> Self {
+        let question = Question {
+            action: action.into(),
+            subject: subject.into(),
+            rule: settings_for(&grants),
+            ..Question::default()
+        };
+        Self { question, urgency, grants, set_aside: Vec::new() }
+    }
+}
+
+impl Access {
+    /// Whether a command stands still until a person answers.
+    pub fn is_blocked(&self) -> bool {
+        self.open.iter().any(|(_, request)| request.urgency == Urgency::Blocking)
+    }
+
+    /// Those that make the session wait for a person.
+    pub fn questions(&self) -> impl Iterator<Item = &Question> {
+        self.open.iter().filter(|(_, request)| request.urgency != Urgency::Offer).map(|(_, request)| &request.question)
+    }
+
+    /// Gives what to tell the model.
+    pub(crate) fn apply(&mut self, record: &Record) -> Option<String> {
+        match &record.event {
+            Event::AccessAsked(request) => self.open.push((record.id, request.clone())),
+            Event::AccessAnswered { request, answer, .. } => return self.answer(*request, *answer),
+            Event::Prompt { .. } => {
+                self.denied.clear();
+                self.open.retain(|(_, request)| request.urgency != Urgency::Offer);
+            }
+            Event::TurnEnded { .. } => self.pushes.clear(),
+            Event::Branched { .. } => self.open.clear(),
+            _ => {}
+        }
+        None
+    }
+
+    fn answer(&mut self, id: EventId, answer: Option<Answer>) -> Option<String> {
+        let (_, AccessRequest { question, urgency, grants, .. }) =
+            self.open.extract_if(.., |(own, _)| *own == id).next()?;
+        self.answers.drain(..self.answers.len().saturating_sub(MAX_ANSWERS));
+        self.answers.push((id, answer));
+        let verb = if answer?.is_approval() {
+            self.granted.extend(grants);
+            self.pushes.extend(question.pushes);
+            "allowed"
+        } else {
+            self.denied.extend(grants);
+            "refused"
+        };
+        let subject = question.subject.lines().next().unwrap_or_default();
+        (urgency != Urgency::Blocking).then(|| format!("The user has now {verb} you to {}: {subject}", question.action))
+    }
+}

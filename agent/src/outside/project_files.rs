@@ -1,0 +1,39 @@
+//! The files of a project that an outside agent would obey as soon as it starts there. None of those agents asks first.
+
+use std::path::{Path, PathBuf};
+
+use super::Recipe;
+use crate::library::{self, Trust};
+use crate::place::Place;
+
+/// What a person is shown of one, and agrees to.
+fn text_of(path: &Path, project: &Path) -> Option<String> {
+    let real = path.canonicalize().ok()?;
+    if !real.starts_with(project) {
+        return Some(format!("(a link to {})", real.display()));
+    }
+    library::read(&real).unwrap_or_else(|_| {
+        let found = real.metadata().ok()?;
+        Some(format!("({} bytes that cannot be shown, changed at {:?})", found.len(), found.modified().ok()?))
+    })
+}
+
+/// Each by its path in the project, with its text. Agents look in every folder from their own up to the project's.
+pub fn untrusted(recipe: &Recipe, place: &Place, trust: &Trust) -> Vec<(PathBuf, String)> {
+    let Some(project) = &place.project else { return Vec::new() };
+    let mut files = Vec::new();
+    for folder in place.cwd.ancestors().take_while(|folder| folder.starts_with(project)) {
+        for top in recipe.project_files.iter().map(|name| folder.join(name)).filter(|top| top.exists()) {
+            let mut walk = ignore::WalkBuilder::new(top);
+            walk.standard_filters(false)
+                .sort_by_file_name(Ord::cmp)
+                .filter_entry(|entry| entry.file_name() != "node_modules");
+            for entry in walk.build().flatten().filter(|entry| entry.path_is_symlink() || !entry.path().is_dir()) {
+                let name = entry.path().strip_prefix(project).unwrap_or(entry.path());
+                files.extend(text_of(entry.path(), project).map(|text| (name.to_owned(), text)));
+            }
+        }
+    }
+    files.retain(|(name, text)| !trust.covers(name, text));
+    files
+}
