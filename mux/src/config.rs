@@ -156,7 +156,7 @@ impl Config {
         TomlFile::read(&paths.config_file())?.map_or_else(|| Ok(Self::default()), |file| file.parse())
     }
 
-    /// With a project's own settings laid over it once they are trusted. Until then only their deny rules count.
+    /// With a project's own settings laid over it once they are trusted. Until then only what tightens counts.
     pub fn for_project(paths: &Paths, root: Option<&Path>) -> Result<Self> {
         let project = root.map(|root| Project::new(paths, root));
         let (trusted, untrusted): (Vec<_>, Vec<_>) =
@@ -172,11 +172,36 @@ impl Config {
             merge(&mut merged, file.parse()?);
         }
         let mut config: Self = merged.try_into()?;
-        config
-            .rules
-            .deny
-            .extend(untrusted.iter().filter_map(|(file, _)| file.parse::<Self>().ok()).flat_map(|it| it.rules.deny));
+        untrusted.iter().for_each(|(file, _)| config.tighten(file));
         Ok(config)
+    }
+
+    /// Each setting counts by itself, so that a mistake elsewhere in the file takes none away.
+    fn tighten(&mut self, file: &TomlFile) {
+        let rules = file.value::<Vec<toml::Value>>(&["rules", "deny"]).unwrap_or_default();
+        self.rules.deny.extend(rules.into_iter().filter_map(|rule| rule.try_into().ok()));
+        let limits = &mut self.limits;
+        limits.tokens = limits.tokens.min(file.value(&["limits", "tokens"]).unwrap_or(u64::MAX));
+        limits.dollars = limits.dollars.min(file.value(&["limits", "dollars"]).unwrap_or(f64::MAX));
+        limits.minutes = limits.minutes.min(file.value(&["limits", "minutes"]).unwrap_or(f64::MAX));
+        limits.turns = limits.turns.min(file.value(&["limits", "turns"]).unwrap_or(u64::MAX));
+        limits.depth = limits.depth.min(file.value(&["limits", "depth"]).unwrap_or(usize::MAX));
+        if file.value(&["sandbox", "network"]) == Some(false) {
+            self.sandbox.network = Some(false);
+        }
+        if file.value(&["environment"]) == Some(Environment::Sandbox) && self.environment == Environment::Host {
+            self.environment = Environment::Sandbox;
+        }
+        let strictness = |it| {
+            [Permissions::AcceptAll, Permissions::Auto, Permissions::Manual, Permissions::Plan]
+                .iter()
+                .position(|own| *own == it)
+        };
+        if let Some(theirs) =
+            file.value(&["permissions"]).filter(|theirs| strictness(*theirs) > strictness(self.permissions))
+        {
+            self.permissions = theirs;
+        }
     }
 
     /// `None` for the own loop.
@@ -193,23 +218,58 @@ impl Config {
 
     /// Sets values, each under its path of tables, and keeps the rest of the file as the person wrote it.
     pub fn set(paths: &Paths, values: &[(&[&str], &str)]) -> Result<()> {
-        Self::load(paths)?;
-        let path = ws_agent::place::resolve(&paths.config, &paths.config_file())?;
-        let mut document: DocumentMut = TomlFile::read(&path)?.as_ref().map_or("", TomlFile::text).parse()?;
-        for (keys, text) in values {
-            let mut item = document.as_item_mut();
-            for key in *keys {
-                item = entry(item.as_table_like_mut().with_context(|| format!("{key} is not in a table"))?, key);
+        Self::edit(paths, |document| {
+            for (keys, text) in values {
+                let item = item_at(document, keys)?;
+                let decor = item.as_value().map(|old| old.decor().clone()).unwrap_or_default();
+                let mut value = toml_edit::Value::from(*text);
+                *value.decor_mut() = decor;
+                *item = Item::Value(value);
             }
-            let decor = item.as_value().map(|old| old.decor().clone()).unwrap_or_default();
-            let mut value = toml_edit::Value::from(*text);
-            *value.decor_mut() = decor;
-            *item = Item::Value(value);
-        }
-        std::fs::create_dir_all(&paths.config)?;
-        ws_pty::write_atomically(&path, document.to_string().as_bytes())
-            .with_context(|| format!("cannot write {}", path.display()))
+            Ok(())
+        })
     }
+
+    pub(crate) fn add_to_lists(paths: &Paths, entries: &[ListEntry]) -> Result<()> {
+        Self::edit(paths, |document| add_entries(document, entries))
+    }
+
+    fn edit(paths: &Paths, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
+        Self::load(paths)?;
+        std::fs::create_dir_all(&paths.config)?;
+        edit_file(&ws_agent::place::resolve(&paths.config, &paths.config_file())?, change)
+    }
+}
+
+/// A list by its table and its key, with a text or a number for it.
+pub(crate) type ListEntry = ([&'static str; 2], serde_json::Value);
+
+pub(crate) fn edit_file(path: &Path, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
+    let mut document: DocumentMut = TomlFile::read(path)?.as_ref().map_or("", TomlFile::text).parse()?;
+    change(&mut document)?;
+    ws_pty::write_atomically(path, document.to_string().as_bytes())
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub(crate) fn add_entries(document: &mut DocumentMut, entries: &[ListEntry]) -> Result<()> {
+    for (keys, entry) in entries {
+        let item = item_at(document, keys)?;
+        let mut list = item.as_array().cloned().unwrap_or_default();
+        match entry.as_i64() {
+            Some(number) => list.push(number),
+            None => list.push(entry.as_str().unwrap_or_default()),
+        }
+        *item = toml_edit::value(list);
+    }
+    Ok(())
+}
+
+fn item_at<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Result<&'a mut Item> {
+    let mut item = document.as_item_mut();
+    for key in keys {
+        item = entry(item.as_table_like_mut().with_context(|| format!("{key} is not in a table"))?, key);
+    }
+    Ok(item)
 }
 
 /// Lists add up, so a project cannot take a deny rule away.

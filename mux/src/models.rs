@@ -93,6 +93,27 @@ pub fn key_variables(config: &Config) -> impl Iterator<Item = &str> {
     MAKERS.iter().map(|maker| maker.key_variable).chain(OTHER_KEY_VARIABLES.iter().copied()).chain(configured)
 }
 
+/// Every key and token that this environment could use. A mistake in the config or a damaged file hides none.
+pub fn keys_in_use(paths: &Paths, env: &Env) -> Vec<String> {
+    let models = Models { config: Config::default(), paths, env };
+    let config = std::fs::read_to_string(paths.config_file()).unwrap_or_default();
+    let naming_lines = config.lines().filter(|line| line.to_lowercase().contains("api_key_env"));
+    let configured = naming_lines.flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
+    let mut keys: Vec<_> =
+        key_variables(&models.config).chain(configured).filter_map(|name| models.variable(name)).collect();
+    for file in [paths.keys(), paths.login()] {
+        let json = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
+        for field in ["key\":", "token\":"] {
+            keys.extend(
+                json.split(field)
+                    .skip(1)
+                    .filter_map(|rest| Some(rest.trim_start().strip_prefix('"')?.split('"').next()?.into())),
+            );
+        }
+    }
+    keys
+}
+
 impl<'a> Models<'a> {
     pub fn load(paths: &'a Paths, env: &'a Env, project: Option<&Path>) -> Result<Self> {
         Ok(Self { config: Config::for_project(paths, project)?, paths, env })
@@ -235,14 +256,6 @@ impl<'a> Models<'a> {
             &[(&path("api"), "responses"), (&path("base_url"), &base_url), (&path("issuer"), &issuer)],
         )?;
         Ok(CHATGPT)
-    }
-
-    /// Every key and token that this environment could use. Short ones are dummies for local servers.
-    pub fn secrets(&self) -> Vec<String> {
-        let stored = self.stored_keys().unwrap_or_default().into_values().map(|stored| stored.key);
-        let tokens = self.login().into_iter().flat_map(|(_, login)| [login.access_token, login.refresh_token]);
-        let variables = key_variables(&self.config).filter_map(|name| self.variable(name));
-        stored.chain(tokens).chain(variables).filter(|secret| secret.len() >= 16).collect()
     }
 
     pub fn save(&self, setup: ProviderSetup) -> Result<()> {

@@ -12,6 +12,7 @@ use ws_agent::tools::SeenFiles;
 use ws_agent::{SessionId, TerminalId};
 use ws_pty::Terminal;
 use ws_pty::pipes::Pipes;
+use ws_pty::sandbox::Holder;
 
 use crate::config::Config;
 use crate::remote::Host;
@@ -189,6 +190,19 @@ impl Paths {
     /// A checkout's record of changes.
     pub(crate) fn record(&self, checkout: &Path) -> PathBuf {
         self.for_checkout("changes", checkout)
+    }
+
+    /// What a checkout's guard knows, and its copies of the guarded files.
+    pub(crate) fn guard(&self, checkout: &Path) -> PathBuf {
+        self.for_checkout("guards", checkout)
+    }
+
+    pub(crate) fn sandboxes(&self) -> PathBuf {
+        self.state.join("sandboxes")
+    }
+
+    pub(crate) fn holder(&self, name: &str) -> Holder {
+        Holder { folder: self.sandboxes().join(name), socket: self.sockets.join(format!("{name}.sock")) }
     }
 
     pub(crate) fn records(&self) -> impl Iterator<Item = PathBuf> + use<> {

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use ws_agent::library::{self, Library, Trust};
+use ws_agent::outside::{RECIPES, project_files};
 use ws_pty::doorbell::private_folder;
 
+use crate::config::{self, ListEntry};
 use crate::paths::Paths;
 use crate::toml_file::TomlFile;
 
@@ -29,18 +31,14 @@ impl Project {
         Some((TomlFile::new(path.display().to_string(), text), is_trusted))
     }
 
-    /// The rules that "always allow" has saved, in the form of a config.
+    /// What "always allow" has saved, in the form of a config.
     pub(crate) fn saved_rules(&self) -> PathBuf {
         self.folder.join("rules.toml")
     }
 
-    pub(crate) fn always_allow(&self, rule: &str) -> Result<()> {
-        let mut document: toml_edit::DocumentMut =
-            TomlFile::read(&self.saved_rules())?.as_ref().map_or("[rules]", TomlFile::text).parse()?;
-        let rules = document["rules"]["allow"].or_insert(toml_edit::value(toml_edit::Array::new()));
-        rules.as_array_mut().into_iter().for_each(|rules| rules.push(rule));
+    pub(crate) fn add_to_lists(&self, entries: &[ListEntry]) -> Result<()> {
         private_folder(&self.folder)?;
-        Ok(ws_pty::write_atomically(&self.saved_rules(), document.to_string().as_bytes())?)
+        config::edit_file(&self.saved_rules(), |document| config::add_entries(document, entries))
     }
 
     pub(crate) fn caches(&self) -> PathBuf {
@@ -53,11 +51,26 @@ impl Project {
 pub struct Untrusted {
     library: Library,
     files: Vec<(PathBuf, String)>,
+    has_outside_agents: bool,
 }
 
 impl Untrusted {
     pub fn of(library: Library) -> Option<Self> {
-        Some(Self { files: library.untrusted(), library }).filter(|it| !it.files.is_empty())
+        Self::listed(library, false)
+    }
+
+    /// With the files that only an outside agent would obey.
+    pub fn for_every_agent(library: Library) -> Option<Self> {
+        Self::listed(library, true)
+    }
+
+    fn listed(library: Library, has_outside_agents: bool) -> Option<Self> {
+        let mut files = library.untrusted();
+        for recipe in RECIPES.iter().filter(|_| has_outside_agents) {
+            let theirs = project_files::untrusted(recipe, &library.place, &library.trust);
+            files.extend(theirs.into_iter().filter(|file| !files.contains(file)).collect::<Vec<_>>());
+        }
+        (!files.is_empty()).then_some(Self { library, files, has_outside_agents })
     }
 
     pub fn names(&self) -> String {
@@ -71,7 +84,7 @@ impl Untrusted {
     /// Only what the person was shown.
     pub fn trust(&self) -> Result<()> {
         ensure!(
-            self.library.untrusted() == self.files,
+            Self::listed(self.library.clone(), self.has_outside_agents).is_some_and(|now| now.files == self.files),
             "{} has changed since it was shown; look at it again",
             self.names()
         );

@@ -51,6 +51,22 @@ impl TomlFile {
         })
     }
 
+    /// One value, whatever is wrong with the rest of the file.
+    pub fn value<T: DeserializeOwned>(&self, keys: &[&str]) -> Option<T> {
+        let (table, _) = DeTable::parse_recoverable(&self.text);
+        let mut value = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        for key in keys {
+            value = value
+                .get_ref()
+                .as_table()?
+                .iter()
+                .find(|(name, _)| name.get_ref().eq_ignore_ascii_case(key))?
+                .1
+                .clone();
+        }
+        T::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).ok()
+    }
+
     fn lower_keys(&self, table: &mut DeTable) -> Result<()> {
         for (key, mut value) in std::mem::take(table) {
             if let DeValue::Table(inner) = value.get_mut() {

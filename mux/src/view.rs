@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use ws_agent::access::Urgency;
 use ws_agent::event::{Millis, Purpose, Question, Reach};
 use ws_agent::settings::Settings;
 use ws_agent::{CallKey, EventId, ScheduleId, SessionId, TaskId, TerminalId, task};
@@ -70,9 +71,19 @@ pub struct SessionView {
     /// The main agent first, and each one's sub-agents after it.
     pub agents: Vec<AgentView>,
     pub requests: Vec<Approval>,
+    /// The servers that listen in its sandboxes.
+    pub ports: Vec<PortView>,
     /// Those that run or have a pane, and the latest of the rest.
     pub terminals: Vec<TerminalView>,
     pub layouts: Layouts,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PortView {
+    /// As the program sees it.
+    pub port: u16,
+    /// As a person reaches it.
+    pub url: String,
 }
 
 impl SessionView {
@@ -161,16 +172,28 @@ impl AgentView {
 pub struct Approval {
     pub id: EventId,
     pub agent: SessionId,
-    /// `None` for a question about a limit.
+    /// `None` for a question about a limit, and for one of the sandbox's.
     pub call: Option<CallKey>,
+    /// Set for one of the sandbox's.
+    pub urgency: Option<Urgency>,
     pub asked_at: Millis,
     #[serde(flatten)]
     pub question: Question,
 }
 
 impl Approval {
+    /// Nothing waits for it, and it may be ignored.
+    pub fn is_offer(&self) -> bool {
+        self.urgency == Some(Urgency::Offer)
+    }
+
+    /// What follows the agent's name.
+    pub fn wish(&self) -> String {
+        format!("{} to {}", if self.is_offer() { "may need" } else { "asks" }, self.question.action)
+    }
+
     pub fn words(&self) -> String {
-        format!("asks to {}: {}", self.question.action, self.question.subject)
+        format!("{}: {}", self.wish(), self.question.subject)
     }
 }
 
@@ -206,6 +229,11 @@ impl TerminalView {
 
     pub fn is_running(&self) -> bool {
         matches!(self.state, TerminalState::Running | TerminalState::Waiting)
+    }
+
+    /// It is an agent's, and no sandbox or container holds it.
+    pub fn is_unconfined(&self) -> bool {
+        self.agent.is_some() && self.reach == Reach::Host
     }
 
     /// The command or something it started is still there.

@@ -62,7 +62,8 @@ impl Origin {
         anyhow::ensure!(cwd.to_str().is_some(), "the name of the current folder is not UTF-8");
         let env =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        Ok(Self { cwd, env: env.collect() })
+        let umask = (ws_pty::UMASK.into(), format!("{:o}", ws_pty::current_umask()));
+        Ok(Self { cwd, env: env.chain([umask]).collect() })
     }
 }
 
@@ -102,6 +103,8 @@ pub enum Verdict {
     Approve,
     /// And save the request's rule.
     AlwaysApprove,
+    /// And save it for every project.
+    ApproveEverywhere,
     Deny,
 }
 
@@ -235,6 +238,11 @@ pub enum Request {
         session: Name,
         env: Env,
         options: Options,
+    },
+    /// A person is about to send a message from a screen that was started there.
+    TypeFrom {
+        session: SessionId,
+        origin: Origin,
     },
     /// `SessionView`.
     Show {

@@ -42,6 +42,7 @@ impl Request {
             Audit { session } | Terminals { session } => session.as_ref()?.machine,
             Configure { session: id, .. }
             | Visit { session: id, .. }
+            | TypeFrom { session: id, .. }
             | Arrange { session: id, .. }
             | Follow { session: id, .. }
             | Unfollow { session: id }

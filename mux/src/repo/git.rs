@@ -82,6 +82,11 @@ impl Git {
         git
     }
 
+    /// The words before its arguments, and its variables, for running it in a terminal.
+    pub fn command_line(&self) -> (Vec<String>, Env) {
+        (self.sandbox.iter().chain([&self.program]).chain(&self.options).cloned().collect(), self.env.clone())
+    }
+
     pub fn spawn(&self, arguments: &[&str], input: Stdio) -> Result<Child> {
         let mut words = self.sandbox.iter().chain([&self.program]).chain(&self.options);
         let mut command = Command::new(words.next().context("git has no program")?);

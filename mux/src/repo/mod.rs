@@ -6,11 +6,13 @@ pub mod bin;
 pub mod checkout;
 pub mod diff;
 pub mod git;
+pub mod guard;
 pub mod jobs;
 mod lines;
 pub mod private_git;
 pub mod record;
 mod refs;
+mod watch;
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -10,7 +10,6 @@ use ws_agent::outside::State as Seated;
 use ws_agent::tools::clip;
 use ws_agent::{EventId, SessionId, TerminalId};
 
-use super::providers::without;
 use super::state::State;
 use super::summary::name_of;
 use super::{Server, notifiers};
@@ -33,7 +32,7 @@ impl State {
     fn causes(&self, id: SessionId) -> Result<BTreeMap<Cause, (SessionId, AlertKind, String)>> {
         let (session, mut causes) = (self.session(id)?, BTreeMap::new());
         for request in self.approvals(&session.agents) {
-            if self.ledger(request.agent)?.turn.as_ref().is_some_and(|turn| !turn.unattended) {
+            if !request.is_offer() && self.ledger(request.agent)?.turn.as_ref().is_none_or(|turn| !turn.unattended) {
                 causes.insert(Cause::Request(request.id), (request.agent, AlertKind::NeedsYou, request.words()));
             }
         }
@@ -91,16 +90,16 @@ pub(super) async fn run(server: Arc<Server>) {
                 for (_, (agent, kind, text)) in
                     causes.into_iter().filter(|(cause, _)| !is_quiet && !before.contains(cause))
                 {
-                    if let (true, Ok(root), Ok(own)) =
-                        (state.is_news(agent, kind), state.ledger(*id), state.ledger(agent))
+                    if let (true, Ok(mask), Ok(root), Ok(own)) =
+                        (state.is_news(agent, kind), state.mask(agent), state.ledger(*id), state.ledger(agent))
                     {
                         alerts.push(Alert {
                             event: kind,
                             session: *id,
-                            name: root.name.clone(),
+                            name: mask.text(&root.name).into(),
                             agent: name_of(&own),
                             cwd: own.place.cwd.clone(),
-                            text: clip(&without(&state.secrets(agent), text), MAX_TEXT_CHARS),
+                            text: clip(&mask.text(&text), MAX_TEXT_CHARS),
                             at: event::now(),
                         });
                     }

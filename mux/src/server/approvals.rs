@@ -1,134 +1,149 @@
-//! The questions that wait for a person, and the limits that raise some of them.
+//! The questions that wait for a person, and what each answer does.
 
 use anyhow::{Context, Result, bail, ensure};
-use ws_agent::event::{self, Answer, Event, Kind};
-use ws_agent::spend::Spend;
+use futures_util::future::BoxFuture;
+use ws_agent::access::{AccessRequest, Grant};
+use ws_agent::event::{Answer, Event, Kind};
 use ws_agent::{EventId, SessionId};
 
 use super::state::State;
 use super::store::Write;
-
+use crate::config::Config;
 use crate::project::Project;
 use crate::protocol::Verdict;
 use crate::view::Approval;
 
+pub struct Answered {
+    /// What to tell the person.
+    pub notice: Option<String>,
+    /// Ends when files that were set aside are back.
+    pub carried_out: Option<BoxFuture<'static, ()>>,
+}
+
 impl State {
-    /// Oldest first. Agents that pause at one limit together make one question.
+    /// Oldest first, and offers last. Agents that pause at one limit together make one question.
     pub fn approvals(&self, agents: &[SessionId]) -> Vec<Approval> {
         let mut approvals = Vec::new();
         for (agent, ledger) in agents.iter().filter_map(|agent| Some((*agent, self.ledger(*agent).ok()?))) {
-            approvals.extend(ledger.questions().map(|(call, (id, question))| Approval {
-                id: *id,
+            let of_calls = ledger.questions().map(|(call, (id, question))| (*id, call, None, question));
+            let of_sandbox =
+                ledger.access.open.iter().map(|(id, request)| (*id, None, Some(request.urgency), &request.question));
+            approvals.extend(of_calls.chain(of_sandbox).map(|(id, call, urgency, question)| Approval {
+                id,
                 agent,
                 call,
+                urgency,
                 asked_at: ledger.asked_at,
                 question: question.clone(),
             }));
         }
-        approvals.sort_by_key(|approval| approval.id);
+        approvals.sort_by_key(|approval| (approval.is_offer(), approval.id));
         let mut has_pause = false;
-        approvals.retain(|approval| approval.call.is_some() || !std::mem::replace(&mut has_pause, true));
+        approvals.retain(|it| it.call.is_some() || it.urgency.is_some() || !std::mem::replace(&mut has_pause, true));
         approvals
     }
 
-    /// The first answer wins. Gives what to tell the person.
-    pub fn answer(
-        &mut self,
-        session: SessionId,
-        request: Option<EventId>,
-        verdict: Verdict,
-        by: &str,
-    ) -> Result<Option<String>> {
+    fn meant_request(&self, session: SessionId, request: Option<EventId>) -> Result<Approval> {
         let mut waiting = self.approvals(&self.family(session)?);
-        waiting.retain(|approval| request.is_none_or(|request| approval.id == request));
-        let approval = match (&waiting[..], request) {
-            ([only], _) => only,
+        let has_question = waiting.iter().any(|approval| !approval.is_offer());
+        waiting
+            .retain(|approval| request.map_or(!has_question || !approval.is_offer(), |request| approval.id == request));
+        match (&waiting[..], request) {
+            ([only], _) => Ok(only.clone()),
             ([], Some(request)) => bail!("{request} is not waiting for an answer; it may have been answered already"),
             ([], None) => bail!("nothing in {session} is waiting for an answer"),
             (several, _) => {
                 let list: String = several.iter().map(|it| format!("\n  {}  {}", it.id, it.question.subject)).collect();
                 bail!("{} requests are waiting; name one:{list}", several.len())
             }
+        }
+    }
+
+    /// Saves what a lasting approval stands for. Gives what to tell the person.
+    fn save_approval(&self, approval: &Approval, grants: &[Grant], is_for_all: bool) -> Result<String> {
+        let rule =
+            approval.question.rule.as_ref().context("no narrow rule covers this request; approve it once instead")?;
+        let entries: Vec<_> = match grants {
+            [] => vec![(["rules", "allow"], rule.as_str().into())],
+            _ => grants.iter().filter_map(Grant::setting).map(|(list, entry)| (["sandbox", list], entry)).collect(),
         };
-        let is_in_words = approval.question.choices.is_some();
+        if is_for_all {
+            Config::add_to_lists(&self.paths, &entries)?;
+            return Ok(format!("Every project now allows `{rule}`, in {}", self.paths.config_file().display()));
+        }
+        let place = self.ledger(self.agent(approval.agent)?.root)?.place.clone();
+        let project =
+            Project::new(&self.paths, place.home_project().context("rules are saved for a project, and this is none")?);
+        project.add_to_lists(&entries)?;
+        Ok(format!("This project now allows `{rule}`, in {}", project.saved_rules().display()))
+    }
+
+    /// The first answer wins.
+    pub fn answer(
+        &mut self,
+        session: SessionId,
+        request: Option<EventId>,
+        verdict: Verdict,
+        by: &str,
+    ) -> Result<Answered> {
+        let approval = self.meant_request(session, request)?;
+        let Approval { id, agent, .. } = approval;
         ensure!(
-            !is_in_words || verdict == Verdict::Deny,
-            "{} is a question; send {} your answer as a message",
-            approval.id,
-            approval.agent
+            approval.question.choices.is_none() || verdict == Verdict::Deny,
+            "{id} is a question; send {agent} your answer as a message"
         );
-        let (root, mut by, mut notice) = (self.agent(session)?.root, format!("from {by}"), None);
-        let is_agents_own = verdict == Verdict::AlwaysApprove && self.ledger(approval.agent)?.kind.is_outside();
-        if is_agents_own {
+        let root = self.agent(session)?.root;
+        let of_sandbox = self.ledger(agent)?.access.open.iter().find(|(own, _)| *own == id).map(|(_, it)| it.clone());
+        let (mut by, mut notice) = (format!("from {by}"), None);
+        let mut answer = if verdict == Verdict::Deny { Answer::Denied } else { Answer::Approved };
+        let is_lasting = matches!(verdict, Verdict::AlwaysApprove | Verdict::ApproveEverywhere);
+        if is_lasting && of_sandbox.is_none() && self.ledger(agent)?.kind.is_outside() {
+            ensure!(
+                verdict == Verdict::AlwaysApprove,
+                "this is the agent's own request, and it keeps its rules itself"
+            );
             by +=
                 &format!(", with {}", approval.question.rule.as_ref().context("the agent offers no lasting approval")?);
-        } else if verdict == Verdict::AlwaysApprove {
-            let rule = approval
-                .question
-                .rule
-                .as_ref()
-                .context("no narrow rule covers this request; approve it once instead")?;
-            let place = self.ledger(root)?.place.clone();
-            let project = Project::new(
-                &self.paths,
-                place.home_project().context("rules are saved for a project, and this is none")?,
-            );
-            project.always_allow(rule)?;
-            by += &format!(", always allowing `{rule}`");
-            notice = Some(format!("This project now allows `{rule}`, in {}", project.saved_rules().display()));
+            answer = Answer::AlwaysApproved;
+        } else if is_lasting {
+            let grants = of_sandbox.as_ref().map_or(&[][..], |request| &request.grants);
+            notice = Some(self.save_approval(&approval, grants, verdict == Verdict::ApproveEverywhere)?);
+            by += &format!(", always allowing `{}`", approval.question.rule.as_deref().unwrap_or_default());
         }
-        let answer = match verdict {
-            Verdict::Deny => Answer::Denied,
-            _ if is_agents_own => Answer::AlwaysApproved,
-            _ => Answer::Approved,
-        };
-        let writes = match approval.call {
-            Some(call) => {
-                // The night that a workflow waited for this must not count against its next step.
-                let fresh =
-                    (self.ledger(approval.agent)?.kind == Kind::Workflow).then(|| self.allowance(root)).transpose()?;
-                [Write::Event(approval.agent, Event::Answered { call, answer, by })].into_iter().chain(fresh).collect()
+        let mut writes = Vec::new();
+        match approval.call {
+            _ if of_sandbox.is_some() => {
+                writes.push(Write::Event(agent, Event::AccessAnswered { request: id, answer: Some(answer), by }))
             }
+            Some(call) => writes.push(Write::Event(agent, Event::Answered { call, answer, by })),
             None => {
                 let is_paused = |agent: &SessionId| {
                     self.ledger(*agent).is_ok_and(|it| it.questions().any(|(call, _)| call.is_none()))
                 };
                 let paused = self.family(root)?.into_iter().filter(is_paused);
-                let fresh = (answer == Answer::Approved).then(|| self.allowance(root)).transpose()?;
-                paused
-                    .map(|agent| Write::Event(agent, Event::Unpaused { answer, by: by.clone() }))
-                    .chain(fresh)
-                    .collect()
+                writes.extend(paused.map(|agent| Write::Event(agent, Event::Unpaused { answer, by: by.clone() })));
             }
-        };
-        self.commit(writes).map(|()| notice)
+        }
+        let is_past_limit = approval.call.is_none() && of_sandbox.is_none() && answer == Answer::Approved;
+        // A person who lets a workflow go on has seen what it has spent.
+        if is_past_limit || approval.call.is_some() && self.ledger(agent)?.kind == Kind::Workflow {
+            writes.push(self.allowance(root)?);
+        } else {
+            writes.extend(self.allowance_after_wait(root)?);
+        }
+        self.commit(writes)?;
+        let set_aside = of_sandbox
+            .map(|AccessRequest { set_aside, .. }| set_aside)
+            .filter(|files| answer.is_approval() && !files.is_empty());
+        Ok(Answered { notice, carried_out: set_aside.map(|files| self.keep_set_aside(agent, files)).transpose()? })
     }
 
     /// Takes a message as the answer to the oldest question in words of an agent or its sub-agents, if there is one.
     pub fn reply(&mut self, agent: SessionId, text: &str) -> Result<bool> {
         let question = self.approvals(&self.family(agent)?).into_iter().find(|it| it.question.choices.is_some());
         let Some(Approval { agent, call: Some(call), .. }) = question else { return Ok(false) };
-        self.record(agent, [Event::Replied { call, text: text.trim().into() }]).map(|()| true)
-    }
-
-    fn spent(&self, root: SessionId) -> Result<Spend> {
-        let spends = self
-            .session(root)?
-            .agents
-            .iter()
-            .filter(|agent| !self.is_seated(**agent))
-            .filter_map(|agent| Some(self.ledger(*agent).ok()?.spend(event::now())));
-        Ok(spends.reduce(|total, one| total + one).unwrap_or_default())
-    }
-
-    /// Starts the count towards the limits afresh.
-    pub fn allowance(&self, root: SessionId) -> Result<Write> {
-        Ok(Write::Event(root, Event::Allowance { spent: self.spent(root)? }))
-    }
-
-    pub fn limit_reached(&self, agent: SessionId) -> Result<Option<String>> {
-        let root = self.agent(agent)?.root;
-        let (spent, ledger) = (self.spent(root)?, self.ledger(root)?);
-        Ok(self.config(root)?.limits.reached(spent - ledger.allowance_from))
+        let waited = self.allowance_after_wait(self.agent(agent)?.root)?;
+        let replied = Write::Event(agent, Event::Replied { call, text: text.trim().into() });
+        self.commit([replied].into_iter().chain(waited).collect()).map(|()| true)
     }
 }

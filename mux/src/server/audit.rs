@@ -15,6 +15,7 @@ use crate::view::AuditEntry;
 struct Auditor {
     calls: HashMap<CallKey, (Call, String)>,
     questions: HashMap<Option<CallKey>, Question>,
+    requests: HashMap<EventId, Question>,
 }
 
 impl State {
@@ -59,6 +60,10 @@ impl Auditor {
             Event::Paused { question } => return self.questions.insert(None, question.clone()).and(None),
             Event::Answered { call, answer, by } => answered(self.questions.remove(&Some(*call))?, answer, by),
             Event::Unpaused { answer, by } => answered(self.questions.remove(&None)?, answer, by),
+            Event::AccessAsked(request) => return self.requests.insert(record.id, request.question.clone()).and(None),
+            Event::AccessAnswered { request, answer, by } => {
+                answered(self.requests.remove(request)?, answer.as_ref()?, by)
+            }
             Event::ToolStarted { call, why } => {
                 let (call, reason) = self.calls.get_mut(call)?;
                 reason.clone_from(why);
@@ -78,7 +83,7 @@ impl Auditor {
                     Purpose::Tool(call) => (agent, self.calls.get(call).map_or("its own rules", |(_, why)| why)),
                     Purpose::Agent => (agent, "its own rules"),
                     Purpose::Check => ("ws", "the objective's check"),
-                    Purpose::Git => ("ws", "its hooks run in the sandbox"),
+                    Purpose::Git => ("ws", "any hooks run in the sandbox"),
                     _ => ("person", "their own"),
                 };
                 (

@@ -24,9 +24,10 @@ enum Command {
 }
 
 const COMMANDS: &[(&str, Command)] = &[
-    ("always", Now(|state, session, id| state.answer(session, optional(id)?, Verdict::AlwaysApprove, "a /command"))),
-    ("approve", Now(|state, session, id| state.answer(session, optional(id)?, Verdict::Approve, "a /command"))),
-    ("deny", Now(|state, session, id| state.answer(session, optional(id)?, Verdict::Deny, "a /command"))),
+    ("always", Now(|state, session, id| answer(state, session, id, Verdict::AlwaysApprove))),
+    ("approve", Now(|state, session, id| answer(state, session, id, Verdict::Approve))),
+    ("deny", Now(|state, session, id| answer(state, session, id, Verdict::Deny))),
+    ("everywhere", Now(|state, session, id| answer(state, session, id, Verdict::ApproveEverywhere))),
     (
         "env",
         Now(|state, session, name| {
@@ -101,6 +102,10 @@ pub async fn run(
             bail!("this session has no command /{name}; it has {}, /skill", names.join(", "))
         }
     }
+}
+
+fn answer(state: &mut State, session: SessionId, id: &str, verdict: Verdict) -> Result<Option<String>> {
+    Ok(state.answer(session, optional(id)?, verdict, "a /command")?.notice)
 }
 
 fn optional<T: FromStr<Err = String>>(argument: &str) -> Result<Option<T>> {

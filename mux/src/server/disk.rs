@@ -102,7 +102,7 @@ impl State {
 
     /// After a removal: the store's free pages go back to the disk, and the reserve is made up again.
     pub fn give_room_back(&mut self) {
-        if let Err(error) = self.store.shrink() {
+        if let Err(error) = self.store.purge() {
             log::note(format_args!("cannot shrink the store: {error:#}"));
         }
         fill_reserve(&self.paths);

@@ -34,6 +34,7 @@ pub fn is_affected_by(write: &Write) -> bool {
                 | Event::TurnEnded { .. }
                 | Event::Configured { .. }
                 | Event::Asked { .. }
+                | Event::AccessAsked(_)
                 | Event::WorktreeMade { .. }
                 | Event::Paused { .. }
                 | Event::AgentStarted { .. }
@@ -82,6 +83,7 @@ impl Agent {
         ledger.turn.is_some()
             && matches!(ledger.kind, Kind::Own | Kind::Acp(_))
             && ledger.questions().next().is_none()
+            && !ledger.access.is_blocked()
             && ledger.calls().iter().all(|open| open.agent.is_none())
             && !self.draft.is_limited
     }

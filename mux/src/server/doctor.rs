@@ -3,6 +3,7 @@
 use anyhow::Result;
 use futures_util::future::join_all;
 use ws_agent::outside::Profile;
+use ws_agent::sandbox::Holding;
 use ws_agent::settings::Environment;
 use ws_agent::{EventId, SessionId};
 
@@ -29,7 +30,7 @@ impl Server {
         let agents = examine_agents(&models.config, origin);
         let mut findings = vec![self.examine_store()];
         findings.extend(self.examine_rows().await);
-        findings.push(self.examine_sandbox(origin, &outset, &models.config).await);
+        findings.extend(self.examine_sandbox(origin, &outset, &models.config).await);
         _ = self.renew_sign_in(&origin.env).await;
         let provider = async |name: &String| {
             let listed = async { models.endpoint(name, &self.http)?.models().await };
@@ -100,20 +101,32 @@ impl Server {
         findings
     }
 
-    async fn examine_sandbox(&self, origin: &Origin, outset: &Outset, config: &Config) -> Finding {
-        self.probes.lock().await.clear();
+    async fn examine_sandbox(&self, origin: &Origin, outset: &Outset, config: &Config) -> Vec<Finding> {
         let trial = async {
             environment::keep(&self.paths, TRIAL, &origin.env)?;
-            self.probe(&self.confine(TRIAL, &outset.place, false, config).await?).await
+            self.try_mechanisms(TRIAL, &self.confine(TRIAL, &outset.place, (Holding::Sandbox, false), config).await?)
+                .await
         };
         let result = trial.await;
         environment::forget(&self.paths, TRIAL);
-        match result {
+        let mechanisms = match result {
+            Ok(mechanisms) => mechanisms,
             Err(_) if config.environment != Environment::Sandbox => {
-                Finding::note("sandbox", "does not start, so the read-only modes cannot work", INSTALL_BUBBLEWRAP)
+                return vec![Finding::note(
+                    "sandbox",
+                    "does not start, so the read-only modes cannot work",
+                    INSTALL_BUBBLEWRAP,
+                )];
             }
-            result => Finding::of("sandbox", result.map(|()| "starts".into()), INSTALL_BUBBLEWRAP),
-        }
+            Err(error) => return vec![Finding::of("sandbox", Err(error), INSTALL_BUBBLEWRAP)],
+        };
+        let finding = |(subject, found): (&str, Result<&str, String>)| match found {
+            Ok(words) => Finding::of(subject, Ok(words.into()), ""),
+            Err(words) => {
+                Finding::note(subject, &words, "this is as safe; the manual's page on the sandbox says what it needs")
+            }
+        };
+        [("sandbox", Ok("starts"))].into_iter().chain(mechanisms).map(finding).collect()
     }
 }
 

@@ -1,10 +1,11 @@
-//! Giving a terminal to each command that comes through an agent's shim. A door serves one agent: that, and its wake-ups.
+//! Giving a terminal to each command that comes through an agent's shim. A door serves one agent: that, its
+//! wake-ups, and its git's transfers.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use ws_agent::SessionId;
@@ -47,15 +48,25 @@ async fn keep(server: Arc<Server>, agent: SessionId, mut door: Door) {
 }
 
 /// Where this fails before its welcome, the command runs without a terminal.
-async fn admit(server: &Server, agent: SessionId, caller: Caller) -> Result<()> {
+async fn admit(server: &Server, agent: SessionId, mut caller: Caller) -> Result<()> {
     let Hello { command, call: id, wish } = caller.hello.clone();
-    if let Some(wish) = wish {
-        let granted = serde_json::from_value(wish)
-            .map_err(Into::into)
-            .and_then(|it| server.state.lock().schedule_wakeup(agent, it));
+    let is_outside = server.state.lock().ledger(agent)?.kind.is_outside();
+    if let Some(mut wish) = wish {
+        let granting = async {
+            match wish.get_mut("git").map(serde_json::Value::take) {
+                Some(transfer) => server.transfer(agent, serde_json::from_value(transfer)?).await,
+                None if is_outside => server.state.lock().schedule_wakeup(agent, serde_json::from_value(wish)?),
+                None => bail!("this door is for git"),
+            }
+        };
+        let granted = tokio::select! {
+            granted = granting => granted,
+            () = caller.gone() => return Ok(()),
+        };
         caller.answer(&granted.map_or_else(|error| Welcome::Refuse(format!("{error:#}")), Welcome::Granted))?;
         return Ok(());
     }
+    ensure!(is_outside, "the own agent's commands have their terminals already");
     let (rules, mut ledger) = {
         let state = server.state.lock();
         (state.config(agent)?.rules, state.agent(agent)?.ledger.subscribe())
@@ -66,6 +77,14 @@ async fn admit(server: &Server, agent: SessionId, caller: Caller) -> Result<()> 
             .state
             .lock()
             .record(agent, [Event::Notice { text: format!("Not run, since {why}: {}", title(&command)) }]);
+    }
+    let vetted = tokio::select! {
+        vetted = server.vet_command(agent, &command, id.as_deref()) => vetted,
+        () = caller.gone() => return Ok(()),
+    };
+    if let Err(why) = vetted {
+        caller.answer(&Welcome::Refuse(format!("{why:#}")))?;
+        return Ok(());
     }
     let takes_input = ledger.borrow().turn.as_ref().is_none_or(|turn| !turn.unattended);
     let wires = caller.answer(&Welcome::Run { takes_input })?;

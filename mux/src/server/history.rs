@@ -182,11 +182,12 @@ impl Server {
             tokio::task::yield_now().await;
         }
         let state = self.state.lock();
+        let mask = |agent, text: &str| Some(state.mask(agent).ok()?.text(text).into_owned());
         let hit = |(record, excerpt): (Record, String)| {
             let session = state.agent(record.session)?.root;
             let name = state.ledger(session)?.name.clone();
             Ok(Hit { session, name, agent: record.session, event: record.id, at: record.at, excerpt })
         };
-        state.store.search(query)?.into_iter().map(hit).collect()
+        state.store.search(query, mask)?.into_iter().map(hit).collect()
     }
 }

@@ -6,23 +6,26 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use tokio::sync::watch;
+use url::Url;
 use ws_agent::event::{Event, Kind, Purpose, Reach, Record};
 use ws_agent::ledger::Ledger;
 use ws_agent::library::{Library, Role};
 use ws_agent::outside::Profile;
 use ws_agent::policy::Policy;
 use ws_agent::provider::{Client, Model, Proxies};
+use ws_agent::secrets::Mask;
+use ws_agent::secrets::variables::is_channel;
 use ws_agent::tools::SeenFiles;
 use ws_agent::wakeup::Wakeup;
 use ws_agent::workflow::Assignment;
-use ws_agent::{CallKey, EventId, Host, LastChange, Progress, SessionId, TerminalId, Writing, mcp};
+use ws_agent::{CallKey, EventId, Host, LastChange, Progress, SessionId, TerminalId, Writing, mcp, sandbox};
 use ws_pty::Terminal;
 
-use super::Server;
 use super::outside::first_choices;
 use super::sessions::title;
 use super::state::{Agent, State};
 use super::store::Write;
+use super::{Server, environment};
 use crate::protocol::PAGE;
 
 pub struct AgentHost {
@@ -43,17 +46,14 @@ impl Host for AgentHost {
         self.ledger.clone()
     }
 
-    fn record(&self, mut event: Event) -> Result<()> {
-        let mut state = self.server.state.lock();
-        if let Event::ToolFinished { result, .. } = &mut event {
-            result.output = super::providers::without(&state.secrets(self.id), std::mem::take(&mut result.output));
-        }
-        state.record(self.id, [event])
+    fn record(&self, event: Event) -> Result<()> {
+        self.server.state.lock().record(self.id, [event])
     }
 
     fn events_after(&self, cursor: EventId) -> Result<Vec<Record>> {
         let lineage = self.ledger.borrow().lineage.clone();
-        self.server.state.lock().store.path_after(self.id, &lineage, cursor.max(lineage.summarised()), PAGE)
+        let state = self.server.state.lock();
+        state.masked(self.id, state.store.path_after(self.id, &lineage, cursor.max(lineage.summarised()), PAGE)?)
     }
 
     fn show(&self, progress: Progress) {
@@ -123,6 +123,7 @@ impl Host for AgentHost {
     }
 
     async fn before_writing(&self) -> Result<()> {
+        self.server.guard_turn(self.id).await?;
         self.server.begin_writing(self.id, None).await
     }
 
@@ -162,14 +163,41 @@ impl Host for AgentHost {
         self.server.state.lock().limit_reached(self.id)
     }
 
-    fn start_command(
+    async fn reserve_request(&self) -> Result<Option<Box<dyn Send>>> {
+        self.server.reserve_request(self.id).await
+    }
+
+    fn mask(&self) -> Result<Arc<Mask>> {
+        self.server.state.lock().mask(self.id)
+    }
+
+    fn withheld_variables(&self) -> Result<Vec<String>> {
+        let state = self.server.state.lock();
+        if state.ledger(self.id)?.settings.reach() == Reach::Host {
+            return Ok(Vec::new());
+        }
+        let config = state.config_with_grants(self.id)?;
+        let env = environment::for_agent(&self.server.paths, state.agent(self.id)?.root, &config)?;
+        Ok(sandbox::withheld_from(&env, &config.sandbox).filter(|name| !is_channel(name)).cloned().collect())
+    }
+
+    async fn reach(&self, url: Url) -> Result<Url> {
+        self.server.reach(self.id, url).await
+    }
+
+    async fn explain(&self, terminal: TerminalId, output: &str, has_failed: bool) -> Vec<String> {
+        // The command's own result matters more than what can be said about it.
+        self.server.explain(self.id, terminal, output, has_failed).await.unwrap_or_default()
+    }
+
+    async fn start_command(
         &self,
         purpose: Purpose,
         command: &str,
         cwd: &Path,
         policy: Option<&Policy>,
     ) -> Result<TerminalId> {
-        self.server.state.lock().run_for_agent(self.id, purpose, command, cwd, policy)
+        self.server.run_for_agent(self.id, purpose, command, cwd, policy).await
     }
 
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)> {

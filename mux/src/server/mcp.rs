@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
-use ws_agent::event::Reach;
 use ws_agent::mcp::{self, Definition};
+use ws_agent::settings::Environment;
 use ws_agent::{SessionId, tools};
 
 use super::Server;
@@ -16,8 +16,9 @@ impl State {
     pub fn mcp_definitions(&self, agent: SessionId) -> Result<(Vec<Definition>, Vec<String>)> {
         let (mut definitions, mut problems) = self.library(agent)?.mcp_servers(&self.env(agent)?);
         let (outside, ledger) = (self.profile(agent)?, self.ledger(agent)?);
-        // A definition can hold keys, which a confined agent's commands could then read.
-        let usual = (outside.is_some() && ledger.settings.reach() != Reach::Host).then(Vec::new);
+        // A container has none of the host's programs, and its commands could read a definition's keys.
+        let usual =
+            (outside.is_some() && matches!(ledger.settings.environment, Environment::Container(_))).then(Vec::new);
         let named = outside.and_then(|profile| profile.config.mcp).or(usual);
         let is_defined = |name: &&String| definitions.iter().any(|it| it.name.eq_ignore_ascii_case(name));
         let missing = named.iter().chain(&ledger.role.mcp).flatten().filter(|name| !is_defined(name));

@@ -3,6 +3,7 @@
 //! Every change is committed to the store before it is announced or acted on, so starting up after a
 //! crash is the same as any other start.
 
+mod access;
 mod alerts;
 mod approvals;
 mod audit;
@@ -18,15 +19,19 @@ mod environment;
 mod history;
 mod host;
 pub mod launch;
+mod limits;
 mod log;
+mod masks;
 mod mcp;
 mod notifiers;
 mod outside;
+mod prompt_history;
 mod providers;
 mod pruning;
 mod removal_watch;
 mod reports;
 mod requests;
+mod sandboxes;
 mod schedules;
 mod seats;
 mod sending;
@@ -59,6 +64,7 @@ use ws_agent::mcp::Pool;
 use ws_agent::provider::Clients;
 use ws_agent::provider::chatgpt::Attempt;
 use ws_agent::sandbox::GitSettings;
+use ws_agent::sandbox::registries::Registries;
 use ws_pty::{doorbell, signals};
 
 pub(crate) use self::disk::merge_abandoned_wal;
@@ -77,12 +83,13 @@ struct Server {
     changes: watch::Receiver<()>,
     http: Clients,
     git_settings: GitSettings,
+    registries: Registries,
     quit: Notify,
     dispatching: Notify,
     pruning: Notify,
     alerts: broadcast::Sender<Message>,
     answers: connection::Answers,
-    probes: tokio::sync::Mutex<Vec<confinement::Probe>>,
+    probes: tokio::sync::Mutex<Vec<sandboxes::Probe>>,
     /// Keeps messages in the order in which they came, although each waits for its checks.
     sending: tokio::sync::Mutex<()>,
     /// A refresh token works once, so only one task may renew the sign-in.
@@ -103,6 +110,7 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
         changes: changes.clone(),
         http: Clients::default(),
         git_settings: GitSettings::default(),
+        registries: Registries::default(),
         quit: Notify::new(),
         dispatching: Notify::new(),
         pruning: Notify::new(),

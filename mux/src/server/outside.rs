@@ -1,17 +1,20 @@
 //! The processes of agents that speak ACP: starting each, keeping a link to it, and letting it go.
 
 use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use tokio::task::AbortHandle;
+use ws_agent::access::{AccessRequest, Urgency};
 use ws_agent::acp::{self, Stage};
-use ws_agent::event::{Event, Kind, Purpose};
+use ws_agent::event::{Answer, Diff, Event, Kind, Purpose, Reach};
+use ws_agent::ledger::OpenCall;
 use ws_agent::mcp::{Definition, Transport};
-use ws_agent::outside::{self, Profile, Room, State as Seated};
+use ws_agent::outside::{self, Profile, Room, State as Seated, project_files};
 use ws_agent::settings::Environment;
-use ws_agent::{CallKey, SessionId};
+use ws_agent::{CallKey, SessionId, tools};
 use ws_pty::pipes::Pipes;
 use ws_pty::relay::{Door, Feed};
 
@@ -21,6 +24,7 @@ use super::store::Write;
 use super::{Server, confinement, environment};
 use crate::config::Config;
 use crate::paths::fingerprint;
+use crate::repo::name_some;
 
 /// The server's tasks for one outside agent.
 #[derive(Default)]
@@ -77,7 +81,15 @@ impl State {
             return;
         };
         let is_running = matches!(kind, Kind::Acp(_)) && self.paths.pipes(id).is_alive();
-        if is_running || matches!(kind, Kind::Seated { .. }) && own.state != Seated::Gone {
+        let runs_command = || {
+            let mut terminals =
+                self.agent(id).and_then(|it| self.session(it.root)).into_iter().flat_map(|it| it.open_terminals());
+            terminals.any(|row| row.agent == Some(id)) && self.paths.door(id).exists()
+        };
+        if is_running
+            || matches!(kind, Kind::Seated { .. }) && own.state != Seated::Gone
+            || kind == Kind::Own && runs_command()
+        {
             _ = self.open_door(id);
         }
         if is_running || own.handed.is_some() {
@@ -162,6 +174,71 @@ impl State {
 }
 
 impl Server {
+    /// An agent obeys a project's files as soon as it starts, so a person has to have read them.
+    async fn require_trust(&self, agent: SessionId, profile: &Profile) -> Result<()> {
+        let library = self.state.lock().library(agent)?;
+        while let Some(recipe) = profile.recipe {
+            let files = project_files::untrusted(recipe, &library.place, &library.trust);
+            if files.is_empty() {
+                break;
+            }
+            let names: Vec<_> = files.iter().map(|(name, _)| name).collect();
+            let mut request = AccessRequest::new(
+                Urgency::Blocking,
+                "start with this project's settings, which can run programs",
+                name_some(&names),
+                Vec::new(),
+            );
+            let shown = |(name, text): &(PathBuf, String)| {
+                format!(
+                    "@@\n {}:\n{}",
+                    name.display(),
+                    text.lines().map(|line| format!(" {line}\n")).collect::<String>()
+                )
+            };
+            request.question.diff = Some(Diff { hunks: files.iter().map(shown).collect(), ..Diff::default() });
+            ensure!(
+                self.ask_person(agent, request).await?.is_approval(),
+                "{} was not started, since it would obey {}, which is not trusted; `ws trust` shows it",
+                profile.name,
+                name_some(&names)
+            );
+            files.iter().try_for_each(|(name, text)| library.trust.grant(name, text))?;
+        }
+        Ok(())
+    }
+
+    /// Before a confined outside agent's turn, since its own process writes files too.
+    pub(super) async fn guard_turn(&self, agent: SessionId) -> Result<()> {
+        let (_, ledger) = self.standing(agent)?;
+        if matches!(ledger.kind, Kind::Acp(_)) && ledger.settings.reach() == Reach::Contained {
+            self.enter(agent, &self.policy(agent).await?, &ledger.place.cwd, true).await?;
+        }
+        Ok(())
+    }
+
+    /// A confined agent's risky command asks first, unless a person has just approved it. `call` is the agent's own id for it.
+    pub(super) async fn vet_command(&self, agent: SessionId, command: &str, call: Option<&str>) -> Result<()> {
+        let (_, ledger) = self.standing(agent)?;
+        if !matches!(ledger.kind, Kind::Acp(_)) || ledger.settings.reach() != Reach::Contained {
+            return Ok(());
+        }
+        let is_approved = |open: &OpenCall| {
+            let is_it = Some(open.call.id.as_str()) == call || tools::subject(&open.call).trim() == command.trim();
+            is_it && open.answer.is_some_and(Answer::is_approval)
+        };
+        if ledger.calls().iter().any(is_approved) {
+            return Ok(());
+        }
+        let Some(question) = self.policy(agent).await?.question_about(command) else { return Ok(()) };
+        let request = AccessRequest { question, urgency: Urgency::Blocking, grants: Vec::new(), set_aside: Vec::new() };
+        match self.ask_person(agent, request).await? {
+            Answer::Approved | Answer::AlwaysApproved => Ok(()),
+            Answer::Denied => bail!("Denied: the user said no. Do not try to get around it."),
+            Answer::NobodyToAsk => bail!("Denied: this needs approval, and a headless run has nobody to ask."),
+        }
+    }
+
     pub(super) async fn await_departures(&self, is_meant: impl Fn(&State, SessionId) -> bool) {
         let is_leaving =
             |state: &State| state.agents.iter().any(|(id, agent)| agent.outside.is_leaving && is_meant(state, *id));
@@ -190,7 +267,11 @@ impl Stage for AgentHost {
     }
 
     async fn launch(&self) -> Result<()> {
-        let (policy, profile, paths) = (self.server.policy(self.id).await?, self.profile()?, &self.server.paths);
+        let (profile, paths) = (self.profile()?, &self.server.paths);
+        self.server.require_trust(self.id, &profile).await?;
+        let mut policy = self.server.policy(self.id).await?;
+        let entrance = self.server.enter(self.id, &policy, &policy.place.cwd, true).await?;
+        policy.confinement = entrance.as_ref().map(|entrance| entrance.confinement.clone());
         let mut state = self.server.state.lock();
         let config = state.config(self.id)?;
         let container = match &policy.settings.environment {
@@ -199,11 +280,21 @@ impl Stage for AgentHost {
             }
             _ => None,
         };
-        let (env, last_line) =
-            (environment::for_person(paths, state.agent(self.id)?.root)?, state.agent(self.id)?.outside.heard);
-        let (door, home) = (state.open_door(self.id)?, paths.outside(self.id).join("home"));
-        let (launch, env) = profile.launch(Room { policy, container, env, door, home, last_line })?;
+        let (launch, env) = profile.launch(Room {
+            policy,
+            container,
+            env: environment::for_person(paths, state.agent(self.id)?.root)?,
+            door: state.open_door(self.id)?,
+            home: paths.outside(self.id).join("home"),
+            last_line: state.agent(self.id)?.outside.heard,
+            mcp_servers: state.mcp_definitions(self.id)?.0,
+            entry: entrance.as_ref().and_then(|entrance| entrance.entry.clone()),
+        })?;
         self.pipes().start(&launch, &env)
+    }
+
+    async fn vet_command(&self, command: &str) -> Result<()> {
+        self.server.vet_command(self.id, command, None).await
     }
 
     fn heard(&self) -> u64 {

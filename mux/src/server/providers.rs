@@ -18,10 +18,6 @@ async fn names(endpoint: Endpoint) -> Result<Vec<String>> {
     Ok(endpoint.models().await?.into_iter().map(|(id, _)| format!("{}/{id}", endpoint.provider)).collect())
 }
 
-pub fn without(secrets: &[String], text: String) -> String {
-    secrets.iter().fold(text, |text, secret| if text.contains(secret) { text.replace(secret, "[key]") } else { text })
-}
-
 impl State {
     pub fn model(&self, agent: SessionId) -> Result<Model> {
         let (env, ledger) = (self.env(agent)?, self.ledger(agent)?);
@@ -34,16 +30,6 @@ impl State {
             cache_key: format!("ws-{}-{agent}", fingerprint(&self.paths.state)),
             ..model
         })
-    }
-
-    /// For whatever goes into an export.
-    pub fn without_keys(&self, agent: SessionId, value: &impl serde::Serialize) -> Result<serde_json::Value> {
-        Ok(serde_json::from_str(&without(&self.secrets(agent), serde_json::to_string(value)?))?)
-    }
-
-    pub fn secrets(&self, agent: SessionId) -> Vec<String> {
-        let env = self.env(agent).unwrap_or_default();
-        Models::load(&self.paths, &env, None).map(|models| models.secrets()).unwrap_or_default()
     }
 }
 

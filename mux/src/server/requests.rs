@@ -9,6 +9,7 @@ use serde_json::Value;
 use ws_agent::SessionId;
 
 use super::Server;
+use super::approvals::Answered;
 use super::sessions::{Outset, title};
 use super::store::{TerminalRow, Write};
 use super::terminals::file_name;
@@ -66,6 +67,14 @@ impl Server {
                 let agent = self.state.lock().find(&session)?;
                 reply(self.decide(agent, decision, all).await?)
             }
+            Request::Answer { session, request, verdict, from } => {
+                let agent = self.state.lock().find(&session)?;
+                let Answered { notice, carried_out } = self.state.lock().answer(agent, request, verdict, &from)?;
+                if let Some(carried_out) = carried_out {
+                    carried_out.await;
+                }
+                reply(notice)
+            }
             Request::Seat { terminal, name } => reply(self.seat(terminal, &name).await?),
             Request::Screen { terminal, history } => reply(self.screen_text(terminal, history).await?),
             Request::Control { terminal, request } => reply(self.control(terminal, request).await?),
@@ -104,7 +113,7 @@ impl Server {
             }
             Request::Show { session } => {
                 let root = state.find_root(&session)?;
-                state.without_keys(root, &state.session_view(root)?)
+                state.mask(root)?.to_json(&state.session_view(root)?)
             }
             Request::Configure { session, options } => reply(state.configure(session, options)?),
             Request::Audit { session } => reply(state.audit(session.map(|name| state.find_root(&name)).transpose()?)?),
@@ -120,14 +129,12 @@ impl Server {
             Request::Usage => reply(state.store.usage()?),
             Request::Adopt { session, env, options } => reply(state.adopt(state.find(&session)?, &env, options)?),
             Request::Interrupt { session } => reply(state.interrupt(state.find(&session)?)?),
-            Request::Answer { session, request, verdict, from } => {
-                reply(state.answer(state.find(&session)?, request, verdict, &from)?)
-            }
+            Request::TypeFrom { session, origin } => reply(state.take_variables(session, &origin)?),
             Request::Visit { session, ssh_agent } => reply(state.visit(session, ssh_agent)?),
             Request::Arrange { session, change } => reply(state.commit(vec![state.arranged(session, change)?])?),
             Request::Earlier { session, before } => reply(state.page_before(session, before)?),
             Request::History { agent, after, everything } => {
-                state.without_keys(agent, &state.history(agent, after, everything)?)
+                state.mask(agent)?.to_json(&state.history(agent, after, everything)?)
             }
             Request::Points(agent) => reply(state.points(agent)?),
             Request::Branch { session, name } => reply(state.branch(session, &name)?),
@@ -158,6 +165,7 @@ impl Server {
         self.mcp.release(agent).await;
         self.await_closed(&terminals).await?;
         self.await_git_work(|state, id| state.descends_from(id, agent)).await;
+        self.end_sandboxes(Some(agent)).await;
         Ok(())
     }
 
@@ -174,6 +182,7 @@ impl Server {
         self.await_departures(|_, _| true).await;
         self.await_closed(&terminals).await?;
         self.await_git_work(|_, _| true).await;
+        self.end_sandboxes(None).await;
         Ok(())
     }
 }

@@ -101,9 +101,8 @@ impl Server {
         );
         let mut environment = config.environment;
         if let Some(profile) = &outside {
-            // One that a person starts has its own login and its own sandbox, as it would without ws.
-            let usual = if environment == Environment::Sandbox { Environment::Host } else { environment };
-            (model, environment) = (None, profile.config.environment.clone().unwrap_or(usual));
+            model = None;
+            environment = profile.config.environment.clone().unwrap_or(environment);
         }
         let mut settings = Settings {
             model,
@@ -186,6 +185,7 @@ impl Server {
         let kept = self.remove_worktrees(session).await?;
         let forgetting = self.forget_changes(&mut self.state.lock(), session)?;
         forgetting.await;
+        self.end_sandboxes(Some(session)).await;
         self.state.lock().remove(session)?;
         Ok(kept)
     }
@@ -197,6 +197,22 @@ impl State {
         environment::save(&self.paths, self.agent(session)?.root, env)?;
         self.record(session, options.name.clone().map(|name| Event::Renamed { name }))?;
         self.configure(session, options)
+    }
+
+    /// For the next turn, takes the variables of the screen that a person is typing into, if that is in the same project.
+    pub fn take_variables(&mut self, agent: SessionId, origin: &Origin) -> Result<()> {
+        let session = self.agent(agent)?.root;
+        let own = self.ledger(session)?.place.clone();
+        let screens = Place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))?;
+        let is_same_project = match &screens.project {
+            Some(project) => [own.home_project(), own.project.as_deref()].contains(&Some(project)),
+            None => screens.cwd == own.cwd,
+        };
+        let is_at_rest = self.ensure_at_rest(session).is_ok();
+        if is_same_project && is_at_rest && self.env(session).ok().as_ref() != Some(&origin.env) {
+            environment::save(&self.paths, session, &origin.env)?;
+        }
+        Ok(())
     }
 
     /// Settings belong to the whole session, or to a whole step of a workflow, so no sub-agent can have more than its parent.
@@ -271,6 +287,9 @@ impl State {
     }
 
     fn remove(&mut self, session: SessionId) -> Result<()> {
+        if let Err(error) = self.forget_prompts(session) {
+            super::log::note(format_args!("the messages of {session} are still in the composer's history: {error:#}"));
+        }
         let agents = self.family(session)?;
         let mut folders = vec![self.paths.scratch(session)];
         for row in self.store.terminals(session, u32::MAX)? {
@@ -296,6 +315,7 @@ impl State {
         }
         _ = std::fs::remove_file(self.paths.seat(Some(session)));
         environment::forget(&self.paths, session);
+        self.masks.forget(session);
         let mut removed = Ok(());
         for folder in &folders {
             let left = || format!("{session} is removed, but {} could not be deleted", folder.display());

@@ -16,8 +16,11 @@ use ws_agent::provider::Pauses;
 use ws_agent::{ScheduleId, SessionId, TerminalId};
 use ws_pty::protocol::Status;
 
+use super::access::Waiters;
 use super::changes::Changes;
+use super::masks::Masks;
 use super::outside::Attendance;
+use super::sandboxes::Sandboxes;
 use super::schedules::Schedule;
 use super::store::{Desk, Store, TerminalRow, Write};
 use super::used_ids::UsedIds;
@@ -45,6 +48,9 @@ pub struct State {
     pub schedules: BTreeMap<ScheduleId, Schedule>,
     pub pauses: Pauses,
     pub changes: Changes,
+    pub sandboxes: Sandboxes,
+    pub waiters: Waiters,
+    pub masks: Masks,
     pub connections: usize,
     /// Notifications that are on their way.
     pub deliveries: usize,
@@ -62,6 +68,8 @@ pub struct Session {
     pub store_error: Option<String>,
     /// Each connection that has it before a person's eyes holds a clone.
     pub viewers: Arc<()>,
+    /// Requests to models that have not been answered yet.
+    pub open_requests: u64,
 }
 
 pub struct Agent {
@@ -72,6 +80,8 @@ pub struct Agent {
     /// Not yet in the log.
     pub cut_requests: u64,
     pub outside: Attendance,
+    /// What the sandbox has refused its commands since the model last heard of one.
+    pub refusals: Vec<String>,
 }
 
 /// The reply that is being streamed.
@@ -130,6 +140,9 @@ impl State {
             schedules: BTreeMap::new(),
             pauses: Pauses::default(),
             changes: Changes::default(),
+            sandboxes: Sandboxes::default(),
+            waiters: Waiters::new(),
+            masks: Masks::default(),
             connections: 0,
             deliveries: 0,
             is_stopping: false,
@@ -165,6 +178,8 @@ impl State {
             self.follow_terminal(row.session, row.id);
             self.sessions.entry(row.session).or_default().terminals.insert(row.id, row.into());
         }
+        self.recover_sandboxes();
+        self.recover_requests();
         self.recover_changes();
         self.agents.keys().copied().collect::<Vec<_>>().into_iter().for_each(|agent| {
             self.find_again(agent);
@@ -208,6 +223,7 @@ impl State {
                 draft: Draft::default(),
                 cut_requests: 0,
                 outside: Attendance::new(heard),
+                refusals: Vec::new(),
             },
         );
         self.sessions.entry(root).or_default().agents.push(id);
@@ -232,7 +248,11 @@ impl State {
     }
 
     /// Stores all of `writes` or none, and only then lets anyone see them.
-    pub fn commit(&mut self, writes: Vec<Write>) -> Result<()> {
+    pub fn commit(&mut self, mut writes: Vec<Write>) -> Result<()> {
+        if writes.is_empty() {
+            return Ok(());
+        }
+        self.mask_writes(&mut writes).context("cannot take the secrets out")?;
         let records = self.store.commit(&writes).context("cannot write to the store")?;
         if writes.iter().any(dispatcher::is_affected_by) {
             self.server().dispatching.notify_one();

@@ -89,6 +89,7 @@ impl State {
             store_error: session.store_error.clone(),
             agents,
             requests: self.approvals(&members),
+            ports: self.ports(id),
             terminals,
             layouts: session.desk.layouts.clone(),
         })
@@ -102,10 +103,10 @@ impl State {
 
     fn agent_view(&self, id: SessionId, terminals: &[TerminalView]) -> Result<AgentView> {
         let (ledger, now) = (self.ledger(id)?, event::now());
-        let question = ledger.questions().next().map(|(_, question)| question);
+        let question = ledger.questions().map(|(_, (_, question))| question).chain(ledger.access.questions()).next();
         let prompt = terminals.iter().find(|terminal| terminal.agent == Some(id) && terminal.needs_person);
         let (state, status) = match (question, prompt, &ledger.turn, &ledger.outcome) {
-            (Some((_, question)), ..) => (Activity::Waiting, format!("asks to {}", question.action)),
+            (Some(question), ..) => (Activity::Waiting, format!("asks to {}", question.action)),
             (_, Some(terminal), ..) => (Activity::Waiting, format!("{} is waiting for input", terminal.id)),
             _ if ledger.outside.state == Seated::NeedsPerson => (Activity::Waiting, "needs you in its terminal".into()),
             (_, _, Some(_), _) => (Activity::Working, doing(&ledger, &self.agent(id)?.draft.status)),

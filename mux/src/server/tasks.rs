@@ -209,7 +209,7 @@ impl State {
                 attempts: 1,
                 began_at: None,
                 ended_at: state.is_over().then_some(view.updated_at),
-                result: view.requests.first().map_or(agent.status.clone(), Approval::words),
+                result: view.requests.iter().find(|it| !it.is_offer()).map_or(agent.status.clone(), Approval::words),
                 files: agent.files.clone(),
                 cost_usd: view.cost_usd,
                 is_news: state.is_over(),

@@ -13,10 +13,10 @@ use ws_agent::settings::Environment;
 use ws_agent::{SessionId, TerminalId, tools};
 use ws_pty::protocol::{Exit, Notice, Request, Status};
 use ws_pty::relay::Wires;
-use ws_pty::screen::Size;
 use ws_pty::shortage::{DESCRIPTOR_ADVICE, has_spare_descriptors};
 use ws_pty::{Launch, Terminal};
 
+use super::sandboxes::Entrance;
 use super::state::State;
 use super::store::{TerminalRow, Write};
 use super::{Server, confinement, environment, shells};
@@ -49,52 +49,52 @@ fn script(shell: String, command: &str, cwd: PathBuf, env: Env) -> Result<Launch
         "the command is longer than {MAX_COMMAND_BYTES} bytes; put it in a file"
     );
     let argv = vec![shell, "-c".into(), command.into()];
-    Ok(Launch {
-        argv,
-        cwd,
-        env,
-        size: Size::default(),
-        keeps_size: true,
-        detects_waiting: true,
-        is_sandbox: false,
-        guest: None,
-    })
+    Ok(Launch { argv, cwd, env, keeps_size: true, detects_waiting: true, ..Launch::default() })
 }
 
-impl State {
+impl Server {
     /// Confined as `policy` says; without one, on the host.
-    pub fn run_for_agent(
-        &mut self,
+    pub(super) async fn run_for_agent(
+        &self,
         agent: SessionId,
         purpose: Purpose,
         command: &str,
         cwd: &Path,
         policy: Option<&Policy>,
     ) -> Result<TerminalId> {
-        let config = self.config(agent)?;
-        let env = environment::for_agent(&self.paths, self.agent(agent)?.root, &config)?;
-        let mut launch = script(environment::agents_shell(&env), command, cwd.into(), env)?;
-        if let Some((policy, confinement)) = policy.and_then(|policy| Some((policy, policy.confinement.as_ref()?))) {
+        let entrance = match policy {
+            Some(policy) => self.enter(agent, policy, cwd, false).await?,
+            None => None,
+        };
+        let state = &mut *self.state.lock();
+        let config = state.config(agent)?;
+        let env = environment::for_agent(&self.paths, state.agent(agent)?.root, &config)?;
+        let mut launch =
+            Launch { is_agents: true, ..script(environment::agents_shell(&env), command, cwd.into(), env)? };
+        if let Some((policy, Entrance { confinement, entry, .. })) = policy.zip(entrance.as_ref()) {
             ensure!(confinement.on_host(cwd).is_dir(), "the folder {} does not exist", cwd.display());
             launch.cwd = Confinement::starting_folder(cwd).into();
             if let Environment::Container(name) = &policy.settings.environment {
-                let unique = format!("ws-{}-{}", fingerprint(&self.paths.state), self.next_terminal_id());
-                let (argv, guest) = confinement::container(&config, name)?.wrap(
-                    confinement,
-                    Work::Command(command),
-                    cwd,
-                    &unique,
-                    &launch.env,
-                )?;
-                (launch.argv, launch.guest) = (argv, Some(guest));
+                let unique = format!("ws-{}-{}", fingerprint(&self.paths.state), state.next_terminal_id());
+                let container = confinement::container(&config, name)?;
+                let (argv, guest) = container.wrap(confinement, Work::Command(command), cwd, &unique, &launch.env)?;
+                launch = Launch { argv, guest: Some(guest), ..launch };
+            } else if entry.is_some() {
+                launch = Launch { entry: entry.clone(), env: confinement.env.clone(), ..launch };
             } else {
-                (launch.argv, launch.env) = (confinement.wrap(launch.argv, cwd)?, confinement.env.clone());
-                launch.is_sandbox = true;
+                launch = Launch {
+                    argv: confinement.wrap(launch.argv, cwd)?,
+                    env: confinement.env.clone(),
+                    is_sandbox: true,
+                    ..launch
+                };
             }
         }
-        self.open_terminal(agent, command.into(), (purpose, policy.map_or(Reach::Host, Policy::reach)), launch, None)
+        state.open_terminal(agent, command.into(), (purpose, policy.map_or(Reach::Host, Policy::reach)), launch, None)
     }
+}
 
+impl State {
     pub fn run_for_person(&mut self, agent: SessionId, command: &str, shared: bool) -> Result<TerminalId> {
         ensure!(!command.is_empty(), "type a command after the !");
         let root = self.agent(agent)?.root;
@@ -120,16 +120,7 @@ impl State {
         };
         shells::adapt(&self.paths, &mut argv, &mut env)?;
         let cwd = cwd.filter(|cwd| cwd.is_dir()).unwrap_or(self.ledger(root)?.place.cwd.clone());
-        let launch = Launch {
-            argv,
-            cwd,
-            env,
-            size,
-            keeps_size: false,
-            detects_waiting: !is_shell,
-            is_sandbox: false,
-            guest: None,
-        };
+        let launch = Launch { argv, cwd, env, size, detects_waiting: !is_shell, ..Launch::default() };
         let purpose = if is_shell { Purpose::Shell } else { Purpose::Program };
         let id = self.open_terminal(root, command, (purpose, Reach::Host), launch, Some(placement))?;
         Ok(self.terminal_view(&self.terminal(id)?))
@@ -264,6 +255,7 @@ impl State {
             writes.push(Write::Terminal(row));
             self.commit(writes)?;
             if let Some(agent) = ended_for {
+                self.look_after(agent);
                 self.follow_end_of_command(agent);
             }
         }

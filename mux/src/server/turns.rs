@@ -75,7 +75,7 @@ impl State {
         };
         // Waiting for a person or a command is no sign of trouble, however many restarts it spans.
         let is_waiting = self.ledger(agent).is_ok_and(|ledger| {
-            ledger.questions().next().is_some()
+            ledger.is_asking()
                 || ledger.kind != Kind::Own
                 || ledger.turn.as_ref().is_some_and(|turn| turn.check.is_some())
                 || ledger.calls().iter().any(|open| open.terminal.is_some() || open.agent.is_some())

@@ -18,7 +18,6 @@ mod scan;
 mod tracked;
 mod undo;
 mod walk;
-mod watch;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -38,8 +37,8 @@ pub use self::layout::is_rebuilt;
 pub use self::plan::Plan;
 pub use self::restore::Rollback;
 pub use self::undo::Contested;
-use self::watch::Watch;
 use super::git::Git;
+use super::watch::Watch;
 
 const JOURNAL: &str = "journal.db";
 

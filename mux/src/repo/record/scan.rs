@@ -16,8 +16,8 @@ use super::journal::{Change, Entry};
 use super::layout::Role;
 use super::tracked::Tracked;
 use super::walk::{self, Found, Walk};
-use super::watch::Watch;
 use super::{Record, Snapshot};
+use crate::repo::watch::Watch;
 use crate::repo::{printable, room_on_disk};
 
 /// Copies that nothing needs any more are looked for after this much has been added.

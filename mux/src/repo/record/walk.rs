@@ -15,8 +15,8 @@ use super::content::{Content, Omission, Stamp};
 use super::journal::Journal;
 use super::layout::{Layout, Role, is_rebuilt};
 use super::tracked::Tracked;
-use super::watch::Watch;
 use crate::repo::refs;
+use crate::repo::watch::Watch;
 
 /// A new folder with nothing tracked in it is left out whole once it has this many entries,
 const MAX_IN_FOLDER: usize = 100_000;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ws_agent::SessionId;
 use ws_agent::place::Place;
-use ws_agent::sandbox::{self, Access, Repository};
+use ws_agent::sandbox::{self, Access, Holding, Repository};
 use ws_agent::settings::Environment;
 use ws_agent::tools::blocking;
 
@@ -34,7 +34,7 @@ pub fn repository_of(place: &Place) -> Result<(&Path, Repository)> {
 
 impl Server {
     /// Files have to be recorded whatever is wrong with the config or the environment, so this does without those.
-    pub(super) fn inert_git(&self, session: SessionId, place: &Place) -> Git {
+    pub(in crate::server) fn inert_git(&self, session: SessionId, place: &Place) -> Git {
         let mut env = environment::for_person(&self.paths, session).unwrap_or_default();
         let config = Config::for_project(&self.paths, place.home_project()).unwrap_or_default();
         let folders = sandbox::trusted_path(place, &env, &config.sandbox);
@@ -70,21 +70,15 @@ impl Server {
     ) -> Result<Checkout> {
         let (folder, repository) = repository_of(place)?;
         let config = Config::for_project(&self.paths, place.home_project())?;
-        let mut confinement =
-            self.confine(session, &Place { cwd: folder.into(), ..place.clone() }, false, &config).await?;
-        confinement.unprotect_settings();
+        let at_the_top = Place { cwd: folder.into(), ..place.clone() };
+        let mut confinement = self.confine(session, &at_the_top, (Holding::Sandbox, false), &config).await?;
         if let Some(path) = also_readable {
             confinement.grant(path, Access::Read);
         }
         let program = confinement.find_program("git")?;
         let mut is_missing_hooks = false;
-        let git = match self.probe(&confinement).await {
-            Ok(()) => {
-                let mut sandbox = confinement.wrap(Vec::new(), folder)?;
-                // What a killed job started must not go on while it is being taken back.
-                if cfg!(target_os = "linux") {
-                    sandbox.insert(1, "--die-with-parent".into());
-                }
+        let git = match self.wrap_git(session, &at_the_top, &mut confinement).await {
+            Ok(sandbox) => {
                 let git = Git::with_hooks(program, confinement.env.clone(), folder, sandbox);
                 confinement
                     .git_filters

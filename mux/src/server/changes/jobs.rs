@@ -10,7 +10,6 @@ use ws_agent::tools::blocking;
 use ws_agent::{SessionId, TerminalId};
 use ws_pty::Launch;
 use ws_pty::protocol::Exit;
-use ws_pty::screen::Size;
 
 use crate::repo::checkout::Checkout;
 use crate::repo::jobs::{self, Job, Outcome, Task};
@@ -24,7 +23,7 @@ pub const MAX_TRIES: usize = 5;
 pub struct GitWork {
     pub agent: SessionId,
     /// No agent starts to write in these meanwhile.
-    folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
     /// Its session was stopped.
     is_cancelled: bool,
 }
@@ -40,6 +39,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let mut state = self.server.state.lock();
         state.changes.git_work.remove(&self.number);
+        state.look_after(self.agent);
         state.notify();
     }
 }
@@ -135,7 +135,7 @@ impl State {
 }
 
 impl Server {
-    pub(super) async fn await_state(&self, holds: impl Fn(&State) -> bool) {
+    pub(in crate::server) async fn await_state(&self, holds: impl Fn(&State) -> bool) {
         let mut changes = self.changes.clone();
         while !holds(&self.state.lock()) && changes.changed().await.is_ok() {}
     }
@@ -169,12 +169,9 @@ impl Server {
                 job.folder.display().to_string(),
             ],
             cwd: "/".into(),
-            env: Default::default(),
-            size: Size::default(),
             keeps_size: true,
             detects_waiting: true,
-            is_sandbox: false,
-            guest: None,
+            ..Launch::default()
         };
         let title = job.task.title().into();
         let terminal = self.state.lock().open_terminal(job.agent, title, (Purpose::Git, Reach::Host), launch, None)?;
@@ -187,7 +184,7 @@ impl Server {
     }
 
     /// A job that was killed has to be gone with all that it started.
-    async fn await_exit(&self, terminal: TerminalId) -> Option<Exit> {
+    pub(in crate::server) async fn await_exit(&self, terminal: TerminalId) -> Option<Exit> {
         let row =
             |state: &State| state.sessions.values().find_map(|it| it.terminals.get(&terminal)).map(|it| it.row.clone());
         self.await_state(|state| row(state).is_none_or(|row| row.closed || matches!(row.exit, Some(Exit::Code(_)))))
@@ -212,6 +209,11 @@ impl Server {
 
     /// Runs a job on a checkout that has a record, and puts how it went in the session's log.
     pub(super) async fn run_and_report(&self, claim: &Claim, job: Job) -> Result<String> {
+        // Its hooks can run what an agent wrote.
+        let policy = self.policy(job.agent).await.ok();
+        if let Some(confinement) = policy.and_then(|policy| policy.confinement) {
+            self.admit(job.agent, &confinement, true).await?;
+        }
         let listing = self.state.lock().mark_git_work(job.agent, true)?;
         listing.await;
         let result = self.run_job(claim, &job).await.and_then(Ending::into_result);
@@ -220,6 +222,7 @@ impl Server {
     }
 
     async fn report(&self, job: &Job, event: Option<Event>) {
+        self.state.lock().look_after(job.agent);
         let unlisting = self.state.lock().mark_git_work(job.agent, false);
         if let Ok(unlisting) = unlisting {
             unlisting.await;

@@ -2,6 +2,7 @@
 
 mod checkouts;
 mod format_1;
+mod guarding;
 mod jobs;
 mod recorder;
 mod removal;
@@ -17,6 +18,7 @@ use anyhow::Result;
 use ws_agent::event::Event;
 use ws_agent::{EventId, SessionId};
 
+pub use self::guarding::Admission;
 pub use self::rollback::Undo;
 use super::state::State;
 use super::{Server, log};
@@ -34,6 +36,8 @@ pub struct Changes {
     outside_writers: HashMap<SessionId, bool>,
     git_work: BTreeMap<u64, jobs::GitWork>,
     last_git_work: u64,
+    /// The checkouts in which a confined agent could be writing.
+    watched: HashMap<PathBuf, guarding::Watched>,
 }
 
 impl Changes {
@@ -54,6 +58,7 @@ impl State {
     /// Takes up what a restart cut short. Call this before any turn goes on.
     pub fn recover_changes(&mut self) {
         format_1::move_out_of_the_caches(&self.paths);
+        self.recover_guards();
         self.recover_jobs();
         self.recover_writers();
         self.recover_rollbacks();
@@ -79,7 +84,7 @@ impl State {
 }
 
 impl Server {
-    fn bin(&self) -> Bin {
+    pub(super) fn bin(&self) -> Bin {
         self.paths.bin(&Config::load(&self.paths).unwrap_or_default())
     }
 }

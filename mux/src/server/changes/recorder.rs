@@ -1,4 +1,4 @@
-//! A queue for each checkout, whose work on the record runs in order and off the server's thread.
+//! A queue for each checkout, whose work on the record and the guard runs in order and off the server's thread.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use ws_agent::SessionId;
 use ws_pty::shortage::on_thread;
 
 use crate::repo::git::Git;
+use crate::repo::guard::Guard;
 use crate::repo::private_git::{LastUser, PrivateGit};
 use crate::repo::record::Record;
 use crate::server::state::State;
@@ -34,6 +35,8 @@ pub struct Recorder {
     state_folder: PathBuf,
     git: Git,
     record: Option<Record>,
+    guard_folder: PathBuf,
+    guard: Option<Guard>,
 }
 
 impl Queue {
@@ -55,6 +58,29 @@ impl Recorder {
             return Ok(None);
         }
         self.record().map(Some)
+    }
+
+    /// Takes the guard out for `work`, which can then use the rest. `was_watched` counts only when it has to be opened.
+    pub fn with_guard<T>(&mut self, was_watched: bool, work: impl FnOnce(&mut Guard, &Self) -> Result<T>) -> Result<T> {
+        let open = || Guard::open(&self.guard_folder, &self.root, &self.state_folder, self.git.clone(), was_watched);
+        let mut guard = self.guard.take().map_or_else(open, Ok)?;
+        let result = work(&mut guard, self);
+        self.guard = Some(guard);
+        result
+    }
+
+    pub fn forget_guard(&mut self) -> Result<()> {
+        self.guard = None;
+        Ok(ws_pty::remove_tree(&self.guard_folder)?)
+    }
+
+    fn rest(&mut self) {
+        self.record = None;
+        self.guard.take_if(|guard| !guard.is_watched());
+    }
+
+    fn is_resting(&self) -> bool {
+        self.record.is_none() && self.guard.is_none()
     }
 
     pub fn take_record(&mut self) -> Result<Option<Record>> {
@@ -99,6 +125,8 @@ impl State {
             state_folder: self.paths.state.clone(),
             git: self.server().inert_git(self.agent(agent)?.root, &place),
             record: None,
+            guard_folder: self.paths.guard(&root),
+            guard: None,
             root: root.clone(),
         };
         let (sender, mut receiver) = mpsc::unbounded_channel::<(Work, Arc<()>)>();
@@ -110,14 +138,14 @@ impl State {
                 let (work, pending) = match tokio::time::timeout(patience, receiver.recv()).await {
                     Ok(Some(next)) => next,
                     Ok(None) => return,
-                    Err(_) => (Box::new(|it: &mut Recorder| it.record = None) as Work, Arc::default()),
+                    Err(_) => (Box::new(Recorder::rest) as Work, Arc::default()),
                 };
                 let shared = recorder.clone();
                 // Its caller hears of a failure by getting no answer. What a panic left of the record is not to be trusted.
                 if on_thread(move || work(&mut shared.lock())).await.is_err() {
                     recorder.lock().record = None;
                 }
-                patience = if recorder.lock().record.is_some() { IDLE_PATIENCE } else { Duration::MAX };
+                patience = if recorder.lock().is_resting() { Duration::MAX } else { IDLE_PATIENCE };
                 drop(pending);
                 if receiver.is_empty() {
                     server.state.lock().notify();

@@ -9,6 +9,7 @@ use ws_agent::place::Place;
 use ws_agent::tools::blocking;
 
 use super::jobs::{Ending, MAX_TRIES};
+use super::recorder::Recorder;
 use crate::protocol::{KeptWorktree, WouldLoseWork};
 use crate::repo::jobs::Task;
 use crate::repo::private_git::LastUser;
@@ -123,11 +124,15 @@ impl Server {
         for (owner, folder) in state.checkouts_of(session)? {
             let bin = self.bin();
             let members = agents.clone();
+            let others = state.others_using(&folder, session);
+            if others.is_empty() {
+                state.changes.watched.remove(&folder);
+                drop(state.with_recorder(owner, Recorder::forget_guard)?);
+            }
             forgetting.push(state.with_recorder(owner, move |recorder| {
                 recorder.take_record()?.map_or(Ok(()), |record| record.forget(session, &members, &bin))?;
                 recorder.sync_git(LastUser::Agent).map(drop)
             })?);
-            let others = state.others_using(&folder, session);
             if others.is_empty() && state.ledger(owner)?.place.worktree.is_some() {
                 state.changes.recorders.remove(&folder);
             }

@@ -237,6 +237,7 @@ impl State {
             began_at: is_sure.then(|| now() - CALL_LAG),
             ..Writer::new(agent, Work::Outside)
         };
+        self.look_after(agent);
         let leaves = listed.map(|_| (agent, Some(Work::Outside)));
         let left_at = writing.is_none().then(now);
         self.shift(agent, Shift { joins: writing.map(writer), leaves, left_at, ..Shift::default() }).map(drop)
@@ -344,6 +345,7 @@ impl Server {
         self.await_git_work_in(place).await?;
         let shifted = {
             let mut state = self.state.lock();
+            writing.iter().try_for_each(|writing| state.guard_call(place, writing))?;
             let snapshot = if state.is_recorded(place) { state.due_snapshot(place)? } else { None };
             let joins = writing.as_ref().map(|writing| Writer::new(agent, work_of(writing.call)));
             state.shift(place, Shift { snapshot, joins, files: writing.and_then(|it| it.files), ..Shift::default() })?
@@ -359,9 +361,11 @@ impl Server {
         place: SessionId,
     ) -> Vec<String> {
         let shift = Shift { leaves: Some((agent, Some(work_of(call)))), ..Shift::default() };
+        // The guard comes first, so that the record sees the files as it leaves them.
+        let guarded = self.state.lock().guard_end_of_call(place);
         // It fails only for a session that is gone.
         let Ok(shifted) = self.state.lock().shift(place, shift) else { return Vec::new() };
-        shifted.await
+        [guarded.await, shifted.await].concat()
     }
 
     pub(in crate::server) async fn last_change_of(&self, agent: SessionId, file: PathBuf) -> Result<LastChange> {

@@ -161,7 +161,7 @@ impl Store {
             db.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
         }
         db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -512",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -512; PRAGMA secure_delete = ON",
         )?;
         for (version, migration) in (1..).zip(MIGRATIONS).skip(format as usize) {
             let transaction = db.transaction()?;

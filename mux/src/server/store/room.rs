@@ -53,8 +53,16 @@ impl Store {
         }
     }
 
-    /// Gives the pages of deleted rows back to the disk.
-    pub fn shrink(&mut self) -> Result<()> {
+    /// Leaves nothing of deleted rows in any file, and gives their pages back to the disk.
+    pub fn purge(&mut self) -> Result<()> {
+        // On a full disk this has room only afterwards.
+        let purged = self.purge_index();
+        self.shrink()?;
+        purged.or_else(|_| self.purge_index())?;
+        self.empty_wal()
+    }
+
+    fn shrink(&mut self) -> Result<()> {
         let free = self.pragma("freelist_count")?;
         if free < PAGES_WORTH_GIVING_BACK {
             return Ok(());

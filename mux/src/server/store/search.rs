@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::params;
 use ws_agent::event::{Event, Record};
-use ws_agent::tools;
+use ws_agent::{SessionId, tools};
 
 use super::Store;
 
@@ -45,16 +45,27 @@ impl Store {
         Ok(batch.len() == BATCH)
     }
 
-    /// Events that have every word, or a word that starts with it, each with an excerpt.
-    pub fn search(&self, query: &str) -> Result<Vec<(Record, String)>> {
+    /// A deleted event's words stay in the index until its parts are merged.
+    pub(super) fn purge_index(&self) -> Result<()> {
+        Ok(self.db.execute_batch("INSERT INTO words (words) VALUES ('optimize')")?)
+    }
+
+    /// Events that have every word, or a word that starts with it, each with an excerpt of what `mask` leaves of it.
+    pub fn search(
+        &self,
+        query: &str,
+        mask: impl Fn(SessionId, &str) -> Option<String>,
+    ) -> Result<Vec<(Record, String)>> {
         let words: Vec<_> =
             query.split(|it: char| it.is_whitespace() || it.is_control()).filter(|it| !it.is_empty()).collect();
         let Some(first) = words.first() else { return Ok(Vec::new()) };
         let quoted: Vec<_> = words.iter().map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
         let selection =
             "id IN (SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?) ORDER BY id DESC";
-        let with_excerpt =
-            |record: Record| Some((excerpt(&words_of(&record.event)?, first), record)).map(|(text, it)| (it, text));
+        let with_excerpt = |record: Record| {
+            let text = mask(record.session, &words_of(&record.event)?)?;
+            Some((record, excerpt(&text, first)))
+        };
         Ok(self
             .events(selection, params![quoted.join(" "), MAX_HITS as i64])?
             .into_iter()
