@@ -20,6 +20,10 @@ pub const ACTIONS: &[Action] = &[
         answer(app, id, Verdict::AlwaysApprove)
     })
     .when(has_rule),
+    command("everywhere", "Approve it, and save its rule for every project", |app, id| {
+        answer(app, id, Verdict::ApproveEverywhere)
+    })
+    .when(has_rule),
     command("deny", "Deny the request that is shown", |app, id| answer(app, id, Verdict::Deny)).when(has_requests),
     command("requests", "List the requests of all sessions", requests).when(|app| !app.queue().is_empty()),
     command("interrupt", "Interrupt the agent or the terminal", interrupt).when(can_interrupt),

@@ -17,6 +17,8 @@ pub const ACTIONS: &[Action] = &[
     command("permissions", "Choose what asks first", permissions).when(in_workspace),
     command("yolo", "Stop asking, or start again", yolo).when(in_workspace),
     command("env", "Choose where commands run", environment).when(in_workspace),
+    command("ports", "Open one of the session's servers in the browser", ports)
+        .when(|app| app.subject().is_some_and(|it| !it.ports.is_empty())),
     command("trust", "Read the project's own settings, and use them", trust).when(|app| app.untrusted.is_some()),
 ];
 
@@ -78,6 +80,15 @@ fn environment(app: &mut App, name: &str) {
         .chain(containers.into_iter().map(|(name, container)| Choice::new(name, container.image)))
         .collect();
     choose(app, name, ("Environment", choices, app.settings().environment.into()), |options| &mut options.environment);
+}
+
+fn ports(app: &mut App, _: &str) {
+    let ports = app.subject().map(|session| session.ports.clone()).unwrap_or_default();
+    let choices = ports.iter().map(|it| Choice::new(&it.url, format!("port {}", it.port))).collect();
+    let open = move |app: &mut App, url: String| {
+        ports.iter().position(|it| it.url == url).into_iter().for_each(|index| app.open_port(index))
+    };
+    app.pick(Picker::new("Ports", choices, "", open));
 }
 
 fn yolo(app: &mut App, _: &str) {

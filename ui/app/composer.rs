@@ -226,6 +226,9 @@ impl App {
         let is_command = matches!(Typed::parse(&text), Typed::Slash { .. });
         let session =
             if is_from_list { self.list.selected.filter(|_| self.list.is_peeking || is_command) } else { self.current };
+        if let Some(session) = session.filter(|id| id.machine() == super::HERE && self.paths.remote.is_none()) {
+            self.mention(Request::TypeFrom { session, origin: self.origin.clone() });
+        }
         let request = Request::Send { target: self.target(session), text: Some(text.clone()), unattended: false };
         self.with_transcript(|transcript, height, pen| transcript.scroll(isize::MAX, height, pen));
         self.ask_or(request, move |app, sent: Result<Sent, _>| match sent {

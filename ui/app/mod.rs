@@ -332,8 +332,21 @@ impl App {
     pub fn queue(&self) -> Vec<(&SessionView, &Approval)> {
         let mut queue: Vec<_> =
             self.fleet.values().flat_map(|session| session.requests.iter().map(move |it| (session, it))).collect();
+        queue.retain(|(_, request)| !request.is_offer());
         queue.sort_by_key(|(_, request)| (request.asked_at, request.id));
         queue
+    }
+
+    /// Opens a server of the session in the browser.
+    pub fn open_port(&mut self, index: usize) {
+        let Some((session, port)) = self.subject().and_then(|it| Some((it.id, it.ports.get(index)?.clone()))) else {
+            return;
+        };
+        if session.machine() == HERE && self.paths.remote.is_none() {
+            self.effects.push_back(Effect::OpenBrowser(port.url));
+        } else {
+            self.inform(format!("{} is on the session's own machine; `ssh -L` brings it here", port.url));
+        }
     }
 
     /// Showing a terminal inside itself would never end.

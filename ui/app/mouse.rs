@@ -24,6 +24,8 @@ pub enum Target {
     Agent(SessionId),
     Terminal(TerminalId),
     Question(EventId),
+    /// By its place in the session's list.
+    Port(usize),
     Layout(usize),
     Action(&'static Action),
     Choice(usize),
@@ -189,6 +191,7 @@ impl App {
             (Some(Target::Agent(id)), _) => self.set_focus(Focus::Inspector(id)),
             (Some(Target::Terminal(id)), _) => self.set_focus(Focus::Terminals(id)),
             (Some(Target::Question(id)), _) => self.set_focus(Focus::Question(id)),
+            (Some(Target::Port(index)), _) => self.open_port(index),
             (Some(Target::File(index)), _) => {
                 self.review.iter_mut().for_each(|it| it.step_file(index as isize - it.file as isize))
             }

@@ -131,6 +131,9 @@ enum Command {
         /// Save a narrow rule, so that this project does not ask for it again
         #[arg(long)]
         always: bool,
+        /// Save it for every project
+        #[arg(long)]
+        everywhere: bool,
     },
     /// Deny a request; name it when several wait
     Deny { session: Name, request: Option<EventId> },
@@ -299,9 +302,13 @@ pub async fn run() -> Result<ExitCode> {
         Some(Command::Stop { session }) => call(paths, Request::Halt { session }).await?,
         Some(Command::Rm { session, force }) => sessions::remove(paths, session, force).await?,
         Some(Command::Bin(command)) => command.execute(paths)?,
-        Some(Command::Approve { session, request, always }) => {
-            sessions::answer(paths, session, request, if always { Verdict::AlwaysApprove } else { Verdict::Approve })
-                .await?;
+        Some(Command::Approve { session, request, always, everywhere }) => {
+            let verdict = match (always, everywhere) {
+                (_, true) => Verdict::ApproveEverywhere,
+                (true, _) => Verdict::AlwaysApprove,
+                _ => Verdict::Approve,
+            };
+            sessions::answer(paths, session, request, verdict).await?;
         }
         Some(Command::Deny { session, request }) => sessions::answer(paths, session, request, Verdict::Deny).await?,
         Some(Command::Requests(format)) => oversight::requests(paths, format).await?,

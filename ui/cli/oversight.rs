@@ -72,7 +72,7 @@ pub fn origin(paths: &Paths) -> Result<Origin> {
 }
 
 pub fn trust(paths: &Paths, is_agreed: bool) -> Result<()> {
-    let Some(untrusted) = Untrusted::of(library(paths, &Origin::here()?)?) else {
+    let Some(untrusted) = Untrusted::for_every_agent(library(paths, &Origin::here()?)?) else {
         return print("There is nothing here that is not trusted.");
     };
     print(&text::harmless(&untrusted.text()))?;

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
+use ws_agent::access::{AccessRequest, Urgency};
 use ws_agent::event::{Answer, Event, Kind, Outcome, Question, Record, Stop};
 use ws_agent::{CallKey, EventId};
 use ws_mux::client::{Client, Disconnected};
@@ -41,6 +42,7 @@ struct Follower {
     /// Set while our message is in the queue: a turn that ends then is somebody else's.
     queued: Option<EventId>,
     questions: HashMap<CallKey, Question>,
+    requests: HashMap<EventId, AccessRequest>,
     answer: String,
 }
 
@@ -83,6 +85,7 @@ impl Run {
             is_workflow: false,
             queued: None,
             questions: HashMap::new(),
+            requests: HashMap::new(),
             answer: String::new(),
         };
         loop {
@@ -138,15 +141,37 @@ impl Follower {
         }
         match record.event {
             Event::Created { kind: Kind::Workflow, .. } => self.is_workflow = true,
-            Event::Asked { question, .. } | Event::Paused { question } if self.is_workflow => warn(&format!(
-                "{session} waits for `ws approve {session}` to {}: {}",
-                question.action, question.subject
-            )),
+            Event::Asked { question, .. }
+            | Event::Paused { question }
+            | Event::AccessAsked(AccessRequest { question, urgency: Urgency::Blocking, .. })
+                if self.is_workflow =>
+            {
+                warn(&format!(
+                    "{session} waits for `ws approve {session}` to {}: {}",
+                    question.action, question.subject
+                ))
+            }
             Event::Asked { call, question } if question.choices.is_none() => _ = self.questions.insert(call, question),
             Event::Answered { call, answer: Answer::NobodyToAsk, .. } => {
                 if let Some(Question { action, subject, .. }) = self.questions.remove(&call) {
                     warn(&format!(
                         "denied, with nobody to ask: {action}: {subject} (--permissions accept-all allows it)"
+                    ));
+                }
+            }
+            Event::AccessAsked(request) => _ = self.requests.insert(record.id, request),
+            Event::AccessAnswered { request, answer: Some(Answer::NobodyToAsk), .. } => {
+                if let Some(AccessRequest { question: Question { action, subject, rule, .. }, set_aside, .. }) =
+                    self.requests.remove(&request)
+                {
+                    let way = match rule {
+                        Some(setting) => format!(" ({setting} allows it)"),
+                        None if !set_aside.is_empty() => " (`ws bin ls` has what was set aside)".into(),
+                        None => String::new(),
+                    };
+                    warn(&format!(
+                        "denied, with nobody to ask: {action}: {}{way}",
+                        subject.split("\n\n").next().unwrap_or_default()
                     ));
                 }
             }

@@ -51,11 +51,12 @@ pub async fn remove(paths: &Paths, session: Name, force: bool) -> Result<()> {
 }
 
 /// In full, since this is what gets approved.
-pub fn describe(Approval { id, agent, question, .. }: &Approval) -> String {
+pub fn describe(request @ Approval { id, agent, question, .. }: &Approval) -> String {
+    let pushes: String = question.pushes.iter().map(|push| format!("\n{}", push.words())).collect();
     let diff = question.diff.as_ref().map_or(String::new(), |diff| format!("\n{}", diff.hunks.trim_end()));
     let choices: String =
         (1..).zip(question.choices.iter().flatten()).map(|(number, it)| format!("\n{number}. {it}")).collect();
-    format!("{id}: {agent} asks to {}:\n{}{diff}{choices}", question.action, question.subject)
+    format!("{id}: {agent} {}:\n{}{pushes}{diff}{choices}", request.wish(), question.subject)
 }
 
 /// Reads only the fields that every version has, so that it works on any server.
@@ -113,6 +114,8 @@ pub(super) async fn show(paths: &Paths, session: Name, format: Format) -> Result
         ];
         parts.extend(session.store_error.clone());
         parts.extend(session.requests.iter().map(describe));
+        let ports = session.ports.iter().map(|it| [it.port.to_string(), it.url.clone()]);
+        parts.extend((!session.ports.is_empty()).then(|| table(["PORT", "LINK"], ports)));
         parts.extend((!session.terminals.is_empty()).then(|| term::listing(&session.terminals)));
         parts.join("\n\n")
     })

@@ -7,6 +7,9 @@ use ws_mux::view::{Activity, AgentView, SessionView, TaskView, TerminalState, Te
 
 use super::theme::Theme;
 
+/// Beside an agent's command that ran outside the sandbox.
+pub const ON_HOST: &str = "host";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     Working,

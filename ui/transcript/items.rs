@@ -11,7 +11,7 @@ use ws_pty::protocol::Exit;
 
 use super::rows::{Link, Pen, Row, paragraph, wrap};
 use super::{CallState, Draft, Item, Transcript, markdown};
-use crate::look::mark::Mark;
+use crate::look::mark::{Mark, ON_HOST};
 use crate::text;
 
 /// How many lines show until the person asks for details.
@@ -192,7 +192,8 @@ fn call_rows(call: &Call, key: CallKey, state: &CallState, pen: &Pen) -> Vec<Row
         theme.muted,
     )];
     let detail = format!("{}  {}", state.terminal.map(|id| id.to_string()).unwrap_or_default(), detail.trim());
-    let mut rows = vec![summary(mark, head, &tools::subject(call), counts, detail, pen)];
+    let tail = if state.is_on_host { vec![Span::styled(format!("  {ON_HOST}"), theme.attention)] } else { counts };
+    let mut rows = vec![summary(mark, head, &tools::subject(call), tail, detail, pen)];
     rows[0].link = state.terminal.map(Link::Terminal).or(state.agent.map(Link::Agent));
     for diff in diffs {
         let name = (diffs.len() > 1).then(|| paragraph(&diff.path, theme.muted, "    ".into(), pen.width));
@@ -288,6 +289,9 @@ pub fn diff_line(line: &str, spans: &[Span], gutter: Span<'static>, pen: &Pen) -
 /// All that a person is asked to approve.
 pub fn question_rows(question: &Question, pen: &Pen) -> Vec<Row> {
     let mut rows = paragraph(question.subject.trim_end_matches('\n'), Style::new().bold(), "".into(), pen.width);
+    rows.extend(
+        question.pushes.iter().flat_map(|push| paragraph(&push.words(), pen.theme.attention, "".into(), pen.width)),
+    );
     rows.extend(
         question
             .rule

@@ -43,6 +43,8 @@ struct CallState {
     started_at: Option<Millis>,
     finished: Option<(Millis, ToolResult)>,
     terminal: Option<TerminalId>,
+    /// No sandbox held its command.
+    is_on_host: bool,
     agent: Option<SessionId>,
     amended: Option<(EventId, Call)>,
 }
@@ -124,7 +126,8 @@ impl Transcript {
             Event::CommandEnded { terminal, exit, output, .. } | Event::Checked { terminal, exit, output, .. } => {
                 return self.commands.extend([(terminal, (exit, output))]);
             }
-            Event::TerminalOpened { terminal, purpose: Purpose::Tool(call), .. } => {
+            Event::TerminalOpened { terminal, purpose: Purpose::Tool(call), reach, .. } => {
+                self.call(call).is_on_host = reach == ws_agent::event::Reach::Host;
                 return self.call(call).terminal = Some(terminal);
             }
             Event::ToolStarted { call, .. } => return self.call(call).started_at = Some(at),

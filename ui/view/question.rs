@@ -21,7 +21,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
     let Some(request) = focused.or(session.requests.first()) else { return };
     let theme = &app.look.theme;
     let asks = |request: &Approval| {
-        format!("{} asks to {}", session.agent(request.agent).map_or("", |agent| &agent.name), request.question.action)
+        format!("{} {}", session.agent(request.agent).map_or("", |agent| &agent.name), request.wish())
     };
 
     let mut targets = Vec::new();
@@ -56,11 +56,11 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
 
     let count =
         if session.requests.len() > 1 { format!("  {} waiting", session.requests.len()) } else { String::new() };
-    let title = Span::styled(
-        text::fit(&asks(request), usize::from(own.width).saturating_sub(8 + count.len())),
-        theme.attention.bold(),
-    );
-    let top = Line::from(vec![Mark::NeedsYou.span(theme), " ".into(), title, Span::styled(count, theme.muted)]);
+    // An offer holds nothing up, so it does not call for attention.
+    let (mark, colour) = if request.is_offer() { (Mark::Idle, theme.muted) } else { (Mark::NeedsYou, theme.attention) };
+    let title =
+        Span::styled(text::fit(&asks(request), usize::from(own.width).saturating_sub(8 + count.len())), colour.bold());
+    let top = Line::from(vec![mark.span(theme), " ".into(), title, Span::styled(count, theme.muted)]);
     let mut bottom = Line::from(Span::styled(
         if below > 0 { format!("↓ {}   ", text::count(below, "more line")) } else { String::new() },
         theme.attention,
@@ -68,16 +68,20 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
     let (approve, deny) = match request.question.choices {
         _ if below > 0 && focused.is_none() => ("read all", " deny"),
         Some(_) => ("answer", " decline"),
+        None if request.is_offer() => ("allow", " dismiss"),
         None => ("approve", " deny"),
     };
     let always = request.question.rule.as_ref().map(|_| ("always", " always   ".into()));
-    for (action, word) in
-        [Some(("approve", format!(" {approve}   "))), always, Some(("deny", deny.into()))].into_iter().flatten()
+    let everywhere =
+        always.as_ref().filter(|_| request.urgency.is_some()).map(|_| ("everywhere", " everywhere   ".into()));
+    for (action, word) in [Some(("approve", format!(" {approve}   "))), always, everywhere, Some(("deny", deny.into()))]
+        .into_iter()
+        .flatten()
     {
         let keys = app.look.keymap.hint(action, app.contexts()).unwrap_or(format!("/{action}"));
         bottom.extend([Span::styled(keys, theme.accent), Span::styled(word, Style::new())]);
     }
-    let inner = boxed(canvas, own, if focused.is_some() { theme.accent } else { theme.attention }, top, bottom);
+    let inner = boxed(canvas, own, if focused.is_some() { theme.accent } else { colour }, top, bottom);
     padded(inner).rows().zip(rows.iter().skip(first)).for_each(|(area, row)| put(canvas, area, row.line.clone()));
     targets.push((own, Target::Question(request.id)));
 

@@ -1,12 +1,12 @@
-//! The rail: the session's agents, and its terminals.
+//! The rail: the session's agents, its terminals and its ports.
 
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ws_agent::event::Purpose;
-use ws_mux::view::{Activity, AgentView, SessionView, TerminalView};
+use ws_mux::view::{Activity, AgentView, PortView, SessionView, TerminalView};
 
-use super::{first_shown, padded, put, spread, take_top, vertical_rule};
+use super::{first_shown, padded, put, spread, take_bottom, take_top, vertical_rule};
 use crate::app::{App, Focus, Target};
 use crate::look::mark::{self, Mark};
 use crate::outer::Canvas;
@@ -44,6 +44,21 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
         )
     };
 
+    let ports: Vec<_> = session
+        .ports
+        .iter()
+        .take(usize::from(area.height / 4))
+        .enumerate()
+        .map(|it| port_entry(app, it, width))
+        .collect();
+    let mut targets = Vec::new();
+    if !ports.is_empty() {
+        let mut own = take_bottom(&mut area, ports.len() + 2);
+        take_top(&mut own, 1);
+        put(canvas, padded(take_top(&mut own, 1)), heading("PORTS", false, String::new()));
+        targets.extend(list(canvas, own, ports, theme.selection));
+    }
+
     let rows = usize::from(area.height);
     let for_terminals = if terminals.is_empty() { 0 } else { (terminals.len() + 2).min(rows / 2) };
     put(
@@ -52,7 +67,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
         heading("AGENTS", matches!(app.focus, Focus::Agents(_)), figures("tokens", "time", "tools")),
     );
     let for_agents = agents.len().min(rows.saturating_sub(1 + for_terminals));
-    let mut targets = list(canvas, take_top(&mut area, for_agents), agents, theme.selection);
+    targets.extend(list(canvas, take_top(&mut area, for_agents), agents, theme.selection));
     if !terminals.is_empty() {
         take_top(&mut area, 1);
         let hidden =
@@ -80,6 +95,14 @@ pub fn list(canvas: &mut Canvas, area: Rect, entries: Vec<Entry>, selection: Sty
         targets.extend(entry.target.map(|target| (row, target)));
     }
     targets
+}
+
+fn port_entry(app: &App, (index, port): (usize, &PortView), width: u16) -> Entry<'static> {
+    let theme = &app.look.theme;
+    let is_moved = !port.url.ends_with(&format!(":{}", port.port));
+    let inside = Vec::from_iter(is_moved.then(|| Span::styled(format!("← {}", port.port), theme.muted)));
+    let line = spread(Vec::new(), &port.url, theme.accent, inside, width);
+    Entry { line, target: Some(Target::Port(index)), is_selected: false, is_active: true }
 }
 
 fn figures(tokens: &str, time: &str, tools: &str) -> String {
@@ -148,6 +171,10 @@ fn terminal_entry(app: &App, session: &SessionView, terminal: &TerminalView, wid
         }
     };
     let right = vec![
+        Span::styled(
+            if terminal.is_unconfined() { format!("{} ", mark::ON_HOST) } else { String::new() },
+            theme.attention,
+        ),
         Span::styled(text::fit(owner, 8), theme.muted),
         Span::styled(format!(" {time:>5}"), if terminal.needs_person { theme.attention } else { theme.muted }),
     ];

@@ -68,7 +68,10 @@ pub fn sidebar(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
 fn status(session: &SessionView) -> String {
     let main = &session.agents[0];
     let running = session.terminals.iter().filter(|terminal| terminal.has_processes());
-    match (session.requests.first(), session.terminals.iter().find(|terminal| terminal.needs_person)) {
+    match (
+        session.requests.iter().find(|it| !it.is_offer()),
+        session.terminals.iter().find(|terminal| terminal.needs_person),
+    ) {
         (Some(request), _) => request.words(),
         (_, Some(terminal)) => format!("waiting for input: {}", terminal.title()),
         _ if !main.status.is_empty() => main.status.clone(),

@@ -6,6 +6,7 @@ use agent_client_protocol::v1::schema::{
     ToolCallUpdate, ToolCallUpdateFields,
 };
 use anyhow::{Result, bail, ensure};
+use ws_agent::access::Urgency;
 use ws_agent::event::{Event, Outcome, Question, Record};
 use ws_agent::{CallKey, EventId};
 use ws_mux::client::{Client, Disconnected};
@@ -105,6 +106,9 @@ impl Prompt {
         match (record.event, self.queued) {
             (Event::Asked { call, question }, _) => self.ask(paths, (record.id, Some(call)), question, editor)?,
             (Event::Paused { question }, _) => self.ask(paths, (record.id, None), question, editor)?,
+            (Event::AccessAsked(request), _) if request.urgency != Urgency::Offer => {
+                self.ask(paths, (record.id, None), request.question, editor)?
+            }
             _ if !is_own => {}
             (Event::Queued { .. }, None) => self.queued = Some((record.id, false)),
             (Event::Prompt { queued, .. }, Some((own, _))) if queued == own => self.queued = Some((own, true)),
@@ -155,8 +159,10 @@ impl Prompt {
         let choices: Vec<_> = worded.chain(verdicts).collect();
         let options = choices.iter().map(|(option, _)| option.clone()).collect();
         let diff = question.diff.map(|diff| vec![format!("```diff\n{}```", diff.hunks).into()]);
-        let fields =
-            ToolCallUpdateFields::new().title(format!("{}: {}", question.action, question.subject)).content(diff);
+        let pushes: String = question.pushes.iter().map(|push| format!("\n{}", push.words())).collect();
+        let fields = ToolCallUpdateFields::new()
+            .title(format!("{}: {}{pushes}", question.action, question.subject))
+            .content(diff);
         let about = ToolCallUpdate::new(key.map_or(id.to_string(), call_id), fields);
         let asking = editor.send_request(RequestPermissionRequest::new(self.session.clone(), about, options));
         let paths = paths.clone();
