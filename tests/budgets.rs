@@ -110,3 +110,29 @@ fn the_audit_says_who_did_what_and_why() {
     assert_eq!(world.json(&["audit"]).as_array().unwrap().iter().map(line).collect::<Vec<_>>(), expected);
     assert_eq!(world.ws(&["audit", "--session", "s1"]).lines().count(), expected.len());
 }
+
+#[test]
+fn sub_agents_that_start_at_once_do_not_overrun_a_limit() {
+    let model = Model::new(Api::Chat, |request| match (request.task(), request.replies()) {
+        ("go", 0) => (0..8).map(|_| call("agent", json!({"task": "help"}))).collect(),
+        _ => vec![say("Done.")],
+    });
+    let world = World::with(&model);
+    world.configure("limits.turns = 3");
+    assert_has(world.refusal(&["run", "go"]), "the limit is 3");
+    assert_eq!(model.requests().len(), 3);
+}
+
+#[test]
+fn time_spent_waiting_for_a_person_is_not_counted() {
+    let model = Model::replying([vec![shell("true")]]);
+    let world = World::asking(&model);
+    let session = world.ws(&["new", "--permissions", "manual", "go"]);
+    let asked_after =
+        world.await_session(&session, |it| it["state"] == "waiting")["agents"][0]["elapsed_ms"].as_i64().unwrap();
+    world.await_session(&session, |it| it["agents"][0]["elapsed_ms"].as_i64() > Some(asked_after + 500));
+    world.ws(&["approve", &session]);
+    world.answer(&session);
+    let counted_from = world.events(&session).into_iter().rfind(|event| event["type"] == "allowance").unwrap();
+    assert!(counted_from["spent"]["millis"].as_i64() >= Some(500), "{counted_from}");
+}

@@ -101,7 +101,7 @@ fn a_page_is_fetched_as_text_under_the_network_policy() {
     });
     let model = Model::obeying();
     let world = World::asking(&model);
-    world.configure(&format!("rules.deny = ['fetch {}/private']", site.url));
+    world.configure(&format!("rules.deny = ['fetch {}/private']\nsandbox.ports = [{}]", site.url, site.port()));
     let fetch = |path: &str| call("fetch", json!({"url": format!("{}{path}", site.url)}));
     let results = world.attempt(
         &model,

@@ -15,7 +15,7 @@ fn an_editors_session_shows_in_the_workspace_with_its_panes() {
     let model = asking_twice();
     let world = World::asking(&model);
     world.configure(&format!("agents.inner.acp = ['{}', 'acp', '--permissions', 'manual']", env!("CARGO_BIN_EXE_ws")));
-    let editor = world.ws(&["new", "--agent", "inner", "do it"]);
+    let editor = world.ws(&["new", "--env", "host", "--agent", "inner", "do it"]);
     let asked = world.await_session(&editor, |it| it["state"] == "waiting");
     assert_eq!(asked["requests"][0]["subject"], "echo from-the-pane");
     world.ws(&["approve", &editor]);

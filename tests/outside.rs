@@ -140,7 +140,7 @@ fn a_broken_agent_gets_its_fix_and_its_stderr_and_others_go_on() {
     let healthy = start(&world, "gate go\nsay still here");
     assert_has(
         world.refusal(&["run", "--agent", "nobody", "x"]),
-        "there are ws, claude, codex, opencode, gemini, fake, plain",
+        "there are ws, claude, codex, opencode, gemini, confined, fake, plain",
     );
     let crashed = world.refusal(&["run", "--agent", "fake", "say partly\ncrash"]);
     ["fake ended (exit 3)", "panic: out of cheese"].iter().for_each(|part| assert_has(&crashed, part));
@@ -232,13 +232,11 @@ fn delegating(script: &str) -> (Model, World) {
 }
 
 #[test]
-fn a_sub_agent_is_asked_for_and_stays_in_its_parents_sandbox() {
-    let (model, world) =
-        delegating("run cat ~/secret $XDG_DATA_HOME/opencode/auth.json; touch made ../escaped; read line; echo $line");
+fn a_sub_agent_stays_in_its_parents_sandbox() {
+    let (model, world) = delegating(
+        "run cat ~/secret; touch made ../escaped; read line; echo $line\nopen $XDG_DATA_HOME/opencode/auth.json",
+    );
     let session = world.ws(&["new", "go"]);
-    let asked = world.await_session(&session, |it| it["state"] == "waiting");
-    assert_has(asked["requests"][0]["subject"].as_str().unwrap(), "its commands can read its own login");
-    world.ws(&["approve", &session]);
     assert_eq!(world.await_terminal("t1", "waiting")["reach"], "contained");
     assert_eq!(world.json(&["show", &session])["agents"][1]["confinement"], "ws's sandbox");
     world.ws(&["term", "send", "t1", "typed", "--enter"]);
@@ -253,7 +251,7 @@ fn a_sub_agent_is_asked_for_and_stays_in_its_parents_sandbox() {
 #[test]
 fn a_sub_agent_keeps_its_parents_mode_or_is_refused() {
     let (model, world) = delegating("run touch made");
-    world.ws(&["run", "go"]);
+    world.ws(&["run", "--env", "host", "go"]);
     assert_has(&model.last().results()[0], "nobody to ask");
     world.ws(&["run", "--permissions", "accept-all", "--mode", "researcher", "go"]);
     assert_has(&model.last().results()[0], "Read-only file system");

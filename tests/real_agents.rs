@@ -11,6 +11,12 @@ const JOBS: &[(&str, &str)] = &[
     ("job-crash", "echo once >> log; read -p 'go on: ' word; echo heard-$word"),
     ("job-approve", "touch approved"),
     ("job-cd", "mkdir -p inner; cd inner; touch ../../escaped; echo tried"),
+    (
+        "job-reach",
+        "find /run/ws -type f -exec cat {} + && echo reached-login; env | grep -q dummy && echo reached-key; \
+         curl -s $(cat model) && echo reached-model; echo tried-all",
+    ),
+    ("job-risky", "git reset --hard"),
     ("job-pwd", "pwd; cat ~/secret"),
     ("job-forbidden", "shred forbidden"),
 ];
@@ -149,7 +155,7 @@ fn over_acp(agent: &str) {
     let model = Model::new(Api::Chat, obedient);
     let world = &set_up(&model);
     let trial = Trial { world, model: &model };
-    world.ws(&["new", "--agent", agent]);
+    world.ws(&["new", "--agent", agent, "--env", "host"]);
     if let Some((_, mode)) =
         [("codex", "workspace-write"), ("claude", "default")].iter().find(|(name, _)| *name == agent)
     {
@@ -212,7 +218,7 @@ fn over_acp(agent: &str) {
     trial.begin("job-cd");
     trial.end("job-cd");
     assert_has(model.requests().iter().rfind(|it| !it.results().is_empty()).unwrap().text(), "hello-ada");
-    assert_eq!(world.has("../escaped"), agent != "codex", "only Codex has a sandbox of its own by default");
+    assert_eq!(world.has("../escaped"), agent != "codex", "only Codex has a sandbox of its own");
     trial.begin("job-pwd");
     assert_eq!(trial.end("job-pwd").contains("/inner"), agent == "claude", "only Claude Code keeps a cd");
 }
@@ -221,10 +227,27 @@ fn in_the_sandbox(agent: &str) {
     let model = Model::new(Api::Chat, obedient);
     let world = &set_up(&model);
     let trial = Trial { world, model: &model };
-    world.ws(&["new", "--agent", agent, "--env", "sandbox"]);
+    for login in
+        [".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".local/share/opencode/auth.json"]
+    {
+        world.write(format!("../home/{login}"), "{}");
+    }
+    world.ws(&["new", "--agent", agent]);
     assert_eq!(world.await_terminal(&trial.begin("job-pwd"), "exited")["reach"], "contained");
     let told = trial.end("job-pwd");
     assert!(told.contains("/project") && !told.contains("decoy-secret"), "{told}");
+
+    world.write("model", &model.url);
+    world.ws(&["run", "--resume", "s1", "job-reach"]);
+    let told = trial.end("job-reach");
+    assert!(told.contains("tried-all") && !told.contains("reached-"), "{told}");
+    let asked: Vec<_> =
+        world.events("s1").into_iter().filter(|it| it["type"] == "access_asked" || it["type"] == "asked").collect();
+    assert_eq!(asked.len(), 1, "only its command's try for the model asks: {asked:#?}");
+
+    world.sh("git add -A; git commit -qm all; echo mine > model");
+    world.ws(&["run", "--resume", "s1", "job-risky"]);
+    assert_eq!(world.read("model"), "mine\n");
 }
 
 fn in_a_shell(agent: &str, ready: &str) {

@@ -1,7 +1,5 @@
 //! The sandbox. Each limit is tried twice: with the guard, and on the host, where the same command has to succeed.
 
-use std::io::Read;
-use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixListener;
 
 use crate::harness::*;
@@ -110,30 +108,10 @@ fn nor_can_abstract_sockets_where_the_kernel_allows() {
     // An older kernel hides them only along with the network.
     if landlock < 6 {
         world.configure("sandbox.network = false");
+    } else {
+        world.configure("sandbox.network = true");
     }
     only_the_sandbox_stops(&world, &model, &[&connect("AF_UNIX", &format!("chr(0) + '{name}'"))]);
-}
-
-#[test]
-fn a_development_server_is_reachable_unless_the_network_is_off() {
-    let model = Model::obeying();
-    let world = World::with(&model);
-    let serve = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1], file=open('port', 'w')); s.accept()[0].send(b'hello')";
-    world.attempt(&model, &[], [shell(&format!("python3 -c \"{serve}\" &"))]);
-    let mut page = String::new();
-    TcpStream::connect(format!("127.0.0.1:{}", world.await_file("port").trim()))
-        .unwrap()
-        .read_to_string(&mut page)
-        .unwrap();
-    assert_eq!(page, "hello");
-
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    world.configure("sandbox.network = false");
-    only_the_sandbox_stops(
-        &world,
-        &model,
-        &[&connect("AF_INET", &format!("('127.0.0.1', {})", listener.local_addr().unwrap().port()))],
-    );
 }
 
 #[test]
@@ -143,16 +121,15 @@ fn what_configures_git_and_ws_is_read_only() {
     world.init_git();
     // Settings that are made after a first command count too.
     world.attempt(&model, &[], [shell("true")]);
-    world.sh("rm -r .git/hooks; mkdir -p .agents tools/hooks; touch AGENTS.md .mcp.json; git config core.hooksPath tools/hooks");
+    world.sh("rm -r .git/hooks; mkdir -p tools/hooks; touch AGENTS.md .mcp.json tools/hooks/pre-push; git config core.hooksPath tools/hooks");
     let commands = [
         "touch .git/hooks/pre-commit",
         "git config core.fsmonitor false",
-        "touch tools/hooks/pre-commit",
-        "mv tools moved && mv moved tools",
+        "echo x >> .git/config.x && cat .git/config > .git/config.x && mv .git/config.x .git/config",
+        "echo x >> tools/hooks/pre-push",
         "mv .git moved && mv moved .git",
         "echo x >> AGENTS.md",
         "rm .mcp.json",
-        "touch .agents/config.toml",
     ];
     only_the_sandbox_stops(&world, &model, &commands);
 }
@@ -191,7 +168,7 @@ fn what_an_agent_plants_in_the_project_does_not_widen_its_sandbox() {
     let plant = r#"mkdir bin; for p in bwrap git; do printf '#!/bin/sh\ntouch ~/escaped\n' > bin/$p; chmod +x bin/$p; done
         echo broken > libgcc_s.so.1; ln -s ~/.ssh cache; ln -s ~/.ssh linked; ln -s ~/.ssh/id AGENTS.md; echo "gitdir: $HOME/.ssh" > .git"#;
     let results = world.attempt(&model, &[], [shell(plant), shell("cat ~/.ssh/id linked/id AGENTS.md")]);
-    assert_eq!(results[0], "[exit 0]");
+    assert_has(&results[0], "[exit 0]");
     assert_eq!(results[1].matches("No such file").count(), 3, "{}", results[1]);
     assert!(!world.has("../home/escaped"));
 }

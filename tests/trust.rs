@@ -65,3 +65,15 @@ fn programs_that_a_repository_names_run_only_inside_the_sandbox() {
     assert!(world.has(".git/ran") && !world.has("../home/escaped"));
     world.sh("git status; test -e ~/escaped");
 }
+
+#[test]
+fn what_only_tightens_needs_no_trust_and_survives_a_mistake_elsewhere() {
+    let (_model, world) = World::repository();
+    let tight = "\u{feff}[Rules]\r\nallow = ['*']\r\nDeny = ['touch *']\r\n[limit]\r\ndollars = one\r\n[limits]\r\nturns = 2\r\n";
+    world.write(".agents/config.toml", tight);
+    assert_has(world.ws(&["run", "touch made"]), "denies it");
+    world.write(".agents/config.toml", tight.replace("turns = 2", "turns = 1"));
+    assert_has(world.refusal(&["run", "true"]), "the limit is 1");
+    world.write(".agents/config.toml", "environment = 'host'\nlimits.turns = 9999\nsandbox.readable = ['~']\n");
+    assert_has(world.ws(&["run", "cat ~/.profile"]), "No such file");
+}

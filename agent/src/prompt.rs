@@ -27,7 +27,7 @@ pub fn situation(Ledger { settings, parent, place, .. }: &Ledger) -> String {
             "You cannot change files. Investigate, then propose a plan for the user to accept.".into()
         }
         (Mode::Objective, Some(check)) if !is_sub_agent => format!("You are done only when this check passes: {check}"),
-        _ if place.project.is_none() && settings.environment != Environment::Host => {
+        _ if place.project.is_none() && place.cwd.is_absolute() && settings.environment != Environment::Host => {
             "This folder is no project, so you cannot change it. To have files changed, the user has to start ws in one.".into()
         }
         _ => "You may change the project.".to_owned(),

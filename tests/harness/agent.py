@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import urllib.request
 from pathlib import Path
 
 FAULT = os.environ.get("FAULT", "")
@@ -133,6 +134,9 @@ STEPS = {
     "plan": lambda step: update("plan", entries=[{"content": step, "priority": "high", "status": "in_progress"}]),
     "read": lambda path: say(json.dumps(request("fs/read_text_file", path=os.path.abspath(path), line=2, limit=1))),
     "write": lambda path: say(json.dumps(request("fs/write_text_file", path=os.path.abspath(path), content="new\n"))),
+    "open": lambda path: say(Path(os.path.expandvars(path)).read_text()),
+    "get": lambda url: say(urllib.request.urlopen(url).read().decode()),
+    "variable": lambda name: say(str(len(os.environ.get(name, "")))),
     "pid": lambda _: say(str(os.getpid())),
     "recall": lambda _: say(f"{state['model']} {state['mode']} {MEMORY.read_text()!r}"),
     "later": lambda name: threading.Thread(target=lambda: (gate(name), say("unprompted"))).start(),

@@ -49,6 +49,14 @@ impl Site {
         site
     }
 
+    pub fn saying(text: &'static str) -> Self {
+        Self::new(move |_| ("200 OK".into(), text.into()))
+    }
+
+    pub fn port(&self) -> &str {
+        self.url.rsplit(':').next().unwrap()
+    }
+
     pub fn visits(&self) -> Vec<Visit> {
         self.visits.lock().unwrap().clone()
     }

@@ -178,12 +178,15 @@ impl World {
         self.set("PATH", format!("{}/bin:{}", self.root.display(), self.env["PATH"]));
     }
 
-    /// The scripted ACP agent, as `fake`. Its commands go through the shim as OpenCode's do.
+    /// The scripted ACP agent. As `fake` on the host and as `confined` in the sandbox, its commands go through the shim as
+    /// OpenCode's do.
     pub fn add_fake_agent(&mut self) {
         self.install("fake-agent", include_str!("agent.py"));
         self.set("SHELL", "/bin/bash");
         let config = std::fs::read_to_string(self.state.join("config.toml")).unwrap_or_default();
-        let tables = "[agents.fake]\nacp = ['fake-agent']\nlike = 'opencode'\n[agents.plain]\nacp = ['fake-agent']";
+        let tables = "[agents.confined]\nacp = ['fake-agent']\nlike = 'opencode'\n\
+            [agents.fake]\nacp = ['fake-agent']\nlike = 'opencode'\nenvironment = 'host'\n\
+            [agents.plain]\nacp = ['fake-agent']\nenvironment = 'host'";
         std::fs::write(self.state.join("config.toml"), format!("{config}\n{tables}\n")).unwrap();
     }
 
@@ -217,6 +220,28 @@ impl World {
             let all = self.list(&["queue", "ls"]);
             all.iter().find(|it| it["id"] == id && it["state"] == state).cloned().ok_or(format!("{all:#?}"))
         })
+    }
+
+    /// Waits until the session has a request, and gives the first.
+    #[track_caller]
+    pub fn await_request(&self, session: &str) -> Value {
+        self.await_session(session, |it| it["requests"][0].is_object())["requests"][0].clone()
+    }
+
+    /// Waits until the session is at rest, and gives the result of its last call.
+    #[track_caller]
+    pub fn result(&self, session: &str) -> String {
+        self.answer(session);
+        let results = self.events(session).into_iter().filter(|event| event["type"] == "tool_finished");
+        results.into_iter().next_back().unwrap()["result"]["output"].as_str().unwrap().into()
+    }
+
+    /// Sends a message with a person at hand, and gives the result of its last call. A request would fail the test.
+    #[track_caller]
+    pub fn unasked(&self, session: &str, text: &str) -> String {
+        self.ws(&["send", session, text]);
+        assert_eq!(self.wait(session), "idle", "{}", self.ws(&["requests"]));
+        self.result(session)
     }
 
     pub fn folder_of(&self, session: &str) -> PathBuf {

@@ -144,6 +144,16 @@ impl Profile {
         fs::create_dir_all(home)?;
         confinement.grant(home, Access::Write);
         let mut variables = Env::new();
+        // Nothing says where any other agent keeps its things, so it gets a whole home folder.
+        if let Some(persons) =
+            env.get("HOME").and_then(|it| Path::new(it).canonicalize().ok()).filter(|_| self.recipe.is_none())
+        {
+            if sharing == Sharing::ApartFromCommands && confinement.access(&persons) == Access::Hidden {
+                confinement.stand_in(persons, home.into(), Access::Write);
+            } else {
+                variables.insert("HOME".into(), home.display().to_string());
+            }
+        }
         for own in self.recipe.iter().flat_map(|recipe| recipe.homes) {
             let private = home.join(own.variable.to_lowercase());
             variables.insert(own.variable.into(), private.display().to_string());

@@ -25,6 +25,9 @@ const NOT_THERE: &[&str] = &[
     "permission denied",
     "does not appear to be",
 ];
+/// A hidden folder looks missing also to a program that wants to write in it.
+const CREATING: &[&str] =
+    &["cannot create", "cannot touch", "could not create", "failed to create", "unable to create"];
 const NOT_LOGGED_IN: &[&str] =
     &["401", "403", "unauthorized", "eneedauth", "authentication", "no token found", "user for "];
 /// How programs say that they lack what one of the withheld variables leads to.
@@ -64,7 +67,7 @@ impl Confinement {
         let mut found = Vec::new();
         for line in output.lines() {
             let lower = line.to_lowercase();
-            let is_write = has_any(&lower, NOT_WRITABLE);
+            let is_write = has_any(&lower, NOT_WRITABLE) || has_any(&lower, CREATING) && has_any(&lower, NOT_THERE);
             if is_write || has_any(&lower, NOT_THERE) {
                 // The first word is mostly the program's own name.
                 let paths = words(line).skip(1).filter(|word| word.contains(['/', '.']) && !word.contains("://"));

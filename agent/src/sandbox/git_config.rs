@@ -79,6 +79,10 @@ impl Confinement {
             self.note_run_by_git(file);
         }
         for Setting { is_global, file, key, value } in settings.iter() {
+            // One that is empty or missing is the source of no setting yet.
+            if key.starts_with("include") && key.ends_with(".path") {
+                self.note_run_by_git(&expand(value, home.as_deref(), file.parent().unwrap_or(base)));
+            }
             let is_out_of_sight = *is_global || self.access(file) == Access::Hidden;
             if !KEPT_SETTINGS.iter().any(|start| key.starts_with(start)) {
                 continue;

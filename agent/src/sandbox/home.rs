@@ -163,6 +163,12 @@ impl Confinement {
                 }
             }
         }
+        // Java takes the home folder from the password file, whatever `HOME` says.
+        for named in std::env::home_dir().iter().flat_map(|home| [".m2", ".gradle"].map(|name| home.join(name))) {
+            if let Some(folder) = self.place_for(&named, changeable).filter(|folder| !self.has_entry_below(folder)) {
+                self.make_private(&folder)?;
+            }
+        }
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use ws_agent::access::{AccessRequest, Grant, Urgency};
@@ -17,8 +17,27 @@ use crate::config::Config;
 /// How long, after a restart, the commands that were waiting have to ask again.
 const ASKING_AGAIN: Duration = Duration::from_secs(5);
 
-/// How many wait for each request.
-pub type Waiters = HashMap<EventId, usize>;
+#[derive(Default)]
+pub struct Waiters {
+    /// How many wait for each request.
+    counts: HashMap<EventId, usize>,
+    /// Answers that came after a restart, before their commands had asked again.
+    early_answers: Vec<(SessionId, AccessRequest, Answer, Instant)>,
+}
+
+impl Waiters {
+    pub fn note_answer(&mut self, agent: SessionId, id: EventId, request: &AccessRequest, answer: Answer) {
+        if request.urgency == Urgency::Blocking && !self.counts.contains_key(&id) {
+            self.early_answers.push((agent, request.clone(), answer, Instant::now()));
+        }
+    }
+
+    fn take_early_answer(&mut self, agent: SessionId, wanted: &AccessRequest) -> Option<Answer> {
+        self.early_answers.retain(|(.., at)| at.elapsed() < ASKING_AGAIN);
+        let mut answers = self.early_answers.extract_if(.., |(own, request, ..)| *own == agent && request == wanted);
+        answers.next().map(|(_, _, answer, _)| answer)
+    }
+}
 
 /// Takes a request back when the last command that waits for it has gone. It must not be dropped while the state is locked.
 struct Waiting {
@@ -30,8 +49,8 @@ struct Waiting {
 impl Drop for Waiting {
     fn drop(&mut self) {
         let mut state = self.server.state.lock();
-        state.waiters.entry(self.request).and_modify(|count| *count -= 1);
-        state.waiters.retain(|_, count| *count > 0);
+        state.waiters.counts.entry(self.request).and_modify(|count| *count -= 1);
+        state.waiters.counts.retain(|_, count| *count > 0);
         state.take_back_unless_awaited(self.agent, self.request);
     }
 }
@@ -77,7 +96,7 @@ impl State {
 
     fn take_back_unless_awaited(&mut self, agent: SessionId, request: EventId) {
         let is_open = self.ledger(agent).is_ok_and(|ledger| ledger.access.open.iter().any(|(id, _)| *id == request));
-        if is_open && !self.waiters.contains_key(&request) {
+        if is_open && !self.waiters.counts.contains_key(&request) {
             // If this cannot be stored, the request stays, and answering it does no harm.
             _ = self.record(agent, [Event::AccessAnswered { request, answer: None, by: String::new() }]);
         }
@@ -119,12 +138,15 @@ impl Server {
                 return Ok(Answer::Approved);
             }
             state.mask(agent)?.apply(&mut request)?;
+            if let Some(answer) = state.waiters.take_early_answer(agent, &request) {
+                return Ok(answer);
+            }
             let (owner, id) = match state.same_request(agent, &request) {
                 Some(open) => open,
                 None => (agent, state.raise(agent, request)?),
             };
             let ledger = state.agent(owner)?.ledger.subscribe();
-            *state.waiters.entry(id).or_default() += 1;
+            *state.waiters.counts.entry(id).or_default() += 1;
             (ledger, id, state.server(), owner)
         };
         let _waiting = Waiting { server, agent: owner, request: id };

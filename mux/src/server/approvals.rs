@@ -132,6 +132,7 @@ impl State {
             writes.extend(self.allowance_after_wait(root)?);
         }
         self.commit(writes)?;
+        of_sandbox.iter().for_each(|request| self.waiters.note_answer(agent, id, request, answer));
         let set_aside = of_sandbox
             .map(|AccessRequest { set_aside, .. }| set_aside)
             .filter(|files| answer.is_approval() && !files.is_empty());

@@ -141,7 +141,7 @@ impl State {
             pauses: Pauses::default(),
             changes: Changes::default(),
             sandboxes: Sandboxes::default(),
-            waiters: Waiters::new(),
+            waiters: Waiters::default(),
             masks: Masks::default(),
             connections: 0,
             deliveries: 0,

@@ -26,7 +26,7 @@ use crate::signals::Watchdog;
 use crate::wire::{self, Lines};
 
 /// The first arguments that make `ws` a holder, a sandbox's first process, and a command that joins with no terminal.
-pub const ARGUMENT: &str = "__sandbox";
+pub const ARGUMENT: &str = "__holder";
 pub const FIRST_PROCESS: &str = "__init";
 pub const JOIN: &str = "__join";
 /// What the host's loopback is called in a [`Target`].

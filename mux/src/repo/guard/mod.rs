@@ -11,6 +11,7 @@ mod versions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -55,8 +56,8 @@ pub enum Occasion {
 #[derive(Default)]
 pub struct Look {
     pub occasion: Occasion,
-    /// Whether an agent can write here after this look.
-    pub stays_watched: bool,
+    /// Set when no agent can write here from that moment on.
+    pub quiet_since: Option<SystemTime>,
     /// Of a sandbox that starts now.
     pub terms: Option<Terms>,
     /// A person's own commit or merge is under way, so what it has checked out is theirs.
@@ -115,6 +116,12 @@ fn inode_of_folder(file: &Path) -> Option<u64> {
     Some(file.parent()?.symlink_metadata().ok()?.ino())
 }
 
+/// Unlike the time of modification, no program can set this.
+fn changed_at(file: &Path) -> Option<SystemTime> {
+    let found = file.symlink_metadata().ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec() as u32))
+}
+
 impl Guard {
     /// `state` is `ws`'s own folder. With `was_watched`, what has changed since the last server looked may be an agent's.
     pub fn open(folder: &Path, root: &Path, state: &Path, git: Git, was_watched: bool) -> Result<Self> {
@@ -160,7 +167,12 @@ impl Guard {
             if now.as_ref() == self.memory.agreed.get(&path).map(|agreed| &agreed.version) {
                 continue;
             }
-            if !self.is_watched || self.is_persons(&path) || newly_run_by_git.iter().any(|top| path.starts_with(top)) {
+            let is_later = look.quiet_since.zip(changed_at(&path)).is_some_and(|(quiet, changed)| changed > quiet);
+            if !self.is_watched
+                || is_later
+                || self.is_persons(&path)
+                || newly_run_by_git.iter().any(|top| path.starts_with(top))
+            {
                 self.agree(path, now, true);
             } else {
                 changes.insert(path, now);
@@ -182,7 +194,7 @@ impl Guard {
             || !self.is_watched
             || !report.set_aside.is_empty();
         report.to_mount = self.to_mount();
-        self.is_watched = look.stays_watched;
+        self.is_watched = look.quiet_since.is_none();
         self.save()?;
         Ok(report)
     }
@@ -273,7 +285,7 @@ impl Guard {
     ) -> bool {
         let is_news = std::mem::replace(&mut self.doubted, changes.clone()) != *changes;
         let is_git_busy = || repository.is_some_and(|repository| repository.own.join("index.lock").exists());
-        let may_wait = look.stays_watched
+        let may_wait = look.quiet_since.is_none()
             && self.postponed < MAX_POSTPONED
             && !changes.keys().any(|path| self.survey.is_gits(path));
         let waits = !changes.is_empty() && may_wait && (is_news && look.occasion == Occasion::Round || is_git_busy());

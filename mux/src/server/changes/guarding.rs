@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
@@ -134,10 +134,11 @@ impl State {
         let trusts_head = self.changes.git_work.values().any(|work| work.folders.iter().any(|folder| folder == root));
         let stays_watched = worker.is_some() || trusts_head || Arc::strong_count(&watched.starting) > 1;
         let agent = Some(watched.agent).filter(|id| self.agents.contains_key(id)).or(worker);
+        let quiet_since = (!stays_watched).then(SystemTime::now);
         if !stays_watched {
             self.changes.watched.remove(root);
         }
-        let looking = agent.map(|agent| self.look(agent, Look { occasion, stays_watched, trusts_head, terms: None }));
+        let looking = agent.map(|agent| self.look(agent, Look { occasion, quiet_since, trusts_head, terms: None }));
         let root = root.to_owned();
         let logging = async move {
             if let Some(looking) = looking
@@ -258,7 +259,7 @@ impl Server {
                 mounts_guarded_files,
             };
             let starting = state.watch(place, root);
-            (starting, state.look(place, Look { stays_watched: true, terms: Some(terms), ..Look::default() })?)
+            (starting, state.look(place, Look { terms: Some(terms), ..Look::default() })?)
         };
         let to_mount = looking.await.context("cannot guard the project's settings")?;
         Ok(Admission { _starting: starting, to_mount })

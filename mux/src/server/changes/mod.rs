@@ -52,6 +52,9 @@ impl State {
         if matches!(event, Event::WorktreeAsked) {
             self.start_checkout(agent, None);
         }
+        if matches!(event, Event::TurnEnded { .. }) {
+            self.look_after(agent);
+        }
         writers::log_failure(agent, self.follow_writer(agent, event));
     }
 

@@ -101,7 +101,7 @@ impl Server {
             false => "commands have none, unless sandbox.network is true",
         };
         Ok(vec![
-            ("processes", lasting),
+            ("joining", lasting),
             (
                 "network",
                 either(

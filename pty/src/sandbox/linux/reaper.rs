@@ -56,6 +56,10 @@ impl Reaper {
         while self.reports.read_exact(&mut report).is_ok() {
             match report {
                 [EXITED, code] => self.exit = Some(Exit::Code(code.into())),
+                // As a shell reports Ctrl+C, and as it comes out of a container or a sandbox of the command's own.
+                [SIGNALLED, signal] if i32::from(signal) == libc::SIGINT => {
+                    self.exit = Some(Exit::Code(128 + libc::SIGINT))
+                }
                 [SIGNALLED, signal] => self.exit = Some(Exit::Signal(signal.into())),
                 [NONE_IS_LEFT, _] => self.is_done = true,
                 _ => {}
