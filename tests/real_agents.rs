@@ -128,7 +128,11 @@ impl Trial<'_> {
         let shown = self.world.await_session("s1", |it| {
             it["requests"][0]["id"].as_str().into_iter().for_each(|id| _ = self.world.ws(&["approve", "s1", id]));
             let has_none = it["state"] == "idle" && !it["terminals"].as_array().unwrap().iter().any(|it| is_it(&it));
-            assert!(it["state"] != "failed" && !has_none, "{it:#}\n{:?}", self.model.last().results());
+            assert!(
+                it["state"] != "failed" && !has_none,
+                "{it:#}\n{:?}",
+                self.model.requests().last().map(Request::results)
+            );
             it["terminals"].as_array().unwrap().iter().any(|it| is_it(&it))
         });
         let terminal = shown["terminals"].as_array().unwrap().iter().find(is_it).unwrap();

@@ -8,7 +8,7 @@ use agent_client_protocol::v1::schema::{
 use super::SHELL;
 use crate::event::{Answer, Call, Diff, Question};
 use crate::policy::{Need, Policy, Push, Verdict};
-use crate::settings::Permissions;
+use crate::settings::{Environment, Permissions};
 use crate::{CallKey, Host, tools};
 
 /// Its own rules have already found this worth asking, so only deny rules, accept-all and our sandbox can answer.
@@ -24,7 +24,7 @@ pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[Permis
         allowed @ Verdict::Allow(_) if is_shell && is_contained => return allowed,
         _ if policy.settings.permissions == Permissions::AcceptAll => return Verdict::Allow("accept-all".into()),
         _ if is_shell => "run a command".into(),
-        _ if is_contained && ["read", "edit", "search", "move", "think"].contains(&call.name.as_str()) => {
+        _ if is_contained && is_held_by_the_sandbox(call, policy) => {
             return Verdict::Allow(format!("contained by {}", policy.settings.environment));
         }
         _ if diff.is_some() => "change a file".into(),
@@ -33,6 +33,18 @@ pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[Permis
     let details = Some(&call.arguments).filter(|json| !is_shell && diff.is_none() && json.len() > 2);
     let subject = details.map_or(subject.clone(), |json| format!("{subject}\n{json}"));
     Verdict::Ask(Question { action, subject, diff, rule: lasting_option(options), ..Question::default() })
+}
+
+fn is_held_by_the_sandbox(call: &Call, policy: &Policy) -> bool {
+    let arguments: serde_json::Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let has = |names: [&str; 2]| names.iter().all(|name| arguments.get(name).is_some());
+    match call.name.as_str() {
+        "read" | "edit" | "search" | "move" | "think" => true,
+        // A container has a network of its own.
+        "fetch" => policy.settings.environment == Environment::Sandbox,
+        // OpenCode asks apart for a path outside the project.
+        _ => has(["directories", "patterns"]) || has(["filepath", "parentDir"]),
+    }
 }
 
 fn lasting_option(options: &[PermissionOption]) -> Option<String> {

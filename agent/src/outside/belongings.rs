@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Map, Value};
@@ -167,20 +167,32 @@ impl Profile {
                 ws_pty::write_atomically(&copy, state.to_string().as_bytes())?;
                 shared.push((name, copy, Access::Write));
             }
+            let apart = Path::new(FOR_THE_AGENT_ALONE).join(own.variable);
+            let mut links = Vec::new();
+            if sharing == Sharing::ApartFromCommands {
+                // Also for a login that the agent only makes in here.
+                let unshared = home.with_file_name("apart").join(own.variable);
+                files::make_folder(&unshared)?;
+                own.holding_keys.iter().try_for_each(|name| files::make_folder(&unshared.join(name)))?;
+                confinement.stand_in(apart.join("own"), unshared, Access::Write);
+                let last_part = |name: &str| apart.join("own").join(name.rsplit('/').next().unwrap_or(name));
+                links.extend(own.logins.iter().chain(own.holding_keys).map(|name| (*name, last_part(name))));
+            }
             for (name, source, access) in shared {
                 let Ok(source) = source.canonicalize() else { continue };
-                let shown: PathBuf = if sharing == Sharing::ApartFromCommands && source.is_file() {
-                    let apart = Path::new(FOR_THE_AGENT_ALONE).join(own.variable).join(name);
-                    confinement.stand_in(apart.clone(), source, access);
-                    apart
+                if sharing == Sharing::ApartFromCommands && source.is_file() {
+                    confinement.stand_in(apart.join(name), source, access);
+                    links.push((name, apart.join(name)));
                 } else {
                     confinement.grant(&source, access);
-                    source
-                };
+                    links.push((name, source));
+                }
+            }
+            for (name, target) in links {
                 // A file in the link's place is the agent's own, and may be a login that it has renewed.
                 let link = private.join(name);
                 if link.is_symlink() || !link.exists() {
-                    files::put_link(&link, &files::draft_name(), shown.as_os_str().as_bytes())?;
+                    files::put_link(&link, &files::draft_name(), target.as_os_str().as_bytes())?;
                 }
             }
         }

@@ -13,6 +13,7 @@ const HOME: Home = Home {
     default: ".claude",
     logins: &[".credentials.json"],
     settings: &["settings.json", "CLAUDE.md", "agents", "commands", "skills", "hooks", "plugins", "rules"],
+    holding_keys: &[],
     state: Some((
         ".claude.json",
         &["customApiKeyResponses", "hasCompletedOnboarding", "mcpServers", "oauthAccount", "primaryApiKey"],

@@ -13,6 +13,7 @@ const HOME: Home = Home {
     default: ".codex",
     logins: &["auth.json"],
     settings: &["config.toml", "AGENTS.md", "rules"],
+    holding_keys: &["shell_snapshots"],
     state: None,
 };
 
@@ -25,7 +26,7 @@ pub const RECIPE: Recipe = Recipe {
     keys: &["OPENAI_API_KEY", "CODEX_API_KEY"],
     variables: &["OPENAI_", "CODEX_"],
     hosts: &["api.openai.com", "chatgpt.com", "auth.openai.com"],
-    unneeded_hosts: &["ab.chatgpt.com"],
+    unneeded_hosts: &["ab.chatgpt.com", "github.com", "api.github.com", "codeload.github.com"],
     project_files: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
     homes: &[HOME],
     // It takes its shell from the password file. In its sandbox, a first-level bash takes the refused socket calls

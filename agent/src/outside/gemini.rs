@@ -13,6 +13,7 @@ const HOME: Home = Home {
     default: "",
     logins: &[".gemini/oauth_creds.json"],
     settings: &[".gemini/settings.json", ".gemini/GEMINI.md", ".gemini/.env", ".gemini/trustedFolders.json"],
+    holding_keys: &[],
     state: None,
 };
 

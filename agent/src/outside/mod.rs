@@ -38,7 +38,8 @@ pub struct Recipe {
     variables: &'static [&'static str],
     /// Where its maker's models and sign-in are.
     hosts: &'static [&'static str],
-    /// What it calls by itself and works without: telemetry, updates and catalogues. They are refused with no question.
+    /// What it calls by itself and works without: telemetry, updates and catalogues. Unless they are on the list, they
+    /// are refused with no question.
     unneeded_hosts: &'static [&'static str],
     /// What in a project makes it run programs or loosen its rules: files, and folders with all below them.
     project_files: &'static [&'static str],
@@ -65,6 +66,8 @@ struct Home {
     /// The agent renews these, so they stay writable.
     logins: &'static [&'static str],
     settings: &'static [&'static str],
+    /// Folders of its own in which it writes down its keys.
+    holding_keys: &'static [&'static str],
     /// A file of JSON that mixes its login and MCP servers with its history, and the keys of it that a private copy gets.
     /// It lies in the home folder itself, unless `variable` is set.
     state: Option<(&'static str, &'static [&'static str])>,

@@ -46,10 +46,19 @@ pub const RECIPE: Recipe = Recipe {
     ],
     homes: &[
         Home {
+            variable: "XDG_STATE_HOME",
+            default: ".local/state",
+            logins: &[],
+            settings: &[],
+            holding_keys: &[],
+            state: None,
+        },
+        Home {
             variable: "XDG_DATA_HOME",
             default: ".local/share",
             logins: &["opencode/auth.json"],
             settings: &[],
+            holding_keys: &[],
             state: None,
         },
         Home {
@@ -57,6 +66,7 @@ pub const RECIPE: Recipe = Recipe {
             default: ".config",
             logins: &[],
             settings: &["opencode/opencode.json", "opencode/opencode.jsonc", "opencode/AGENTS.md"],
+            holding_keys: &[],
             state: None,
         },
     ],

@@ -119,13 +119,13 @@ impl Server {
         }
         let yes = proxies.way_to(target).map_or(Answer::Yes, Answer::Via);
         if is_agents_own {
-            let state = self.state.lock();
-            let profile = state.profile(agent)?.context("it is no outside agent")?;
-            if profile.may_reach(target, &env, &state.mcp_definitions(agent)?.0) {
+            let profile = self.state.lock().profile(agent)?.context("it is no outside agent")?;
+            let (servers, _) = self.state.lock().mcp_definitions(agent)?;
+            if profile.may_reach(target, &env, &servers) {
                 return Ok(yes);
             }
-            if profile.can_do_without(target) && !state.config_with_grants(agent)?.sandbox.allows(target) {
-                return Ok(Answer::No);
+            if profile.can_do_without(target) {
+                return Ok(if self.is_listed(agent, target).await? { yes } else { Answer::No });
             }
         }
         if self.allow(agent, target).await?.is_approval() {
