@@ -75,11 +75,7 @@ allow_bubblewrap() {
     echo "Going on without it, so the sandbox will not start." >&2
     return 0
   fi
-  as_root tee "$profile" >/dev/null <<PROFILE
-abi <abi/4.0>,
-profile ws-bwrap $(command -v bwrap) flags=(unconfined) {
-  userns,
-}
-PROFILE
+  sed "s|/usr/bin/bwrap|$(command -v bwrap)|" "$(dirname "${BASH_SOURCE[0]}")/../apparmor/ws-bwrap" |
+    as_root tee "$profile" >/dev/null
   as_root apparmor_parser --replace "$profile"
 }

@@ -85,7 +85,7 @@ projects! {
         redone: "Installed",
     },
     poetry: Project {
-        create: "poetry init -n --name app --python '>=3.9'; poetry add six",
+        create: "poetry init -n --name app --python '>=3.11'; poetry add six",
         test: "poetry install --no-root && poetry run python -c 'import six'",
         add: "poetry add idna",
         redone: "Installing six",
@@ -102,7 +102,7 @@ projects! {
         create: r#"sh $WS_TEST_POM > pom.xml; mkdir -p ~/.m2 src/main/java src/test/java; cp -rL /usr/share/maven-repo ~/.m2/repository || true
             echo 'public class A { static int n() { return 1; } }' > src/main/java/A.java
             echo 'public class ATest { @org.junit.Test public void n() { org.junit.Assert.assertEquals(1, A.n()); } }' > src/test/java/ATest.java"#,
-        test: "mvn -o -B test",
+        test: "mvn -o -B -Dmaven.compiler.useIncrementalCompilation=false test",
         add: "echo 'public class B {}' > src/main/java/B.java",
         redone: "Compiling ",
     },

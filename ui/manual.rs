@@ -15,6 +15,7 @@ pub const PAGES: ws_agent::library::Manual = pages!(
     "undo",
     "customising",
     "safety",
+    "sandbox",
     "worktrees",
     "away",
     "workflows",

@@ -121,6 +121,7 @@ BENCHES: dict[str, tuple[Bench, set[str]]] = {
     "two-hundred": (lambda mux, data: fill(mux, data, 200)[1], {"ws"}),
     "agents": (bench_agents.streaming, {"ws-pane"}),
     "sandbox": (bench_agents.commands, {"ws"}),
+    "download": (bench_agents.download, {"ws"}),
     "shim": (bench_agents.shim, {"ws"}),
     "transcript": (bench_agents.transcripts, {"ws-pane"}),
     "fleet-10": (lambda mux, _: bench_scale.fleet(mux, 10), {"ws-pane"}),

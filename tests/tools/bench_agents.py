@@ -15,6 +15,7 @@ from scripted_model import Json, calls, config, say, serve
 
 AGENTS, WORDS_PER_SECOND, FULL_SCREEN = 20, 50, (200, 50)
 COMMANDS = 100
+DOWNLOAD_BYTES = 2 << 30
 PAGE_UP = "\x1b[5~"
 
 
@@ -23,6 +24,8 @@ def script(task: str, replies: int) -> Iterator[Json]:
         yield calls(*(("agent", {"task": f"stream {number}"}) for number in range(AGENTS - 1)))
     elif task == "commands" and replies == 0:
         yield calls(*(("shell", {"command": f"true {number}"}) for number in range(COMMANDS)))
+    elif task.startswith("curl") and replies == 0:
+        yield calls(("shell", {"command": task}))
     elif task in ("lead", "main") or task.startswith("stream"):
         for number in range(1_000_000):
             yield say(f"**word** {number}" + (" " if number % 30 else "\n\n"))
@@ -76,10 +79,32 @@ def commands(mux: Bare, _: Path) -> Figures:
     return figures
 
 
+def download(mux: Bare, _: Path) -> Figures:
+    """curl takes a large file from a server on the host's loopback, and reports its own rate."""
+    start_model(mux)
+    (site := mux.home / "site").mkdir()
+    with (site / "large").open("wb") as file:
+        file.truncate(DOWNLOAD_BYTES)
+    serving = [sys.executable, "-u", "-m", "http.server", "-b", "127.0.0.1", "-d", str(site), "0"]
+    server = subprocess.Popen(serving, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    assert server.stdout
+    port = server.stdout.readline().split(" port ")[1].split()[0]
+    with (mux.home / "config.toml").open("a") as settings:
+        settings.write(f"\n[sandbox]\nports = [{port}]\n")
+    (project := mux.home / "project").mkdir()
+    figures = {}
+    for environment in ("host", "sandbox"):
+        task = f"curl -sfo /dev/null -w '%{{speed_download}}' 127.0.0.1:{port}/large > rate"
+        run = [mux.binary, "run", "--env", environment, task]
+        subprocess.run(run, env=mux.env, cwd=project, check=True, capture_output=True)
+        figures[f"A download on loopback, {environment}, MB/s"] = float((project / "rate").read_text()) / 1e6
+    return figures
+
+
 def shim(mux: Bare, _: Path) -> Figures:
     """A scripted outside agent runs the same commands by itself, and through the shim."""
     agent = Path(__file__).parent.parent / "harness/agent.py"
-    table = f'acp = ["{sys.executable}", "{agent.resolve()}"]'
+    table = f'acp = ["{sys.executable}", "{agent.resolve()}"]\nenvironment = "host"'
     (mux.home / "config.toml").write_text(f'[agents.alone]\n{table}\n[agents.shimmed]\n{table}\nlike = "opencode"')
     mux.env["SHELL"], figures = "/bin/bash", {}
     for name, label in (("alone", "by itself"), ("shimmed", "through the shim")):

@@ -33,7 +33,8 @@ def start_model(mux: Bare) -> None:
     model = subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE, text=True)
     assert model.stdout
     settings = (
-        'permissions = "accept-all"\nenvironment = "host"\nlimits = {agents = 100, turns = 9999, tokens = 999999999}\n'
+        'permissions = "accept-all"\nenvironment = "host"\n'
+        "limits = {agents = 100, turns = 9999, tokens = 999999999, dollars = 99999}\n"
     )
     (mux.home / "config.toml").write_text(settings + config(model.stdout.readline().strip()))
 
