@@ -145,3 +145,16 @@ fn a_worktree_is_made_or_nothing_is_left_of_it() {
     assert_has(world.ws(&["export", "x"]), "post-checkout hook failed");
     assert_has(world.ws(&["export", "x"]), "from 00000000");
 }
+
+#[test]
+fn a_commit_whose_index_could_not_follow_is_settled_before_the_next_job() {
+    let (_model, world) = World::repository();
+    world.add_hook("post-commit", "touch $(git rev-parse --git-dir)/index.lock");
+    world.ws(&["run", "--worktree", "echo changed > a"]);
+    assert_has(world.refusal(&["review", "s1", "--merge"]), "the index does not show it yet");
+    assert_has(world.refusal(&["review", "s1", "--merge"]), "neither finished nor taken back");
+    world.sh("rm .git/worktrees/*/index.lock");
+    world.ws(&["review", "s1", "--merge"]);
+    assert_eq!((world.ws(&["rm", "s1"]).as_str(), world.read("a").as_str()), ("", "changed\n"));
+    assert_eq!(world.sh("ls $WS_HOME/git-jobs"), "");
+}

@@ -1,12 +1,14 @@
 //! Committing, with the person's hooks, filters and signature. The real index changes only once the commit exists.
 
 use std::ffi::OsString;
+use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Progress, Task, signing};
+use crate::repo::checkout::SpareIndex;
 use crate::repo::git::{Git, join_paths};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,7 +63,7 @@ impl Job {
         let parent = checkout.inert.commit_of("HEAD")?;
         self.note(&Progress::Committing { parent: parent.clone(), signs })?;
         // Settling needs it to know its own commit, and removes it.
-        let index = std::mem::ManuallyDrop::new(checkout.spare_index(&self.name())?);
+        let index = ManuallyDrop::new(checkout.spare_index(&self.name())?);
         checkout.change(|_| {
             selection.stage(&index.git, parent.as_deref()).context("nothing was committed")?;
             if !checkout.is_merging()
@@ -82,8 +84,15 @@ impl Job {
 
     /// If the commit was made, brings the real index in line and gives its id. One that lacks its signature is taken back.
     pub(super) fn settle_commit(&self, parent: Option<&str>, needs_signature: bool) -> Result<Option<String>> {
+        // If this fails, the next try needs the spare index again.
+        let index = ManuallyDrop::new(self.checkout.existing_spare_index(&self.name()));
+        let commit = self.settle_with(&index, parent, needs_signature)?;
+        drop(ManuallyDrop::into_inner(index));
+        Ok(commit)
+    }
+
+    fn settle_with(&self, index: &SpareIndex, parent: Option<&str>, needs_signature: bool) -> Result<Option<String>> {
         let checkout = &self.checkout;
-        let index = checkout.existing_spare_index(&self.name());
         checkout.sync()?;
         let Some(head) = checkout.inert.commit_of("HEAD")?.filter(|head| Some(head.as_str()) != parent) else {
             return Ok(None);

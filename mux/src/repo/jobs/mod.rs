@@ -162,12 +162,13 @@ impl Job {
         outcome.map_or_else(|| Ok(settled?.map(Ok)), |outcome| Ok(Some(outcome)))
     }
 
-    /// A job that could be neither finished nor taken back stays, for the next server to try again.
-    pub fn discard_unless_unsettled(&self) -> Result<()> {
-        if matches!(self.progress()?, Progress::Nothing) {
+    /// A job that could be neither finished nor taken back stays, to be tried again. Tells whether it is gone.
+    pub fn discard_unless_unsettled(&self) -> Result<bool> {
+        let is_settled = matches!(self.progress()?, Progress::Nothing);
+        if is_settled {
             ws_pty::remove_tree(&self.folder)?;
         }
-        Ok(())
+        Ok(is_settled)
     }
 
     /// The checkouts that it changes.
@@ -198,6 +199,7 @@ impl Job {
     fn remove_stale_locks(&self) -> Result<()> {
         let checkout = match self.progress()? {
             Progress::Nothing | Progress::Removing => return Ok(()),
+            Progress::Committing { .. } | Progress::Rewriting(_) if !self.checkout.folder().exists() => return Ok(()),
             Progress::Committing { .. } | Progress::Rewriting(_) => &self.checkout,
             Progress::Advancing { .. } => self.origin().context("the job has no origin")?,
         };
@@ -218,6 +220,7 @@ impl Job {
     fn settle(&self) -> Result<Option<String>> {
         let report = match (self.progress()?, &self.task) {
             (Progress::Nothing, _) => return Ok(None),
+            (Progress::Committing { .. } | Progress::Rewriting(_), _) if !self.checkout.folder().exists() => None,
             (Progress::Committing { parent, signs }, task) => {
                 let commit = self.settle_commit(parent.as_deref(), signs)?;
                 commit.filter(|_| !matches!(task, Task::Merge { .. })).map(|commit| format!("Committed {commit:.12}."))

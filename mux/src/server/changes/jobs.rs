@@ -158,6 +158,7 @@ impl Server {
 
     /// Its folder stays until [`Self::discard_job`], so that a crash before the report loses nothing.
     pub(super) async fn run_job(&self, claim: &Claim, job: &Job) -> Result<Ending> {
+        self.settle_earlier_jobs(&job.folders()).await?;
         let saved = job.clone();
         blocking(move || saved.save()).await?;
         ensure!(!claim.is_cancelled(), "its session was stopped");
@@ -201,10 +202,41 @@ impl Server {
     }
 
     pub(super) async fn discard_job(&self, job: &Job) {
-        let job = job.clone();
-        if let Err(error) = blocking(move || job.discard_unless_unsettled()).await {
-            log::note(format_args!("a git job's folder was not removed: {error:#}"));
+        let discarded = job.clone();
+        match blocking(move || discarded.discard_unless_unsettled()).await {
+            Ok(true) => {}
+            Ok(false) => self.state.lock().changes.unsettled.push(job.clone()),
+            Err(error) => log::note(format_args!("a git job's folder was not removed: {error:#}")),
         }
+    }
+
+    /// A job that could not be settled, as on a full disk, has to be before another builds on what it left.
+    async fn settle_earlier_jobs(&self, folders: &[PathBuf]) -> Result<()> {
+        let is_in_the_way = |job: &mut Job| job.folders().iter().any(|folder| folders.contains(folder));
+        let earlier: Vec<_> = self.state.lock().changes.unsettled.extract_if(.., is_in_the_way).collect();
+        for job in earlier {
+            let settling = job.clone();
+            let settled = blocking(move || settling.conclude()).await;
+            self.discard_job(&job).await;
+            if let Err(error) = settled {
+                log::note(format_args!(
+                    "an earlier {} of {} is still unfinished: {error:#}",
+                    job.task.title(),
+                    job.agent
+                ));
+            }
+        }
+        let state = self.state.lock();
+        let left =
+            state.changes.unsettled.iter().find(|job| job.folders().iter().any(|folder| folders.contains(folder)));
+        let complaint = |job: &Job| {
+            anyhow!(
+                "an earlier {} could be neither finished nor taken back; {} says why",
+                job.task.title(),
+                self.paths.log().display()
+            )
+        };
+        left.map_or(Ok(()), |job| Err(complaint(job)))
     }
 
     /// Runs a job on a checkout that has a record, and puts how it went in the session's log.
@@ -227,7 +259,7 @@ impl Server {
         if let Ok(unlisting) = unlisting {
             unlisting.await;
         }
-        let is_for_person = !matches!(job.task, Task::HandIn { .. });
+        let is_for_person = !matches!(job.task, Task::HandIn { .. }) && self.state.lock().agent(job.agent).is_ok();
         if let Err(error) = self.state.lock().record(job.agent, event.filter(|_| is_for_person)) {
             log::note(format_args!("the end of a git job of {} was not stored: {error:#}", job.agent));
         }

@@ -24,6 +24,7 @@ use super::state::State;
 use super::{Server, log};
 use crate::config::Config;
 use crate::repo::bin::Bin;
+use crate::repo::jobs::Job;
 
 /// The server's part of all this. A restart may forget it.
 #[derive(Default)]
@@ -36,6 +37,8 @@ pub struct Changes {
     outside_writers: HashMap<SessionId, bool>,
     git_work: BTreeMap<u64, jobs::GitWork>,
     last_git_work: u64,
+    /// Jobs that have ended, and could be neither finished nor taken back.
+    unsettled: Vec<Job>,
     /// The checkouts in which a confined agent could be writing.
     watched: HashMap<PathBuf, guarding::Watched>,
 }
