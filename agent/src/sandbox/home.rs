@@ -127,6 +127,16 @@ fn below(folder: &Path, name: &str) -> PathBuf {
     if name.is_empty() { folder.into() } else { folder.join(name) }
 }
 
+/// Every place that a tool's things are looked for in.
+pub(super) fn tool_places(env: &Env) -> impl Iterator<Item = PathBuf> {
+    let parts = |tool: &'static ToolFolder| {
+        let folder = locate(tool.variable, tool.default, env);
+        let names = tool.caches.iter().chain(tool.toolchains);
+        names.filter_map(move |name| Some(below(folder.as_ref()?, name)))
+    };
+    TOOL_FOLDERS.iter().flat_map(parts).chain(read_only_tools(env, true))
+}
+
 /// What is only ever read. With `has_mounts` false, that includes the toolchains.
 pub(super) fn read_only_tools(env: &Env, has_mounts: bool) -> Vec<PathBuf> {
     let mut tools: Vec<_> = READ_ONLY.iter().filter_map(|name| locate("", name, env)).collect();

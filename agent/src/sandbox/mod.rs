@@ -13,6 +13,7 @@ mod programs;
 pub mod registries;
 mod seatbelt;
 mod tool_settings;
+mod tool_survey;
 pub mod transfer;
 mod variables;
 
@@ -28,7 +29,9 @@ use ws_pty::sandbox::{Layer, Network, View};
 
 pub use self::explain::Obstacle;
 pub use self::git::{REAL_REPOSITORY, Repository};
-pub use self::git_settings::{GitSettings, Remotes};
+use self::git_settings::GitSettings;
+pub use self::git_settings::Remotes;
+use self::tool_survey::ToolSurveys;
 pub use self::variables::withheld_from;
 use crate::place::{self, Place};
 
@@ -37,7 +40,7 @@ pub type Env = BTreeMap<String, String>;
 /// Other people's homes, and the folders where agents, desktops and container engines keep their sockets.
 const HIDDEN: &[&str] = &["/home", "/root", "/Users", "/run", "/var/run", "/var/tmp", "/var/snap", "/var/folders"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Access {
     Hidden,
     Read,
@@ -74,6 +77,13 @@ pub struct Folders {
     pub generated: PathBuf,
     /// For a linked worktree: what stands in for the repository that it shares.
     pub private_git: Option<PathBuf>,
+}
+
+/// What was slow to find out about the person's machine, kept from one command to the next.
+#[derive(Default)]
+pub struct Surveys {
+    git: GitSettings,
+    tools: ToolSurveys,
 }
 
 /// What holds the commands.
@@ -188,7 +198,7 @@ impl Confinement {
         env: Env,
         config: &SandboxConfig,
         folders: Folders,
-        git_settings: &GitSettings,
+        surveys: &Surveys,
     ) -> Result<Self> {
         let Folders { hidden, skills, temp, caches, generated, private_git } = folders;
         let changeable = Changeable::new(place, &env, config);
@@ -224,17 +234,10 @@ impl Confinement {
         own.show_what_is_configured(place, config, &skills, to_change);
         own.share_repository(place, to_change, private_git);
         let has_mounts = cfg!(target_os = "linux") && holding == Holding::Sandbox;
-        if has_mounts {
-            own.show_tool_folders(&changeable)?;
-        }
         if holding == Holding::Sandbox {
-            for tool in home::read_only_tools(&own.env, has_mounts) {
-                own.show_tool(&tool, &changeable);
-            }
-            own.show_path(&changeable);
-            own.show_tool_settings(&changeable, has_mounts)?;
+            own.show_persons_tools(has_mounts, &surveys.tools)?;
         }
-        own.prepare_git_config(place, &changeable, git_settings).await?;
+        own.prepare_git_config(place, &changeable, &surveys.git).await?;
         own.withhold_variables(config);
         if !has_mounts {
             own.redirect_caches();

@@ -70,13 +70,21 @@ static INLINE_LOGINS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)((?:token|password|secret)\w*["']?\s*[=: ]\s*)("[^"]*"|'[^']*')"#).expect("the pattern is valid")
 });
 
-/// The person's settings files that exist, each with its text.
-pub(super) fn read_all(env: &Env) -> impl Iterator<Item = (PathBuf, &'static str, String)> {
+/// Where each may be, with the variable that names it.
+fn candidates(env: &Env) -> impl Iterator<Item = (PathBuf, &'static str)> {
     FILES.iter().flat_map(move |SettingsFile { place: [variable, default, name], variable: own }| {
         let usual = locate(variable, default, env).map(|folder| folder.join(name));
-        let paths = usual.into_iter().chain(locate(own, "", env));
-        paths.filter_map(move |path| Some((path.clone(), *own, crate::library::read(&path).ok()??)))
+        usual.into_iter().chain(locate(own, "", env)).map(move |path| (path, *own))
     })
+}
+
+pub(super) fn places(env: &Env) -> impl Iterator<Item = PathBuf> {
+    candidates(env).map(|(path, _)| path)
+}
+
+/// The person's settings files that exist, each with its text.
+pub(super) fn read_all(env: &Env) -> impl Iterator<Item = (PathBuf, &'static str, String)> {
+    candidates(env).filter_map(|(path, variable)| Some((path.clone(), variable, crate::library::read(&path).ok()??)))
 }
 
 /// A line's key and value, in the forms of INI, TOML, YAML and Yarn's.

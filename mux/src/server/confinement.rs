@@ -91,7 +91,7 @@ impl Server {
             generated: scratch.join("generated"),
             private_git: if is_read_only { None } else { self.private_git(session, place).await? },
         };
-        Confinement::new(place, (holding, is_read_only), env, &config.sandbox, folders, &self.git_settings)
+        Confinement::new(place, (holding, is_read_only), env, &config.sandbox, folders, &self.surveys)
             .await
             .context("cannot prepare the sandbox")
     }

@@ -63,7 +63,7 @@ use ws_agent::library::Manual;
 use ws_agent::mcp::Pool;
 use ws_agent::provider::Clients;
 use ws_agent::provider::chatgpt::Attempt;
-use ws_agent::sandbox::GitSettings;
+use ws_agent::sandbox::Surveys;
 use ws_agent::sandbox::registries::Registries;
 use ws_pty::{doorbell, signals};
 
@@ -82,7 +82,7 @@ struct Server {
     state: Mutex<State>,
     changes: watch::Receiver<()>,
     http: Clients,
-    git_settings: GitSettings,
+    surveys: Surveys,
     registries: Registries,
     quit: Notify,
     dispatching: Notify,
@@ -109,7 +109,7 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
         paths: paths.clone(),
         changes: changes.clone(),
         http: Clients::default(),
-        git_settings: GitSettings::default(),
+        surveys: Surveys::default(),
         registries: Registries::default(),
         quit: Notify::new(),
         dispatching: Notify::new(),

@@ -255,7 +255,9 @@ impl State {
             writes.push(Write::Terminal(row));
             self.commit(writes)?;
             if let Some(agent) = ended_for {
-                self.look_after(agent);
+                if status.closed {
+                    self.look_after(agent);
+                }
                 self.follow_end_of_command(agent);
             }
         }
