@@ -62,7 +62,8 @@ impl Enclosure {
 pub fn current_umask() -> u32 {
     let mask = sys::umask(Mode::RWXG | Mode::RWXO);
     sys::umask(mask);
-    mask.bits().into()
+    // On macOS it is narrower.
+    mask.bits() as _
 }
 
 /// Gives `command` the session's umask, and makes an agent's the first to go when memory runs out.

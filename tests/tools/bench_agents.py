@@ -14,7 +14,7 @@ from contenders import DONE, READY, Bare, Figures, ms_since, time_keys
 from scripted_model import Json, calls, config, say, serve
 
 AGENTS, WORDS_PER_SECOND, FULL_SCREEN = 20, 50, (200, 50)
-COMMANDS = 100
+COMMANDS, ROUNDS = 100, 2
 DOWNLOAD_BYTES = 2 << 30
 PAGE_UP = "\x1b[5~"
 
@@ -67,15 +67,16 @@ def commands(mux: Bare, _: Path) -> Figures:
     """The whole way of an agent's command, from its call to its stored result, in a git repository."""
     start_model(mux)
     subprocess.run(["git", "init", "-q", project := mux.home / "project"], check=True, env=mux.env)
-    figures = {}
-    for environment in ("host", "sandbox"):
+    times: dict[str, list[float]] = {"host": [], "sandbox": []}
+    # In turns, since making a file gets slower as more have been deleted.
+    for environment in ("host", "sandbox", "sandbox", "host") * ROUNDS:
+        start = time.perf_counter()
         run = [mux.binary, "run", "--env", environment, "commands"]
         subprocess.run(run, env=mux.env, cwd=project, check=True, capture_output=True)
-        start = time.perf_counter()
-        subprocess.run(run, env=mux.env, cwd=project, check=True, capture_output=True)
-        figures[f"An agent's command, {environment}, ms"] = ms_since(start) / COMMANDS
+        times[environment].append(ms_since(start) / COMMANDS)
+    figures = {f"An agent's command, {name}, ms": statistics.median(values) for name, values in times.items()}
     ended = json.loads(mux.call("term", "ls", "--json"))
-    assert sum(it["exit_code"] == 0 and it["reach"] == "contained" for it in ended) == 2 * COMMANDS
+    assert sum(it["exit_code"] == 0 and it["reach"] == "contained" for it in ended) == 2 * ROUNDS * COMMANDS
     return figures
 
 

@@ -35,7 +35,8 @@ impl Home {
         let (name, keys) = self.state?;
         let folder = env.get(self.variable).filter(|path| !path.is_empty()).or(env.get("HOME"))?;
         let mut all: Map<String, Value> = serde_json::from_slice(&fs::read(Path::new(folder).join(name)).ok()?).ok()?;
-        let mut projects = all.remove("projects").and_then(|it| serde_json::from_value(it).ok()).unwrap_or(Map::new());
+        let mut projects: Map<String, Value> =
+            all.remove("projects").and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
         projects.retain(|_, project| project["mcpServers"].as_object().is_some_and(|servers| !servers.is_empty()));
         projects
             .values_mut()

@@ -32,28 +32,67 @@ pub fn arguments(confinement: &Confinement, cwd: &Path) -> Result<Vec<String>> {
     let mut words = vec![confinement.find_program("bwrap")?];
     words.extend(["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"].map(String::from));
     words.extend((confinement.network != Network::Open).then(|| "--unshare-net".into()));
-    words.extend(mounts(confinement, Mounter::Alone)?.mounts);
+    words.extend(mounts(confinement, Mounter::Alone)?.0);
     words.extend(["--chdir", &text(cwd), "--", "env", "--default-signal=INT,QUIT"].map(String::from));
     Ok(words)
 }
 
+/// The last view of a confinement and of its copies. Only its sockets and its stamp have to be looked at again.
+#[derive(Debug)]
+pub struct KnownView {
+    paths: BTreeMap<PathBuf, Access>,
+    sockets: Vec<PathBuf>,
+    sources: Vec<PathBuf>,
+    view: View,
+}
+
+fn stamp_of(sources: &[PathBuf]) -> u64 {
+    let mut stamp = DefaultHasher::new();
+    for source in sources {
+        // The kernel gives a deleted file's number to the next, so the number alone would not show a replacement.
+        source.symlink_metadata().ok().map(|found| (found.ino(), found.created().ok())).hash(&mut stamp);
+    }
+    stamp.finish()
+}
+
 pub fn view(confinement: &Confinement) -> Result<View> {
-    let mut confinement = confinement.clone();
+    let sockets: Vec<_> = visible_sockets(confinement).collect();
+    let mut known = confinement.known_view.lock();
+    let is_current = |known: &&KnownView| {
+        known.paths == confinement.paths && known.sockets == sockets && known.view.stamp == stamp_of(&known.sources)
+    };
+    // A link in a private folder is made along with the words, and a command can have deleted it.
+    let has_links_to_make = confinement
+        .links
+        .keys()
+        .any(|link| confinement.is_out_of_sight(link) && confinement.access(link) != Access::Hidden);
+    if let Some(known) = known.as_ref().filter(is_current).filter(|_| !has_links_to_make) {
+        return Ok(known.view.clone());
+    }
+    let mut with_resolver = confinement.clone();
     if confinement.network == Network::Listed {
         // Every name has to come to the holder, those of the person's hosts file too.
         let own_name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         let hosts = format!("127.0.0.1 localhost {}\n::1 localhost\n", own_name.trim());
         for (name, contents) in [("resolv.conf", "nameserver 127.0.0.1\n"), ("hosts", &hosts)] {
             if let Ok(real) = Path::new("/etc").join(name).canonicalize() {
-                let file = confinement.generated_file(name, contents)?;
-                confinement.stand_in(real, file, Access::Read);
+                with_resolver.stand_in(real, confinement.generated_file(name, contents)?, Access::Read);
             }
         }
     }
-    Ok(View { layers: confinement.layers.values().cloned().collect(), ..mounts(&confinement, Mounter::Holder)? })
+    let (mounts, sources) = mounts(&with_resolver, Mounter::Holder)?;
+    let view = View {
+        mounts,
+        stamp: stamp_of(&sources),
+        layers: confinement.layers.values().cloned().collect(),
+        guarded: None,
+    };
+    *known = Some(KnownView { paths: confinement.paths.clone(), sockets, sources, view: view.clone() });
+    Ok(view)
 }
 
-fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<View> {
+/// Gives what they show of the host too.
+fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<(Vec<String>, Vec<PathBuf>)> {
     let mut entries: BTreeMap<PathBuf, Access> =
         confinement.scaffolds().map(|folder| (folder, Access::Hidden)).collect();
     entries.extend(confinement.paths.clone());
@@ -61,13 +100,12 @@ fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<View> {
     let mut words = Vec::new();
     let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
     let mut emptied = Vec::new();
-    let mut stamp = DefaultHasher::new();
+    let mut sources = Vec::new();
     for (path, access) in &entries {
         let inside = text(path);
         let source = confinement.sources.get(path).cloned().unwrap_or_else(|| confinement.on_host(path));
         let outside = text(&source);
-        // The kernel gives a deleted file's number to the next, so the number alone would not show a replacement.
-        source.symlink_metadata().ok().map(|found| (found.ino(), found.created().ok())).hash(&mut stamp);
+        sources.push(source);
         clear_the_way(confinement, path)?;
         let is_already_hidden =
             path.ancestors().skip(1).find_map(|folder| entries.get(folder)) == Some(&Access::Hidden);
@@ -101,7 +139,7 @@ fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<View> {
     for folder in &emptied {
         add(&["--remount-ro", folder]);
     }
-    Ok(View { mounts: words, stamp: stamp.finish(), ..View::default() })
+    Ok((words, sources))
 }
 
 /// A mount point in a private folder is one that an earlier command could have made a link of, and bubblewrap would follow.

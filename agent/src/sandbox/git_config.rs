@@ -141,6 +141,7 @@ impl Confinement {
 
     /// In the checkout, it may be tracked, so it is guarded and not made read-only. Anywhere else it is made so.
     fn note_run_by_git(&mut self, path: &Path) {
+        self.git_sources.push(path.into());
         let Ok(real) = crate::place::resolve(Path::new("/"), path) else { return };
         let is_in_checkout = |it: &Path| {
             self.project
@@ -157,6 +158,7 @@ impl Confinement {
 
     /// Makes a hidden file or folder readable under the name that git knows it by, which may be a link to it.
     fn show_to_git(&mut self, path: &Path, changeable: &Changeable) {
+        self.git_sources.push(path.into());
         let Ok(real) = path.canonicalize() else { return };
         let is_led_astray =
             changeable.is_agents(path) && !changeable.home_project.as_ref().is_some_and(|it| real.starts_with(it));

@@ -12,8 +12,8 @@ pub mod network;
 mod programs;
 pub mod registries;
 mod seatbelt;
+mod surveys;
 mod tool_settings;
-mod tool_survey;
 pub mod transfer;
 mod variables;
 
@@ -21,8 +21,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ws_pty::sandbox::{Layer, Network, View};
@@ -31,7 +33,7 @@ pub use self::explain::Obstacle;
 pub use self::git::{REAL_REPOSITORY, Repository};
 use self::git_settings::GitSettings;
 pub use self::git_settings::Remotes;
-use self::tool_survey::ToolSurveys;
+pub use self::surveys::Surveys;
 pub use self::variables::withheld_from;
 use crate::place::{self, Place};
 
@@ -40,7 +42,7 @@ pub type Env = BTreeMap<String, String>;
 /// Other people's homes, and the folders where agents, desktops and container engines keep their sockets.
 const HIDDEN: &[&str] = &["/home", "/root", "/Users", "/run", "/var/run", "/var/tmp", "/var/snap", "/var/folders"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Hidden,
     Read,
@@ -48,7 +50,7 @@ pub enum Access {
 }
 
 /// The `[sandbox]` table of the config.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxConfig {
     /// `true` opens the whole network, and `false` closes it. Without it, commands reach a list of hosts.
@@ -66,6 +68,7 @@ pub struct SandboxConfig {
 }
 
 /// Folders of `ws`'s own.
+#[derive(Clone, PartialEq)]
 pub struct Folders {
     pub hidden: Vec<PathBuf>,
     /// The person's skills, whose scripts an agent may need to run.
@@ -79,11 +82,15 @@ pub struct Folders {
     pub private_git: Option<PathBuf>,
 }
 
-/// What was slow to find out about the person's machine, kept from one command to the next.
-#[derive(Default)]
-pub struct Surveys {
-    git: GitSettings,
-    tools: ToolSurveys,
+/// All that a confinement is made from.
+#[derive(Clone, PartialEq)]
+pub struct Premises {
+    pub place: Place,
+    pub holding: Holding,
+    pub is_read_only: bool,
+    pub env: Env,
+    pub config: SandboxConfig,
+    pub folders: Folders,
 }
 
 /// What holds the commands.
@@ -129,8 +136,13 @@ pub struct Confinement {
     /// Files and folders of the project that git would run or obey, beyond those known by their names.
     pub run_by_git: Vec<PathBuf>,
     pub remotes: Remotes,
+    /// The files that git's settings came from, and those that they name.
+    git_sources: Vec<PathBuf>,
     /// Those of the session's `PATH` that no agent can write to.
     trusted_path: Vec<PathBuf>,
+    /// Where it is installed.
+    pub bubblewrap: Option<String>,
+    known_view: Arc<Mutex<Option<bubblewrap::KnownView>>>,
 }
 
 /// `~` is the home folder, and a relative path starts in `base`.
@@ -192,19 +204,15 @@ pub fn find_program(name: &str, folders: &[PathBuf]) -> Result<String> {
 }
 
 impl Confinement {
-    pub async fn new(
-        place: &Place,
-        (holding, is_read_only): (Holding, bool),
-        env: Env,
-        config: &SandboxConfig,
-        folders: Folders,
-        surveys: &Surveys,
-    ) -> Result<Self> {
+    async fn new(premises: Premises, git_settings: &GitSettings) -> Result<Self> {
+        let Premises { ref place, holding, is_read_only, env, ref config, folders } = premises;
         let Folders { hidden, skills, temp, caches, generated, private_git } = folders;
+        ws_pty::doorbell::private_folder(&generated)?;
         let changeable = Changeable::new(place, &env, config);
         for folder in [&temp, &caches].into_iter().filter(|folder| !folder.is_dir()) {
             fs::create_dir_all(folder)?;
         }
+        let trusted_path = trusted_path(place, &env, config);
         let mut own = Self {
             paths: BTreeMap::new(),
             sources: BTreeMap::new(),
@@ -226,7 +234,10 @@ impl Confinement {
             git_configs: Vec::new(),
             run_by_git: Vec::new(),
             remotes: Remotes::default(),
-            trusted_path: trusted_path(place, &env, config),
+            git_sources: Vec::new(),
+            bubblewrap: find_program("bwrap", &trusted_path).ok(),
+            trusted_path,
+            known_view: Arc::default(),
             env,
         };
         own.hide_what_is_private();
@@ -234,10 +245,17 @@ impl Confinement {
         own.show_what_is_configured(place, config, &skills, to_change);
         own.share_repository(place, to_change, private_git);
         let has_mounts = cfg!(target_os = "linux") && holding == Holding::Sandbox;
-        if holding == Holding::Sandbox {
-            own.show_persons_tools(has_mounts, &surveys.tools)?;
+        if has_mounts {
+            own.show_tool_folders(&changeable)?;
         }
-        own.prepare_git_config(place, &changeable, &surveys.git).await?;
+        if holding == Holding::Sandbox {
+            for tool in home::read_only_tools(&own.env, has_mounts) {
+                own.show_tool(&tool, &changeable);
+            }
+            own.show_path(&changeable);
+            own.show_tool_settings(&changeable, has_mounts)?;
+        }
+        own.prepare_git_config(place, &changeable, git_settings).await?;
         own.withhold_variables(config);
         if !has_mounts {
             own.redirect_caches();

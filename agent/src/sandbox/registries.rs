@@ -72,11 +72,13 @@ const INQUIRIES: &[Inquiry] = &[
 /// Parts of the keys and the variables that name a registry.
 const REGISTRY_WORDS: &[&str] = &["registry", "registries", "index", "mirror", "url", "goproxy", "source", "channel"];
 
+/// The person's variables, and when their tools and those tools' files last changed.
+type Settings = (Env, Vec<i64>);
 type Finding = Shared<BoxFuture<'static, Vec<Target>>>;
 
 /// Asking takes seconds, so answers are kept while the tools' settings stay the same.
 #[derive(Default)]
-pub struct Registries(Mutex<HashMap<(Env, Vec<i64>), Vec<Finding>>>);
+pub struct Registries(Mutex<HashMap<Settings, Vec<Finding>>>);
 
 /// The registries that the person's settings and variables name.
 pub fn configured(env: &Env) -> Vec<String> {

@@ -5,7 +5,7 @@ use ws_agent::SessionId;
 use ws_agent::place::Place;
 use ws_agent::policy::Policy;
 use ws_agent::sandbox::container::Container;
-use ws_agent::sandbox::{Confinement, Folders, Holding};
+use ws_agent::sandbox::{Confinement, Env, Folders, Holding, Premises};
 use ws_agent::settings::Environment;
 use ws_pty::sandbox::Network;
 
@@ -55,10 +55,11 @@ impl Server {
                 Some(confinement)
             }
         };
-        let env = confinement
-            .as_ref()
-            .map_or_else(|| environment::load(&self.paths, root).unwrap_or_default(), |it| it.env.clone());
-        let umask = env.get(ws_pty::UMASK).and_then(|text| u32::from_str_radix(text, 8).ok());
+        let umask_in = |env: &Env| u32::from_str_radix(env.get(ws_pty::UMASK)?, 8).ok();
+        let umask = match &confinement {
+            Some(confinement) => umask_in(&confinement.env),
+            None => umask_in(&environment::load(&self.paths, root).unwrap_or_default()),
+        };
         Ok(Policy {
             is_at_depth_limit: level > config.limits.depth,
             settings,
@@ -82,7 +83,6 @@ impl Server {
         let mut config = config.clone();
         self.state.lock().grants(session).iter().for_each(|grant| grant.add_to(&mut config.sandbox));
         let env = environment::for_agent(paths, session, &config)?;
-        ws_pty::doorbell::private_folder(&scratch.join("generated"))?;
         let folders = Folders {
             skills: paths.library(place.clone(), &env).persons_skill_folders(),
             hidden: vec![paths.state.clone(), paths.config.clone(), paths.sockets().into()],
@@ -91,8 +91,7 @@ impl Server {
             generated: scratch.join("generated"),
             private_git: if is_read_only { None } else { self.private_git(session, place).await? },
         };
-        Confinement::new(place, (holding, is_read_only), env, &config.sandbox, folders, &self.surveys)
-            .await
-            .context("cannot prepare the sandbox")
+        let premises = Premises { place: place.clone(), holding, is_read_only, env, config: config.sandbox, folders };
+        self.surveys.confinement(premises).await.context("cannot prepare the sandbox")
     }
 }

@@ -67,8 +67,12 @@ impl Server {
             None => None,
         };
         let state = &mut *self.state.lock();
-        let config = state.config(agent)?;
-        let env = environment::for_agent(&self.paths, state.agent(agent)?.root, &config)?;
+        let is_in_container =
+            policy.is_some_and(|policy| matches!(policy.settings.environment, Environment::Container(_)));
+        let env = match entrance.as_ref().filter(|_| !is_in_container) {
+            Some(entrance) => entrance.confinement.env.clone(),
+            None => environment::for_agent(&self.paths, state.agent(agent)?.root, &state.config(agent)?)?,
+        };
         let mut launch =
             Launch { is_agents: true, ..script(environment::agents_shell(&env), command, cwd.into(), env)? };
         if let Some((policy, Entrance { confinement, entry, .. })) = policy.zip(entrance.as_ref()) {
@@ -76,18 +80,14 @@ impl Server {
             launch.cwd = Confinement::starting_folder(cwd).into();
             if let Environment::Container(name) = &policy.settings.environment {
                 let unique = format!("ws-{}-{}", fingerprint(&self.paths.state), state.next_terminal_id());
+                let config = state.config(agent)?;
                 let container = confinement::container(&config, name)?;
                 let (argv, guest) = container.wrap(confinement, Work::Command(command), cwd, &unique, &launch.env)?;
                 launch = Launch { argv, guest: Some(guest), ..launch };
             } else if entry.is_some() {
-                launch = Launch { entry: entry.clone(), env: confinement.env.clone(), ..launch };
+                launch = Launch { entry: entry.clone(), ..launch };
             } else {
-                launch = Launch {
-                    argv: confinement.wrap(launch.argv, cwd)?,
-                    env: confinement.env.clone(),
-                    is_sandbox: true,
-                    ..launch
-                };
+                launch = Launch { argv: confinement.wrap(launch.argv, cwd)?, is_sandbox: true, ..launch };
             }
         }
         state.open_terminal(agent, command.into(), (purpose, policy.map_or(Reach::Host, Policy::reach)), launch, None)

@@ -242,26 +242,27 @@ impl State {
 }
 
 impl Server {
-    /// Has the guard watch the checkout of `place`, before something starts there in `confinement`.
-    pub(in crate::server) async fn admit(
+    /// Has the guard watch the checkout of `place`, before something starts there in `confinement`. Its look begins at once.
+    pub(in crate::server) fn admit(
         &self,
         place: SessionId,
         confinement: &Confinement,
         mounts_guarded_files: bool,
-    ) -> Result<Admission> {
-        let (starting, looking) = {
-            let mut state = self.state.lock();
-            let Some(root) = state.checkout_of(place) else { return Ok(Admission::default()) };
-            let terms = Terms {
-                read_only: confinement.read_only_parts(),
-                run_by_git: confinement.run_by_git.clone(),
-                unguarded: confinement.unguarded().cloned().collect(),
-                mounts_guarded_files,
-            };
-            let starting = state.watch(place, root);
-            (starting, state.look(place, Look { terms: Some(terms), ..Look::default() })?)
+    ) -> Result<BoxFuture<'static, Result<Admission>>> {
+        let mut state = self.state.lock();
+        let Some(root) = state.checkout_of(place) else { return Ok(async { Ok(Admission::default()) }.boxed()) };
+        let terms = Terms {
+            read_only: confinement.read_only_parts(),
+            run_by_git: confinement.run_by_git.clone(),
+            unguarded: confinement.unguarded().cloned().collect(),
+            mounts_guarded_files,
         };
-        let to_mount = looking.await.context("cannot guard the project's settings")?;
-        Ok(Admission { _starting: starting, to_mount })
+        let starting = state.watch(place, root);
+        let looking = state.look(place, Look { terms: Some(terms), ..Look::default() })?;
+        let admitting = async {
+            let to_mount = looking.await.context("cannot guard the project's settings")?;
+            Ok(Admission { _starting: starting, to_mount })
+        };
+        Ok(admitting.boxed())
     }
 }

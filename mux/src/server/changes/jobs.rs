@@ -244,7 +244,7 @@ impl Server {
         // Its hooks can run what an agent wrote.
         let policy = self.policy(job.agent).await.ok();
         if let Some(confinement) = policy.and_then(|policy| policy.confinement) {
-            self.admit(job.agent, &confinement, true).await?;
+            self.admit(job.agent, &confinement, true)?.await?;
         }
         let listing = self.state.lock().mark_git_work(job.agent, true)?;
         listing.await;

@@ -8,16 +8,17 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use ws_agent::SessionId;
-use ws_pty::shortage::on_thread;
 
 use crate::repo::git::Git;
 use crate::repo::guard::Guard;
 use crate::repo::private_git::{LastUser, PrivateGit};
 use crate::repo::record::Record;
+use crate::server::Server;
 use crate::server::state::State;
 
 /// After this an unused record gives back its descriptors and watches. Opening it again costs one look at every file.
 const IDLE_PATIENCE: Duration = Duration::from_secs(15 * 60);
+const THREAD_PATIENCE: Duration = Duration::from_millis(200);
 
 type Work = Box<dyn FnOnce(&mut Recorder) + Send>;
 
@@ -129,30 +130,63 @@ impl State {
             guard: None,
             root: root.clone(),
         };
-        let (sender, mut receiver) = mpsc::unbounded_channel::<(Work, Arc<()>)>();
-        let recorder = Arc::new(Mutex::new(recorder));
-        let server = self.server();
-        tokio::spawn(async move {
-            let mut patience = Duration::MAX;
-            loop {
-                let (work, pending) = match tokio::time::timeout(patience, receiver.recv()).await {
-                    Ok(Some(next)) => next,
-                    Ok(None) => return,
-                    Err(_) => (Box::new(Recorder::rest) as Work, Arc::default()),
-                };
-                let shared = recorder.clone();
-                // Its caller hears of a failure by getting no answer. What a panic left of the record is not to be trusted.
-                if on_thread(move || work(&mut shared.lock())).await.is_err() {
-                    recorder.lock().record = None;
-                }
-                patience = if recorder.lock().is_resting() { Duration::MAX } else { IDLE_PATIENCE };
-                drop(pending);
-                if receiver.is_empty() {
-                    server.state.lock().notify();
-                }
-            }
-        });
+        let (sender, receiver) = mpsc::unbounded_channel();
+        tokio::spawn(run_queue(self.server(), recorder, receiver));
         self.changes.recorders.insert(root.clone(), Queue { sender, pending: Arc::default() });
         self.doubt_earlier_writers(agent, &root)
+    }
+}
+
+/// Does a checkout's work in order. A command brings several pieces in a row, so a thread stays for a moment after each.
+async fn run_queue(server: Arc<Server>, recorder: Recorder, mut receiver: mpsc::UnboundedReceiver<(Work, Arc<()>)>) {
+    let recorder = Arc::new(Mutex::new(recorder));
+    let mut thread: Option<Worker> = None;
+    loop {
+        let patience = match thread {
+            Some(_) => THREAD_PATIENCE,
+            None if recorder.lock().is_resting() => Duration::MAX,
+            None => IDLE_PATIENCE,
+        };
+        let (work, pending) = match tokio::time::timeout(patience, receiver.recv()).await {
+            Ok(Some(next)) => next,
+            Ok(None) => return,
+            Err(_) if thread.take().is_some() => continue,
+            Err(_) => (Box::new(Recorder::rest) as Work, Arc::default()),
+        };
+        thread = thread.or_else(|| Worker::start(recorder.clone()));
+        let is_done = match &thread {
+            Some(worker) => worker.run(work).await,
+            None => false,
+        };
+        // Its caller hears of a failure by getting no answer. What a panic left of the record is not to be trusted.
+        if !is_done {
+            thread = None;
+            recorder.lock().record = None;
+        }
+        drop(pending);
+        if receiver.is_empty() {
+            server.state.lock().notify();
+        }
+    }
+}
+
+/// Its thread ends when this is dropped.
+struct Worker(std::sync::mpsc::Sender<(Work, oneshot::Sender<()>)>);
+
+impl Worker {
+    fn start(recorder: Arc<Mutex<Recorder>>) -> Option<Self> {
+        let (sender, pieces) = std::sync::mpsc::channel::<(Work, oneshot::Sender<()>)>();
+        let serve = move || {
+            for (work, done) in pieces {
+                work(&mut recorder.lock());
+                _ = done.send(());
+            }
+        };
+        std::thread::Builder::new().spawn(serve).ok().map(|_| Self(sender))
+    }
+
+    async fn run(&self, work: Work) -> bool {
+        let (done, is_done) = oneshot::channel();
+        self.0.send((work, done)).is_ok() && is_done.await.is_ok()
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use futures_util::future::OptionFuture;
 use ws_agent::SessionId;
 use ws_agent::event::Kind;
 use ws_agent::place::Place;
@@ -104,13 +105,14 @@ impl Server {
         );
         let place = self.state.lock().agent_in(key.session, policy.place.project.as_deref());
         let is_own_place = self.state.lock().ledger(agent)?.place.project == policy.place.project;
-        let admission = match key.is_read_only {
-            true => Admission::default(),
-            false => self.admit(if is_own_place { agent } else { place }, &confinement, is_joined).await?,
-        };
+        let guarded_place = (!key.is_read_only).then_some(if is_own_place { agent } else { place });
+        let admitting = guarded_place.map(|place| self.admit(place, &confinement, is_joined)).transpose()?;
+        // The guard looks on its own thread while the view is worked out here.
+        tokio::task::yield_now().await;
+        let view = if is_joined && !is_agent { confinement.view()? } else { View::default() };
+        let admission = OptionFuture::from(admitting).await.transpose()?.unwrap_or_default();
         let mut entry = None;
         if is_joined {
-            let view = if is_agent { View::default() } else { confinement.view()? };
             let files = (!key.is_read_only).then(|| guarded(&confinement.git_configs, &admission.to_mount));
             if let Some(sandbox) = self.state.lock().sandboxes.0.get_mut(&key.name()) {
                 sandbox.git_configs.clone_from(&confinement.git_configs);

@@ -10,7 +10,7 @@ mod transfers;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -29,8 +29,8 @@ use crate::view::PortView;
 const KEY: &str = "key.json";
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const QUIT_PATIENCE: Duration = Duration::from_secs(5);
-/// On macOS a holder cannot tell that commands use it, so it is told this often.
-const REMINDER: Duration = Duration::from_secs(60);
+/// How often a holder is told to stay while it is being used. On macOS it cannot tell that by itself.
+const REMINDER: Duration = Duration::from_secs(30);
 
 /// Commands with the same key share their processes and their network. Any of these would be a way around a boundary.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +52,7 @@ struct Sandbox {
     /// As its latest command had them.
     git_configs: Vec<PathBuf>,
     is_ending: bool,
+    reminded_at: Instant,
 }
 
 /// By name.
@@ -92,22 +93,28 @@ impl State {
         let (orders, to_send) = mpsc::unbounded_channel();
         let (news, status) = watch::channel(None);
         tokio::spawn(self.server().follow_holder(name.clone(), key.clone(), to_send, news));
-        self.sandboxes.0.insert(name, Sandbox { key, orders, status, git_configs: Vec::new(), is_ending: false });
+        self.sandboxes.0.insert(
+            name,
+            Sandbox { key, orders, status, git_configs: Vec::new(), is_ending: false, reminded_at: Instant::now() },
+        );
     }
 
     /// Starts its holder unless that runs.
-    fn open_sandbox(&mut self, key: &Key, spec: &Spec) -> Result<watch::Receiver<Option<Status>>> {
+    fn open_sandbox(&mut self, key: &Key, spec: impl Fn() -> Result<Spec>) -> Result<watch::Receiver<Option<Status>>> {
         let name = key.name();
         if !self.sandboxes.0.contains_key(&name) {
             ensure!(!self.is_stopping, "the server is stopping");
             let holder = self.paths.holder(&name);
             ws_pty::doorbell::private_folder(&holder.folder)?;
             std::fs::write(holder.folder.join(KEY), serde_json::to_vec(key)?)?;
-            holder.start(spec)?;
+            holder.start(&spec()?)?;
             self.follow_holder(name.clone(), key.clone());
         }
-        let sandbox = &self.sandboxes.0[&name];
-        _ = sandbox.orders.send(Order::Stay);
+        let sandbox = self.sandboxes.0.get_mut(&name).context("the sandbox is gone")?;
+        if sandbox.reminded_at.elapsed() > REMINDER {
+            sandbox.reminded_at = Instant::now();
+            _ = sandbox.orders.send(Order::Stay);
+        }
         Ok(sandbox.status.clone())
     }
 
@@ -151,8 +158,10 @@ impl State {
 impl Server {
     /// Gives what works in it, once it is up.
     async fn open_sandbox(&self, key: &Key, confinement: &Confinement, is_trial: bool) -> Result<Mechanisms> {
-        let bubblewrap = if cfg!(target_os = "linux") { confinement.find_program("bwrap")? } else { String::new() };
-        let spec = Spec { bubblewrap, network: key.network, shared: confinement.caches().into(), is_trial };
+        let spec = || {
+            let bubblewrap = if cfg!(target_os = "linux") { confinement.find_program("bwrap")? } else { String::new() };
+            Ok(Spec { bubblewrap, network: key.network, shared: confinement.caches().into(), is_trial })
+        };
         let name = key.name();
         let is_leaving = |state: &State| {
             state
@@ -163,7 +172,7 @@ impl Server {
         };
         let opening = async {
             self.await_state(|state| !is_leaving(state)).await;
-            let mut status = self.state.lock().open_sandbox(key, &spec)?;
+            let mut status = self.state.lock().open_sandbox(key, spec)?;
             let status = status.wait_for(Option::is_some).await.ok().and_then(|status| status.clone());
             match status.context("its holder has ended")? {
                 Status { failure: Some(why), .. } => bail!(why),

@@ -54,7 +54,7 @@ impl Server {
     }
 
     pub(super) async fn probe(&self, key: &Key, confinement: &Confinement) -> Result<Way> {
-        let program = confinement.find_program("bwrap").unwrap_or_default();
+        let program = confinement.bubblewrap.clone().unwrap_or_default();
         let mut probes = self.probes.lock().await;
         probes.retain(|probe| probe.found == Ok(Way::Joining) || probe.at.elapsed() < FAILURE_MEMORY);
         let found = match probes.iter().find(|probe| probe.program == program) {
