@@ -15,7 +15,7 @@ from scripted_model import Json, calls, config, say, serve
 
 AGENTS, WORDS_PER_SECOND, FULL_SCREEN = 20, 50, (200, 50)
 COMMANDS, ROUNDS = 100, 2
-DOWNLOAD_BYTES = 2 << 30
+DOWNLOAD_BYTES = 1 << 30
 PAGE_UP = "\x1b[5~"
 
 
@@ -93,13 +93,13 @@ def download(mux: Bare, _: Path) -> Figures:
     with (mux.home / "config.toml").open("a") as settings:
         settings.write(f"\n[sandbox]\nports = [{port}]\n")
     (project := mux.home / "project").mkdir()
-    figures = {}
-    for environment in ("host", "sandbox"):
-        task = f"curl -sfo /dev/null -w '%{{speed_download}}' 127.0.0.1:{port}/large > rate"
+    rates: dict[str, list[float]] = {"host": [], "sandbox": []}
+    task = f"curl -sfo /dev/null -w '%{{speed_download}}' 127.0.0.1:{port}/large > rate"
+    for environment in ("host", "sandbox", "sandbox", "host") * ROUNDS:
         run = [mux.binary, "run", "--env", environment, task]
         subprocess.run(run, env=mux.env, cwd=project, check=True, capture_output=True)
-        figures[f"A download on loopback, {environment}, MB/s"] = float((project / "rate").read_text()) / 1e6
-    return figures
+        rates[environment].append(float((project / "rate").read_text()) / 1e6)
+    return {f"A download on loopback, {name}, MB/s": statistics.median(values) for name, values in rates.items()}
 
 
 def shim(mux: Bare, _: Path) -> Figures:
