@@ -152,9 +152,9 @@ fn an_outside_agent_runs_in_a_container_with_live_panes_and_its_login_only_if_as
             .replace("mounts = [", &borrowed)
             .replace("sandbox.network = false", "")
             .replace("\"--pull=never\"", "\"--pull=never\", \"--network=none\"")
-            .replace("[agents.fake]", &format!("[agents.fake]\nlogin = {login}"));
+            .replace("[agents.confined]", &format!("[agents.confined]\nlogin = {login}"));
         world.write("../state/config.toml", own);
-        let session = world.ws(&["new", "--agent", "fake", script]);
+        let session = world.ws(&["new", "--agent", "confined", script]);
         world.await_session(&session, |it| it["terminals"][0]["state"] == "waiting");
         world.ws(&["term", "send", terminal, "this", "--enter"]);
         let answer = world.answer(&session);

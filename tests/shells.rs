@@ -54,7 +54,8 @@ fn a_password_goes_to_the_program_and_nowhere_else() {
     assert_eq!(model.last().results(), ["Password:\n[t1 is waiting for input]"]);
 
     let window = world.open(120, 30);
-    window.sees("◆ main").sees("waiting for input").prefixed("a").sees("typing").enter("dummy-123").sees("length 9");
+    window.sees("◆ main").sees("waiting for input").prefixed("a").sees("typing").enter("dummy-123");
+    world.await_terminal("t1", "exited");
     window.loses("typing").enter("go on").sees("Done.");
     assert_has(model.last().text(), "The user typed into t1. t1 has ended (exit 0).");
     assert_has(model.last().text(), "length 9");

@@ -363,7 +363,7 @@ fn a_turn_goes_on_when_the_keeper_of_its_command_is_stopped() {
 
 #[test]
 fn a_server_whose_folder_is_removed_or_moved_leaves_with_all_that_it_ran() {
-    for removal in ["rm -r ../state", "mv ../state ../moved"] {
+    for removal in ["chmod -R u+r ../state; rm -r ../state", "mv ../state ../moved"] {
         let mut world = World::new();
         world.add_fake_agent();
         world.ws(&["run", "--agent", "fake", "say one"]);

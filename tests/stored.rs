@@ -132,7 +132,7 @@ fn the_snapshots_and_worktrees_of_each_format_still_serve() {
         let model = Model::running();
         let world = World::with(&model);
         world.init_git();
-        world.sh(&format!("rm -r .git; tar --no-same-owner -xzf {sample}/changes.tar.gz -C .."));
+        world.sh(&format!("rm -r .git; tar --no-same-owner -xpzf {sample}/changes.tar.gz -C .."));
         for session in ["s1", "s2"] {
             world.write(format!("../state/environments/{session}.json"), json!(world.env).to_string());
         }

@@ -27,7 +27,8 @@ impl State {
         let (server, folder) = (self.server(), self.paths.door(id));
         if self.agent(id)?.outside.door.is_none() {
             private_folder(&folder)?;
-            let task = tokio::spawn(keep(server, id, Door::open(&folder)?));
+            let is_only_for_git = !self.ledger(id)?.kind.is_outside();
+            let task = tokio::spawn(keep(server, id, Door::open(&folder, is_only_for_git)?));
             self.agent_mut(id)?.outside.door = Some(task.abort_handle());
         }
         Ok(folder)

@@ -39,12 +39,13 @@ pub struct Caller {
 }
 
 impl Door {
-    pub fn open(folder: &Path) -> io::Result<Self> {
+    /// One that carries no command's input can stay `is_listable`, and so gets in no backup's way.
+    pub fn open(folder: &Path, is_listable: bool) -> io::Result<Self> {
         let knock = folder.join(KNOCK);
         _ = chmod(&knock, Mode::RUSR | Mode::WUSR);
         let knocks = pipe::Receiver::from_file(doorbell::hold(&knock)?)?;
         chmod(&knock, Mode::WUSR)?;
-        chmod(folder, Mode::WUSR | Mode::XUSR)?;
+        chmod(folder, if is_listable { Mode::RWXU } else { Mode::WUSR | Mode::XUSR })?;
         Ok(Self { folder: folder.into(), knocks })
     }
 
@@ -78,6 +79,13 @@ async fn hear([up, down]: &[PathBuf; 2]) -> io::Result<Caller> {
         if up.read_buf(&mut frames.0).await? == 0 {
             return Err(ErrorKind::UnexpectedEof.into());
         }
+    }
+}
+
+/// With no server at it, it has nothing to hide, and its owner has to be able to copy or delete it.
+impl Drop for Door {
+    fn drop(&mut self) {
+        _ = chmod(&self.folder, Mode::RWXU);
     }
 }
 
