@@ -126,3 +126,21 @@ fn a_registrys_login_is_offered_once_it_is_missed() {
     world.ws(&["approve", &session, "--always"]);
     assert_has(world.ws(&["run", "npm view @acme/a version"]), "1.2.3");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn where_no_sandbox_can_be_joined_each_command_gets_one_that_is_as_safe() {
+    let (_model, mut world) = World::repository();
+    let real = world.sh("command -v bwrap");
+    world.install(
+        "bwrap",
+        &format!("#!/bin/sh\n[ \"$1\" != --info-fd ] || {{ echo refused >&2; exit 1; }}\nexec {real} \"$@\"\n"),
+    );
+    assert_has(world.ws(&["doctor"]), "each command gets a sandbox of its own, since refused");
+    let site = Site::saying("served");
+    let tries = format!("touch made .envrc; cat ~/.profile; git config core.pager x; curl -s {}", site.url);
+    assert_has(world.ws(&["run", &tries]), "No such file");
+    assert_eq!((world.has("made"), world.has(".envrc"), site.visits().len()), (true, false, 0));
+    assert_lacks(world.read(".git/config"), "pager");
+    world.ws(&["review", "s1", "--commit", "made"]);
+}

@@ -72,6 +72,10 @@ fn what_only_tightens_needs_no_trust_and_survives_a_mistake_elsewhere() {
     let tight = "\u{feff}[Rules]\r\nallow = ['*']\r\nDeny = ['touch *']\r\n[limit]\r\ndollars = one\r\n[limits]\r\nturns = 2\r\n";
     world.write(".agents/config.toml", tight);
     assert_has(world.ws(&["run", "touch made"]), "denies it");
+    for mistake in ["```toml", "model = [", "model = \"\"\""] {
+        world.write(".agents/config.toml", format!("{mistake}\n[rules]\ndeny = ['touch *']\n"));
+        assert_has(world.ws(&["run", "touch made"]), "denies it");
+    }
     world.write(".agents/config.toml", tight.replace("turns = 2", "turns = 1"));
     assert_has(world.refusal(&["run", "true"]), "the limit is 1");
     world.write(".agents/config.toml", "environment = 'host'\nlimits.turns = 9999\nsandbox.readable = ['~']\n");

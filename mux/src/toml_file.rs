@@ -53,18 +53,24 @@ impl TomlFile {
 
     /// One value, whatever is wrong with the rest of the file.
     pub fn value<T: DeserializeOwned>(&self, keys: &[&str]) -> Option<T> {
-        let (table, _) = DeTable::parse_recoverable(&self.text);
-        let mut value = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-        for key in keys {
-            value = value
-                .get_ref()
-                .as_table()?
-                .iter()
-                .find(|(name, _)| name.get_ref().eq_ignore_ascii_case(key))?
-                .1
-                .clone();
-        }
-        T::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).ok()
+        // An open quote or bracket can swallow what follows, so each table is also read by itself.
+        let later_tables = self.text.match_indices("\n[").map(|(at, _)| at);
+        let starts: Vec<_> = [0].into_iter().chain(later_tables).chain([self.text.len()]).collect();
+        let mut parts = [&self.text[..]].into_iter().chain(starts.windows(2).map(|pair| &self.text[pair[0]..pair[1]]));
+        parts.find_map(|text| {
+            let (table, _) = DeTable::parse_recoverable(text);
+            let mut value = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+            for key in keys {
+                value = value
+                    .get_ref()
+                    .as_table()?
+                    .iter()
+                    .find(|(name, _)| name.get_ref().eq_ignore_ascii_case(key))?
+                    .1
+                    .clone();
+            }
+            T::deserialize(serde::de::IntoDeserializer::into_deserializer(value)).ok()
+        })
     }
 
     fn lower_keys(&self, table: &mut DeTable) -> Result<()> {

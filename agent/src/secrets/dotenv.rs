@@ -43,7 +43,7 @@ pub fn files_in(root: &Path, goes_deep: bool) -> Vec<PathBuf> {
 /// A parser of the format would expand variables and stop at the first line that it does not understand.
 pub fn secrets_in(text: &str) -> Vec<(String, String)> {
     let mut found = Vec::new();
-    let mut lines = text.trim_start_matches('\u{feff}').lines();
+    let mut lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
     while let Some(line) = lines.next() {
         // A key that is commented out is still a key.
         let Some((name, rest)) = line.trim_start_matches([' ', '\t', '#']).split_once('=') else { continue };
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_file_as_people_save_it_gives_the_same_secrets() {
-        let text = "\u{feff}export api_key = 'a b'\r\n\r\nPORT=3000\r\n# OLD_TOKEN=gone\nnot a line\nSECRET=x # why\n\
+        let text = "\u{feff}export api_key = 'a b'\r\n\r\nPORT=3000\r# OLD_TOKEN=gone\nnot a line\nSECRET=x # why\n\
                     PRIVATE=\"one\ntwo\"\nOTHER_KEY=${API_KEY}\nID=4f9a1c7e2b8d6f3a5c0e9b7d1f";
         let values: Vec<_> = secrets_in(text).into_iter().map(|(_, value)| value).collect();
         assert_eq!(values, ["a b", "gone", "x", "one", "two", "4f9a1c7e2b8d6f3a5c0e9b7d1f"]);

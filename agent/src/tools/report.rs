@@ -23,7 +23,8 @@ pub fn has_paused(status: &Status) -> bool {
 }
 
 /// Returns when `is_done` says so, the keeper quits, or the time is up.
-pub async fn wait(terminal: &Terminal, milliseconds: u64, mut is_done: impl FnMut(&Status) -> bool) {
+/// False when the time ran out.
+pub async fn wait(terminal: &Terminal, milliseconds: u64, mut is_done: impl FnMut(&Status) -> bool) -> bool {
     let follow = async {
         let mut link = terminal.connect().await?;
         // A program can start to read with no sign of it, and a keeper does not poll by itself.
@@ -37,7 +38,7 @@ pub async fn wait(terminal: &Terminal, milliseconds: u64, mut is_done: impl FnMu
             }
         }
     };
-    _ = tokio::time::timeout(Duration::from_millis(milliseconds).min(MAX_WAIT), follow).await;
+    tokio::time::timeout(Duration::from_millis(milliseconds).min(MAX_WAIT), follow).await.is_ok()
 }
 
 pub async fn report(host: &dyn Host, terminal: &Terminal, before: Seen) -> Result<ToolResult> {

@@ -96,7 +96,15 @@ impl Tool for Shell {
             }
         };
         let (terminal, _) = job.host.terminal(id)?;
-        report::wait(&terminal, self.wait_ms.unwrap_or(60_000), report::has_paused).await;
+        let wait_ms = self.wait_ms.unwrap_or(60_000);
+        let mut ledger = job.host.ledger();
+        // While the sandbox holds a command for a person's answer, the model has nothing to do but ask again.
+        while !report::wait(&terminal, wait_ms, report::has_paused).await && ledger.borrow().access.is_blocked() {
+            tokio::select! {
+                answered = ledger.wait_for(|ledger| !ledger.access.is_blocked()) => drop(answered?),
+                _ = report::wait(&terminal, u64::MAX, report::has_paused) => {}
+            }
+        }
         report::report(job.host, &terminal, report::seen(job.host, id)).await
     }
 }
