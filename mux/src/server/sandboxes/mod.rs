@@ -30,7 +30,7 @@ const KEY: &str = "key.json";
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const QUIT_PATIENCE: Duration = Duration::from_secs(5);
 /// How often a holder is told to stay while it is being used. On macOS it cannot tell that by itself.
-const REMINDER: Duration = Duration::from_secs(30);
+const REMINDER: Duration = Duration::from_secs(10);
 
 /// Commands with the same key share their processes and their network. Any of these would be a way around a boundary.
 #[derive(Clone, Debug, Serialize, Deserialize)]

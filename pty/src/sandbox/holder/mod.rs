@@ -26,7 +26,7 @@ use crate::doorbell;
 use crate::wire::{self, Lines};
 
 /// With no process in it a sandbox holds nothing, and making it again takes a moment.
-const IDLE_PATIENCE: Duration = Duration::from_secs(90);
+const IDLE_PATIENCE: Duration = Duration::from_secs(30);
 /// The same with no server, which leaves time for a keeper that the last one started.
 const ALONE_PATIENCE: Duration = Duration::from_secs(2);
 
