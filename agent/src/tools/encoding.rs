@@ -52,9 +52,10 @@ pub fn in_encoding_of(original: &[u8], revised: String) -> Result<Vec<u8>> {
                 continue;
             }
             let added: String = new_characters[step.new_range()].iter().collect();
+            let foreign = added.replace(|it: char| it.is_ascii(), "");
             ensure!(
-                added.is_ascii(),
-                "it is not in UTF-8, so only ASCII can be added to it; write {added:?} with a command, such as iconv"
+                foreign.is_empty(),
+                "it is not in UTF-8, so only ASCII can be added to it; write {foreign:?} with a command, such as iconv"
             );
             bytes.extend(added.bytes());
         }
