@@ -192,8 +192,16 @@ fn vet_other_interpreters(pieces: &[Piece]) -> Result<()> {
         let mut words = command.iter().map(|word| word.as_deref().unwrap_or_default());
         words.next().is_some_and(interpreter_in) && words.all(|word| word.starts_with('-'))
     };
+    // Rules also see each command without its leading options, but those say what its words are.
+    let is_abridged = |command: &Vec<Option<String>>| {
+        let is_its_whole = |other: &Vec<_>| {
+            other.len() > command.len() && other.first() == command.first() && other.ends_with(&command[1..])
+        };
+        !line.commands.contains(command) && line.reachable.iter().any(is_its_whole)
+    };
     ensure!(
-        !line.reachable.iter().any(|command| has_value_in_code(command)) && !line.commands.iter().any(reads_code),
+        !line.reachable.iter().any(|command| !is_abridged(command) && has_value_in_code(command))
+            && !line.commands.iter().any(reads_code),
         "a value would become part of a program; pass it as an argument, as in python3 -c 'import sys; print(sys.argv[1])' VALUE"
     );
     Ok(())
