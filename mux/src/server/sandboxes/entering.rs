@@ -13,7 +13,7 @@ use ws_agent::settings::Environment;
 use ws_pty::sandbox::{Entry, JOIN, Member, Network, View};
 
 use super::probe::Way;
-use super::{Key, guarded};
+use super::{Key, guarded, spec_for};
 use crate::server::Server;
 use crate::server::changes::Admission;
 use crate::server::state::State;
@@ -70,7 +70,11 @@ impl Server {
         confinement: &Confinement,
     ) -> Result<()> {
         let key = self.state.lock().sandbox_key(agent, place, confinement)?;
-        self.probe(&key, confinement).await.map(drop)
+        if self.probe(&key, confinement).await? == Way::Joining {
+            // It starts while the model thinks. If it cannot, the first command says why.
+            _ = self.state.lock().open_sandbox(&key, || spec_for(&key, confinement, false));
+        }
+        Ok(())
     }
 
     /// Starts the holder where one is of use, and tells whether commands join it.

@@ -66,6 +66,11 @@ impl Key {
     }
 }
 
+fn spec_for(key: &Key, confinement: &Confinement, is_trial: bool) -> Result<Spec> {
+    let bubblewrap = if cfg!(target_os = "linux") { confinement.find_program("bwrap")? } else { String::new() };
+    Ok(Spec { bubblewrap, network: key.network, shared: confinement.caches().into(), is_trial })
+}
+
 fn guarded(git_configs: &[PathBuf], files: &[PathBuf]) -> Vec<Guarded> {
     let with_kind = |kind| move |path: &PathBuf| Guarded { path: path.clone(), kind };
     git_configs
@@ -158,10 +163,7 @@ impl State {
 impl Server {
     /// Gives what works in it, once it is up.
     async fn open_sandbox(&self, key: &Key, confinement: &Confinement, is_trial: bool) -> Result<Mechanisms> {
-        let spec = || {
-            let bubblewrap = if cfg!(target_os = "linux") { confinement.find_program("bwrap")? } else { String::new() };
-            Ok(Spec { bubblewrap, network: key.network, shared: confinement.caches().into(), is_trial })
-        };
+        let spec = || spec_for(key, confinement, is_trial);
         let name = key.name();
         let is_leaving = |state: &State| {
             state
