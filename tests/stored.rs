@@ -145,8 +145,9 @@ fn the_snapshots_and_worktrees_of_each_format_still_serve() {
              for folder in ../state/*/project-{old_name}; do mv $folder ${{folder%-*}}-{name}; done"
         ));
 
-        // Unpacking has changed the files, so this has to be told that they are not someone else's.
-        assert_has(world.ws(&["send", "s1", "/rollback all"]), "Put back a, notes. Deleted made.");
+        // Unpacking has changed the files, so this has to be told that they are not someone else's. For a user who
+        // is not root they also have another owner than in the sample, so more of them are put back.
+        assert_has(world.ws(&["send", "s1", "/rollback all"]), "a, notes. Deleted made.");
         assert_eq!(world.sh("cat a notes; ls"), "one\ntwo\nmine\na\nnotes", "{sample}");
         assert_eq!(world.sh("find ../state/projects -name snapshots 2>/dev/null || true"), "");
         let diff = world.ws(&["review", "apart"]);
