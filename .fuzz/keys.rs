@@ -8,12 +8,12 @@ use ws_mux::paths::Paths;
 use ws_mux::toml_file::TomlFile;
 
 #[allow(dead_code)]
-#[path = "../ui/outer/decoder.rs"]
+#[path = "../ui/tui/src/outer/decoder.rs"]
 mod decoder;
 #[allow(dead_code)]
-#[path = "../ui/look/keymap.rs"]
+#[path = "../ui/tui/src/look/keymap.rs"]
 mod keymap;
-#[path = "../ui/look/keys.rs"]
+#[path = "../ui/tui/src/look/keys.rs"]
 mod keys;
 
 mod look {

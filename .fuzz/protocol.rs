@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         _ = serde_json::from_slice::<ws_pty::protocol::Request>(line);
         if let Ok(Notice::Frame(frame)) = serde_json::from_slice(line) {
             screen.apply(frame);
-            screen.text();
+            ws_pty::packed::screen_text(&screen);
         }
         let Ok(Envelope { request, .. }) = serde_json::from_slice::<Envelope<Request>>(line) else { continue };
         let written = serde_json::to_string(&request).unwrap();

@@ -1,24 +1,13 @@
 //! The `ws` program: its command line, its screen, and the hidden modes in which it is a server, a keeper or a shim.
 
-mod actions;
-mod app;
-mod cli;
-mod export;
-mod look;
 mod manual;
-mod outer;
-mod runtime;
-mod tasks;
-mod text;
-mod transcript;
-mod view;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use ws_agent::outside::shim;
-use ws_agent::sandbox::transfer;
+use ws_agent::safety::sandbox::transfer;
 use ws_agent::wakeup;
 use ws_mux::paths::Paths;
 use ws_mux::remote;
@@ -31,7 +20,7 @@ fn main() -> ExitCode {
         let is_closed_pipe =
             error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == std::io::ErrorKind::BrokenPipe);
         if !is_closed_pipe {
-            cli::warn(&format!("{error:#}"));
+            ws_cli::warn(&format!("{error:#}"));
         }
         ExitCode::FAILURE
     })
@@ -59,14 +48,14 @@ fn run() -> Result<ExitCode> {
         Some(sandbox::FIRST_PROCESS) => sandbox::run_first_process().map(|()| ExitCode::SUCCESS),
         Some(sandbox::JOIN) => sandbox::run_joined(arguments.collect()),
         Some(jobs::ARGUMENT) => jobs::run(&path()?),
-        Some(server::SEATED) => block_on(cli::seated::run(arguments.collect())),
+        Some(server::SEATED) => block_on(ws_mux::seated::run(arguments.collect())),
         Some(wakeup::SERVER) => block_on(wakeup::serve(path()?)).map(|()| ExitCode::SUCCESS),
         Some(remote::FAR_END) => block_on(remote::serve(&path()?.to_string_lossy())).map(|()| ExitCode::SUCCESS),
         Some(launch::SUPERVISOR) => launch::supervise(&Paths::new(path()?, path()?)),
         Some(launch::SERVER) => {
             block_on(server::run(Paths::new(path()?, path()?), manual::PAGES)).map(|()| ExitCode::SUCCESS)
         }
-        _ => block_on(cli::run()),
+        _ => block_on(ws_cli::run()),
     }
 }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::EventId;
 use crate::event::{Answer, Event, Question, Record};
-use crate::policy::Push;
-use crate::sandbox::SandboxConfig;
+use crate::safety::policy::Push;
+use crate::safety::sandbox::SandboxConfig;
 
 /// More answers than this cannot come between two looks of whoever waits for one.
 const MAX_ANSWERS: usize = 32;

@@ -2,8 +2,8 @@
 
 use crate::event::Event;
 use crate::library::Library;
-use crate::policy::CommandLine;
 use crate::provider::Api;
+use crate::safety::policy::CommandLine;
 use crate::tools::patch::{self, Operation};
 use crate::workflow::{Workflow, shell, template};
 

@@ -16,11 +16,11 @@ use crate::library::Role;
 use crate::lineage::Lineage;
 use crate::outside::Standing;
 use crate::place::Place;
-use crate::prompt;
 use crate::provider::ModelFacts;
 use crate::settings::Settings;
 use crate::spend::{ASSUMED_DOLLARS_A_TOKEN, Spend};
 use crate::task::{self, Task};
+use crate::turn::prompt;
 use crate::{CallKey, EventId, SessionId, TerminalId, workflow};
 
 const MAX_NOTICES: usize = 50;

@@ -22,14 +22,11 @@ macro_rules! stored_as_text {
 }
 
 pub mod access;
-pub mod acp;
-mod compaction;
 pub mod context;
 pub mod event;
 pub mod files;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
-mod host;
 mod ids;
 pub mod image;
 pub mod ledger;
@@ -38,12 +35,8 @@ pub mod lineage;
 pub mod mcp;
 pub mod outside;
 pub mod place;
-pub mod policy;
-mod prompt;
 pub mod provider;
-pub mod request;
-pub mod sandbox;
-pub mod secrets;
+pub mod safety;
 pub mod settings;
 pub mod spend;
 pub mod task;
@@ -52,8 +45,8 @@ pub mod turn;
 pub mod wakeup;
 pub mod workflow;
 
-pub use host::{Host, LastChange, Progress, Writing};
 pub use ids::{CallKey, EventId, Machine, ScheduleId, SessionId, TaskId, TerminalId};
+pub use turn::host::{Host, LastChange, Progress, Writing};
 
 /// In hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {

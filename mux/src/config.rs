@@ -10,10 +10,10 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 use ws_agent::outside::{AgentConfig, Profile};
-use ws_agent::policy::Rules;
 use ws_agent::provider::Api;
-use ws_agent::sandbox::SandboxConfig;
-use ws_agent::sandbox::container::Container;
+use ws_agent::safety::policy::Rules;
+use ws_agent::safety::sandbox::SandboxConfig;
+use ws_agent::safety::sandbox::container::Container;
 use ws_agent::settings::{Effort, Environment, Permissions, Toolkit};
 use ws_agent::spend::{Limits, Price};
 

@@ -11,6 +11,7 @@ pub mod project;
 pub mod protocol;
 pub mod remote;
 pub mod repo;
+pub mod seated;
 pub mod server;
 pub mod timing;
 pub mod toml_file;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ws_agent::library::{Library, Trust};
 use ws_agent::place::Place;
-use ws_agent::sandbox::Env;
+use ws_agent::safety::sandbox::Env;
 use ws_agent::tools::SeenFiles;
 use ws_agent::{SessionId, TerminalId};
 use ws_pty::Terminal;

@@ -11,6 +11,7 @@ use alacritty_terminal::term::cell::{Cell as GridCell, Flags};
 use alacritty_terminal::vte::ansi::{Attr, Handler, Hyperlink, Processor};
 use unicode_width::UnicodeWidthChar;
 
+use crate::screen::Screen;
 use crate::style::Style;
 
 /// Combining marks kept on one cell.
@@ -81,6 +82,11 @@ pub fn plain(packed: &[u8]) -> String {
     let mut text = Plain(String::with_capacity(packed.len()));
     parse(packed, &mut text);
     text.0
+}
+
+/// A screen as plain text, a line a row.
+pub fn screen_text(screen: &Screen) -> String {
+    screen.rows.iter().map(|row| format!("{}\n", plain(row.text.as_bytes()).trim_end_matches(' '))).collect()
 }
 
 fn parse(packed: &[u8], handler: &mut impl Handler) {

@@ -33,7 +33,7 @@ impl Terminal {
     pub fn excerpt(&self, snapshot: &Snapshot, from: u64, limit: usize) -> Excerpt {
         let screen = &snapshot.screen;
         if screen.header.alternate {
-            return Excerpt { text: screen.text().trim_end().to_owned(), next: from };
+            return Excerpt { text: packed::screen_text(screen).trim_end().to_owned(), next: from };
         }
         let visible = screen.packed(screen.used_rows());
         let (boundary, end) = (snapshot.history.end, snapshot.history.end + visible.len() as u64);

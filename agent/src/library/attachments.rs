@@ -8,8 +8,8 @@ use pulldown_cmark::{Event as Markdown, Parser, Tag};
 
 use crate::event::{Event, Said};
 
-use crate::policy::{Need, Policy, Verdict};
-use crate::sandbox::expand;
+use crate::safety::policy::{Need, Policy, Verdict};
+use crate::safety::sandbox::expand;
 use crate::tools::{SeenFiles, read};
 
 const MAX_ATTACHMENTS: usize = 20;

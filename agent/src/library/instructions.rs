@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::attachments::mentions;
 use super::{Library, inside, read_start};
-use crate::sandbox::expand;
+use crate::safety::sandbox::expand;
 
 /// The first that a folder has is read.
 const NAMES: &[&str] = &["AGENTS.md", "CLAUDE.md", "agents.md", "claude.md", "Agents.md", "Claude.md"];

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Library, inside, read, yaml, yaml_files};
-use crate::sandbox::expand;
+use crate::safety::sandbox::expand;
 use crate::settings::{Effort, Mode, Settings};
 
 pub(super) const FOLDER: &str = ".agents";

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use crate::library::{self, Library};
-use crate::sandbox::Env;
+use crate::safety::sandbox::Env;
 
 pub const PROJECT_FILE: &str = ".mcp.json";
 /// A server gets these of the session's variables, and those that its definition names.

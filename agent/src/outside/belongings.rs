@@ -11,8 +11,8 @@ use ws_pty::sandbox::Target;
 
 use super::{Home, Profile};
 use crate::mcp::{Definition, Transport};
-use crate::sandbox::network::{matches, target_of, urls_in};
-use crate::sandbox::{Access, Confinement, Env};
+use crate::safety::sandbox::network::{matches, target_of, urls_in};
+use crate::safety::sandbox::{Access, Confinement, Env};
 use crate::{files, library};
 
 /// Where the sandbox shows an agent's login and its settings, which can hold keys. Its commands cannot open what is here.
@@ -79,7 +79,7 @@ impl Profile {
             self.recipe.is_some_and(|recipe| recipe.keys.contains(&name)) || words().any(|word| word == name)
         };
         let mut own = env.clone();
-        own.retain(|name, _| !crate::secrets::variables::is_channel(name) && is_own(name));
+        own.retain(|name, _| !crate::safety::secrets::variables::is_channel(name) && is_own(name));
         own
     }
 

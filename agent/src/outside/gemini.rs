@@ -68,7 +68,7 @@ async fn watch(scene: Scene, id: String) {
     let look = move |screen: &Screen| {
         let state = match screen.header.title.chars().next() {
             // Its title does not always change for a question.
-            Some('✦') if screen.text().contains("1. Allow once") => State::NeedsPerson,
+            Some('✦') if ws_pty::packed::screen_text(&screen).contains("1. Allow once") => State::NeedsPerson,
             Some('✋') => State::NeedsPerson,
             Some('✦' | '⏲') => State::Working,
             _ => State::Idle,

@@ -1,5 +1,6 @@
 //! Agents that other people make. What is particular to each is one file and one entry in [`RECIPES`].
 
+pub mod acp;
 mod belongings;
 mod claude;
 mod codex;
@@ -19,7 +20,7 @@ pub use self::profile::{AgentConfig, Profile, Room};
 pub(crate) use self::standing::fold;
 pub use self::standing::{Event, Handed, Sign, Standing, State};
 use self::watch::Scene;
-use crate::sandbox::Env;
+use crate::safety::sandbox::Env;
 
 pub const RECIPES: &[Recipe] = &[claude::RECIPE, codex::RECIPE, opencode::RECIPE, gemini::RECIPE];
 

@@ -12,9 +12,9 @@ use ws_pty::sandbox::{Entry, Network, View};
 use super::belongings::Sharing;
 use super::{RECIPES, Recipe, recipe, shim};
 use crate::mcp::Definition;
-use crate::policy::Policy;
-use crate::sandbox::container::{Container, Work};
-use crate::sandbox::{Access, Confinement, Env};
+use crate::safety::policy::Policy;
+use crate::safety::sandbox::container::{Container, Work};
+use crate::safety::sandbox::{Access, Confinement, Env};
 use crate::settings::{Environment, Permissions};
 
 /// Runs the agent in a container, through the shim if this `ws` can run there. The shell stays, to reap orphans.

@@ -13,7 +13,7 @@ use ws_pty::relay::Hello;
 
 use super::belongings::FOR_THE_AGENT_ALONE;
 use super::{Recipe, recipe};
-use crate::sandbox::Env;
+use crate::safety::sandbox::Env;
 
 pub const SHELLS: &[&str] = &["bash", "zsh", "sh", "dash"];
 const DOOR: &str = "WS_DOOR";

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::acp::{Offer, SHELL};
 use crate::event::{self, Call, Purpose, Record, Stop, Usage};
 use crate::ledger::Ledger;
+use crate::outside::acp::{Offer, SHELL};
 use crate::{CallKey, EventId};
 
 /// Calls that may still get a terminal. A quick command's can arrive after its call has ended.

@@ -13,7 +13,7 @@ use ws_pty::screen::Screen;
 
 use super::{Sign, State};
 use crate::event::Usage;
-use crate::sandbox::Env;
+use crate::safety::sandbox::Env;
 
 /// Files give no notice of a change. They are read this often while the agent is busy, and just after a new title.
 const LOOK_GAP: Duration = Duration::from_millis(300);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Entry, Job, Tool, parse};
 use crate::event::{Ending, Outcome, ToolResult};
 use crate::place::Place;
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::{Host, SessionId};
 
 pub const ENTRY: Entry = Entry {

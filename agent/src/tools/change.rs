@@ -13,8 +13,8 @@ use super::seen::{self, Extent};
 use super::{Job, count, encoding};
 use crate::event::{Diff, Ending, ToolResult};
 use crate::files;
-use crate::policy::Need;
-use crate::secrets::Mask;
+use crate::safety::policy::Need;
+use crate::safety::secrets::Mask;
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_DIFF_CHARS: usize = 100_000;

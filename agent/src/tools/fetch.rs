@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{Entry, Job, OUTPUT_BYTES, Tool, blocking, parse};
 use crate::event::{Ending, ToolResult};
-use crate::policy::{Need, Verdict};
+use crate::safety::policy::{Need, Verdict};
 
 pub const ENTRY: Entry = Entry {
     name: "fetch",

@@ -12,7 +12,7 @@ use super::{Job, Tool, clip};
 use crate::event::{Ending, ToolResult};
 use crate::image::Image;
 use crate::mcp::{Server, State};
-use crate::policy::Need;
+use crate::safety::policy::Need;
 
 const MAX_CHARS: usize = 60_000;
 const MAX_IMAGES: usize = 4;

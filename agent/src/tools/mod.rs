@@ -38,7 +38,7 @@ pub use self::seen::SeenFiles;
 use crate::event::{Call, ToolResult, ToolSpec};
 use crate::ledger::OpenCall;
 use crate::library::Role;
-use crate::policy::{Need, Policy};
+use crate::safety::policy::{Need, Policy};
 use crate::settings::Toolkit;
 use crate::{Host, SessionId};
 

@@ -11,7 +11,7 @@ use super::seen::Extent;
 use super::{Entry, Job, Tool, clip, parse};
 use crate::event::ToolResult;
 use crate::files;
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::settings::Toolkit;
 
 pub(super) const ENTRY: Entry = Entry {

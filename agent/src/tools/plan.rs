@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Entry, Job, Tool, count, parse};
 use crate::event::{Ending, Event, Step, StepStatus, ToolResult};
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::settings::Toolkit;
 
 const STEPS: &str = r#"{"type": "array", "items": {"type": "object", "required": ["step", "status"], "properties":

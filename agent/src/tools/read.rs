@@ -12,7 +12,7 @@ use super::{Entry, Job, Tool, blocking, clip, parse};
 use crate::event::{Ending, ToolResult};
 use crate::files;
 use crate::image::{self, Image};
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::settings::Toolkit;
 
 pub(super) const ENTRY: Entry = Entry {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Entry, Job, Tool, parse};
 use crate::event::{Diff, Ending, ToolResult};
 use crate::library;
-use crate::policy::Need;
+use crate::safety::policy::Need;
 
 pub const ENTRY: Entry = Entry {
     name: "remember",

@@ -9,8 +9,8 @@ use super::{Job, Tool, understand};
 use crate::event::{Answer, Ending, Event, ToolResult};
 use crate::ledger::{Ledger, OpenCall};
 use crate::library::Role;
-use crate::policy::{Need, Verdict};
-use crate::request::notice;
+use crate::safety::policy::{Need, Verdict};
+use crate::turn::request::notice;
 use crate::{CallKey, Host, Writing};
 
 /// Takes one open call to its result, once the calls before it allow. Fails only when the log cannot be written.

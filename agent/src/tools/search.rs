@@ -12,8 +12,8 @@ use serde::Deserialize;
 use super::{Entry, Job, Tool, blocking, clip, count, parse};
 use crate::event::{Ending, ToolResult};
 use crate::files;
-use crate::policy::Need;
-use crate::sandbox::Access;
+use crate::safety::policy::Need;
+use crate::safety::sandbox::Access;
 
 pub const ENTRY: Entry = Entry {
     name: "search",

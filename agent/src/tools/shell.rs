@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Entry, Job, Tool, parse, report};
 use crate::event::{Purpose, ToolResult};
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::settings::Toolkit;
 
 pub const ENTRY: Entry = Entry {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Entry, Job, Tool, blocking, clip, parse};
 use crate::event::{Ending, ToolResult};
-use crate::policy::Need;
+use crate::safety::policy::Need;
 
 pub const ENTRY: Entry = Entry {
     name: "skill",

@@ -7,7 +7,7 @@ use ws_pty::protocol::Exit;
 use super::{Job, Tool, agent, mcp, report, run};
 use crate::event::{Ending, Purpose, Question, ToolResult};
 use crate::ledger::Ledger;
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::task::{self, Source, Task};
 use crate::workflow::Assignment;
 use crate::{CallKey, Host, SessionId};

@@ -11,7 +11,7 @@ use ws_pty::protocol::{Actor, Request, Status};
 use super::{Entry, Job, Tool, parse, report};
 use crate::TerminalId;
 use crate::event::{Ending, ToolResult};
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::settings::Toolkit;
 
 pub const ENTRY: Entry = Entry {

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::{Entry, Job, Tool, parse};
 use crate::event::{Ending, ToolResult};
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::wakeup::Wakeup;
 
 pub const ENTRY: Entry = Entry {

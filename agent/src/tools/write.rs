@@ -8,7 +8,7 @@ use super::change::{self, Change};
 use super::seen::Extent;
 use super::{Entry, Job, Tool, parse};
 use crate::event::ToolResult;
-use crate::policy::Need;
+use crate::safety::policy::Need;
 use crate::settings::Toolkit;
 
 pub const ENTRY: Entry = Entry {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tree_sitter::{Node, Parser};
 
 use super::template::{self, Piece, Reference};
-use crate::policy::CommandLine;
+use crate::safety::policy::CommandLine;
 
 const MARK: &str = "ws_value";
 /// What a value may stand inside.

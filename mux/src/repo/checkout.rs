@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use ws_agent::files;
 use ws_agent::place::Worktree;
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 
 use super::diff::MAX_DIFF_BYTES;
 use super::git::Git;

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use ws_agent::sandbox::{Confinement, Env, Repository};
+use ws_agent::safety::sandbox::{Confinement, Env, Repository};
 
 /// A session that was started from a hook or an alias has these, and they would lead git to another repository.
 const LOCATING_VARIABLES: &[&str] = &[

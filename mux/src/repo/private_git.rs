@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 use aws_lc_rs::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use ws_agent::files::{self, Attributes};
-use ws_agent::sandbox::{REAL_REPOSITORY, Repository};
+use ws_agent::safety::sandbox::{REAL_REPOSITORY, Repository};
 use ws_pty::doorbell::private_folder;
 
 use super::git::Git;

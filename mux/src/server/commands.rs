@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use ws_agent::SessionId;
-use ws_agent::acp::Setting;
 use ws_agent::event::{Event, Kind};
+use ws_agent::outside::acp::Setting;
 use ws_agent::settings::Mode;
 
 use self::Command::{Later, Now};

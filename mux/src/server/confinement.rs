@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use ws_agent::SessionId;
 use ws_agent::place::Place;
-use ws_agent::policy::Policy;
-use ws_agent::sandbox::container::Container;
-use ws_agent::sandbox::{Confinement, Env, Folders, Holding, Premises};
+use ws_agent::safety::policy::Policy;
+use ws_agent::safety::sandbox::container::Container;
+use ws_agent::safety::sandbox::{Confinement, Env, Folders, Holding, Premises};
 use ws_agent::settings::Environment;
 use ws_pty::sandbox::Network;
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use futures_util::future::join_all;
 use ws_agent::outside::Profile;
-use ws_agent::sandbox::Holding;
+use ws_agent::safety::sandbox::Holding;
 use ws_agent::settings::Environment;
 use ws_agent::{EventId, SessionId};
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ws_agent::event::{Event, Kind, Record};
-use ws_agent::secrets::{Mask, Secrets, dotenv, variables};
+use ws_agent::safety::secrets::{Mask, Secrets, dotenv, variables};
 use ws_agent::{SessionId, library};
 
 use super::environment;

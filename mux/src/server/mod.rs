@@ -63,8 +63,8 @@ use ws_agent::library::Manual;
 use ws_agent::mcp::Pool;
 use ws_agent::provider::Clients;
 use ws_agent::provider::chatgpt::Attempt;
-use ws_agent::sandbox::Surveys;
-use ws_agent::sandbox::registries::Registries;
+use ws_agent::safety::sandbox::Surveys;
+use ws_agent::safety::sandbox::registries::Registries;
 use ws_pty::{doorbell, signals};
 
 pub(crate) use self::disk::merge_abandoned_wal;

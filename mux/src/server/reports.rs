@@ -1,7 +1,7 @@
 //! What `/status`, `/context`, `/usage` and `/skills` say.
 
 use anyhow::Result;
-use ws_agent::request::{Conversation, FULL_PERCENT};
+use ws_agent::turn::request::{Conversation, FULL_PERCENT};
 use ws_agent::{SessionId, tools};
 
 use super::Server;

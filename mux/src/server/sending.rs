@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use ws_agent::event::{Event, Kind};
 use ws_agent::ledger::Ledger;
 use ws_agent::library;
-use ws_agent::policy::Policy;
+use ws_agent::safety::policy::Policy;
 use ws_agent::settings::Mode;
 use ws_agent::tools::blocking;
 use ws_agent::{EventId, SessionId};

@@ -1,9 +1,9 @@
 //! Works out what clients are shown of a session, and in particular who is waiting for whom.
 
 use anyhow::Result;
-use ws_agent::acp::Role;
 use ws_agent::event::{self, Kind, Outcome, Purpose, Reach};
 use ws_agent::ledger::Ledger;
+use ws_agent::outside::acp::Role;
 use ws_agent::outside::{self, State as Seated};
 use ws_agent::settings::Environment;
 use ws_agent::{EventId, SessionId, tools};

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use ws_agent::event::{self, Event, Purpose, Reach};
-use ws_agent::policy::Policy;
-use ws_agent::sandbox::Confinement;
-use ws_agent::sandbox::container::Work;
+use ws_agent::safety::policy::Policy;
+use ws_agent::safety::sandbox::Confinement;
+use ws_agent::safety::sandbox::container::Work;
 use ws_agent::settings::Environment;
 use ws_agent::{SessionId, TerminalId, tools};
 use ws_pty::protocol::{Exit, Notice, Request, Status};
@@ -364,7 +364,7 @@ impl Server {
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }
-        Ok(text + &snapshot.screen.text())
+        Ok(text + &ws_pty::packed::screen_text(&snapshot.screen))
     }
 }
 

@@ -69,15 +69,18 @@ impl EventListener for Outbox {
     }
 }
 
-impl Dimensions for Size {
+/// A size as the emulator takes it.
+struct GridSize(Size);
+
+impl Dimensions for GridSize {
     fn total_lines(&self) -> usize {
-        self.rows.into()
+        self.0.rows.into()
     }
     fn screen_lines(&self) -> usize {
-        self.rows.into()
+        self.0.rows.into()
     }
     fn columns(&self) -> usize {
-        self.cols.into()
+        self.0.cols.into()
     }
 }
 
@@ -95,7 +98,7 @@ impl Grid {
     pub fn new(size: Size, history: History) -> Self {
         let outbox = Outbox::default();
         Self {
-            term: Term::new(config(false), &size, outbox.clone()),
+            term: Term::new(config(false), &GridSize(size), outbox.clone()),
             history,
             size,
             palette: Palette::default(),
@@ -111,7 +114,7 @@ impl Grid {
     }
 
     pub fn start_over(&mut self) {
-        self.term = Term::new(config(false), &self.size, self.outbox.clone());
+        self.term = Term::new(config(false), &GridSize(self.size), self.outbox.clone());
         self.forget_modes();
     }
 
@@ -187,14 +190,14 @@ impl Grid {
             self.recall_history(size.rows.into());
         }
         (self.size, self.region) = (size, 0..size.rows.into());
-        self.term.resize(size);
+        self.term.resize(GridSize(size));
         self.empty_scrollback();
     }
 
     /// Puts the last lines of history back above the screen, so that a larger one can show them again.
     fn recall_history(&mut self, lines: usize) {
         let packed = self.history.take_last_lines(lines);
-        let mut scratch = Term::new(config(true), &Size { rows: 1, ..self.size }, Outbox::default());
+        let mut scratch = Term::new(config(true), &GridSize(Size { rows: 1, ..self.size }), Outbox::default());
         let mut parser: Processor = Processor::new();
         for line in packed.split_inclusive(|byte| *byte == b'\n') {
             parser.advance(&mut scratch, line);

@@ -165,7 +165,7 @@ fn resizing_loses_no_text() {
 fn a_taller_screen_shows_history_again() {
     let mut rig = Rig::new(10, 2).fed("one\r\ntwo\r\nthree\r\n$ ");
     rig.emulator.resize(Size { cols: 10, rows: 4 });
-    assert_eq!(rig.emulator.screen().text(), "one\ntwo\nthree\n$\n");
+    assert_eq!(crate::packed::screen_text(&rig.emulator.screen()), "one\ntwo\nthree\n$\n");
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn endless_sequences_are_capped() {
         .fed("\x1b[>1u".repeat(5000))
         .fed("b");
     let screen = rig.emulator.screen();
-    assert_eq!(screen.text(), format!("a{}b\n\n", "\u{301}".repeat(MAX_MARKS)));
+    assert_eq!(crate::packed::screen_text(&screen), format!("a{}b\n\n", "\u{301}".repeat(MAX_MARKS)));
     assert_eq!(screen.header.title, "");
 }
 
@@ -189,8 +189,8 @@ fn queries_are_answered_but_the_clipboard_is_not_readable() {
 #[test]
 fn a_synchronised_update_shows_all_at_once() {
     let mut rig = Rig::new(20, 1).fed("\x1b[?2026hhalf");
-    assert_eq!(rig.emulator.screen().text(), "\n");
-    assert_eq!(rig.fed(" done\x1b[?2026l").emulator.screen().text(), "half done\n");
+    assert_eq!(crate::packed::screen_text(&rig.emulator.screen()), "\n");
+    assert_eq!(crate::packed::screen_text(&rig.fed(" done\x1b[?2026l").emulator.screen()), "half done\n");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ws_agent::sandbox::guarded::is_harmless_git_setting;
+use ws_agent::safety::sandbox::guarded::is_harmless_git_setting;
 use ws_agent::{files, place};
 
 use super::survey::Survey;

@@ -17,7 +17,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use ws_agent::access::{FileVersion, SetAside};
 use ws_agent::event::Diff;
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 use ws_pty::doorbell::private_folder;
 
 pub use self::git_folders::risky_changes;

@@ -9,8 +9,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ws_agent::files;
-use ws_agent::sandbox::Repository;
-use ws_agent::sandbox::guarded::is_settings_file;
+use ws_agent::safety::sandbox::Repository;
+use ws_agent::safety::sandbox::guarded::is_settings_file;
 
 use super::git_folders;
 use crate::repo::git::Git;

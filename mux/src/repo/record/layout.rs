@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 
 /// What git keeps at the top of a git folder and we treat specially. Other names before these belong to a submodule's path.
 const KNOWN_ENTRIES: &[&str] = &[

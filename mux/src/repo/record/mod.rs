@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use ws_agent::SessionId;
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 use ws_pty::doorbell::private_folder;
 
 pub use self::authors::{Work, Writer};

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use ws_agent::event::Millis;
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 use ws_agent::{LastChange, SessionId};
 
 use super::Record;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use ws_agent::event::{Millis, now};
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 
 use super::authors::{Authors, Writer};
 use super::capture::Capture;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 
 use crate::repo::git::Git;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ws_agent::SessionId;
 use ws_agent::place::Place;
-use ws_agent::sandbox::{self, Access, Holding, Repository};
+use ws_agent::safety::sandbox::{self, Access, Holding, Repository};
 use ws_agent::settings::Environment;
 use ws_agent::tools::blocking;
 

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use tokio::task::AbortHandle;
 use ws_agent::access::{AccessRequest, SetAside, Urgency};
 use ws_agent::event::{Diff, Event, Kind, Reach};
-use ws_agent::sandbox::Confinement;
+use ws_agent::safety::sandbox::Confinement;
 use ws_agent::{SessionId, Writing};
 
 use crate::repo::guard::{Guard, Look, Occasion, Report, Terms};

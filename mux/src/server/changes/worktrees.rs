@@ -11,7 +11,7 @@ use ws_agent::SessionId;
 use ws_agent::event::Event;
 use ws_agent::ledger::WorktreeState;
 use ws_agent::place::{Place, Worktree};
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 use ws_agent::tools::blocking;
 
 use super::checkouts::repository_of;

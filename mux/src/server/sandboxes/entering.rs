@@ -7,8 +7,8 @@ use futures_util::future::OptionFuture;
 use ws_agent::SessionId;
 use ws_agent::event::Kind;
 use ws_agent::place::Place;
-use ws_agent::policy::Policy;
-use ws_agent::sandbox::Confinement;
+use ws_agent::safety::policy::Policy;
+use ws_agent::safety::sandbox::Confinement;
 use ws_agent::settings::Environment;
 use ws_pty::sandbox::{Entry, JOIN, Member, Network, View};
 

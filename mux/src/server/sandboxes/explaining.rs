@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ws_agent::access::{AccessRequest, Urgency, settings_for};
 use ws_agent::event::{Event, Reach};
-use ws_agent::sandbox::Obstacle;
+use ws_agent::safety::sandbox::Obstacle;
 use ws_agent::settings::Environment;
 use ws_agent::{SessionId, TerminalId};
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use ws_agent::access::{AccessRequest, Urgency};
-use ws_agent::sandbox::Repository;
+use ws_agent::safety::sandbox::Repository;
 use ws_agent::tools::blocking;
 use ws_agent::{SessionId, files, place};
 

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use ws_agent::SessionId;
-use ws_agent::sandbox::Confinement;
+use ws_agent::safety::sandbox::Confinement;
 use ws_pty::sandbox::{Answer, Guarded, GuardedKind, Mechanisms, Member, Network, Order, Question, Spec, Status};
 
 pub use self::entering::Entrance;

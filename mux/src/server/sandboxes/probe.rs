@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use ws_agent::sandbox::Confinement;
+use ws_agent::safety::sandbox::Confinement;
 use ws_pty::sandbox::{Member, Network};
 
 use super::Key;

@@ -1,0 +1,172 @@
+//! What a keeper and those who reach it say to each other, as JSON lines.
+//!
+//! Keepers outlive upgrades, so this protocol only grows: new fields have defaults, and both sides skip
+//! messages that they do not know.
+
+pub mod input;
+pub mod screen;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::input::Input;
+use crate::screen::{Frame, Screen, Size};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Actor {
+    Person,
+    Agent,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    /// Send the status, now and when it changes. Sent again, it has the keeper check for waiting again.
+    Follow,
+    /// Send frames, now and when the screen changes.
+    Watch,
+    Snapshot,
+    Input(Input, Actor),
+    /// The size this viewer has room for, if it wants a say. The viewer who typed last decides.
+    Fit(Option<Size>),
+    Resize(Size),
+    Palette(Palette),
+    Interrupt(Actor),
+    Kill {
+        force: bool,
+        by: Actor,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Notice {
+    Status(Status),
+    Frame(Frame),
+    Snapshot(Box<Snapshot>),
+    /// The program copied text just after this viewer typed.
+    Clipboard(String),
+}
+
+/// What a program is told when it asks for the terminal's colours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Palette {
+    pub foreground: [u8; 3],
+    pub background: [u8; 3],
+}
+
+impl Default for Palette {
+    fn default() -> Self {
+        Self { foreground: [0xe5; 3], background: [0; 3] }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::Signal(signal) => write!(f, "signal {signal}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Waiting {
+    /// A program is reading the terminal.
+    Input,
+    /// The same, on the alternate screen.
+    FullScreen,
+    /// An interactive shell is at its prompt.
+    Prompt,
+}
+
+/// How often a person has stepped in. What they typed is never recorded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Touches {
+    pub typed: u32,
+    pub interrupted: u32,
+    pub killed: u32,
+}
+
+impl Touches {
+    /// As in "typed into and killed".
+    pub fn deeds_since(self, then: Self) -> Option<String> {
+        let deeds = [
+            (self.typed > then.typed, "typed into"),
+            (self.interrupted > then.interrupted, "interrupted"),
+            (self.killed > then.killed, "killed"),
+        ];
+        let done: Vec<_> = deeds.iter().filter(|(happened, _)| *happened).map(|(_, deed)| *deed).collect();
+        (!done.is_empty()).then(|| done.join(" and "))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survivor {
+    /// `None` in a container.
+    pub pid: Option<i32>,
+    /// As the other commands of its sandbox know it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pid_inside: Option<i32>,
+    pub name: String,
+}
+
+impl std::fmt::Display for Survivor {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}{}", self.name, self.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub waiting: Option<Waiting>,
+    /// How the command ended. Its background children may live on.
+    pub exit: Option<Exit>,
+    pub survivors: Vec<Survivor>,
+    pub touches: Touches,
+    /// An agent has typed here, so a prompt is probably meant for it.
+    pub agent_typed: bool,
+    /// The keeper has quit.
+    pub closed: bool,
+}
+
+impl Status {
+    /// The keeper went without seeing the command end, as in a reboot.
+    pub fn is_lost(&self) -> bool {
+        self.closed && self.exit.is_none()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.closed || self.exit.is_some()
+    }
+}
+
+/// A terminal at one moment. This is also what a keeper saves.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    pub screen: Screen,
+    pub status: Status,
+    /// The offsets of history that scrollback shows.
+    pub history: Range<u64>,
+    /// The folder that the foreground program is in.
+    pub cwd: Option<PathBuf>,
+}
+
+impl Snapshot {
+    /// As it stands once the keeper has quit.
+    pub fn into_closed(mut self) -> Self {
+        self.status.closed = true;
+        self.status.waiting = None;
+        self.status.survivors.clear();
+        self
+    }
+}
