@@ -164,9 +164,18 @@ impl Program {
         let has_processes = self.reap_children();
         self.exit = self.reaper.as_mut().and_then(Reaper::exit).or(self.exit);
         if self.reaper.as_ref().is_some_and(Reaper::is_done) {
+            self.collect_reaper();
             return false;
         }
         has_processes
+    }
+
+    /// It reports just before it exits. As an orphan it might never be collected, and would keep the sandbox from ending.
+    fn collect_reaper(&mut self) {
+        let Some(reaper) = self.child.take() else { return };
+        // It has nothing left to do, and the wait would not end if a command had stopped it.
+        _ = sys::kill_process(reaper, Signal::KILL);
+        _ = rustix::io::retry_on_intr(|| sys::waitpid(Some(reaper), WaitOptions::empty()));
     }
 
     fn reap_children(&mut self) -> bool {
