@@ -37,6 +37,54 @@ fn a_killed_holder_takes_its_commands_along_and_the_next_gets_a_new_one() {
     assert_has(world.ask("s1", "echo again"), "again\n[exit 0]");
 }
 
+/// Starts the server below a process that adopts orphans and never collects them, as process 1 of many containers does.
+/// That process ends with its input.
+#[cfg(target_os = "linux")]
+fn start_below_a_careless_parent(world: &World) -> std::process::Child {
+    let script = "import ctypes, subprocess, sys
+PR_SET_CHILD_SUBREAPER = 36
+assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+subprocess.run([sys.argv[1], 'run', 'true'], stdin=subprocess.DEVNULL, check=True)
+print('started', file=open('../started', 'w'), flush=True)
+sys.stdin.read()";
+    let mut command = world.program("python3", &["-c", script, env!("CARGO_BIN_EXE_ws")]);
+    let parent = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    world.await_file("../started");
+    parent
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_keeper_leaves_no_reaper_for_others_to_collect() {
+    let (_model, world) = World::repository();
+    let mut parent = start_below_a_careless_parent(&world);
+    // A keeper and its reaper race to their ends, so one command would prove little.
+    for _ in 0..20 {
+        world.ask("s1", "true");
+    }
+    until("the keepers to end", || world.processes("keeper").is_empty());
+    assert_lacks(world.sh(&format!("ps -o comm= --ppid {}", parent.id())), "ws-reaper");
+    parent.wait().unwrap();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_dead_process_that_nobody_collects_does_not_hold_up_a_removal() {
+    let (_model, world) = World::repository();
+    let mut parent = start_below_a_careless_parent(&world);
+    world.ws(&["run", "--worktree", "echo trained > weights; sleep 600 &"]);
+    // This orphans the command's reaper, which is one of the sandbox's processes.
+    world.processes("keeper").iter().for_each(|(pid, _)| signal(*pid, rustix::process::Signal::KILL));
+    until("the reaper to be dead and not collected", || {
+        let children = world.sh(&format!("ps -o stat=,comm= --ppid {}", parent.id()));
+        children.lines().any(|line| line.starts_with('Z') && line.contains("ws-reaper"))
+    });
+    let removal = world.command(&["rm", "s2"]).output().unwrap();
+    assert_lacks(world.read("../state/server.log"), "would not end");
+    assert_has(String::from_utf8_lossy(&[removal.stdout, removal.stderr].concat()), "untracked files (weights)");
+    parent.wait().unwrap();
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn commands_have_the_sessions_umask_go_first_and_show_a_prompt_from_node() {

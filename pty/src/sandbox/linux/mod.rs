@@ -159,7 +159,7 @@ impl Sandbox {
         Ok(mounted)
     }
 
-    /// Returns once no process is left in it.
+    /// Returns once no process in it lives.
     pub fn end(&self) {
         self.own.end();
         self.shared.leave();

@@ -15,16 +15,20 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, set_dumpable_behavior};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 
 use super::descriptors;
 use crate::doorbell::private_folder;
+use crate::process;
 use crate::sandbox::{FIRST_PROCESS, Network, Order, Spec};
 
 /// How long another holder of the project may take to finish starting or leaving.
 const SIBLING_PATIENCE: Duration = Duration::from_secs(20);
+/// How often a sandbox that is slow to end is checked for having only dead processes left.
+const END_RECHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// Says that it runs, and waits for the end of its input.
 const PLACEHOLDER: [&str; 3] = ["/bin/sh", "-c", "echo; read -r _"];
 
@@ -210,7 +214,31 @@ impl Namespaces {
         Ok((started.open("ns/mnt")?, started.open("root")?))
     }
 
+    /// Returns once no process in it lives.
+    ///
+    /// The kernel keeps process 1, and so bubblewrap, until the dead have been collected too. A killed keeper leaves that to
+    /// whoever adopts its reaper, and process 1 of a container may never do it.
     pub fn end(&self) {
-        self.first_process.take();
+        let Some(mut first_process) = self.first_process.take() else { return };
+        let bubblewrap = &mut first_process.bubblewrap;
+        drop(bubblewrap.stdin.take());
+        let exit = process::exit_notice(Pid::from_child(bubblewrap));
+        while matches!(bubblewrap.try_wait(), Ok(None)) {
+            let mut exits: Vec<_> = exit.iter().map(|exit| PollFd::new(exit, PollFlags::IN)).collect();
+            if poll(&mut exits, Some(&END_RECHECK)) == Ok(0) && !self.has_living_process() {
+                // It must not stay behind, since it keeps the layers mounted.
+                _ = bubblewrap.kill();
+            }
+        }
+    }
+
+    /// A process that has died still names its process namespace, but has no mounts any more.
+    fn has_living_process(&self) -> bool {
+        let Ok(own) = fs::read_link(format!("/proc/self/fd/{}", self.processes.as_raw_fd())) else { return true };
+        let Ok(entries) = fs::read_dir("/proc") else { return true };
+        entries.flatten().any(|entry| {
+            let namespace = |kind| fs::read_link(entry.path().join("ns").join(kind));
+            namespace("pid").is_ok_and(|found| found == own) && namespace("mnt").is_ok()
+        })
     }
 }
