@@ -2,7 +2,6 @@
 
 #![no_main]
 
-use ws_agent::place::Place;
 use ws_mux::paths::Paths;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -11,5 +10,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let paths = Paths::new(folder.path().join("ws"), folder.path().join("ws"));
-    ws_agent::fuzz::imports(&paths.library(Place::find(folder.path(), None).unwrap(), &Default::default()));
+    ws_agent::fuzz::imports(&paths.library(ws_agent::place::find(folder.path(), None).unwrap(), &Default::default()));
 });

@@ -5,11 +5,11 @@ use crate::library::Library;
 use crate::provider::Api;
 use crate::safety::policy::CommandLine;
 use crate::tools::patch::{self, Operation};
-use crate::workflow::{Workflow, shell, template};
+use crate::workflow::{shell, template};
 
 /// An event a line.
 pub fn stream(api: Api, text: &str) {
-    let mut decoder = api.decoder();
+    let mut decoder = crate::provider::decoder(api);
     if text.lines().all(|event| decoder.feed(event, &|_| {}).is_ok())
         && let Some(reply) = decoder.finish()
     {
@@ -47,5 +47,5 @@ pub fn templates(text: &str, value: &str) {
     }
     _ = shell::fill(text, |_| Ok(value.into()));
     _ = CommandLine::parse(text);
-    _ = Workflow::parse("fuzz", text, &[]);
+    _ = crate::workflow::parse("fuzz", text, &[]);
 }

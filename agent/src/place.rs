@@ -3,55 +3,18 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+pub use ws_log::place::{Place, Worktree};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Place {
-    pub cwd: PathBuf,
-    /// What the agent may change. The home folder is never a project.
-    pub project: Option<PathBuf>,
-    /// Set when the project is a worktree that `ws` made.
-    pub worktree: Option<Worktree>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Worktree {
-    pub branch: String,
-    /// The checkout that it was made from, and is merged into.
-    pub origin: PathBuf,
-    /// The person's own checkout, which differs from `origin` for a worktree of a worktree.
-    pub repository: PathBuf,
-    /// The commit that it began at. Store format 1 has neither this nor the next, and follows the `HEAD` of `origin`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base: Option<String>,
-    /// The branch that `origin` was on then, which a merge goes into.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base_branch: Option<String>,
-}
-
-impl Place {
-    /// The project is the git root, or else the folder itself, unless that is `home` or above it.
-    pub fn find(cwd: &Path, home: Option<&Path>) -> io::Result<Self> {
-        let cwd = cwd.canonicalize()?;
-        let home = home.and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/".into());
-        let is_shared = |folder: &Path| ["/tmp", "/private/tmp"].map(Path::new).contains(&folder);
-        let mut candidates =
-            cwd.ancestors().take_while(|folder| !home.starts_with(folder) && !is_shared(folder)).peekable();
-        let own = candidates.peek().copied();
-        let project = candidates.find(|folder| folder.join(".git").exists()).or(own).map(Into::into);
-        Ok(Self { cwd, project, worktree: None })
-    }
-
-    /// The checkout that this worktree was made from; for any other place, itself.
-    pub fn origin(&self) -> Self {
-        let Some(Worktree { origin, .. }) = &self.worktree else { return self.clone() };
-        Self { cwd: origin.clone(), project: Some(origin.clone()), worktree: None }
-    }
-
-    /// The project as the person knows it, whose settings, trust and caches a worktree shares.
-    pub fn home_project(&self) -> Option<&Path> {
-        self.worktree.as_ref().map(|worktree| &worktree.repository).or(self.project.as_ref()).map(PathBuf::as_path)
-    }
+/// The project is the git root, or else the folder itself, unless that is `home` or above it.
+pub fn find(cwd: &Path, home: Option<&Path>) -> io::Result<Place> {
+    let cwd = cwd.canonicalize()?;
+    let home = home.and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/".into());
+    let is_shared = |folder: &Path| ["/tmp", "/private/tmp"].map(Path::new).contains(&folder);
+    let mut candidates =
+        cwd.ancestors().take_while(|folder| !home.starts_with(folder) && !is_shared(folder)).peekable();
+    let own = candidates.peek().copied();
+    let project = candidates.find(|folder| folder.join(".git").exists()).or(own).map(Into::into);
+    Ok(Place { cwd, project, worktree: None })
 }
 
 /// The files below a folder that git does not ignore, by their paths from there.

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+pub use ws_log::role::Role;
 
 use super::{Library, inside, read, yaml, yaml_files};
 use crate::safety::sandbox::expand;
-use crate::settings::{Effort, Mode, Settings};
+use crate::settings::{Effort, Mode};
 
 pub(super) const FOLDER: &str = ".agents";
 const BUILT_IN: &[(&str, &str)] = &[
@@ -19,21 +20,6 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("reviewer", include_str!("roles/reviewer.yaml")),
     ("tester", include_str!("roles/tester.yaml")),
 ];
-
-/// A list that is left out allows everything.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Role {
-    pub name: String,
-    pub description: String,
-    pub prompt: String,
-    pub model: Option<String>,
-    pub reasoning: Option<Effort>,
-    pub mode: Option<Mode>,
-    pub tools: Option<Vec<String>>,
-    pub agents: Option<Vec<String>>,
-    pub mcp: Option<Vec<String>>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -62,59 +48,6 @@ enum Source {
     Project(PathBuf),
     Person(PathBuf),
     BuiltIn(&'static str),
-}
-
-fn has(list: &Option<Vec<String>>, name: &str) -> bool {
-    list.as_ref().is_none_or(|names| names.iter().any(|it| it.eq_ignore_ascii_case(name)))
-}
-
-impl Role {
-    pub fn has_tool(&self, name: &str) -> bool {
-        has(&self.tools, name) || name == "terminal" && has(&self.tools, "shell")
-    }
-
-    pub fn may_start(&self, agent: &str) -> bool {
-        has(&self.agents, agent)
-    }
-
-    pub fn has_server(&self, name: &str) -> bool {
-        has(&self.mcp, name)
-    }
-
-    fn is_read_only(&self) -> bool {
-        matches!(self.mode, Some(Mode::Researcher | Mode::Plan))
-    }
-
-    /// As a sub-agent of `parent`, which it cannot outdo.
-    pub fn under(self, parent: &Self) -> Self {
-        let both = |own: Option<Vec<String>>, above: &Option<Vec<String>>| match own {
-            Some(names) => Some(names.into_iter().filter(|name| has(above, name)).collect()),
-            None => above.clone(),
-        };
-        Self {
-            model: self.model.or(parent.model.clone()),
-            reasoning: self.reasoning.or(parent.reasoning),
-            mode: if parent.is_read_only() { parent.mode } else { self.mode },
-            tools: both(self.tools, &parent.tools),
-            agents: both(self.agents, &parent.agents),
-            mcp: both(self.mcp, &parent.mcp),
-            ..self
-        }
-    }
-
-    /// What the session's settings come to for a sub-agent in this role.
-    pub fn narrow(&self, settings: Settings) -> Settings {
-        let mode = self.mode.filter(|_| self.is_read_only()).unwrap_or(settings.mode);
-        let (model, reasoning) = (self.model.clone().or(settings.model), self.reasoning.unwrap_or(settings.reasoning));
-        Settings { mode, model, reasoning, ..settings }
-    }
-
-    /// For a main agent, the model and the mode are only where its session starts.
-    pub fn take_settings(&mut self, settings: &mut Settings) {
-        settings.model = self.model.take().or(settings.model.take());
-        settings.reasoning = self.reasoning.take().unwrap_or(settings.reasoning);
-        settings.mode = self.mode.take().unwrap_or(settings.mode);
-    }
 }
 
 impl Library {

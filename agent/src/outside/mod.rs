@@ -9,16 +9,14 @@ mod opencode;
 mod profile;
 pub mod project_files;
 pub mod shim;
-mod standing;
 pub mod watch;
 
 use std::path::Path;
 
 use futures_util::future::LocalBoxFuture;
+pub use ws_log::outside::{Event, Handed, Sign, Standing, State};
 
 pub use self::profile::{AgentConfig, Profile, Room};
-pub(crate) use self::standing::fold;
-pub use self::standing::{Event, Handed, Sign, Standing, State};
 use self::watch::Scene;
 use crate::safety::sandbox::Env;
 

@@ -56,7 +56,7 @@ fn messages(model: &Model, context: &Context) -> Value {
                 }
                 Block::Thinking { .. } => {}
                 Block::Call(call) => {
-                    let (id, input) = (safe_id(&call.id), call.sendable_arguments());
+                    let (id, input) = (safe_id(&call.id), super::sendable_arguments(call));
                     push("assistant", json!({"type": "tool_use", "id": id, "name": call.name, "input": input}));
                 }
             }

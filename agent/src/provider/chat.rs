@@ -78,7 +78,7 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
 fn assistant_message(model: &Model, reply: &Reply) -> Value {
     let mut message = json!({"role": "assistant", "content": reply.text()});
     let call = |call: &Call| {
-        let function = json!({"name": call.name, "arguments": call.sendable_arguments().to_string()});
+        let function = json!({"name": call.name, "arguments": super::sendable_arguments(call).to_string()});
         json!({"id": call.id, "type": "function", "function": function})
     };
     if reply.calls().next().is_some() {

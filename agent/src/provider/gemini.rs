@@ -34,7 +34,7 @@ fn rebuilt(block: &Block) -> Option<Value> {
         Block::Text(text) => Some(json!({"text": text})),
         Block::Thinking { .. } => None,
         Block::Call(call) => {
-            let call = json!({"name": call.name, "args": call.sendable_arguments()});
+            let call = json!({"name": call.name, "args": super::sendable_arguments(call)});
             Some(json!({"functionCall": call, "thoughtSignature": FOREIGN_SIGNATURE}))
         }
     }

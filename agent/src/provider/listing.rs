@@ -4,33 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use reqwest::{Method, RequestBuilder};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Api, Endpoint, Failure, Model, elements, http};
+use super::{Api, Endpoint, Failure, Model, ModelFacts, Thinking, elements, http, wire};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Ollama sets memory aside for the whole window, so it is not asked for all that a model could take.
 const OLLAMA_CONTEXT: u64 = 32_768;
 const CONTEXT_FIELDS: &[&str] =
     &["/max_input_tokens", "/meta/n_ctx", "/max_model_len", "/context_length", "/context_window", "/inputTokenLimit"];
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ModelFacts {
-    pub context: Option<u64>,
-    pub max_output: Option<u64>,
-    pub thinking: Option<Thinking>,
-    /// It has refused an image.
-    pub is_blind: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Thinking {
-    Adaptive,
-    Budgeted,
-}
 
 async fn ask(request: RequestBuilder) -> Result<Value, Failure> {
     let refused = |_| Failure::Refused("the answer is not from a model API; check the base URL".into());
@@ -61,7 +43,7 @@ impl Endpoint {
     }
 
     async fn list(&self) -> Result<Vec<(String, ModelFacts)>, Failure> {
-        let list = ask(self.request(Method::GET, self.api.wire().models_path)).await?;
+        let list = ask(self.request(Method::GET, wire(self.api).models_path)).await?;
         Ok(elements(list.get("data").unwrap_or(&list["models"])).filter_map(entry).collect())
     }
 }

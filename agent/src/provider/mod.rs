@@ -1,4 +1,4 @@
-//! Models behind HTTP. Each wire format is one module and one entry in [`Api::wire`].
+//! Models behind HTTP. Each wire format is one module and one entry in `wire`.
 
 mod anthropic;
 mod chat;
@@ -19,15 +19,14 @@ use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt};
 pub use reqwest::Client;
 use reqwest::{Method, RequestBuilder};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
+pub use ws_log::model::{Api, ModelFacts, Thinking};
 
 use self::failure::Failure;
 pub(crate) use self::failure::Unfit;
 pub use self::http::{Clients, Proxies};
-pub use self::listing::{ModelFacts, Thinking};
 pub use self::pauses::{Pauses, tells_of_rate_limit};
 use crate::Progress;
 use crate::context::Context;
@@ -41,29 +40,18 @@ const MAX_RATE_LIMITED: Duration = Duration::from_secs(24 * 3600);
 /// More than any model writes in one reply; a server that sends more is broken.
 const MAX_STREAM_BYTES: usize = 128 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Api {
-    Anthropic,
-    Chat,
-    Responses,
-    Gemini,
-    Ollama,
+/// Makes the decoder for one stream of an API.
+pub(crate) fn decoder(api: Api) -> Box<dyn Decoder> {
+    (wire(api).decoder)()
 }
 
-impl Api {
-    pub(crate) fn decoder(self) -> Box<dyn Decoder> {
-        (self.wire().decoder)()
-    }
-
-    fn wire(self) -> &'static Wire {
-        match self {
-            Self::Anthropic => &anthropic::WIRE,
-            Self::Chat => &chat::WIRE,
-            Self::Responses => &responses::WIRE,
-            Self::Gemini => &gemini::WIRE,
-            Self::Ollama => &ollama::WIRE,
-        }
+fn wire(api: Api) -> &'static Wire {
+    match api {
+        Api::Anthropic => &anthropic::WIRE,
+        Api::Chat => &chat::WIRE,
+        Api::Responses => &responses::WIRE,
+        Api::Gemini => &gemini::WIRE,
+        Api::Ollama => &ollama::WIRE,
     }
 }
 
@@ -117,7 +105,7 @@ pub struct Model {
 
 impl Endpoint {
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        (self.api.wire().request)(self, method, path)
+        (wire(self.api).request)(self, method, path)
     }
 
     /// For the APIs that take the key as a bearer token.
@@ -145,7 +133,7 @@ impl Model {
     }
 
     pub(crate) async fn complete(&self, context: &Context, facts: &ModelFacts, show: Show<'_>) -> Result<Reply> {
-        let request = (self.endpoint.api.wire().completion)(self, facts, context);
+        let request = (wire(self.endpoint.api).completion)(self, facts, context);
         let (provider, began) = (&self.endpoint.provider, tokio::time::Instant::now());
         let (mut attempt, mut limits) = (0, 0);
         loop {
@@ -191,7 +179,7 @@ impl Model {
             }
             _ => sse_stream::SseByteStream::new(chunks).map(|event| Some(event.ok()?.data.unwrap_or_default())).boxed(),
         };
-        let mut decoder = self.endpoint.api.decoder();
+        let mut decoder = decoder(self.endpoint.api);
         while let Some(Some(data)) = self.patiently(events.next(), show).await? {
             if decoder.feed(&data, show)? {
                 break;
@@ -253,11 +241,9 @@ impl Model {
     }
 }
 
-impl Call {
-    /// The arguments as an object. Some servers refuse a whole conversation over one broken call in it.
-    fn sendable_arguments(&self) -> Value {
-        Value::Object(serde_json::from_str(&self.arguments).unwrap_or_default())
-    }
+/// A call's arguments as an object. Some servers refuse a whole conversation over one broken call in it.
+fn sendable_arguments(call: &Call) -> Value {
+    Value::Object(serde_json::from_str(&call.arguments).unwrap_or_default())
 }
 
 fn text_at(value: &Value, name: &str) -> String {

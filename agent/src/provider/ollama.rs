@@ -40,7 +40,8 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
             own["thinking"] = json!(text);
         }
         if !results.is_empty() {
-            let call = |call: &Call| json!({"function": {"name": call.name, "arguments": call.sendable_arguments()}});
+            let call =
+                |call: &Call| json!({"function": {"name": call.name, "arguments": super::sendable_arguments(call)}});
             own["tool_calls"] = reply.calls().map(call).collect();
         }
         messages.push(own);

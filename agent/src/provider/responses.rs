@@ -26,7 +26,7 @@ fn rebuilt(block: &Block) -> Option<Value> {
         Block::Text(text) => Some(json!({"type": "message", "role": "assistant", "content": text})),
         Block::Thinking { .. } => None,
         Block::Call(call) => {
-            let arguments = call.sendable_arguments().to_string();
+            let arguments = super::sendable_arguments(call).to_string();
             Some(json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}))
         }
     }

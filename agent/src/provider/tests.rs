@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 
 fn decode(api: Api, events: &[Value]) -> Option<Reply> {
-    let mut decoder = (api.wire().decoder)();
+    let mut decoder = (wire(api).decoder)();
     for event in events {
         decoder.feed(&event.to_string(), &|_| {}).ok()?;
     }

@@ -62,7 +62,7 @@ impl Change {
         let contents = revise(before.as_deref())?;
         let [old, new] =
             [&before, &contents].map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
-        let diff = Diff::between(&job.policy.place.cwd, &path, &old, &new);
+        let diff = crate::tools::diff_between(&job.policy.place.cwd, &path, &old, &new);
         Ok(Self { path, extent, before, contents, diff, permissions: None })
     }
 
@@ -93,7 +93,7 @@ impl Change {
             if is_known {
                 job.host.seen_files()?.remember(&path, change.contents.as_deref());
             }
-            result.diffs.push(change.diff.shortened());
+            result.diffs.push(shortened(change.diff));
         }
         Ok(ToolResult { output: lines.join("\n"), ..result })
     }
@@ -139,23 +139,21 @@ fn create(path: &Path, mut contents: &[u8], umask: u32) -> Result<()> {
     Ok(files::put(path, &files::draft_name(), &mut contents, files::Attributes { mode: 0o666 & !umask, owner: None })?)
 }
 
-impl Diff {
-    pub fn between(cwd: &Path, path: &Path, before: &str, after: &str) -> Self {
-        let lines = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(before, after);
-        let count = |tag| lines.iter_all_changes().filter(|change| change.tag() == tag).count();
-        let hunks = lines.unified_diff().context_radius(2).missing_newline_hint(false).to_string();
-        Self {
-            path: path.strip_prefix(cwd).unwrap_or(path).display().to_string(),
-            added: count(ChangeTag::Insert),
-            removed: count(ChangeTag::Delete),
-            hunks,
-        }
+pub fn diff_between(cwd: &Path, path: &Path, before: &str, after: &str) -> Diff {
+    let lines = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(before, after);
+    let count = |tag| lines.iter_all_changes().filter(|change| change.tag() == tag).count();
+    let hunks = lines.unified_diff().context_radius(2).missing_newline_hint(false).to_string();
+    Diff {
+        path: path.strip_prefix(cwd).unwrap_or(path).display().to_string(),
+        added: count(ChangeTag::Insert),
+        removed: count(ChangeTag::Delete),
+        hunks,
     }
+}
 
-    /// For a result. A request shows all of it.
-    pub(crate) fn shortened(self) -> Self {
-        Self { hunks: super::clip(&self.hunks, MAX_DIFF_CHARS), ..self }
-    }
+/// For a result. A request shows all of it.
+pub(crate) fn shortened(diff: Diff) -> Diff {
+    Diff { hunks: super::clip(&diff.hunks, MAX_DIFF_CHARS), ..diff }
 }
 
 pub(crate) fn existing(path: &Path) -> Result<Option<Vec<u8>>> {

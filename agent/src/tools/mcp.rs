@@ -10,7 +10,6 @@ use serde_json::{Map, Value};
 
 use super::{Job, Tool, clip};
 use crate::event::{Ending, ToolResult};
-use crate::image::Image;
 use crate::mcp::{Server, State};
 use crate::safety::policy::Need;
 
@@ -61,7 +60,7 @@ impl Tool for Remote {
                 ContentBlock::Text(text) => text.text,
                 ContentBlock::Image(image) if images.len() < MAX_IMAGES => {
                     let bytes = base64::prelude::BASE64_STANDARD.decode(image.data).unwrap_or_default();
-                    let image = Image::from_bytes(&bytes).ok().flatten();
+                    let image = crate::image::from_bytes(&bytes).ok().flatten();
                     images.extend(image.clone());
                     image.map_or("[An image that cannot be shown.]", |_| "[An image.]").into()
                 }

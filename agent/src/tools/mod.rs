@@ -35,12 +35,15 @@ pub(crate) use self::report::{outcome, terminal_news};
 pub(crate) use self::run::{await_answer, run};
 pub use self::seen::SeenFiles;
 
+pub use self::change::diff_between;
+pub(crate) use self::change::shortened;
 use crate::event::{Call, ToolResult, ToolSpec};
 use crate::ledger::OpenCall;
 use crate::library::Role;
 use crate::safety::policy::{Need, Policy};
 use crate::settings::Toolkit;
 use crate::{Host, SessionId};
+pub use ws_log::clip;
 
 /// Every entry is understood whatever the toolkit, since a conversation can change models.
 const TOOLS: &[Entry] = &[
@@ -201,11 +204,6 @@ pub fn subject(call: &Call) -> String {
 /// Runs file work off the server's one thread.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     ws_pty::shortage::on_thread(work).await?
-}
-
-/// At most `limit` characters of one line.
-pub fn clip(line: &str, limit: usize) -> String {
-    line.char_indices().nth(limit).map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -79,10 +79,10 @@ impl Tool for Read {
 /// `None` for any other kind of file.
 pub fn image(path: &Path) -> Result<Option<Image>> {
     let (mut reader, mut bytes) = (BufReader::new(files::open(path)?), Vec::new());
-    if Image::media_type_of(reader.fill_buf()?).is_some() {
+    if image::media_type_of(reader.fill_buf()?).is_some() {
         reader.take(image::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     }
-    Image::from_bytes(&bytes)
+    crate::image::from_bytes(&bytes)
 }
 
 pub fn numbered(path: &Path, first: usize, limit: usize) -> Result<ToolResult> {

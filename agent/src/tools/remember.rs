@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::{Entry, Job, Tool, parse};
-use crate::event::{Diff, Ending, ToolResult};
+use crate::event::{Ending, ToolResult};
 use crate::library;
 use crate::safety::policy::Need;
 
@@ -55,7 +55,7 @@ impl Tool for Remember {
         ws_pty::doorbell::private_folder(path.parent().unwrap_or(&path))?;
         let real = crate::place::resolve(&job.policy.place.cwd, &path)?;
         ws_pty::write_atomically(&real, after.as_bytes()).context("cannot write the memory")?;
-        let diffs = vec![Diff::between(&job.policy.place.cwd, &path, &before, &after)];
+        let diffs = vec![crate::tools::diff_between(&job.policy.place.cwd, &path, &before, &after)];
         Ok(ToolResult { diffs, ..ToolResult::new(Ending::Done, "Noted.") })
     }
 }

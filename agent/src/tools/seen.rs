@@ -86,7 +86,7 @@ pub async fn check(host: &dyn Host, file: &Path, now: Option<&[u8]>, extent: Ext
     seen.remember(file, now);
     let cwd = host.ledger().borrow().place.cwd.clone();
     let [then, text] = [&then[..], now.unwrap_or_default()].map(String::from_utf8_lossy);
-    let Diff { path, hunks, .. } = Diff::between(&cwd, file, &then, &text);
+    let Diff { path, hunks, .. } = crate::tools::diff_between(&cwd, file, &then, &text);
     if now.is_none() {
         bail!(
             "nothing was written: {path} has been deleted since you read it. Write it again if you mean to bring it back"

@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use crate::ledger::Ledger;
 use crate::library::Library;
-use crate::settings::{Environment, Mode};
 
 const MAX_SKILLS: usize = 100;
 const MAX_WITHHELD: usize = 40;
@@ -18,36 +17,11 @@ You are a coding agent in ws, a terminal workspace. Finish the task, check your 
 
 const SUB_AGENT: &str = "You are a sub-agent. Your last message is all that the agent who sent you will see.";
 
-/// What the settings mean for the model. A change is told in a note, so that the system prompt stays fixed.
-pub fn situation(Ledger { settings, parent, place, .. }: &Ledger) -> String {
-    let is_sub_agent = parent.is_some();
-    let mode = match (settings.mode, &settings.check) {
-        (Mode::Researcher, _) => "You cannot change files. Investigate, and answer with evidence.".into(),
-        _ if settings.is_read_only() => {
-            "You cannot change files. Investigate, then propose a plan for the user to accept.".into()
-        }
-        (Mode::Objective, Some(check)) if !is_sub_agent => format!("You are done only when this check passes: {check}"),
-        _ if place.project.is_none() && place.cwd.is_absolute() && settings.environment != Environment::Host => {
-            "This folder is no project, so you cannot change it. To have files changed, the user has to start ws in one.".into()
-        }
-        _ => "You may change the project.".to_owned(),
-    };
-    let environment = match settings.environment {
-        Environment::Sandbox => {
-            " Commands are sandboxed: they write only to the project, $TMPDIR and tools' caches, the home folder is hidden, and \
-             the user is asked about a new host."
-        }
-        Environment::Container(_) => " Each command gets a fresh container; only the project and /tmp last.",
-        Environment::Host => "",
-    };
-    mode + environment
-}
-
 /// With what was wrong with the files that went into it.
 pub fn system(ledger: &Ledger, library: &Library, withheld: &[String]) -> (String, Vec<String>) {
     let Ledger { place, parent, role, .. } = ledger;
     let mut prompt = format!("{ROLE}\n\nFolder: {} ({})\n", place.cwd.display(), std::env::consts::OS);
-    prompt += &situation(ledger);
+    prompt += &ledger.situation();
     if !withheld.is_empty() {
         _ = write!(
             prompt,

@@ -190,7 +190,7 @@ async fn tell_news(host: &dyn Host) -> Result<()> {
         }
     }
     let ledger = host.ledger().borrow().clone();
-    let situation = prompt::situation(&ledger);
+    let situation = ledger.situation();
     let has_changed = ledger.briefed_on.is_some_and(|known| known != situation);
     lines.extend(has_changed.then(|| format!("The user changed the settings. {situation}")));
     lines.extend(ledger.notes);

@@ -7,62 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use ws_log::workflow::{Finished, ROUND};
 
 use super::template::{self, Reference};
 use super::{Assignment, Step, Work, Workflow, shell};
-use crate::event::{Block, Call, Ending, Event, Outcome, Record, Reply, Stop};
-use crate::ledger::Ledger;
+use crate::event::{Block, Call, Ending, Event, Reply, Stop};
 use crate::tools::clip;
 use crate::tools::steps::Act;
 use crate::{Host, SessionId, mcp, turn};
-
-/// A key is a step's id, and then this and the round for each loop around it.
-const ROUND: char = '#';
-
-/// A workflow's part of the ledger.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Run {
-    pub workflow: Arc<Workflow>,
-    /// Turns since it last ran to its end.
-    tries: u32,
-    results: BTreeMap<String, Finished>,
-    agents: BTreeMap<String, SessionId>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Finished {
-    ending: Ending,
-    output: Arc<str>,
-    /// A check in a loop that failed. That is part of the run's course, so a retry does not repeat it.
-    is_settled: bool,
-}
-
-pub fn fold(ledger: &mut Ledger, record: &Record) {
-    match &record.event {
-        Event::Scripted { workflow } => Arc::make_mut(&mut ledger.run).workflow = workflow.clone(),
-        Event::TurnStarted { .. } => {
-            let run = Arc::make_mut(&mut ledger.run);
-            if matches!(ledger.outcome, Some((_, Outcome::Done))) {
-                *run = Run { workflow: run.workflow.clone(), ..Run::default() };
-            }
-            run.tries += 1;
-            run.results.retain(|_, it| it.ending == Ending::Done || it.is_settled);
-        }
-        Event::AgentStarted { call, agent } => {
-            let key = ledger.call(*call).map(|open| open.call.id.clone());
-            Arc::make_mut(&mut ledger.run).agents.extend(key.map(|key| (key, *agent)));
-        }
-        Event::ToolFinished { call, result } => {
-            let Some(open) = ledger.call(*call) else { return };
-            let is_settled = result.ending == Ending::Failed && open.terminal.is_some() && open.call.id.contains(ROUND);
-            let (key, output) = (open.call.id.clone(), result.output.as_str().into());
-            Arc::make_mut(&mut ledger.run).results.insert(key, Finished { ending: result.ending, output, is_settled });
-        }
-        _ => {}
-    }
-}
 
 /// What a step inherits from those before it.
 #[derive(Clone, Default)]

@@ -192,21 +192,19 @@ impl Checker<'_> {
     }
 }
 
-impl Workflow {
-    /// `file` is for the errors, and names a workflow that has no name of its own.
-    pub fn parse(file: &str, text: &str, given: &[(String, String)]) -> Result<Self> {
-        let File { name, inputs: declared, steps, .. } = yaml::parse(file, text)?;
-        let defaults = declared.iter().filter_map(|(key, value)| Some((key.clone(), text_of(value)?)));
-        let inputs = defaults.chain(given.iter().cloned()).map(|(key, value)| (key.to_lowercase(), value)).collect();
-        let used = declared.keys().map(|key| key.to_lowercase()).collect();
-        let mut checker = Checker { inputs: &inputs, used, ids: BTreeSet::new() };
-        let steps = checker.list(&steps, "steps", &mut BTreeSet::new(), false).with_context(|| file.to_owned())?;
-        if let Some(spare) = inputs.keys().find(|key| !checker.used.contains(*key)) {
-            bail!("{file} has no input called {spare}");
-        }
-        let stem = || PathBuf::from(file).file_stem().unwrap_or_default().to_string_lossy().into();
-        Ok(Self { name: name.unwrap_or_else(stem), inputs, steps, ..Self::default() })
+/// `file` is for the errors, and names a workflow that has no name of its own.
+pub fn parse(file: &str, text: &str, given: &[(String, String)]) -> Result<Workflow> {
+    let File { name, inputs: declared, steps, .. } = yaml::parse(file, text)?;
+    let defaults = declared.iter().filter_map(|(key, value)| Some((key.clone(), text_of(value)?)));
+    let inputs = defaults.chain(given.iter().cloned()).map(|(key, value)| (key.to_lowercase(), value)).collect();
+    let used = declared.keys().map(|key| key.to_lowercase()).collect();
+    let mut checker = Checker { inputs: &inputs, used, ids: BTreeSet::new() };
+    let steps = checker.list(&steps, "steps", &mut BTreeSet::new(), false).with_context(|| file.to_owned())?;
+    if let Some(spare) = inputs.keys().find(|key| !checker.used.contains(*key)) {
+        bail!("{file} has no input called {spare}");
     }
+    let stem = || PathBuf::from(file).file_stem().unwrap_or_default().to_string_lossy().into();
+    Ok(Workflow { name: name.unwrap_or_else(stem), inputs, steps, ..Workflow::default() })
 }
 
 enum Source {
@@ -258,7 +256,7 @@ impl Library {
             let text = text.with_context(|| {
                 format!("{wanted} is no file, and no workflow is called that; there are {}", known())
             })?;
-            return Workflow::parse(wanted, &text, inputs);
+            return parse(wanted, &text, inputs);
         };
         let (file, text) = self.workflow_text(&name, &source)?;
         if let Source::Project(path) = &source
@@ -266,6 +264,6 @@ impl Library {
         {
             self.trust.require(path, &text)?;
         }
-        Workflow::parse(&file, &text, inputs)
+        parse(&file, &text, inputs)
     }
 }

@@ -68,7 +68,7 @@ impl State {
 
     pub fn config_with_grants(&self, agent: SessionId) -> Result<Config> {
         let mut config = self.config(agent)?;
-        self.grants(agent).iter().for_each(|grant| grant.add_to(&mut config.sandbox));
+        self.grants(agent).iter().for_each(|grant| config.sandbox.allow(grant));
         Ok(config)
     }
 

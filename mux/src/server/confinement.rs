@@ -81,7 +81,7 @@ impl Server {
         anyhow::ensure!(place.cwd.is_dir(), "the folder {} does not exist", place.cwd.display());
         let (paths, scratch) = (&self.paths, self.paths.scratch(session));
         let mut config = config.clone();
-        self.state.lock().grants(session).iter().for_each(|grant| grant.add_to(&mut config.sandbox));
+        self.state.lock().grants(session).iter().for_each(|grant| config.sandbox.allow(grant));
         let env = environment::for_agent(paths, session, &config)?;
         let folders = Folders {
             skills: paths.library(place.clone(), &env).persons_skill_folders(),

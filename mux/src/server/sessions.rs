@@ -85,7 +85,7 @@ impl Server {
     }
 
     pub(super) fn defaults(&self, origin: &Origin, agent: Option<&str>) -> Result<Outset> {
-        let place = Place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))
+        let place = ws_agent::place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))
             .with_context(|| format!("cannot use the folder {}", origin.cwd.display()))?;
         let models = Models::load(&self.paths, &origin.env, place.home_project())?;
         let (mut model, config) = (models.default_name(), models.config);
@@ -203,7 +203,7 @@ impl State {
     pub fn take_variables(&mut self, agent: SessionId, origin: &Origin) -> Result<()> {
         let session = self.agent(agent)?.root;
         let own = self.ledger(session)?.place.clone();
-        let screens = Place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))?;
+        let screens = ws_agent::place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))?;
         let is_same_project = match &screens.project {
             Some(project) => [own.home_project(), own.project.as_deref()].contains(&Some(project)),
             None => screens.cwd == own.cwd,

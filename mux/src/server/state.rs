@@ -196,7 +196,7 @@ impl State {
         let env = environment::load(&self.paths, root).unwrap_or_default();
         let home = env.get("HOME").map(Path::new);
         let mut folders = env.get("PWD").map(Path::new).into_iter().chain(home);
-        let found = folders.find_map(|folder| Place::find(folder, home).ok());
+        let found = folders.find_map(|folder| ws_agent::place::find(folder, home).ok());
         found.unwrap_or(Place { cwd: "/".into(), ..Place::default() })
     }
 

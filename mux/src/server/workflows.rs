@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use ws_agent::event::{Event, Kind};
 use ws_agent::library::Library;
-use ws_agent::place::Place;
 use ws_agent::task::{self, Order, Source};
 use ws_agent::workflow::{Assignment, Step, StepConfig, Work, Workflow};
 use ws_agent::{CallKey, SessionId, outside};
@@ -25,7 +24,7 @@ fn options_of(config: &StepConfig) -> Options {
 
 impl Server {
     pub(super) fn library_at(&self, origin: &Origin) -> Result<Library> {
-        let place = Place::find(&origin.cwd, origin.env.get("HOME").map(Path::new));
+        let place = ws_agent::place::find(&origin.cwd, origin.env.get("HOME").map(Path::new));
         Ok(self
             .paths
             .library(place.with_context(|| format!("cannot use the folder {}", origin.cwd.display()))?, &origin.env))

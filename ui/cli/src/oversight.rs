@@ -8,7 +8,6 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 use ws_agent::library::Library;
-use ws_agent::place::Place;
 use ws_mux::paths::Paths;
 use ws_mux::project::Untrusted;
 use ws_mux::protocol::{Changes, Decision, Name, Origin, Request};
@@ -57,7 +56,7 @@ impl Review {
 }
 
 pub fn library(paths: &Paths, origin: &Origin) -> Result<Library> {
-    Ok(paths.library(Place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))?, &origin.env))
+    Ok(paths.library(ws_agent::place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))?, &origin.env))
 }
 
 /// Where a session is about to start, having said what it will ignore there.

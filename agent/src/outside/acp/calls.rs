@@ -77,7 +77,7 @@ impl Pending {
             match content {
                 ToolCallContent::Content(content) => texts.push(text_of(&content.content)),
                 ToolCallContent::Diff(diff) => {
-                    self.diff = Some(Diff::between(
+                    self.diff = Some(crate::tools::diff_between(
                         cwd,
                         &diff.path,
                         diff.old_text.as_deref().unwrap_or_default(),
@@ -156,6 +156,10 @@ impl Pending {
         };
         let (remark, diff) =
             (failure.map(|exit| exit.to_string()).unwrap_or_default(), self.diff.filter(|_| ending == Ending::Done));
-        ToolResult { remark, diffs: diff.into_iter().map(Diff::shortened).collect(), ..ToolResult::new(ending, output) }
+        ToolResult {
+            remark,
+            diffs: diff.into_iter().map(crate::tools::shortened).collect(),
+            ..ToolResult::new(ending, output)
+        }
     }
 }

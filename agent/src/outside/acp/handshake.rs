@@ -15,7 +15,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::channel::{Channel, Incoming};
-use super::{Offer, Stage};
+use super::{Offer, Stage, offer};
 use crate::event::{Event, Reach};
 use crate::mcp::{Definition, Transport};
 use crate::outside::{self, Profile};
@@ -67,7 +67,7 @@ impl Opening<'_> {
                 Incoming::Notification { params, .. } => {
                     serde_json::from_value(params)
                         .iter()
-                        .for_each(|it: &SessionNotification| self.offer.update(&it.update));
+                        .for_each(|it: &SessionNotification| offer::update(&mut self.offer, &it.update));
                 }
                 Incoming::Request { id, .. } => {
                     self.channel.hold().await;
@@ -133,7 +133,7 @@ async fn open(stage: &dyn Stage, channel: &mut Channel, profile: &Profile) -> Re
         }
     };
     let mut offer = opening.offer;
-    offer.adopt(&session);
+    offer::adopt(&mut offer, &session);
     // A new process has forgotten what was chosen. Choices that are still waiting come after.
     let waiting = stage.ledger().borrow().outside.choices.clone();
     let forgotten = known

@@ -16,18 +16,16 @@ mod usage;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+pub(crate) use ws_log::outside::SHELL;
+pub use ws_log::outside::{Offer, Role, Setting};
 use ws_pty::pipes::Pipes;
 use ws_pty::relay::Feed;
 
 pub use self::link::attend;
-pub use self::offer::{Offer, Role, Setting};
 use crate::event::Event;
 use crate::mcp::Definition;
 use crate::outside::{self, Profile};
 use crate::{CallKey, Host, turn};
-
-/// What an agent's call is named when it runs a command.
-pub(crate) const SHELL: &str = "shell";
 
 /// What the link needs from the session, beyond what a turn does.
 #[async_trait]

@@ -1,45 +1,14 @@
 //! What a `git push` would do, as far as its words tell, so that one question can cover the transfer too.
 
-use serde::{Deserialize, Serialize};
+pub use ws_log::access::Push;
 
 use super::command_line::Word;
 use crate::safety::sandbox::Remotes;
 
 const OPTIONS_WITH_VALUES: &[&str] = &["-o", "--push-option", "--repo", "--receive-pack", "--exec"];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Push {
-    pub url: String,
-    /// A branch or a tag of the remote, by its short name.
-    pub name: String,
-    pub is_forced: bool,
-    pub is_deletion: bool,
-}
-
 pub fn short_name(name: &str) -> &str {
     name.trim_start_matches("refs/heads/").trim_start_matches("refs/tags/")
-}
-
-impl Push {
-    /// Whether a person who agreed to this agreed to `other`.
-    pub fn covers(&self, other: &Self) -> bool {
-        (&self.url, &self.name, self.is_deletion) == (&other.url, &other.name, other.is_deletion)
-            && self.is_forced >= other.is_forced
-    }
-
-    /// Whether a lasting approval may stand for it. Only the remote itself knows its default branch for sure.
-    pub fn is_routine(&self) -> bool {
-        !self.is_forced && !self.is_deletion && !["main", "master"].contains(&self.name.as_str())
-    }
-
-    pub fn words(&self) -> String {
-        let deed = match (self.is_deletion, self.is_forced) {
-            (true, _) => "Deletes",
-            (_, true) => "Overwrites",
-            _ => "Updates",
-        };
-        format!("{deed} {} at {}, with your login", self.name, self.url)
-    }
 }
 
 /// Nothing for any other command, and for refs that are only known when it runs.

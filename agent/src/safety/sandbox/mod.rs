@@ -35,6 +35,7 @@ use self::git_settings::GitSettings;
 pub use self::git_settings::Remotes;
 pub use self::surveys::Surveys;
 pub use self::variables::withheld_from;
+use crate::access::Grant;
 use crate::place::{self, Place};
 
 pub type Env = BTreeMap<String, String>;
@@ -65,6 +66,20 @@ pub struct SandboxConfig {
     pub writable: Vec<String>,
     /// Variables to pass on although they look like secrets.
     pub env: Vec<String>,
+}
+
+impl SandboxConfig {
+    /// Adds what a person has allowed for a session.
+    pub fn allow(&mut self, grant: &Grant) {
+        match grant {
+            Grant::Host(host) => self.hosts.push(host.clone()),
+            Grant::Port(port) => self.ports.push(*port),
+            Grant::Readable(path) => self.readable.push(path.display().to_string()),
+            Grant::Writable(path) => self.writable.push(path.display().to_string()),
+            Grant::Variable(name) => self.env.push(name.clone()),
+            Grant::Fetch(_) => {}
+        }
+    }
 }
 
 /// Folders of `ws`'s own.

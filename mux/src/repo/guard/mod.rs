@@ -315,7 +315,7 @@ impl Guard {
             let [before, after] = [&agreed, &now].map(|version| self.versions.words(version.as_ref()));
             set_aside.push((
                 SetAside { path: path.clone(), version: now },
-                Diff::between(&self.root, &path, &before, &after),
+                ws_agent::tools::diff_between(&self.root, &path, &before, &after),
             ));
         }
         if !set_aside.is_empty() {

@@ -109,7 +109,9 @@ impl App {
             Some(Opening::Here(options)) => {
                 let wants_new = options != Default::default();
                 let Origin { cwd, env } = self.origin_on(machine);
-                let found = (machine == HERE).then(|| Place::find(cwd, env.get("HOME").map(Path::new)).ok()).flatten();
+                let found = (machine == HERE)
+                    .then(|| ws_agent::place::find(cwd, env.get("HOME").map(Path::new)).ok())
+                    .flatten();
                 let here = found.unwrap_or(Place { cwd: cwd.clone(), ..Place::default() });
                 let is_here = |it: &&SessionView| {
                     it.project.as_ref().unwrap_or(&it.cwd) == here.project.as_ref().unwrap_or(&here.cwd)

@@ -76,7 +76,7 @@ impl App {
 
     /// Only one on this machine.
     pub fn project(&self) -> Option<PathBuf> {
-        let here = || Place::find(&self.origin.cwd, self.origin.env.get("HOME").map(Path::new)).ok()?.project;
+        let here = || ws_agent::place::find(&self.origin.cwd, self.origin.env.get("HOME").map(Path::new)).ok()?.project;
         self.addressee().map_or_else(here, |session| session.project.clone()).filter(|_| self.is_here())
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
-use ws_agent::image::Image;
+use ws_agent::image;
 use ws_mux::paths::Paths;
 use ws_mux::protocol::Origin;
 
@@ -53,7 +53,7 @@ pub async fn paste_image(paths: &Paths) -> Result<String> {
     let reading = Command::new("/bin/sh").args(["-c", READ_CLIPBOARD]).stdin(Stdio::null()).kill_on_drop(true).output();
     let bytes =
         tokio::time::timeout(CLIPBOARD_TIMEOUT, reading).await.context("the clipboard does not answer")??.stdout;
-    Image::from_bytes(&bytes)?
+    image::from_bytes(&bytes)?
         .context("there is no image on the clipboard, or no wl-paste, xclip or pngpaste to read it")?;
     ws_pty::doorbell::private_folder(&paths.pastes())?;
     let path = paths.pastes().join(format!("{}.png", ws_agent::event::now()));

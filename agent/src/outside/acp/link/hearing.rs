@@ -18,6 +18,7 @@ use crate::event::{Answer, Block, Call, Ending, Event, Reply, Spent, Step, StepS
 use crate::ledger::OpenCall;
 use crate::outside::acp::calls::{amended, text_of};
 use crate::outside::acp::channel::Incoming;
+use crate::outside::acp::offer;
 use crate::outside::acp::{handshake, permission, services, usage};
 use crate::safety::policy::Verdict;
 use crate::tools::report;
@@ -114,7 +115,7 @@ impl Link<'_> {
             other => {
                 let known = self.stage.ledger().borrow().outside.offer.clone();
                 let mut offer = (*known).clone();
-                offer.update(&other);
+                offer::update(&mut offer, &other);
                 if offer != *known {
                     self.stage
                         .record(Event::Outside(outside::Event::Offered { offer: Arc::new(offer), settled: None }))?;

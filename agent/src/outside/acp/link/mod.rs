@@ -18,6 +18,7 @@ use super::calls::Pending;
 use super::channel::{Channel, stderr_tail};
 use super::{Stage, handshake};
 use crate::event::{Block, Event, Stop};
+use crate::outside::acp::offer;
 use crate::outside::{self, Handed, Profile};
 use crate::{CallKey, EventId, Progress, tools};
 
@@ -154,7 +155,7 @@ impl Link<'_> {
             self.sent = id;
             match offer.choice(&option, &value) {
                 Ok((setting, value)) => {
-                    self.channel.request(&id.to_string(), &setting.request(&conversation, &value)?).await?
+                    self.channel.request(&id.to_string(), &offer::request(setting, &conversation, &value)?).await?
                 }
                 Err(error) => return self.settle(id, Err(format!("{}: {error}", self.profile.name))),
             }
@@ -189,7 +190,7 @@ impl Link<'_> {
         match result {
             Ok(response) => {
                 own.offer.choice(option, value).iter().for_each(|(setting, value)| offer.set(&setting.id, value));
-                offer.adopt(&response);
+                offer::adopt(&mut offer, &response);
             }
             Err(failure) if own.handed.is_some_and(|handed| !handed.is_delivered && !handed.is_cancelled) => {
                 events.push(Event::Outside(outside::Event::Returned { stop: None, failure: Some(failure) }));

@@ -1,23 +1,30 @@
 //! What a person has chosen for a session. Its sub-agents have the same, less what their roles take away.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::event::Reach;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// What a person has chosen for a session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
-    /// `provider/model`; without it, the default at the time of each request.
+    /// The model, as `provider/model`. Without one, each request goes to the default model of that moment.
     pub model: Option<String>,
+    /// When the agent asks before it acts.
     pub permissions: Permissions,
+    /// What kind of work the agent does.
     pub mode: Mode,
+    /// Where the agent's commands run.
     pub environment: Environment,
     /// The command that ends an objective by passing.
     pub check: Option<String>,
+    /// How much the model reasons before it answers.
     pub reasoning: Effort,
-    /// Pay more for the provider's faster tier.
+    /// Whether requests use the provider's faster tier, which costs more.
     pub fast: bool,
 }
 
@@ -38,7 +45,8 @@ impl Settings {
 
 /// An enum whose variants each have a name and a line about them.
 macro_rules! choices {
-    ($type:ident { $($(#[$attribute:meta])* $variant:ident = $name:literal, $about:literal;)* }) => {
+    (#[doc = $summary:literal] $type:ident { $($(#[$attribute:meta])* $variant:ident = $name:literal, $about:literal;)* }) => {
+        #[doc = $summary]
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(into = "String", try_from = "String")]
         pub enum $type {
@@ -68,17 +76,31 @@ macro_rules! choices {
             }
         }
 
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                let description = concat!($summary, "\n", $("\n- `", $name, "`: ", $about),*);
+                json_schema!({"description": description.trim(), "type": "string", "enum": [$($name),*]})
+            }
+        }
+
         stored_as_text!($type);
     };
 }
 
-choices!(Permissions {
-    #[default]
-    Auto = "auto", "asks for what is not contained, and before discarding or publishing";
-    Manual = "manual", "asks for every command and edit";
-    Plan = "plan", "changes nothing";
-    AcceptAll = "accept-all", "never asks; deny rules and limits still hold";
-});
+choices! {
+    /// When an agent asks a person before it acts.
+    Permissions {
+        #[default]
+        Auto = "auto", "asks for what is not contained, and before discarding or publishing";
+        Manual = "manual", "asks for every command and edit";
+        Plan = "plan", "changes nothing";
+        AcceptAll = "accept-all", "never asks; deny rules and limits still hold";
+    }
+}
 
 impl Permissions {
     /// What `/yolo` makes of them.
@@ -87,31 +109,40 @@ impl Permissions {
     }
 }
 
-choices!(Mode {
-    #[default]
-    Code = "code", "changes the project";
-    Researcher = "researcher", "reads and answers; changes nothing";
-    Plan = "plan", "works out a plan; changes nothing";
-    Objective = "objective", "goes on until your check command passes";
-});
+choices! {
+    /// What kind of work an agent does.
+    Mode {
+        #[default]
+        Code = "code", "changes the project";
+        Researcher = "researcher", "reads and answers; changes nothing";
+        Plan = "plan", "works out a plan; changes nothing";
+        Objective = "objective", "goes on until your check command passes";
+    }
+}
 
-choices!(Effort {
-    #[default]
-    Auto = "auto", "as the model sees fit";
-    Off = "off", "as little as the model allows";
-    Low = "low", "quick";
-    Medium = "medium", "balanced";
-    High = "high", "thorough";
-    Xhigh = "xhigh", "more, where the model has it";
-    Max = "max", "the most, where the model has it";
-});
+choices! {
+    /// How much a model reasons before it answers.
+    Effort {
+        #[default]
+        Auto = "auto", "as the model sees fit";
+        Off = "off", "as little as the model allows";
+        Low = "low", "quick";
+        Medium = "medium", "balanced";
+        High = "high", "thorough";
+        Xhigh = "xhigh", "more, where the model has it";
+        Max = "max", "the most, where the model has it";
+    }
+}
 
-choices!(Toolkit {
-    #[default]
-    Standard = "standard", "shell, read, write and edit";
-    Openai = "openai", "exec_command and apply_patch";
-    Gemini = "gemini", "run_shell_command, read_file and replace";
-});
+choices! {
+    /// The names and arguments under which a model is offered its tools.
+    Toolkit {
+        #[default]
+        Standard = "standard", "shell, read, write and edit";
+        Openai = "openai", "exec_command and apply_patch";
+        Gemini = "gemini", "run_shell_command, read_file and replace";
+    }
+}
 
 impl Toolkit {
     /// The tools that a model was trained on.
@@ -157,6 +188,19 @@ impl FromStr for Environment {
             "host" => Ok(Self::Host),
             name => Ok(Self::Container(name.into())),
         }
+    }
+}
+
+impl JsonSchema for Environment {
+    fn schema_name() -> Cow<'static, str> {
+        "Environment".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "Where an agent's commands run: `sandbox`, `host`, or the name of a container in the config.",
+            "type": "string",
+        })
     }
 }
 

@@ -1,13 +1,19 @@
 //! The events and the part of the ledger that only outside agents have.
 
+mod offer;
+
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::offer::{NotOffered, Offer, Role, Setting, Way};
 use crate::event::{self, Call, Purpose, Record, Stop, Usage};
 use crate::ledger::Ledger;
-use crate::outside::acp::{Offer, SHELL};
 use crate::{CallKey, EventId};
+
+/// What an agent's call is named when it runs a command.
+pub const SHELL: &str = "shell";
 
 /// Calls that may still get a terminal. A quick command's can arrive after its call has ended.
 const MAX_UNLINKED: usize = 32;
@@ -51,24 +57,37 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What an outside agent's own interface is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "OutsideState")]
 pub enum State {
+    /// The agent waits for a message.
     #[default]
     Idle,
+    /// The agent is working.
     Working,
+    /// The agent waits for a person's answer in its terminal.
     NeedsPerson,
+    /// The agent has exited.
     Gone,
 }
 
-/// All that is known of an agent's own interface. The figures are totals.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// All that is known of an outside agent that runs its own interface in a terminal. The figures are totals.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "OutsideStatus")]
 pub struct Sign {
+    /// What the agent is doing.
     pub state: State,
+    /// The latest message that it was given.
     pub task: String,
+    /// Its latest answer.
     pub answer: String,
+    /// The number of tools that it has called.
     pub tool_calls: u64,
+    /// The tokens that it has used, if it reports them.
     pub usage: Option<Usage>,
+    /// What it has cost in dollars, if it reports that.
     pub cost: Option<f64>,
 }
 

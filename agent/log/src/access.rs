@@ -4,12 +4,11 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::EventId;
 use crate::event::{Answer, Event, Question, Record};
-use crate::safety::policy::Push;
-use crate::safety::sandbox::SandboxConfig;
 
 /// More answers than this cannot come between two looks of whoever waits for one.
 const MAX_ANSWERS: usize = 32;
@@ -28,14 +27,15 @@ pub enum Grant {
     Fetch(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How much depends on the answer to a request for access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Urgency {
     /// A command waits for the answer.
     Blocking,
-    /// Nothing waits, but work is undone until a person has looked.
+    /// Nothing waits, but some work is held back until a person has looked.
     Pending,
-    /// It may be ignored, and goes with the next message.
+    /// The request may be ignored. The next message withdraws it.
     Offer,
 }
 
@@ -66,6 +66,38 @@ pub struct AccessRequest {
     pub set_aside: Vec<SetAside>,
 }
 
+/// One ref that a `git push` would change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Push {
+    pub url: String,
+    /// A branch or a tag of the remote, by its short name.
+    pub name: String,
+    pub is_forced: bool,
+    pub is_deletion: bool,
+}
+
+impl Push {
+    /// Whether a person who agreed to this agreed to `other`.
+    pub fn covers(&self, other: &Self) -> bool {
+        (&self.url, &self.name, self.is_deletion) == (&other.url, &other.name, other.is_deletion)
+            && self.is_forced >= other.is_forced
+    }
+
+    /// Whether a lasting approval may stand for it. Only the remote itself knows its default branch for sure.
+    pub fn is_routine(&self) -> bool {
+        !self.is_forced && !self.is_deletion && !["main", "master"].contains(&self.name.as_str())
+    }
+
+    pub fn words(&self) -> String {
+        let deed = match (self.is_deletion, self.is_forced) {
+            (true, _) => "Deletes",
+            (_, true) => "Overwrites",
+            _ => "Updates",
+        };
+        format!("{deed} {} at {}, with your login", self.name, self.url)
+    }
+}
+
 /// An agent's part of the ledger.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Access {
@@ -90,17 +122,6 @@ impl Grant {
             Self::Variable(name) => ("env", name.as_str().into()),
             Self::Fetch(_) => return None,
         })
-    }
-
-    pub fn add_to(&self, config: &mut SandboxConfig) {
-        match self {
-            Self::Host(host) => config.hosts.push(host.clone()),
-            Self::Port(port) => config.ports.push(*port),
-            Self::Readable(path) => config.readable.push(path.display().to_string()),
-            Self::Writable(path) => config.writable.push(path.display().to_string()),
-            Self::Variable(name) => config.env.push(name.clone()),
-            Self::Fetch(_) => {}
-        }
     }
 }
 

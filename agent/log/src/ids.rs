@@ -1,9 +1,11 @@
 //! Ids. None is ever used twice in one store.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// No store counts this far, so the bits above are free to say which machine an id is from.
@@ -62,6 +64,24 @@ macro_rules! id {
             }
         }
 
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({
+                    "description": concat!("The id of a ", $noun, ", such as `", $prefix, "4`."),
+                    "type": "string",
+                    "pattern": concat!("^", $prefix, "[0-9]+$"),
+                })
+            }
+        }
+
         stored_as_text!($name);
     };
 }
@@ -71,6 +91,7 @@ id!(TerminalId, "t", "terminal", true);
 id!(EventId, "e", "request", false);
 id!(TaskId, "q", "task", true);
 id!(ScheduleId, "c", "schedule", true);
+id!(TurnId, "u", "turn", false);
 
 /// A tool call, by its place in a reply. The ids that providers give are not always unique.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

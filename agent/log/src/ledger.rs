@@ -5,22 +5,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use ws_pty::protocol::Exit;
+use ws_pty_protocol::Exit;
 
 use crate::access::Access;
 use crate::context::BYTES_PER_TOKEN;
 use crate::event::{
     Answer, Call, Event, Kind, Millis, Outcome, Purpose, Question, Record, Reply, Seen, Step, Stop, Usage,
 };
-use crate::library::Role;
 use crate::lineage::Lineage;
+use crate::model::ModelFacts;
 use crate::outside::Standing;
 use crate::place::Place;
-use crate::provider::ModelFacts;
-use crate::settings::Settings;
+use crate::role::Role;
+use crate::settings::{Environment, Mode, Settings};
 use crate::spend::{ASSUMED_DOLLARS_A_TOKEN, Spend};
 use crate::task::{self, Task};
-use crate::turn::prompt;
 use crate::{CallKey, EventId, SessionId, TerminalId, workflow};
 
 const MAX_NOTICES: usize = 50;
@@ -208,6 +207,32 @@ impl Ledger {
         pause.chain(self.calls().iter().filter_map(|open| Some((Some(open.key), open.open_question()?))))
     }
 
+    /// What the settings mean for the model. A change is told in a note, so that the system prompt stays fixed.
+    pub fn situation(&self) -> String {
+        let Self { settings, parent, place, .. } = self;
+        let is_sub_agent = parent.is_some();
+        let mode = match (settings.mode, &settings.check) {
+        (Mode::Researcher, _) => "You cannot change files. Investigate, and answer with evidence.".into(),
+        _ if settings.is_read_only() => {
+            "You cannot change files. Investigate, then propose a plan for the user to accept.".into()
+        }
+        (Mode::Objective, Some(check)) if !is_sub_agent => format!("You are done only when this check passes: {check}"),
+        _ if place.project.is_none() && place.cwd.is_absolute() && settings.environment != Environment::Host => {
+            "This folder is no project, so you cannot change it. To have files changed, the user has to start ws in one.".into()
+        }
+        _ => "You may change the project.".to_owned(),
+    };
+        let environment = match settings.environment {
+            Environment::Sandbox => {
+                " Commands are sandboxed: they write only to the project, $TMPDIR and tools' caches, the home folder is hidden, and \
+             the user is asked about a new host."
+            }
+            Environment::Container(_) => " Each command gets a fresh container; only the project and /tmp last.",
+            Environment::Host => "",
+        };
+        mode + environment
+    }
+
     pub fn apply(&mut self, record: &Record) {
         (self.last_event, self.updated_at) = (record.id, record.at);
         if matches!(record.event, Event::Asked { .. } | Event::Paused { .. } | Event::AccessAsked(_))
@@ -270,7 +295,7 @@ impl Ledger {
             Event::RolledBack { text } => {
                 self.notes.push(format!("The user put files back as they were earlier. {text}"))
             }
-            Event::Briefed { .. } => self.briefed_on = Some(prompt::situation(self)),
+            Event::Briefed { .. } => self.briefed_on = Some(self.situation()),
             Event::Allowance { spent } => {
                 self.allowance_from = *spent;
                 self.allowance_at = record.at;
@@ -319,7 +344,7 @@ impl Ledger {
             }
             Event::Note { seen, .. } => {
                 self.notes.clear();
-                self.briefed_on = Some(prompt::situation(self));
+                self.briefed_on = Some(self.situation());
                 seen.iter().for_each(|seen| self.note_seen(*seen));
             }
             Event::Reply(reply) => self.apply_reply(record.id, reply),

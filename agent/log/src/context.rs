@@ -2,8 +2,7 @@
 //! prefix of later ones.
 
 use crate::EventId;
-use crate::event::{Ending, Event, Outcome, Record, Reply, Said, ToolSpec};
-use crate::image::Image;
+use crate::event::{Ending, Event, Image, Outcome, Record, Reply, Said, ToolSpec};
 
 pub const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{self, Millis, Outcome, Record};
 use crate::ledger::Ledger;
-use crate::tools::clip;
-use crate::{EventId, ScheduleId, TaskId};
+use crate::{EventId, ScheduleId, TaskId, clip};
 
 /// Older ones are only in the log.
 const MAX_FINISHED: usize = 100;
@@ -79,15 +79,23 @@ impl Source {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How far a task has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "TaskState")]
 pub enum State {
+    /// The task waits for its turn.
     Queued,
+    /// An agent is working on it.
     Working,
-    /// For a person. Only views have this.
+    /// Its agent waits for a person.
+    // The log never holds this one: only views do.
     Waiting,
+    /// Its agent finished it.
     Done,
+    /// Its agent could not go on.
     Failed,
+    /// It was cancelled, or its turn was interrupted.
     Cancelled,
 }
 

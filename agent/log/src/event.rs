@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use ws_pty::protocol::{Exit, Touches};
+use ws_pty_protocol::{Exit, Touches};
 
-use crate::access::AccessRequest;
-use crate::image::Image;
-use crate::library::Role;
+use crate::access::{AccessRequest, Push};
+use crate::model::{Api, ModelFacts};
 use crate::place::Place;
-use crate::provider::{Api, ModelFacts};
-use crate::safety::policy::Push;
+use crate::role::Role;
 use crate::settings::Settings;
 use crate::spend::Spend;
 use crate::workflow::Workflow;
@@ -255,6 +254,19 @@ pub struct Said {
     pub images: Vec<Image>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    /// Base64.
+    pub data: String,
+}
+
+impl Image {
+    pub fn url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.data)
+    }
+}
+
 impl From<String> for Said {
     fn from(text: String) -> Self {
         Self { text, images: Vec::new() }
@@ -281,17 +293,24 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One step of an agent's plan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
+    /// What is to be done.
     pub step: String,
+    /// How far the agent has got with it.
     pub status: StepStatus,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How far an agent has got with a step of its plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StepStatus {
+    /// The agent has not begun it.
     Pending,
+    /// The agent is working on it.
     InProgress,
+    /// The agent has finished it.
     Completed,
 }
 
@@ -333,12 +352,14 @@ pub enum Purpose {
 }
 
 /// What a terminal's processes can get at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reach {
+    /// They can do all that the person can.
     Host,
-    /// By the sandbox or a container.
+    /// The sandbox or a container confines them.
     Contained,
+    /// They are confined, and cannot change the project either.
     ReadOnly,
 }
 
@@ -409,12 +430,16 @@ pub enum Stop {
     Partial,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Counts of tokens, as a provider reports them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
-    /// Cached tokens included.
+    /// The tokens sent to the model, cached ones included.
     pub input: u64,
+    /// The part of `input` that was read from the provider's cache.
     pub cached: u64,
+    /// The part of `input` that was written to the provider's cache.
     pub cache_written: u64,
+    /// The tokens that the model wrote.
     pub output: u64,
 }
 
@@ -518,12 +543,16 @@ pub enum Ending {
     Unknown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The changes to one file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Diff {
+    /// The file's path, which is relative if the file is in the agent's folder.
     pub path: String,
+    /// The number of lines added.
     pub added: usize,
+    /// The number of lines removed.
     pub removed: usize,
-    /// Unified, without file headers, and in a result cut short if very long.
+    /// The changes as a unified diff without file headers. In a call's result, a very long one is cut short.
     pub hunks: String,
 }
 

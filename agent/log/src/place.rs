@@ -1,0 +1,42 @@
+//! Where a session works.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub cwd: PathBuf,
+    /// What the agent may change. The home folder is never a project.
+    pub project: Option<PathBuf>,
+    /// Set when the project is a worktree that `ws` made.
+    pub worktree: Option<Worktree>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub branch: String,
+    /// The checkout that it was made from, and is merged into.
+    pub origin: PathBuf,
+    /// The person's own checkout, which differs from `origin` for a worktree of a worktree.
+    pub repository: PathBuf,
+    /// The commit that it began at. Store format 1 has neither this nor the next, and follows the `HEAD` of `origin`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The branch that `origin` was on then, which a merge goes into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_branch: Option<String>,
+}
+
+impl Place {
+    /// The checkout that this worktree was made from; for any other place, itself.
+    pub fn origin(&self) -> Self {
+        let Some(Worktree { origin, .. }) = &self.worktree else { return self.clone() };
+        Self { cwd: origin.clone(), project: Some(origin.clone()), worktree: None }
+    }
+
+    /// The project as the person knows it, whose settings, trust and caches a worktree shares.
+    pub fn home_project(&self) -> Option<&Path> {
+        self.worktree.as_ref().map(|worktree| &worktree.repository).or(self.project.as_ref()).map(PathBuf::as_path)
+    }
+}

@@ -1,0 +1,57 @@
+//! The fold that keeps each finished step's result.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Workflow;
+use crate::SessionId;
+use crate::event::{Ending, Event, Outcome, Record};
+use crate::ledger::Ledger;
+
+/// A key is a step's id, and then this and the round for each loop around it.
+pub const ROUND: char = '#';
+
+/// A workflow's part of the ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub workflow: Arc<Workflow>,
+    /// Turns since it last ran to its end.
+    pub tries: u32,
+    pub results: BTreeMap<String, Finished>,
+    pub agents: BTreeMap<String, SessionId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finished {
+    pub ending: Ending,
+    pub output: Arc<str>,
+    /// A check in a loop that failed. That is part of the run's course, so a retry does not repeat it.
+    pub is_settled: bool,
+}
+
+pub fn fold(ledger: &mut Ledger, record: &Record) {
+    match &record.event {
+        Event::Scripted { workflow } => Arc::make_mut(&mut ledger.run).workflow = workflow.clone(),
+        Event::TurnStarted { .. } => {
+            let run = Arc::make_mut(&mut ledger.run);
+            if matches!(ledger.outcome, Some((_, Outcome::Done))) {
+                *run = Run { workflow: run.workflow.clone(), ..Run::default() };
+            }
+            run.tries += 1;
+            run.results.retain(|_, it| it.ending == Ending::Done || it.is_settled);
+        }
+        Event::AgentStarted { call, agent } => {
+            let key = ledger.call(*call).map(|open| open.call.id.clone());
+            Arc::make_mut(&mut ledger.run).agents.extend(key.map(|key| (key, *agent)));
+        }
+        Event::ToolFinished { call, result } => {
+            let Some(open) = ledger.call(*call) else { return };
+            let is_settled = result.ending == Ending::Failed && open.terminal.is_some() && open.call.id.contains(ROUND);
+            let (key, output) = (open.call.id.clone(), result.output.as_str().into());
+            Arc::make_mut(&mut ledger.run).results.insert(key, Finished { ending: result.ending, output, is_settled });
+        }
+        _ => {}
+    }
+}
