@@ -1,10 +1,11 @@
 //! The files of one terminal, beside its history.
 
 use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use ws_sys::files::write_atomically;
 
 use crate::protocol::Snapshot;
 use crate::sandbox::Entry;
@@ -94,12 +95,4 @@ impl Folder {
             screen.header.cursor = Default::default();
         }
     }
-}
-
-/// Replaces a file in one step, readable by its owner alone.
-pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(contents)?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -12,11 +12,7 @@ use rustix::path::Arg;
 /// and a path that is missing is no error.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
     let removed = match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            // Whatever this cannot mend, the second try reports.
-            _ = make_writable(CWD, path);
-            fs::remove_dir_all(path)
-        }),
+        Ok(metadata) if metadata.is_dir() => remove_folder(path),
         Ok(_) => fs::remove_file(path),
         Err(error) => Err(error),
     };
@@ -24,6 +20,17 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         other => other,
     }
+}
+
+fn remove_folder(path: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(path).is_ok() {
+        return Ok(());
+    }
+    if let Err(error) = make_writable(CWD, path) {
+        // The second try reports what this could not mend.
+        tracing::debug!(%error, "cannot make a folder writable to remove it");
+    }
+    fs::remove_dir_all(path)
 }
 
 /// Goes from descriptor to descriptor, so that no path gets too long and no link is entered.
@@ -44,9 +51,12 @@ fn make_writable(parent: BorrowedFd, name: impl Arg + Copy) -> io::Result<()> {
     rustix::fs::fchmod(&folder, Mode::RWXU)?;
     for entry in Dir::read_from(&folder)? {
         let entry = entry?;
-        if entry.file_name() != c"." && entry.file_name() != c".." {
-            // One folder that belongs to somebody else must not keep the others.
-            _ = make_writable(folder.as_fd(), entry.file_name());
+        if entry.file_name() == c"." || entry.file_name() == c".." {
+            continue;
+        }
+        // One folder that belongs to somebody else must not keep the others.
+        if let Err(error) = make_writable(folder.as_fd(), entry.file_name()) {
+            tracing::debug!(%error, "cannot make an inner folder writable to remove it");
         }
     }
     Ok(())

@@ -1,0 +1,12 @@
+//! All that `ws` needs of an operating system. No other crate names a platform's API, or is compiled differently for one.
+//!
+//! Each module is a subject, and is written in terms that another system could also meet. A port adds a folder beside
+//! `unix` that has the same modules. Where only a choice differs, such as which sandbox to use, ask [`System`].
+
+mod system;
+#[cfg(unix)]
+mod unix;
+
+pub use system::System;
+#[cfg(unix)]
+pub use unix::{console, doorbell, files, paths, processes, shell, shortage, signals, sockets, watch};

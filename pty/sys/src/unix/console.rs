@@ -1,0 +1,83 @@
+//! The terminal that this process runs in, as raw bytes with no buffer between.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
+use tokio::io::Interest;
+use tokio::net::unix::pipe;
+
+/// What the terminal sends on standard input.
+pub struct Input(pipe::Receiver);
+
+impl Input {
+    pub fn open() -> io::Result<Self> {
+        // The descriptor stays blocking, because the shell that started this process shares that flag.
+        let input = io::stdin().as_fd().try_clone_to_owned()?;
+        Ok(Self(pipe::Receiver::from_owned_fd_unchecked(input)?))
+    }
+
+    /// Gives zero once the window has closed. Safe to cancel.
+    pub async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let is_closed = self.0.ready(Interest::READABLE).await?.is_read_closed();
+            let attempt = self.0.try_io(|| match rustix::io::ioctl_fionread(&self.0)? {
+                0 if is_closed => Ok(0),
+                0 => Err(ErrorKind::WouldBlock.into()),
+                _ => Ok(rustix::io::read(&self.0, &mut *buffer)?),
+            });
+            match attempt {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                done => return done,
+            }
+        }
+    }
+}
+
+/// Writes to standard output past the standard library's line buffer, so that a frame is one write.
+pub fn write(bytes: &[u8]) -> io::Result<()> {
+    let stdout = io::stdout();
+    let mut rest = bytes;
+    while !rest.is_empty() {
+        match rustix::io::write(&stdout, rest) {
+            Ok(written) => rest = &rest[written..],
+            Err(Errno::AGAIN | Errno::INTR) => {
+                match rustix::event::poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], None) {
+                    Ok(_) | Err(Errno::INTR) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub columns: u16,
+    pub rows: u16,
+}
+
+/// `None` when standard output is no terminal, or one that does not know its size.
+pub fn size() -> Option<Size> {
+    let size = rustix::termios::tcgetwinsize(io::stdout()).ok()?;
+    if size.ws_col == 0 || size.ws_row == 0 {
+        return None;
+    }
+    Some(Size { columns: size.ws_col, rows: size.ws_row })
+}
+
+/// The path by which another program can open the terminal on standard input.
+pub fn path() -> Option<PathBuf> {
+    let name = rustix::termios::ttyname(io::stdin(), Vec::new()).ok()?;
+    Some(super::paths::from_vec(name.into_bytes()).into())
+}
+
+/// Whether standard error goes to a regular file.
+pub fn is_stderr_a_file() -> bool {
+    use rustix::fs::FileType;
+    rustix::fs::fstat(io::stderr()).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::RegularFile)
+}

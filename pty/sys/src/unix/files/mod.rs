@@ -1,0 +1,79 @@
+//! Files and folders: what the system knows of them, who may open them, and changing them in one step.
+
+mod disk;
+mod metadata;
+pub mod no_follow;
+mod tree;
+
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+pub use self::disk::{DiskSpace, disk_space, reserve_space, sync_disk};
+pub use self::metadata::{
+    FileId, FileTime, Owner, Stamp, bytes_on_disk, changed_at, is_executable, is_private, is_socket,
+    is_writable_by_all, link_count, mode, modified_at,
+};
+pub use self::tree::remove_tree;
+
+/// Makes a folder that only this user can enter, and refuses one that belongs to someone else.
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let metadata = fs::symlink_metadata(path)?;
+    if Owner::of(&metadata).user != Owner::current().user {
+        return Err(io::Error::other(format!("{} belongs to another user", path.display())));
+    }
+    if metadata.is_dir() && !is_private(&metadata) {
+        set_mode(path, 0o700)?;
+    }
+    Ok(())
+}
+
+/// Options with which a new file can be opened by this user alone. The caller adds how to open it.
+pub fn private_options() -> OpenOptions {
+    let mut options = File::options();
+    options.mode(0o600);
+    options
+}
+
+/// Leaves an open file to its owner alone.
+pub fn make_private(file: &File) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(0o600))
+}
+
+/// Sets the bits that [`mode`] gives. A link is followed.
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// Replaces a file in one step. The new one is readable by its owner alone.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(contents)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Removes a file or a link. One that is missing is no error.
+pub fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+/// Opens a file to read and write it where it is. This fails if `path` itself is a link.
+pub fn open_in_place(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).custom_flags(libc::O_NOFOLLOW).open(path)
+}
+
+/// Makes `link` a symbolic link to `target`.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Whether the system would let this process write to `path`. A read-only mount counts.
+pub fn can_write(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+}

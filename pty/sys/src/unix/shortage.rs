@@ -1,0 +1,52 @@
+//! The system's limits on open files and processes, and the errors that show that one was reached.
+
+use std::io;
+use std::os::fd::AsFd;
+
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+/// What a call failed for lack of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    Descriptors,
+    Memory,
+    /// Threads count too. Only an error from starting one can be read so.
+    Processes,
+}
+
+impl Lack {
+    pub fn of(error: &io::Error) -> Option<Self> {
+        match error.raw_os_error()? {
+            libc::EMFILE | libc::ENFILE => Some(Self::Descriptors),
+            libc::ENOMEM => Some(Self::Memory),
+            libc::EAGAIN => Some(Self::Processes),
+            _ => None,
+        }
+    }
+}
+
+/// The call failed for lack of a descriptor or of memory, so it says nothing about the file that it named.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(Lack::of(error), Some(Lack::Descriptors | Lack::Memory))
+}
+
+/// Whether this process could open `count` more descriptors. Under a very low limit, a third of it is enough.
+pub fn has_spare_descriptors(count: u64) -> bool {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let mut trials = Vec::new();
+    for _ in 0..count.min(limit / 3) {
+        match io::stderr().as_fd().try_clone_to_owned() {
+            Ok(trial) => trials.push(trial),
+            Err(error) => return !is_shortage(&error),
+        }
+    }
+    true
+}
+
+/// Lets this process and its children open `wanted` descriptors, or as many as the system allows. It lowers no limit.
+pub fn raise_descriptor_limit(wanted: u64) -> io::Result<()> {
+    let mut limit = getrlimit(Resource::Nofile);
+    let allowed = wanted.min(limit.maximum.unwrap_or(u64::MAX));
+    limit.current = limit.current.map(|current| current.max(allowed));
+    Ok(setrlimit(Resource::Nofile, limit)?)
+}
