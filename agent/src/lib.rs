@@ -18,7 +18,7 @@ pub mod turn;
 pub mod wakeup;
 pub mod workflow;
 
-pub use turn::host::{Host, LastChange, Progress, Writing};
+pub use turn::host::{Host, LastChange, OutsideAgent, Progress, Writing};
 pub use ws_log::{CallKey, EventId, Machine, ScheduleId, SessionId, TaskId, TerminalId};
 pub use ws_log::{access, context, event, ledger, lineage, settings, task};
 

@@ -104,7 +104,7 @@ impl Profile {
     }
 
     /// What a person has to agree to before another agent starts this one. Fails where it could not work.
-    pub(crate) fn warning(&self, policy: &Policy) -> Result<Option<String>> {
+    pub fn warning(&self, policy: &Policy) -> Result<Option<String>> {
         let name = &self.name;
         ensure!(
             policy.confinement.as_ref().is_none_or(|it| it.network != Network::Closed),

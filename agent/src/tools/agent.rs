@@ -43,9 +43,9 @@ impl Tool for Delegate {
             role.may_start(self.name.as_deref().unwrap_or_default().trim()),
             "name has to be one of these: {allowed}"
         );
-        let outside = self.name.as_ref().map(|name| job.host.outside_agent(name)).transpose()?.flatten();
+        let outside = self.name.as_ref().map(|name| job.host.outside_agent(name, &job.policy)).transpose()?.flatten();
         ensure!(outside.is_none() || role.tools.is_none(), "an outside agent would not keep to your limits on tools");
-        let warning = outside.map(|agent| agent.warning(&job.policy)).transpose()?.flatten();
+        let warning = outside.and_then(|agent| agent.warning);
         Ok(Need::Delegate { task: self.task.clone(), writes: self.worktree == Some(true), warning })
     }
 

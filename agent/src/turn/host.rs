@@ -11,7 +11,6 @@ use ws_pty::Terminal;
 use crate::event::{Event, Purpose, Reach, Record};
 use crate::ledger::Ledger;
 use crate::library::Library;
-use crate::outside::Profile;
 use crate::provider::Model;
 use crate::safety::policy::Policy;
 use crate::safety::secrets::Mask;
@@ -59,6 +58,12 @@ pub enum LastChange {
     Others {
         before: Vec<u8>,
     },
+}
+
+/// An outside agent that could be given a task.
+pub struct OutsideAgent {
+    /// What a person should know before it starts.
+    pub warning: Option<String>,
 }
 
 #[async_trait]
@@ -142,7 +147,7 @@ pub trait Host: Send + Sync {
     ) -> Result<SessionId>;
 
     /// `None` when no outside agent has that name.
-    fn outside_agent(&self, name: &str) -> Result<Option<Profile>>;
+    fn outside_agent(&self, name: &str, policy: &Policy) -> Result<Option<OutsideAgent>>;
 
     fn ledger_of(&self, agent: SessionId) -> Result<watch::Receiver<Ledger>>;
 

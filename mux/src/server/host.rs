@@ -19,7 +19,7 @@ use ws_agent::safety::secrets::variables::is_channel;
 use ws_agent::tools::SeenFiles;
 use ws_agent::wakeup::Wakeup;
 use ws_agent::workflow::Assignment;
-use ws_agent::{CallKey, EventId, Host, LastChange, Progress, SessionId, TerminalId, Writing, mcp};
+use ws_agent::{CallKey, EventId, Host, LastChange, OutsideAgent, Progress, SessionId, TerminalId, Writing, mcp};
 use ws_pty::Terminal;
 
 use super::outside::first_choices;
@@ -249,8 +249,10 @@ impl Host for AgentHost {
         self.server.clone().hand_in(agent).await
     }
 
-    fn outside_agent(&self, name: &str) -> Result<Option<Profile>> {
-        Profile::find(name, &self.server.state.lock().config(self.id)?.agents)
+    fn outside_agent(&self, name: &str, policy: &Policy) -> Result<Option<OutsideAgent>> {
+        let agents = self.server.state.lock().config(self.id)?.agents;
+        let Some(profile) = Profile::find(name, &agents)? else { return Ok(None) };
+        Ok(Some(OutsideAgent { warning: profile.warning(policy)? }))
     }
 
     fn ledger_of(&self, agent: SessionId) -> Result<watch::Receiver<Ledger>> {
