@@ -71,8 +71,13 @@ impl Breakdown {
     }
 }
 
+/// A rough count of the tokens in a text of this many bytes.
+pub fn estimate_tokens(bytes: usize) -> u64 {
+    bytes as u64 / BYTES_PER_TOKEN
+}
+
 fn estimate(text: &str, images: &[Image]) -> u64 {
-    text.len() as u64 / BYTES_PER_TOKEN + images.len() as u64 * TOKENS_PER_IMAGE
+    estimate_tokens(text.len()) + images.len() as u64 * TOKENS_PER_IMAGE
 }
 
 impl Context {

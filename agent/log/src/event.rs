@@ -387,6 +387,11 @@ impl Reply {
         texts.collect::<Vec<_>>().join("\n\n")
     }
 
+    /// The size of the text and of the calls' arguments.
+    pub fn written_bytes(&self) -> usize {
+        self.text().len() + self.calls().map(|call| call.arguments.len()).sum::<usize>()
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.blocks.iter().filter_map(|block| if let Block::Call(call) = block { Some(call) } else { None })
     }

@@ -32,7 +32,7 @@ use serde_json::{Value, json};
 
 pub use self::report::OUTPUT_BYTES;
 pub(crate) use self::report::{outcome, terminal_news};
-pub(crate) use self::run::{await_answer, run};
+pub(crate) use self::run::{await_answer, run_open_calls};
 pub use self::seen::SeenFiles;
 
 pub use self::change::diff_between;

@@ -4,23 +4,42 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use futures_util::TryStreamExt;
+use futures_util::stream::FuturesUnordered;
 
 use super::{Job, Tool, understand};
 use crate::event::{Answer, Ending, Event, ToolResult};
-use crate::ledger::{Ledger, OpenCall};
-use crate::library::Role;
+use crate::ledger::Ledger;
 use crate::safety::policy::{Need, Verdict};
 use crate::turn::request::notice;
 use crate::{CallKey, Host, Writing};
 
-/// Takes one open call to its result, once the calls before it allow. Fails only when the log cannot be written.
-pub async fn run(host: &dyn Host, key: CallKey) -> Result<()> {
-    let runs_alongside =
-        |open: &OpenCall| understand(&open.call, &Role::default()).is_ok_and(|tool| tool.runs_alongside());
-    host.ledger().wait_for(|ledger| ledger.calls().iter().all(|open| open.key >= key || runs_alongside(open))).await?;
-    let call = host.ledger().borrow().call(key).context("the call is not open")?.call.clone();
-    let tool = understand(&call, &host.ledger().borrow().role);
-    finish(host, key, tool).await
+/// Takes every open call to its result. Fails only when the log cannot be written.
+///
+/// Calls run one after another, except that none waits for a call that runs alongside.
+pub async fn run_open_calls(host: &dyn Host) -> Result<()> {
+    let keys: Vec<CallKey> = host.ledger().borrow().calls().iter().map(|open| open.key).collect();
+    let mut running = FuturesUnordered::new();
+    for key in keys {
+        let tool = {
+            let ledger = host.ledger();
+            let ledger = ledger.borrow();
+            understand(&ledger.call(key).context("the call is not open")?.call, &ledger.role)
+        };
+        let runs_alongside = tool.as_ref().is_ok_and(|tool| tool.runs_alongside());
+        running.push(async move { finish(host, key, tool).await.map(|()| key) });
+        if !runs_alongside {
+            while let Some(finished) = running.try_next().await? {
+                if finished == key {
+                    break;
+                }
+            }
+        }
+        // Some tools never wait, and thousands of those would hold up the server's one thread.
+        tokio::task::coop::consume_budget().await;
+    }
+    while running.try_next().await?.is_some() {}
+    Ok(())
 }
 
 pub(super) async fn finish(host: &dyn Host, call: CallKey, tool: Result<Box<dyn Tool>>) -> Result<()> {

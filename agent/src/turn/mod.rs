@@ -6,7 +6,6 @@ pub(crate) mod prompt;
 pub mod request;
 
 use anyhow::{Context as _, Result, bail};
-use futures_util::future::try_join_all;
 
 use crate::event::{Answer, Ending, Event, Kind, Outcome, Purpose, Question, Stop, ToolResult};
 use crate::ledger::{Ledger, Turn};
@@ -53,9 +52,10 @@ pub async fn run(host: &dyn Host) -> Result<()> {
                 conversation.ask_model().await?;
             }
             (None, _) if turn.repeats >= STOP_AT_REPEATS => {
-                bail!("stopped: the model repeated the same {} call {} times", turn.calls[0].call.name, turn.repeats)
+                let name = turn.calls.iter().next().map_or("", |open| &open.call.name);
+                bail!("stopped: the model repeated the same {name} call {} times", turn.repeats)
             }
-            (None, _) => _ = try_join_all(turn.calls.iter().map(|open| tools::run(host, open.key))).await?,
+            (None, _) => tools::run_open_calls(host).await?,
         }
     }
 }

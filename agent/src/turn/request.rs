@@ -193,7 +193,7 @@ async fn tell_news(host: &dyn Host) -> Result<()> {
     let situation = ledger.situation();
     let has_changed = ledger.briefed_on.is_some_and(|known| known != situation);
     lines.extend(has_changed.then(|| format!("The user changed the settings. {situation}")));
-    lines.extend(ledger.notes);
+    lines.extend(ledger.notes.iter().cloned());
     if ledger.turn.is_some_and(|turn| turn.repeats >= WARN_AT_REPEATS) {
         lines.push("You keep making the same call. Do something else or answer, or the turn will be stopped.".into());
     }

@@ -161,7 +161,7 @@ impl State {
             task.abort();
         }
         open.check.into_iter().for_each(|terminal| self.signal(terminal, Request::Interrupt(Actor::Person)));
-        for call in &open.calls {
+        for call in open.calls.running() {
             call.terminal.into_iter().for_each(|terminal| self.signal(terminal, Request::Interrupt(Actor::Person)));
             if let Some(terminal) = call.terminal.filter(|_| ledger.kind.is_outside()).map(|id| self.paths.terminal(id))
             {
