@@ -136,7 +136,7 @@ impl Trial<'_> {
             it["terminals"].as_array().unwrap().iter().any(|it| is_it(&it))
         });
         let terminal = shown["terminals"].as_array().unwrap().iter().find(is_it).unwrap();
-        assert!(terminal["purpose"]["tool"].is_object(), "{terminal} is not linked to its call");
+        assert!(terminal["item"].is_string(), "{terminal} is not linked to its call");
         terminal["id"].as_str().unwrap().into()
     }
 

@@ -1,47 +1,22 @@
 //! A connection to a server, here or over SSH, which starts one when there is none.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::{self, File};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use interprocess::local_socket::GenericFilePath;
-use interprocess::local_socket::tokio::{Stream, prelude::*};
+use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use ws_agent::Machine;
-use ws_pty::wire::{self, Lines};
-use ws_pty::{doorbell, shortage};
+pub use ws_client::Disconnected;
+use ws_client::connection::{Connection, Start};
+use ws_client::launch::try_lock;
+use ws_pty::wire;
 
 use crate::paths::Paths;
-use crate::protocol::{Envelope, Hello, Message, Origin, PROTOCOL, Request, VERSION};
-use crate::server::{self, launch};
+use crate::protocol::{Envelope, Hello, Message, Origin, Request};
+use crate::server;
 
-const PATIENCE: Duration = Duration::from_secs(30);
-const RETRY_PAUSE: Duration = Duration::from_millis(3);
-/// A client that lost its server leaves this long for a restart, which may bring a newer program.
-const RESTART_GRACE: Duration = Duration::from_secs(2);
-/// How long a command tries to get a dropped link back.
 const LINK_PATIENCE: Duration = Duration::from_secs(120);
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Start {
-    Now,
-    AfterGrace,
-    Never,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the connection to the server was lost")]
-pub struct Disconnected;
-
-pub(crate) struct Pipe {
-    pub lines: Lines<Box<dyn AsyncRead + Unpin + Send + Sync>>,
-    pub writer: Box<dyn AsyncWrite + Unpin + Send + Sync>,
-    /// Ends with the pipe.
-    pub ssh: Option<tokio::process::Child>,
-}
 
 pub struct Client {
     pub server: Hello,
@@ -50,7 +25,7 @@ pub struct Client {
     /// Set over SSH: the folder and the environment of the login there.
     pub far_origin: Option<Origin>,
     paths: Paths,
-    pipe: Pipe,
+    pipe: Connection,
     next_id: u64,
     unread: VecDeque<Message>,
     /// By id, with the line of each that may be sent again: the server knows its token, and acts on it once.
@@ -94,84 +69,15 @@ impl Client {
         }
     }
 
-    fn over(paths: &Paths, server: Hello, far_origin: Option<Origin>, pipe: Pipe) -> Self {
+    async fn reach(paths: &Paths, start: Start) -> Result<Option<Self>> {
+        let Some(pipe) = Connection::reach(paths, start).await? else { return Ok(None) };
+        let (server, far_origin) = (pipe.server.clone(), pipe.far_origin.clone());
         let (machine, next_id, unread, unanswered) = Default::default();
-        Self { server, machine, far_origin, paths: paths.clone(), pipe, next_id, unread, unanswered }
+        Ok(Some(Self { server, machine, far_origin, paths: paths.clone(), pipe, next_id, unread, unanswered }))
     }
 
-    pub(crate) fn into_pipe(self) -> Pipe {
-        self.pipe
-    }
-
-    pub(crate) async fn reach(paths: &Paths, start: Start) -> Result<Option<Self>> {
-        if let Some(host) = &paths.remote {
-            let greeted = tokio::time::timeout(2 * PATIENCE, host.connect(start)).await;
-            let greeted = greeted.ok().with_context(|| format!("{} does not answer", host.name))??;
-            return Ok(greeted.map(|(server, origin, pipe)| Self::over(paths, server, Some(origin), pipe)));
-        }
-        let (began, mut launched) = (Instant::now(), None::<tokio::process::Child>);
-        let attempts = async {
-            loop {
-                if let Some(client) = Self::greet(paths).await {
-                    return Ok(Some(client));
-                }
-                if let Some(child) = &mut launched
-                    && child.try_wait()?.is_some_and(|status| !status.success())
-                {
-                    let log = fs::read_to_string(paths.log()).unwrap_or_default();
-                    bail!("the server cannot start: {}", log.lines().last().unwrap_or("it left no reason"));
-                }
-                // Taking the lock would make the folder again.
-                if start != Start::Now && server::is_removed(paths) {
-                    return Ok(None);
-                }
-                ensure!(shortage::has_spare_descriptors(2), shortage::DESCRIPTOR_ADVICE);
-                if !doorbell::ring(&paths.doorbell())
-                    && let Some(lock) = try_lock(paths)?
-                {
-                    match start {
-                        Start::Never => return Ok(None),
-                        Start::AfterGrace if paths.stop_marker().exists() => return Ok(None),
-                        Start::AfterGrace if began.elapsed() < RESTART_GRACE => {}
-                        Start::Now | Start::AfterGrace => launched = Some(launch::start(paths, lock)?),
-                    }
-                }
-                tokio::time::sleep(RETRY_PAUSE.max(began.elapsed() / 10)).await;
-            }
-        };
-        let timed_out = || format!("the server does not answer; see {}", paths.log().display());
-        tokio::time::timeout(PATIENCE, attempts).await.ok().with_context(timed_out)?.map_err(shortage::explain)
-    }
-
-    /// A server that has greeted a client does not stop for being idle, so no request is lost to that.
-    async fn greet(paths: &Paths) -> Option<Self> {
-        // The environment goes to whoever listens there, so it must be a folder of our own.
-        paths.sockets().exists().then(|| doorbell::private_folder(paths.sockets()))?.ok()?;
-        let (reader, writer) =
-            tokio::io::split(Stream::connect(paths.socket().to_fs_name::<GenericFilePath>().ok()?).await.ok()?);
-        let mut pipe = Pipe { lines: Lines::new(Box::new(reader)), writer: Box::new(writer), ssh: None };
-        let server = serde_json::from_slice(&pipe.lines.next().await?).ok()?;
-        Some(Self::over(paths, server, None, pipe))
-    }
-
-    /// Fails, naming the outdated side, unless both speak the same protocol.
     pub fn check_version(&self) -> Result<()> {
-        let Hello { version, protocol, .. } = &self.server;
-        let (place, fix) = match &self.paths.remote {
-            Some(host) => {
-                (format!(" on {}", host.name), format!("install this version there, and then `ws --host {}", host.name))
-            }
-            None => (String::new(), "`ws".into()),
-        };
-        ensure!(
-            *protocol >= PROTOCOL,
-            "the server{place} ({version}) is older than this ws ({VERSION}); {fix} server restart` upgrades it and keeps everything running"
-        );
-        ensure!(
-            *protocol == PROTOCOL,
-            "this ws ({VERSION}) is older than the server{place} ({version}); run the newer ws"
-        );
-        Ok(())
+        self.pipe.check_version(&self.paths)
     }
 
     /// The id that the reply to the next request will carry.
@@ -263,15 +169,4 @@ fn understand(
         unanswered.remove(id);
     }
     Ok(message)
-}
-
-/// The lock that makes a server the only one, unless a server holds it.
-fn try_lock(paths: &Paths) -> Result<Option<File>> {
-    doorbell::private_folder(&paths.state).with_context(|| format!("cannot use {}", paths.state.display()))?;
-    let lock = File::options().create(true).append(true).open(paths.lock())?;
-    match lock.try_lock() {
-        Ok(()) => Ok(Some(lock)),
-        Err(fs::TryLockError::WouldBlock) => Ok(None),
-        Err(fs::TryLockError::Error(error)) => Err(error).context("cannot lock the state folder"),
-    }
 }

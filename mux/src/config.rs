@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::DocumentMut;
 use ws_agent::outside::{AgentConfig, Profile};
 use ws_agent::provider::Api;
 use ws_agent::safety::policy::Rules;
@@ -16,14 +16,15 @@ use ws_agent::safety::sandbox::SandboxConfig;
 use ws_agent::safety::sandbox::container::Container;
 use ws_agent::settings::{Effort, Environment, Permissions, Toolkit};
 use ws_agent::spend::{Limits, Price};
+pub(crate) use ws_client::config::edit_file;
+use ws_client::config::{ClientConfig, item_at};
 
 use crate::paths::Paths;
 use crate::project::Project;
 use crate::remote::Host;
 use crate::toml_file::TomlFile;
 
-/// What `--agent` calls the own loop.
-pub const OWN_LOOP: &str = "ws";
+pub use ws_api::OWN_LOOP;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -117,6 +118,7 @@ fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) 
 impl Default for Config {
     fn default() -> Self {
         let seconds = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
+        let ClientConfig { keymap, theme, mouse, escape_ms, .. } = ClientConfig::default();
         Self {
             model: None,
             agent: None,
@@ -126,10 +128,10 @@ impl Default for Config {
             reasoning: Effort::default(),
             snapshots: true,
             bin_mib: 2048,
-            keymap: "tmux".into(),
-            theme: "auto".into(),
-            mouse: true,
-            escape_ms: 100,
+            keymap,
+            theme,
+            mouse,
+            escape_ms,
             stall_seconds: seconds(300),
             idle_exit_seconds: seconds(10),
             keep_output_mib: 1024,
@@ -204,6 +206,10 @@ impl Config {
         }
     }
 
+    pub fn named_hosts(paths: &Paths) -> Result<Vec<Host>> {
+        Ok(ClientConfig::load(paths)?.hosts())
+    }
+
     /// `None` for the own loop.
     pub fn outside_agent(&self, name: &str) -> Result<Option<Profile>> {
         let found = Profile::find(name, &self.agents)?;
@@ -218,38 +224,18 @@ impl Config {
 
     /// Sets values, each under its path of tables, and keeps the rest of the file as the person wrote it.
     pub fn set(paths: &Paths, values: &[(&[&str], &str)]) -> Result<()> {
-        Self::edit(paths, |document| {
-            for (keys, text) in values {
-                let item = item_at(document, keys)?;
-                let decor = item.as_value().map(|old| old.decor().clone()).unwrap_or_default();
-                let mut value = toml_edit::Value::from(*text);
-                *value.decor_mut() = decor;
-                *item = Item::Value(value);
-            }
-            Ok(())
-        })
+        Self::load(paths)?;
+        ws_client::config::set(paths, values)
     }
 
     pub(crate) fn add_to_lists(paths: &Paths, entries: &[ListEntry]) -> Result<()> {
-        Self::edit(paths, |document| add_entries(document, entries))
-    }
-
-    fn edit(paths: &Paths, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
         Self::load(paths)?;
-        std::fs::create_dir_all(&paths.config)?;
-        edit_file(&ws_agent::place::resolve(&paths.config, &paths.config_file())?, change)
+        ws_client::config::edit(paths, |document| add_entries(document, entries))
     }
 }
 
 /// A list by its table and its key, with a text or a number for it.
 pub(crate) type ListEntry = ([&'static str; 2], serde_json::Value);
-
-pub(crate) fn edit_file(path: &Path, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
-    let mut document: DocumentMut = TomlFile::read(path)?.as_ref().map_or("", TomlFile::text).parse()?;
-    change(&mut document)?;
-    ws_pty::write_atomically(path, document.to_string().as_bytes())
-        .with_context(|| format!("cannot write {}", path.display()))
-}
 
 pub(crate) fn add_entries(document: &mut DocumentMut, entries: &[ListEntry]) -> Result<()> {
     for (keys, entry) in entries {
@@ -264,14 +250,6 @@ pub(crate) fn add_entries(document: &mut DocumentMut, entries: &[ListEntry]) -> 
     Ok(())
 }
 
-fn item_at<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Result<&'a mut Item> {
-    let mut item = document.as_item_mut();
-    for key in keys {
-        item = entry(item.as_table_like_mut().with_context(|| format!("{key} is not in a table"))?, key);
-    }
-    Ok(item)
-}
-
 /// Lists add up, so a project cannot take a deny rule away.
 fn merge(below: &mut toml::Table, above: toml::Table) {
     for (key, value) in above {
@@ -281,14 +259,6 @@ fn merge(below: &mut toml::Table, above: toml::Table) {
             (_, value) => _ = below.insert(key, value),
         }
     }
-}
-
-fn entry<'a>(table: &'a mut dyn TableLike, key: &str) -> &'a mut Item {
-    let spelling =
-        table.iter().map(|(name, _)| name).find(|name| name.eq_ignore_ascii_case(key)).unwrap_or(key).to_owned();
-    let mut empty = Table::new();
-    empty.set_implicit(true);
-    table.entry(&spelling).or_insert(Item::Table(empty))
 }
 
 #[cfg(test)]
@@ -319,15 +289,5 @@ mod tests {
             let error = parse(text).unwrap_err();
             assert!(error.starts_with(start), "{error}");
         }
-    }
-
-    #[test]
-    fn setting_a_value_keeps_comments() {
-        let home = tempfile::tempdir().unwrap();
-        let paths = Paths::new(home.path().into(), home.path().into());
-        std::fs::write(paths.config_file(), "# mine\nTheme = \"dark\" # for now\n").unwrap();
-        Config::set(&paths, &[(&["theme"], "light"), (&["providers", "a", "api"], "chat")]).unwrap();
-        let text = std::fs::read_to_string(paths.config_file()).unwrap();
-        assert_eq!(text, "# mine\nTheme = \"light\" # for now\n\n[providers.a]\napi = \"chat\"\n");
     }
 }

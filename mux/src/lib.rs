@@ -1,18 +1,17 @@
-//! The server that holds sessions, the protocol it speaks, and a client for it.
+//! The server that holds sessions.
 
 pub mod client;
-pub mod composer;
 pub mod config;
-pub mod layout;
 mod models;
-pub mod panes;
 pub mod paths;
 pub mod project;
 pub mod protocol;
-pub mod remote;
 pub mod repo;
 pub mod seated;
 pub mod server;
+mod store;
 pub mod timing;
-pub mod toml_file;
 pub mod view;
+
+pub use ws_api::{composer, layout};
+pub use ws_client::{keeper as panes, ssh as remote, toml_file};

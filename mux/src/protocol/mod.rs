@@ -6,7 +6,6 @@
 mod refusal;
 mod routing;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -14,31 +13,21 @@ use serde_json::Value;
 use ws_agent::event::Record;
 use ws_agent::outside::Sign;
 use ws_agent::provider::Api;
-use ws_agent::settings::{Effort, Environment, Mode, Permissions, Settings};
 use ws_agent::{EventId, Machine, ScheduleId, SessionId, TaskId, TerminalId};
 use ws_pty::screen::Size;
 
 pub(crate) use self::refusal::{BinIsFull, NoModel, NoSandbox, OthersChanges, WouldLoseWork};
 pub use self::refusal::{Refusal, Remedy};
 use crate::layout::{Change, Placement};
-use crate::panes::Sight;
 use crate::timing::Timing;
 use crate::view::{Alert, SessionView};
+use ws_api::terminal::KeeperNews as Sight;
 
-pub const PROTOCOL: u32 = 2;
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The longest message that a person can send.
-pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
-
-pub type Env = BTreeMap<String, String>;
-
-/// The same in every version.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Hello {
-    pub pid: u32,
-    pub version: String,
-    pub protocol: u32,
-}
+pub use ws_api::request::Verdict;
+pub use ws_api::session::{Defaults, KeptWorktree};
+pub use ws_api::wire::{Hello, PROTOCOL};
+pub use ws_api::{Env, MAX_MESSAGE_BYTES, Options, VERSION};
+pub use ws_client::Origin;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Envelope<R> {
@@ -47,65 +36,6 @@ pub struct Envelope<R> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token: Option<u64>,
     pub request: R,
-}
-
-/// Where a client was started. A session takes both from the client that makes it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
-    pub cwd: PathBuf,
-    pub env: Env,
-}
-
-impl Origin {
-    pub fn here() -> anyhow::Result<Self> {
-        let cwd = anyhow::Context::context(std::env::current_dir(), "the current folder no longer exists")?;
-        anyhow::ensure!(cwd.to_str().is_some(), "the name of the current folder is not UTF-8");
-        let env =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let umask = (ws_pty::UMASK.into(), format!("{:o}", ws_pty::current_umask()));
-        Ok(Self { cwd, env: env.chain([umask]).collect() })
-    }
-}
-
-/// What is left out stays as it is, or comes from the config.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Options {
-    pub name: Option<String>,
-    pub model: Option<String>,
-    pub permissions: Option<Permissions>,
-    pub mode: Option<Mode>,
-    pub environment: Option<Environment>,
-    pub check: Option<String>,
-    pub reasoning: Option<Effort>,
-    pub fast: Option<bool>,
-    /// This and the next are only for a new session.
-    pub worktree: bool,
-    pub agent: Option<String>,
-}
-
-impl Options {
-    pub fn over(&self, settings: Settings) -> Settings {
-        let Self { model, permissions, mode, environment, check, reasoning, fast, .. } = self.clone();
-        Settings {
-            model: model.or(settings.model),
-            permissions: permissions.unwrap_or(settings.permissions),
-            mode: mode.unwrap_or(settings.mode),
-            environment: environment.unwrap_or(settings.environment),
-            check: check.or(settings.check),
-            reasoning: reasoning.unwrap_or(settings.reasoning),
-            fast: fast.unwrap_or(settings.fast),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Verdict {
-    Approve,
-    /// And save the request's rule.
-    AlwaysApprove,
-    /// And save it for every project.
-    ApproveEverywhere,
-    Deny,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -125,18 +55,6 @@ pub enum Scope {
     Uncommitted,
     /// All since the worktree's base. `base` is the branch that a merge goes into.
     Worktree { branch: String, base: Option<String> },
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KeptWorktree {
-    pub path: PathBuf,
-    pub reason: String,
-}
-
-impl std::fmt::Display for KeptWorktree {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Kept {}, since {}", self.path.display(), self.reason)
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -441,13 +359,6 @@ pub struct Sent {
     pub terminal: Option<TerminalId>,
     /// It went to the agent, as an outside agent's own `/command` does.
     pub is_message: bool,
-}
-
-/// What a new session would get.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Defaults {
-    pub settings: Settings,
-    pub outside_agent: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -2,16 +2,61 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::BoxFuture;
-use ws_agent::access::{AccessRequest, Grant};
-use ws_agent::event::{Answer, Event, Kind};
-use ws_agent::{EventId, SessionId};
+use ws_agent::access::{AccessRequest, Grant, Urgency};
+use ws_agent::event::{Answer, Event, Kind, Millis, Question};
+use ws_agent::{CallKey, EventId, SessionId};
+use ws_api::request::PushView;
+use ws_api::transcript::ItemId;
 
 use super::state::State;
 use super::store::Write;
 use crate::config::Config;
 use crate::project::Project;
 use crate::protocol::Verdict;
-use crate::view::Approval;
+use crate::view::RequestView;
+
+/// A question that waits for a person.
+#[derive(Clone)]
+pub struct Approval {
+    pub id: EventId,
+    pub agent: SessionId,
+    /// `None` for a question about a limit, and for one of the sandbox's.
+    pub call: Option<CallKey>,
+    /// Set for one of the sandbox's.
+    pub urgency: Option<Urgency>,
+    pub asked_at: Millis,
+    pub question: Question,
+}
+
+impl Approval {
+    pub fn is_offer(&self) -> bool {
+        self.urgency == Some(Urgency::Offer)
+    }
+
+    pub fn words(&self) -> String {
+        self.clone().view(self.agent).words()
+    }
+
+    pub fn view(self, session: SessionId) -> RequestView {
+        let Question { action, subject, diff, rule, choices, pushes } = self.question;
+        let pushes =
+            pushes.into_iter().map(|push| PushView { description: push.words(), url: push.url, name: push.name });
+        RequestView {
+            id: self.id,
+            session,
+            agent: self.agent,
+            item: self.call.map(ItemId::of_call),
+            urgency: self.urgency,
+            asked_at: self.asked_at,
+            action,
+            subject,
+            diff,
+            rule,
+            choices,
+            pushes: pushes.collect(),
+        }
+    }
+}
 
 pub struct Answered {
     /// What to tell the person.
@@ -96,18 +141,15 @@ impl State {
         let of_sandbox = self.ledger(agent)?.access.open.iter().find(|(own, _)| *own == id).map(|(_, it)| it.clone());
         let (mut by, mut notice) = (format!("from {by}"), None);
         let mut answer = if verdict == Verdict::Deny { Answer::Denied } else { Answer::Approved };
-        let is_lasting = matches!(verdict, Verdict::AlwaysApprove | Verdict::ApproveEverywhere);
+        let is_lasting = matches!(verdict, Verdict::Always | Verdict::Everywhere);
         if is_lasting && of_sandbox.is_none() && self.ledger(agent)?.kind.is_outside() {
-            ensure!(
-                verdict == Verdict::AlwaysApprove,
-                "this is the agent's own request, and it keeps its rules itself"
-            );
+            ensure!(verdict == Verdict::Always, "this is the agent's own request, and it keeps its rules itself");
             by +=
                 &format!(", with {}", approval.question.rule.as_ref().context("the agent offers no lasting approval")?);
             answer = Answer::AlwaysApproved;
         } else if is_lasting {
             let grants = of_sandbox.as_ref().map_or(&[][..], |request| &request.grants);
-            notice = Some(self.save_approval(&approval, grants, verdict == Verdict::ApproveEverywhere)?);
+            notice = Some(self.save_approval(&approval, grants, verdict == Verdict::Everywhere)?);
             by += &format!(", always allowing `{}`", approval.question.rule.as_deref().unwrap_or_default());
         }
         let mut writes = Vec::new();

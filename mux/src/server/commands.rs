@@ -24,10 +24,10 @@ enum Command {
 }
 
 const COMMANDS: &[(&str, Command)] = &[
-    ("always", Now(|state, session, id| answer(state, session, id, Verdict::AlwaysApprove))),
+    ("always", Now(|state, session, id| answer(state, session, id, Verdict::Always))),
     ("approve", Now(|state, session, id| answer(state, session, id, Verdict::Approve))),
     ("deny", Now(|state, session, id| answer(state, session, id, Verdict::Deny))),
-    ("everywhere", Now(|state, session, id| answer(state, session, id, Verdict::ApproveEverywhere))),
+    ("everywhere", Now(|state, session, id| answer(state, session, id, Verdict::Everywhere))),
     (
         "env",
         Now(|state, session, name| {

@@ -121,7 +121,7 @@ impl Server {
             Err(error) => return vec![Finding::of("sandbox", Err(error), INSTALL_BUBBLEWRAP)],
         };
         let finding = |(subject, found): (&str, Result<&str, String>)| match found {
-            Ok(words) => Finding::of(subject, Ok(words.into()), ""),
+            Ok(words) => Finding::fine(subject, words),
             Err(words) => {
                 Finding::note(subject, &words, "this is as safe; the manual's page on the sandbox says what it needs")
             }
@@ -136,7 +136,7 @@ fn examine_agents(config: &Config, origin: &Origin) -> Vec<Finding> {
         let found = Profile::find(&name, &config.agents)
             .and_then(|it| it.iter().try_for_each(|it| it.check_installed(&origin.env)));
         match found.map_err(|error| format!("{error:#}")) {
-            Ok(()) => Finding::of(&name, Ok("installed; its login is its own".into()), ""),
+            Ok(()) => Finding::fine(&name, "installed; its login is its own"),
             Err(why) => {
                 let (what, fix) = why.split_once("; ").unwrap_or((&why, "mend its table in the config"));
                 if is_wanted {

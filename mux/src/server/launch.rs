@@ -1,22 +1,16 @@
-//! Starting the server, under a small parent that starts it again after a crash.
-//!
-//! The client takes the lock and hands it down as standard input, so that exactly one server starts.
+//! The small parent that starts the server again after a crash.
 
-use std::fs::File;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::process::{Resource, getrlimit, setrlimit};
+use ws_client::launch::command;
+pub use ws_client::launch::{SERVER, SUPERVISOR};
 use ws_pty::{shortage, signals};
 
 use super::removal_watch;
 use crate::paths::Paths;
-
-/// The first arguments that make `ws` the parent and the server.
-pub const SUPERVISOR: &str = "__supervisor";
-pub const SERVER: &str = "__server";
 
 /// Crashes in quick succession after which the parent gives up.
 const MAX_CRASHES: u32 = 10;
@@ -24,24 +18,6 @@ const STEADY_AFTER: Duration = Duration::from_secs(30);
 
 /// The server holds a socket for each terminal and each client.
 const WANTED_DESCRIPTORS: u64 = 4096;
-/// Nothing else of the first client's environment stays with the server.
-const KEPT_VARIABLES: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "RUST_BACKTRACE", "TZ"];
-
-fn command(mode: &str, paths: &Paths) -> Result<Command> {
-    let mut command = Command::new(ws_pty::own_executable()?);
-    command.arg0("ws").arg(mode).args([&paths.config, &paths.state]);
-    Ok(command)
-}
-
-pub(crate) fn start(paths: &Paths, lock: File) -> Result<tokio::process::Child> {
-    _ = std::fs::remove_file(paths.stop_marker());
-    let log = File::options().create(true).append(true).open(paths.log())?;
-
-    let mut command = command(SUPERVISOR, paths)?;
-    command.env_clear().envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    command.current_dir("/").stdin(lock).stdout(Stdio::null()).stderr(log);
-    tokio::process::Command::from(command).spawn().context("cannot start the server").map_err(shortage::explain)
-}
 
 pub fn supervise(paths: &Paths) -> Result<ExitCode> {
     rustix::process::setsid()?;

@@ -32,13 +32,12 @@ mod removal_watch;
 mod reports;
 mod requests;
 mod sandboxes;
-mod schedules;
+pub(crate) mod schedules;
 mod seats;
 mod sending;
 mod sessions;
 mod shells;
 mod state;
-mod store;
 mod subscriptions;
 mod summary;
 mod tasks;
@@ -69,12 +68,13 @@ use ws_pty::{doorbell, signals};
 
 pub(crate) use self::disk::merge_abandoned_wal;
 use self::removal_watch::RemovalWatch;
-pub(crate) use self::removal_watch::is_removed;
+use self::removal_watch::is_removed;
 pub use self::shells::SEATED;
 use self::state::State;
 use crate::config::Config;
 use crate::paths::Paths;
 use crate::protocol::{Message, VERSION};
+use crate::store;
 
 struct Server {
     paths: Paths,

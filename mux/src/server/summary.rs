@@ -7,6 +7,8 @@ use ws_agent::outside::acp::Role;
 use ws_agent::outside::{self, State as Seated};
 use ws_agent::settings::Environment;
 use ws_agent::{EventId, SessionId, tools};
+use ws_api::terminal::Process;
+use ws_api::transcript::ItemId;
 use ws_pty::protocol::{Exit, Waiting};
 
 use super::seats::seat_of;
@@ -16,6 +18,8 @@ use super::terminals::AGENTS_TURN;
 use crate::view::{Activity, AgentView, OutsideView, SessionView, TerminalState, TerminalView};
 
 pub const MAX_FILES: usize = 100;
+/// A session is sent whole at each change, so its terminals' commands are cut short there.
+const MAX_COMMAND_CHARS: usize = 500;
 
 /// The start of a text, as one line.
 fn gist(text: &str) -> String {
@@ -53,7 +57,10 @@ fn confinement(ledger: &Ledger, mode: Option<&str>) -> String {
 impl State {
     pub fn session_view(&self, id: SessionId) -> Result<SessionView> {
         let (session, ledger) = (self.session(id)?, self.ledger(id)?);
-        let terminals: Vec<_> = session.terminals.values().map(|entry| self.describe_terminal(entry)).collect();
+        let mut terminals: Vec<_> = session.terminals.values().map(|entry| self.describe_terminal(entry)).collect();
+        for terminal in &mut terminals {
+            terminal.command = tools::clip(&terminal.command, MAX_COMMAND_CHARS);
+        }
         let mut members = session.agents.clone();
         // As after `claude --version`.
         members.retain(|id| self.ledger(*id).is_ok_and(|it| it.outside.state != Seated::Gone || it.outcome.is_some()));
@@ -61,8 +68,9 @@ impl State {
             .sort_by_cached_key(|agent| self.lineage(*agent).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>());
         let agents = members.iter().map(|agent| self.agent_view(*agent, &terminals)).collect::<Result<Vec<_>>>()?;
         let any_agent = |state| agents.iter().any(|agent| agent.state == state);
-        let runs_command =
-            |it: &TerminalView| matches!(it.purpose, Purpose::Command { .. } | Purpose::Git) && it.is_running();
+        let runs_command = |it: &TerminalView| {
+            (it.purpose.is_persons_command() || it.purpose == Purpose::Git.into()) && it.is_running()
+        };
         let state = if session.store_error.is_some() {
             Activity::Failed
         } else if any_agent(Activity::Waiting) || terminals.iter().any(|terminal| terminal.needs_person) {
@@ -88,7 +96,7 @@ impl State {
             updated_at: ledger.updated_at,
             store_error: session.store_error.clone(),
             agents,
-            requests: self.approvals(&members),
+            requests: self.approvals(&members).into_iter().map(|approval| approval.view(id)).collect(),
             ports: self.ports(id),
             terminals,
             layouts: session.desk.layouts.clone(),
@@ -185,12 +193,13 @@ impl State {
             agent: row.agent,
             command: row.command.clone(),
             name: row.name.clone(),
-            purpose: row.purpose,
+            purpose: row.purpose.into(),
+            item: if let Purpose::Tool(call) = row.purpose { Some(ItemId::of_call(call)) } else { None },
             reach: row.reach,
             state,
             exit_code: row.exit.and_then(|exit| if let Exit::Code(code) = exit { Some(code) } else { None }),
             signal: row.exit.and_then(|exit| if let Exit::Signal(signal) = exit { Some(signal) } else { None }),
-            background: status.survivors.clone(),
+            background: status.survivors.iter().map(|it| Process { pid: it.pid, name: it.name.clone() }).collect(),
             is_view_only: row.is_view_only,
             needs_person: match status.waiting {
                 _ if seated.is_some() => seated == Some(Seated::NeedsPerson),

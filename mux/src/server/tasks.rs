@@ -15,7 +15,7 @@ use super::state::State;
 use super::store::Write;
 use crate::composer::Typed;
 use crate::protocol::{MAX_MESSAGE_BYTES, Options, Origin, Target, TaskChange};
-use crate::view::{Activity, Approval, TaskView};
+use crate::view::{Activity, RequestView, TaskView};
 
 /// What a task is to do, checked before anything waits for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -209,7 +209,7 @@ impl State {
                 attempts: 1,
                 began_at: None,
                 ended_at: state.is_over().then_some(view.updated_at),
-                result: view.requests.iter().find(|it| !it.is_offer()).map_or(agent.status.clone(), Approval::words),
+                result: view.requests.iter().find(|it| !it.is_offer()).map_or(agent.status.clone(), RequestView::words),
                 files: agent.files.clone(),
                 cost_usd: view.cost_usd,
                 is_news: state.is_over(),

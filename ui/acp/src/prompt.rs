@@ -132,10 +132,8 @@ impl Prompt {
         question: Question,
         editor: &Editor,
     ) -> Result<()> {
-        let always = question
-            .rule
-            .as_ref()
-            .map(|rule| (Verdict::AlwaysApprove, format!("Always allow {rule}"), Kind::AllowAlways));
+        let always =
+            question.rule.as_ref().map(|rule| (Verdict::Always, format!("Always allow {rule}"), Kind::AllowAlways));
         let choices = [
             Some((Verdict::Approve, "Allow".into(), Kind::AllowOnce)),
             always,

@@ -32,7 +32,7 @@ fn terminal(env: &Env) -> Finding {
         _ if size.width < 80 || size.height < 24 => {
             Finding::note("terminal", &format!("only {size}"), "make it 80x24 or more")
         }
-        term => Finding::of("terminal", Ok(format!("{}, {size}", term.unwrap_or_default())), ""),
+        term => Finding::fine("terminal", format!("{}, {size}", term.unwrap_or_default())),
     }
 }
 
@@ -52,7 +52,7 @@ pub(super) async fn run(paths: &Paths, format: Format) -> Result<ExitCode> {
     let mut findings =
         vec![terminal(&origin.env), Finding::of("config", look, "mend that line; `ws config` lists the settings")];
     findings.push(match which::which("git") {
-        Ok(path) => Finding::of("git", Ok(path.display().to_string()), ""),
+        Ok(path) => Finding::fine("git", path.display().to_string()),
         Err(_) => Finding::note("git", "is not on the PATH, so worktrees and review cannot work", "install git"),
     });
     let fix = format!("see {}, then run `ws server restart`", paths.log().display());
@@ -65,14 +65,14 @@ pub(super) async fn run(paths: &Paths, format: Format) -> Result<ExitCode> {
                 client.server.pid,
                 paths.log().display()
             );
-            findings.push(Finding::of("server", Ok(words), ""));
+            findings.push(Finding::fine("server", words));
             match client.call::<Vec<Finding>>(Request::Examine(origin)).await {
                 Ok(more) => findings.extend(more),
                 Err(error) => findings.push(Finding::of("the rest", Err(error), "mend that, and run this again")),
             }
         }
     }
-    for host in Config::load(paths).iter().flat_map(Host::all) {
+    for host in Config::named_hosts(paths).unwrap_or_default() {
         let (name, link) = (host.name.clone(), connect(&paths.on(Some(host))).await);
         let fix = format!("once it connects, `ws --host {name} doctor` checks the rest");
         findings.push(Finding::of(&name, link.map(|client| format!("connected, ws {}", client.server.version)), &fix));

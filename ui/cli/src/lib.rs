@@ -302,8 +302,8 @@ pub async fn run() -> Result<ExitCode> {
         Some(Command::Bin(command)) => command.execute(paths)?,
         Some(Command::Approve { session, request, always, everywhere }) => {
             let verdict = match (always, everywhere) {
-                (_, true) => Verdict::ApproveEverywhere,
-                (true, _) => Verdict::AlwaysApprove,
+                (_, true) => Verdict::Everywhere,
+                (true, _) => Verdict::Always,
                 _ => Verdict::Approve,
             };
             sessions::answer(paths, session, request, verdict).await?;

@@ -11,7 +11,7 @@ use ws_mux::config::Config;
 use ws_mux::paths::Paths;
 use ws_mux::protocol::{KeptWorktree, Message, Name, Request, Sent, Target, Verdict};
 use ws_mux::remote::Host;
-use ws_mux::view::{Activity, AgentView, Approval, SessionView};
+use ws_mux::view::{Activity, AgentView, RequestView, SessionView};
 
 use super::{Format, call, print, table, term};
 use ws_tui::text;
@@ -51,8 +51,8 @@ pub async fn remove(paths: &Paths, session: Name, force: bool) -> Result<()> {
 }
 
 /// In full, since this is what gets approved.
-pub fn describe(request @ Approval { id, agent, question, .. }: &Approval) -> String {
-    let pushes: String = question.pushes.iter().map(|push| format!("\n{}", push.words())).collect();
+pub fn describe(request @ question @ RequestView { id, agent, .. }: &RequestView) -> String {
+    let pushes: String = question.pushes.iter().map(|push| format!("\n{}", push.description)).collect();
     let diff = question.diff.as_ref().map_or(String::new(), |diff| format!("\n{}", diff.hunks.trim_end()));
     let choices: String =
         (1..).zip(question.choices.iter().flatten()).map(|(number, it)| format!("\n{number}. {it}")).collect();
@@ -70,7 +70,7 @@ pub(super) async fn list(paths: &Paths, format: Format) -> Result<()> {
 
 /// A host that cannot be reached is named, and the others are still listed.
 pub(super) async fn list_everywhere(paths: &Paths, format: Format) -> Result<()> {
-    let hosts = [None].into_iter().chain(Host::all(&Config::load(paths)?).into_iter().map(Some));
+    let hosts = [None].into_iter().chain(Config::named_hosts(paths)?.into_iter().map(Some));
     let ask = |host: Option<Host>| {
         let paths = paths.on(host.clone());
         (host.map(|host| host.name), tokio::spawn(async move { call::<Vec<Value>>(&paths, Request::Sessions).await }))

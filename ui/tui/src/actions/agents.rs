@@ -1,10 +1,9 @@
 //! Steering the agents of a session.
 
-use ws_agent::event::{Purpose, Question};
 use ws_agent::{EventId, SessionId};
 use ws_mux::layout::Pane;
 use ws_mux::protocol::{Request, Verdict};
-use ws_mux::view::{Activity, AgentView, Approval, SessionView};
+use ws_mux::view::{Activity, AgentView, RequestView, SessionView};
 use ws_pty::protocol::{Actor, Request as Control};
 
 use super::{Action, command, in_session, in_workspace, key};
@@ -16,12 +15,10 @@ pub const ACTIONS: &[Action] = &[
     command("agents", "Go to the list of agents", toggle_list).when(in_session),
     command("approve", "Approve the request that is shown", |app, id| answer(app, id, Verdict::Approve))
         .when(has_requests),
-    command("always", "Approve it, and save its rule for this project", |app, id| {
-        answer(app, id, Verdict::AlwaysApprove)
-    })
-    .when(has_rule),
+    command("always", "Approve it, and save its rule for this project", |app, id| answer(app, id, Verdict::Always))
+        .when(has_rule),
     command("everywhere", "Approve it, and save its rule for every project", |app, id| {
-        answer(app, id, Verdict::ApproveEverywhere)
+        answer(app, id, Verdict::Everywhere)
     })
     .when(has_rule),
     command("deny", "Deny the request that is shown", |app, id| answer(app, id, Verdict::Deny)).when(has_requests),
@@ -67,7 +64,7 @@ fn has_requests(app: &App) -> bool {
 }
 
 fn has_rule(app: &App) -> bool {
-    app.subject().is_some_and(|session| session.requests.iter().any(|request| request.question.rule.is_some()))
+    app.subject().is_some_and(|session| session.requests.iter().any(|request| request.rule.is_some()))
 }
 
 fn show(app: &mut App, (session, request): (SessionId, EventId)) {
@@ -78,7 +75,7 @@ fn show(app: &mut App, (session, request): (SessionId, EventId)) {
 fn requests(app: &mut App, _: &str) {
     let queue =
         app.queue().into_iter().map(|(session, request)| (session.id, session.name.clone(), request.clone())).collect();
-    let choice = |_: &App, (_, name, Approval { question, .. }): &(SessionId, String, Approval)| {
+    let choice = |_: &App, (_, name, question): &(SessionId, String, RequestView)| {
         Choice::new(text::fit(name, 28), format!("{}: {}", question.action, question.subject))
     };
     app.pick_from("Requests", queue, choice, |app, (session, _, request)| show(app, (session, request.id)));
@@ -99,9 +96,7 @@ fn answer(app: &mut App, named: &str, verdict: Verdict) {
         _ => return show(app, (id, first)),
     };
     let asked = app.subject().and_then(|session| session.requests.iter().find(|it| it.id == request)).cloned();
-    if let Some(Approval { agent, question: Question { choices: Some(choices), .. }, .. }) =
-        asked.filter(|_| verdict != Verdict::Deny)
-    {
+    if let Some(RequestView { agent, choices: Some(choices), .. }) = asked.filter(|_| verdict != Verdict::Deny) {
         let choices = choices.into_iter().map(|choice| Choice::new(choice, "")).collect();
         let mut picker = Picker::new("Your answer", choices, "", move |app, text| say_to(app, agent, &text));
         picker.takes_any = true;
@@ -118,9 +113,8 @@ fn answer(app: &mut App, named: &str, verdict: Verdict) {
 }
 
 pub fn can_interrupt(app: &App) -> bool {
-    let runs_command = |session: &SessionView| {
-        session.terminals.iter().any(|it| matches!(it.purpose, Purpose::Command { .. }) && it.is_running())
-    };
+    let runs_command =
+        |session: &SessionView| session.terminals.iter().any(|it| it.purpose.is_persons_command() && it.is_running());
     match (app.focused_terminal(), app.focus, app.subject()) {
         (Some(id), ..) => app.terminal(id).map_or(!app.has_ended(id), |terminal| terminal.has_processes()),
         (_, Focus::Agents(id) | Focus::Inspector(id), Some(session)) => {

@@ -76,7 +76,11 @@ pub fn start_shell(app: &mut App, placement: Placement, command: &str) {
 }
 
 fn split(app: &mut App, axis: Axis, command: &str) {
-    start_shell(app, Placement::Beside(if app.focus == Focus::Pane { app.pane() } else { Pane::Chat }, axis), command);
+    start_shell(
+        app,
+        Placement::Beside { pane: if app.focus == Focus::Pane { app.pane() } else { Pane::Chat }, axis },
+        command,
+    );
 }
 
 fn go_to(app: &mut App, pane: Pane) {
@@ -161,7 +165,7 @@ fn join(app: &mut App, _: &str) {
     let values: Vec<_> = choices.iter().map(|choice| choice.value.clone()).collect();
     app.pick(Picker::new("Bring a pane here", choices, "", move |app, value| {
         if let Some(pane) = values.iter().position(|known| *known == value).map(|index| panes[index]) {
-            app.arrange(Change::Place(pane, Placement::Beside(app.pane(), Axis::Row)));
+            app.arrange(Change::Place(pane, Placement::Beside { pane: app.pane(), axis: Axis::Row }));
             app.focus_pane(pane);
         }
     }));

@@ -4,7 +4,6 @@ use ws_agent::Machine;
 use ws_mux::config::Config;
 use ws_mux::paths::Paths;
 use ws_mux::protocol::Origin;
-use ws_mux::remote::Host;
 use ws_mux::view::SessionView;
 
 use super::App;
@@ -25,9 +24,11 @@ pub struct Link {
 
 impl Link {
     /// With the one that `paths` means.
-    pub fn all(paths: &Paths, config: &Config) -> (Vec<Self>, Machine) {
-        let others =
-            Host::all(config).into_iter().filter(|host| paths.remote.as_ref().is_none_or(|it| it.name != host.name));
+    pub fn all(paths: &Paths, _config: &Config) -> (Vec<Self>, Machine) {
+        let others = Config::named_hosts(paths)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|host| paths.remote.as_ref().is_none_or(|it| it.name != host.name));
         let hosts = [None].into_iter().chain(paths.remote.clone().into_iter().chain(others).map(Some));
         let link =
             |host| Self { paths: paths.on(host), trouble: None, generation: 0, has_fleet: false, far_origin: None };

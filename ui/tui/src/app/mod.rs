@@ -29,7 +29,7 @@ use ws_mux::layout::Pane;
 use ws_mux::paths::Paths;
 use ws_mux::project::Untrusted;
 use ws_mux::protocol::{Defaults, Options, Origin, Request};
-use ws_mux::view::{Approval, SessionView, TaskView};
+use ws_mux::view::{RequestView, SessionView, TaskView};
 use ws_pty::protocol::Palette;
 use ws_pty::screen::{MouseMode, Screen};
 
@@ -329,7 +329,7 @@ impl App {
     }
 
     /// The requests of all sessions, oldest first.
-    pub fn queue(&self) -> Vec<(&SessionView, &Approval)> {
+    pub fn queue(&self) -> Vec<(&SessionView, &RequestView)> {
         let mut queue: Vec<_> =
             self.fleet.values().flat_map(|session| session.requests.iter().map(move |it| (session, it))).collect();
         queue.retain(|(_, request)| !request.is_offer());

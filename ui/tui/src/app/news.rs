@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use ws_agent::place::Place;
 use ws_agent::{Machine, SessionId, TerminalId};
-use ws_mux::panes::Sight;
+use ws_api::terminal::KeeperNews as Sight;
 use ws_mux::protocol::{Message, Origin};
 use ws_mux::view::{Alert, SessionView};
 use ws_pty::screen::{Frame, Header};

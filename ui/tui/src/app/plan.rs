@@ -160,7 +160,7 @@ impl Plan {
                 .ended_at
                 .filter(|_| !terminal.has_processes())
                 .map(|at| if at > opens_at { at + LINGERS_FOR } else { 0 });
-            if closes_at.is_some_and(|at| at <= app.now) || terminal.purpose == ws_agent::event::Purpose::Shell {
+            if closes_at.is_some_and(|at| at <= app.now) || terminal.purpose == ws_api::terminal::Purpose::Shell {
                 continue;
             }
             let is_open = opens_at <= app.now;

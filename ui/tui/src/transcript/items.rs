@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ws_agent::event::{Block, Call, Diff, Ending, Question, Reply, Step, StepStatus, Stop};
+use ws_agent::event::{Block, Call, Diff, Ending, Reply, Step, StepStatus, Stop};
 use ws_agent::{CallKey, EventId, TerminalId, mcp, tools};
 use ws_mux::view::{Activity, TerminalView};
 use ws_pty::protocol::Exit;
@@ -148,7 +148,9 @@ fn live_state(terminal: &TerminalView, pen: &Pen) -> (Mark, String) {
 
 fn call_rows(call: &Call, key: CallKey, state: &CallState, pen: &Pen) -> Vec<Row> {
     let theme = pen.theme;
-    let is_asking = pen.session.is_some_and(|session| session.requests.iter().any(|request| request.call == Some(key)));
+    let is_asking = pen.session.is_some_and(|session| {
+        session.requests.iter().any(|request| request.item == Some(ws_api::transcript::ItemId::of_call(key)))
+    });
     let live = state.terminal.and_then(|terminal| running(terminal, pen));
     let (mark, detail) = match (live, &state.finished, state.started_at) {
         (Some(terminal), ..) => live_state(terminal, pen),
@@ -287,10 +289,10 @@ pub fn diff_line(line: &str, spans: &[Span], gutter: Span<'static>, pen: &Pen) -
 }
 
 /// All that a person is asked to approve.
-pub fn question_rows(question: &Question, pen: &Pen) -> Vec<Row> {
+pub fn question_rows(question: &ws_api::request::RequestView, pen: &Pen) -> Vec<Row> {
     let mut rows = paragraph(question.subject.trim_end_matches('\n'), Style::new().bold(), "".into(), pen.width);
     rows.extend(
-        question.pushes.iter().flat_map(|push| paragraph(&push.words(), pen.theme.attention, "".into(), pen.width)),
+        question.pushes.iter().flat_map(|push| paragraph(&push.description, pen.theme.attention, "".into(), pen.width)),
     );
     rows.extend(
         question

@@ -38,7 +38,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     if let Some(session) = app.session().filter(|_| app.plan.rail.is_none()) {
         label(canvas, rule, folded_rail(app, session), false);
     }
-    let is_asked = app.session().is_some_and(|session| session.requests.iter().any(|it| it.question.choices.is_some()));
+    let is_asked = app.session().is_some_and(|session| session.requests.iter().any(|it| it.choices.is_some()));
     let placeholder = match app.session() {
         _ if is_asked => "Your answer, or its number",
         Some(session) if session.is_workflow => "/command or !shell; its steps take messages in /agents",

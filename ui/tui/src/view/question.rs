@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ws_mux::view::Approval;
+use ws_mux::view::RequestView;
 
 use super::{boxed, padded, put, spread, take_bottom};
 use crate::app::{App, Focus, Target};
@@ -20,7 +20,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
     let focused = session.requests.iter().find(|request| app.focus == Focus::Question(request.id));
     let Some(request) = focused.or(session.requests.first()) else { return };
     let theme = &app.look.theme;
-    let asks = |request: &Approval| {
+    let asks = |request: &RequestView| {
         format!("{} {}", session.agent(request.agent).map_or("", |agent| &agent.name), request.wish())
     };
 
@@ -32,7 +32,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
         .take(MAX_OTHERS.min(usize::from(area.height / 4)))
         .collect();
     for (row, other) in take_bottom(area, others.len()).rows().zip(others) {
-        let words = format!("{}: {}", asks(other), other.question.subject);
+        let words = format!("{}: {}", asks(other), other.subject);
         put(
             canvas,
             row,
@@ -47,7 +47,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
         targets.push((row, Target::Question(other.id)));
     }
 
-    let rows = question_rows(&request.question, &app.pen(area.width.saturating_sub(4)));
+    let rows = question_rows(request, &app.pen(area.width.saturating_sub(4)));
     let room = usize::from(if focused.is_some() { area.height } else { area.height / 2 }).saturating_sub(2).max(1);
     let own = take_bottom(area, rows.len().min(room) + 2);
     let shown = usize::from(own.height.saturating_sub(2));
@@ -65,13 +65,13 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
         if below > 0 { format!("↓ {}   ", text::count(below, "more line")) } else { String::new() },
         theme.attention,
     ));
-    let (approve, deny) = match request.question.choices {
+    let (approve, deny) = match request.choices {
         _ if below > 0 && focused.is_none() => ("read all", " deny"),
         Some(_) => ("answer", " decline"),
         None if request.is_offer() => ("allow", " dismiss"),
         None => ("approve", " deny"),
     };
-    let always = request.question.rule.as_ref().map(|_| ("always", " always   ".into()));
+    let always = request.rule.as_ref().map(|_| ("always", " always   ".into()));
     let everywhere =
         always.as_ref().filter(|_| request.urgency.is_some()).map(|_| ("everywhere", " everywhere   ".into()));
     for (action, word) in [Some(("approve", format!(" {approve}   "))), always, everywhere, Some(("deny", deny.into()))]

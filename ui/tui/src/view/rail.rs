@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ws_agent::event::Purpose;
+use ws_api::terminal::Purpose;
 use ws_mux::view::{Activity, AgentView, PortView, SessionView, TerminalView};
 
 use super::{first_shown, padded, put, spread, take_bottom, take_top, vertical_rule};

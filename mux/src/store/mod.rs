@@ -20,8 +20,8 @@ use ws_pty::protocol::Exit;
 
 pub use self::damage::Damage;
 use self::damage::parse;
-use super::schedules::Schedule;
 use crate::layout::Layouts;
+use crate::server::schedules::Schedule;
 use crate::view::UsageRow;
 
 /// Each takes the store from one format to the next; the format is how many have run.

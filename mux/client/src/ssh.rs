@@ -1,6 +1,5 @@
 //! Reaching the `ws` of another machine: the person's own `ssh` runs it there, and no port is opened.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
@@ -9,12 +8,14 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use ws_api::VERSION;
+use ws_api::wire::Hello;
 use ws_pty::wire::{self, Lines};
+use ws_sys::{processes, shell};
 
-use crate::client::{Client, Pipe, Start};
-use crate::config::Config;
-use crate::paths::Paths;
-use crate::protocol::{Hello, Origin, VERSION};
+use crate::config::ClientConfig;
+use crate::connection::{Connection, Start};
+use crate::{Origin, Paths};
 
 /// The first argument that makes `ws` the far end.
 pub const FAR_END: &str = "__remote";
@@ -38,7 +39,7 @@ pub struct Host {
 
 /// What the far end is to do. It only grows, so that any two versions get as far as comparing versions.
 #[derive(Serialize, Deserialize)]
-struct Errand {
+struct FarRequest {
     folder: Option<String>,
     like: PathBuf,
     /// A command line to run; without one, it connects to the server.
@@ -53,22 +54,22 @@ struct Greeting {
     origin: Origin,
 }
 
-impl Errand {
+impl FarRequest {
     fn encode(&self) -> Result<String> {
         Ok(BASE64.encode(serde_json::to_vec(self)?))
     }
 }
 
 impl Host {
-    pub fn all(config: &Config) -> Vec<Self> {
-        config.hosts.iter().map(|(name, host)| Self { name: name.clone(), ..host.clone() }).collect()
+    pub(crate) fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     /// `NAME` or `NAME:FOLDER`. A name that is not in the config is one that `ssh` knows.
     pub fn find(paths: &Paths, text: &str) -> Result<Self> {
         let (name, folder) = text.split_once(':').map_or((text, None), |(name, folder)| (name, Some(folder.into())));
         ensure!(!name.is_empty(), "--host needs a name");
-        let known = Self::all(&Config::load(paths)?).into_iter().find(|host| host.name.eq_ignore_ascii_case(name));
+        let known = ClientConfig::load(paths)?.hosts().into_iter().find(|host| host.name.eq_ignore_ascii_case(name));
         let host = known.unwrap_or(Self { name: name.into(), ..Self::default() });
         Ok(Self { folder: folder.or(host.folder), ..host })
     }
@@ -76,7 +77,8 @@ impl Host {
     fn ssh(&self, flags: &[&str], arguments: Option<Vec<String>>, start: Start) -> Result<Command> {
         let here = std::env::current_dir().unwrap_or_default();
         let like = std::env::home_dir().and_then(|home| Some(here.strip_prefix(home).ok()?.into())).unwrap_or(here);
-        let errand = Errand { folder: self.folder.clone(), like, arguments, start, is_logged_in: false }.encode()?;
+        let request =
+            FarRequest { folder: self.folder.clone(), like, arguments, start, is_logged_in: false }.encode()?;
         let program = self.ws.as_deref().unwrap_or("ws");
         let (home, program) = program.strip_prefix("~/").map_or(("", program), |rest| ("~/", rest));
         let mut ssh = Command::new("ssh");
@@ -84,7 +86,7 @@ impl Host {
             ssh.args(["-o", option]);
         }
         ssh.args(flags).arg("--").arg(self.ssh.as_ref().unwrap_or(&self.name));
-        ssh.arg(format!("{FIND_WS} {home}{} {FAR_END} {errand}", shlex::try_quote(program)?));
+        ssh.arg(format!("{FIND_WS} {home}{} {FAR_END} {request}", shlex::try_quote(program)?));
         Ok(ssh)
     }
 
@@ -93,7 +95,8 @@ impl Host {
     }
 
     fn explain(&self, status: ExitStatus, complaint: &str) -> anyhow::Error {
-        let (name, complaint) = (&self.name, complaint.trim().lines().last().unwrap_or("it gave no reason"));
+        let name = &self.name;
+        let complaint = complaint.trim().lines().last().unwrap_or("it gave no reason");
         match status.code() {
             Some(126 | 127) => anyhow!("ws is not installed on {name}. {}", self.install_advice()),
             Some(2) => anyhow!("the ws on {name} is too old. {}", self.install_advice()),
@@ -116,10 +119,12 @@ impl Host {
     }
 
     /// `None` when no server runs there and `start` starts none.
-    pub(crate) async fn connect(&self, start: Start) -> Result<Option<(Hello, Origin, Pipe)>> {
-        let mut ssh = tokio::process::Command::from(self.ssh(&["-T", "-o", "BatchMode=yes"], None, start)?);
+    pub(crate) async fn connect(&self, start: Start) -> Result<Option<Connection>> {
+        let mut ssh = self.ssh(&["-T", "-o", "BatchMode=yes"], None, start)?;
         // In a group of its own, Ctrl+C leaves the link for the client to say so.
-        ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
+        processes::in_new_group(&mut ssh).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut ssh = tokio::process::Command::from(ssh);
+        ssh.kill_on_drop(true);
         let mut ssh = ssh.spawn().context("cannot run ssh")?;
         let (Some(input), Some(output), Some(mut errors)) = (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take())
         else {
@@ -127,49 +132,51 @@ impl Host {
         };
         let complaint = tokio::spawn(async move {
             let mut bytes = Vec::new();
-            _ = (&mut errors).take(1 << 16).read_to_end(&mut bytes).await;
-            _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;
-            String::from_utf8_lossy(&bytes).into_owned()
+            (&mut errors).take(1 << 16).read_to_end(&mut bytes).await?;
+            tokio::io::copy(&mut errors, &mut tokio::io::sink()).await?;
+            anyhow::Ok(String::from_utf8_lossy(&bytes).into_owned())
         });
         let mut lines = Lines::new(Box::new(output) as _);
         while let Some(line) = lines.next().await {
             if let Some(json) = line.strip_prefix(MARK.as_bytes()) {
                 let Greeting { server, origin } = serde_json::from_slice(json)?;
-                return Ok(server.map(|hello| (hello, origin, Pipe { lines, writer: Box::new(input), ssh: Some(ssh) })));
+                let Some(server) = server else { return Ok(None) };
+                let writer = Box::new(input);
+                return Ok(Some(Connection { server, far_origin: Some(origin), lines, writer, ssh: Some(ssh) }));
             }
         }
-        Err(self.explain(ssh.wait().await?, &complaint.await?))
+        Err(self.explain(ssh.wait().await?, &complaint.await??))
     }
 }
 
 /// The far end.
 pub async fn serve(encoded: &str) -> Result<()> {
-    let errand: Errand = serde_json::from_slice(&BASE64.decode(encoded)?)?;
-    let own = ws_pty::installed_executable()?;
+    let request: FarRequest = serde_json::from_slice(&BASE64.decode(encoded)?)?;
+    let own = processes::installed_executable()?;
     // Keys and the PATH are set by a login, which a command over SSH is not.
-    if !errand.is_logged_in {
-        let again = Errand { is_logged_in: true, ..errand }.encode()?;
+    if !request.is_logged_in {
+        let again = FarRequest { is_logged_in: true, ..request }.encode()?;
         let line = format!("exec {} {FAR_END} {again}", shlex::try_quote(&own.to_string_lossy())?);
-        let shell = std::env::var_os("SHELL").unwrap_or("/bin/sh".into());
-        return Err(Command::new(shell).args(["-l", "-c", &line]).exec()).context("cannot run the login shell");
+        return Err(processes::replace_with(&mut shell::login_command(line))).context("cannot run the login shell");
     }
     let home = std::env::home_dir().unwrap_or("/".into());
-    match &errand.folder {
+    match &request.folder {
         Some(folder) => {
             let inside = Path::new(folder).strip_prefix("~").unwrap_or(Path::new(folder));
             std::env::set_current_dir(home.join(inside)).with_context(|| format!("cannot use the folder {folder}"))?;
         }
-        None => _ = std::env::set_current_dir(home.join(&errand.like)),
+        // Where there is no such folder, it stays in the home folder.
+        None => _ = std::env::set_current_dir(home.join(&request.like)),
     }
-    if let Some(arguments) = errand.arguments {
-        return Err(Command::new(own).args(arguments).exec().into());
+    if let Some(arguments) = request.arguments {
+        return Err(processes::replace_with(Command::new(own).args(arguments)).into());
     }
-    let client = Client::reach(&Paths::from_env()?, errand.start).await?;
-    let greeting = Greeting { server: client.as_ref().map(|client| client.server.clone()), origin: Origin::here()? };
+    let connection = Connection::reach(&Paths::from_env()?, request.start).await?;
+    let greeting = Greeting { server: connection.as_ref().map(|it| it.server.clone()), origin: Origin::here()? };
     let mut output = tokio::io::stdout();
     output.write_all(&[format!("\n{MARK}").into_bytes(), wire::to_line(&greeting)?].concat()).await?;
     output.flush().await?;
-    let Some(Pipe { mut lines, mut writer, .. }) = client.map(Client::into_pipe) else { return Ok(()) };
+    let Some(Connection { mut lines, mut writer, .. }) = connection else { return Ok(()) };
     let down = async {
         while let Some(line) = lines.next().await {
             output.write_all(&line).await?;

@@ -2,22 +2,25 @@
 //!
 //! Every pane appears once, so a pane also names its layout. The conversation is a pane that is always there.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use ws_agent::TerminalId;
+
+use crate::TerminalId;
 
 /// A split's share is a part of this.
 pub const WHOLE: u16 = 10_000;
 /// Deeper trees would have no room on any screen, and would not fit the JSON parser's limit.
 const MAX_DEPTH: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// A place on the screen: the conversation, or a terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pane {
     Chat,
     Terminal(TerminalId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Axis {
     /// Side by side.
@@ -26,26 +29,41 @@ pub enum Axis {
     Column,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A pane, or a split of two nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Node {
     Pane(Pane),
-    Split { axis: Axis, share: u16, halves: Box<[Node; 2]> },
+    Split {
+        axis: Axis,
+        /// The first half's part of 10,000.
+        share: u16,
+        halves: Box<[Node; 2]>,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What tmux calls a window.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Layout {
     pub name: Option<String>,
     pub root: Node,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A session's layouts, in their order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Layouts(Vec<Layout>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// Where a new pane goes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Placement {
     OwnLayout,
-    Beside(Pane, Axis),
+    /// It splits this pane's place.
+    Beside {
+        pane: Pane,
+        axis: Axis,
+    },
+    /// It takes the place of this terminal's pane.
     InsteadOf(TerminalId),
 }
 
@@ -177,7 +195,7 @@ impl Layouts {
         self.remove(pane);
         let neighbour = match placement {
             Placement::OwnLayout => None,
-            Placement::Beside(other, _) => Some(other),
+            Placement::Beside { pane: other, .. } => Some(other),
             Placement::InsteadOf(terminal) => Some(Pane::Terminal(terminal)),
         };
         let slot = neighbour.and_then(|other| {
@@ -185,7 +203,7 @@ impl Layouts {
             (root.depth_of(other)? < MAX_DEPTH).then(|| root.towards(other, MAX_DEPTH))
         });
         match (slot, placement) {
-            (Some(slot), Placement::Beside(other, axis)) => {
+            (Some(slot), Placement::Beside { pane: other, axis }) => {
                 *slot = Node::Split { axis, share: WHOLE / 2, halves: Box::new([other, pane].map(Node::Pane)) };
             }
             (Some(slot), _) => *slot = Node::Pane(pane),
@@ -217,7 +235,7 @@ mod tests {
                 let axis = if rng.bool() { Axis::Row } else { Axis::Column };
                 let change = match rng.u8(..7) {
                     0 => Change::Place(one, Placement::OwnLayout),
-                    1 | 2 => Change::Place(one, Placement::Beside(other, axis)),
+                    1 | 2 => Change::Place(one, Placement::Beside { pane: other, axis }),
                     3 => Change::Close(terminal),
                     4 => Change::Swap(one, other),
                     5 => Change::Resize { pane: one, depth: rng.usize(..4), share: rng.u16(..) },

@@ -1,0 +1,91 @@
+//! Providers and their models.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use ws_log::model::Api;
+
+use crate::{Name, Paging};
+
+/// Asks each provider that is set up for its models. One that does not answer gives a warning.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListModels {
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Model")]
+pub struct ModelView {
+    /// `PROVIDER/MODEL`.
+    pub name: String,
+}
+
+/// Checks a model, and saves it in the config as the default.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ChooseModel {
+    /// `PROVIDER/MODEL`.
+    pub model: String,
+    /// Also switch this session to it.
+    pub session: Option<Name>,
+}
+
+/// Lists the providers that ws knows how to set up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListProviders {
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+/// What `provider/add` needs for a known provider.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Preset {
+    pub name: String,
+    pub description: String,
+    pub api: Api,
+    /// It is empty where there is no usual address.
+    pub base_url: String,
+    pub setup: Setup,
+}
+
+/// What a person has to give to set a provider up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Setup {
+    /// It needs an API key.
+    Key,
+    /// It needs an address, and perhaps a key.
+    Address,
+    /// It needs `provider/begin_sign_in`.
+    SignIn,
+}
+
+/// Saves a provider if it answers, and gives its first thousand models.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AddProvider {
+    /// Only a-z, 0-9, - and _.
+    pub name: String,
+    pub api: Api,
+    pub base_url: String,
+    /// It is stored in a file that only the person can read.
+    pub key: Option<String>,
+}
+
+/// Begins to sign in with a ChatGPT plan.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BeginSignIn {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SignIn {
+    /// The page to open, in a browser on the server's machine.
+    pub url: String,
+}
+
+/// Waits until the browser has come back, saves the sign-in, and gives its models.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FinishSignIn {}

@@ -1,0 +1,150 @@
+//! A session's changes: looking at them, and committing, merging or discarding them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Name;
+
+/// Gives the changes of a session or a sub-agent, by file and line. Past 8 MiB of them it fails.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetReview {
+    pub session: Name,
+    /// Take all that is uncommitted in the checkout, whoever changed it.
+    #[serde(default)]
+    pub all: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Review {
+    #[serde(flatten)]
+    pub extent: Extent,
+    pub files: Vec<ChangedFile>,
+    /// What the files do not say, a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// Which changes a review is of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Extent {
+    pub kind: ReviewKind,
+    /// The worktree's branch.
+    pub branch: Option<String>,
+    /// The branch that a merge goes into.
+    pub base: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewKind {
+    /// The session's own changes, since it began.
+    Own,
+    /// All since the last commit, whoever made them.
+    Uncommitted,
+    /// All since the worktree's base.
+    Worktree,
+}
+
+impl From<ReviewKind> for Extent {
+    fn from(kind: ReviewKind) -> Self {
+        Self { kind, branch: None, base: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ChangedFile {
+    /// From the top of the project.
+    pub path: String,
+    pub added: usize,
+    pub removed: usize,
+    pub lines: Vec<DiffLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DiffLine {
+    pub kind: LineKind,
+    /// Its number in the old file for a removed line, and otherwise in the new. Only the file's own lines have one.
+    pub number: Option<usize>,
+    /// Without the sign in front.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LineKind {
+    /// It is in both versions.
+    Context,
+    Added,
+    Removed,
+    /// The `@@` line that starts a hunk.
+    Hunk,
+    /// Something that git says of the file, such as that it is new or binary.
+    Note,
+}
+
+impl DiffLine {
+    /// As a patch has it.
+    pub fn with_sign(&self) -> String {
+        let sign = match self.kind {
+            LineKind::Context => " ",
+            LineKind::Added => "+",
+            LineKind::Removed => "-",
+            LineKind::Hunk | LineKind::Note => "",
+        };
+        format!("{sign}{}", self.text)
+    }
+}
+
+/// Gives the same changes as `review/get`, as one patch.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetPatch {
+    pub session: Name,
+    /// Take all that is uncommitted in the checkout, whoever changed it.
+    #[serde(default)]
+    pub all: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Patch {
+    #[serde(flatten)]
+    pub extent: Extent,
+    /// In git's unified form.
+    pub patch: String,
+    /// What the patch does not say, a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// Commits the changes. The project's hooks run in the sandbox.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommitChanges {
+    pub session: Name,
+    pub message: String,
+    /// Take all that is uncommitted in the checkout, whoever changed it.
+    #[serde(default)]
+    pub all: bool,
+}
+
+/// Commits a worktree's changes, and merges its branch into the one that it began from.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MergeChanges {
+    pub session: Name,
+}
+
+/// Discards the changes. The bin keeps a copy.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DiscardChanges {
+    pub session: Name,
+    /// Take all that is uncommitted in the checkout, whoever changed it.
+    #[serde(default)]
+    pub all: bool,
+    /// Also take out what does not fit in the bin. This needs the `admin` scope.
+    #[serde(default)]
+    pub force: bool,
+    /// Only say what would be done.
+    #[serde(default)]
+    pub preview: bool,
+}

@@ -1,0 +1,164 @@
+//! A session and its agents, as clients see them.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::layout::Layouts;
+use crate::request::RequestView;
+use crate::terminal::TerminalView;
+use crate::{EventId, Millis, SessionId, Settings, TerminalId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Working,
+    /// It waits for a person.
+    Waiting,
+    Idle,
+    Failed,
+}
+
+impl fmt::Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A conversation with an agent, together with its sub-agents and terminals.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Session")]
+pub struct SessionView {
+    pub id: SessionId,
+    pub name: String,
+    pub cwd: PathBuf,
+    /// For a worktree, this is the checkout that the person knows.
+    pub project: Option<PathBuf>,
+    /// Its worktree's branch, if it has a worktree.
+    pub branch: Option<String>,
+    /// The branch that its worktree began from and is merged into.
+    pub base: Option<String>,
+    #[serde(flatten)]
+    pub settings: Settings,
+    /// The sandbox cannot start on this machine.
+    pub is_sandbox_broken: bool,
+    pub is_workflow: bool,
+    /// What all its agents have cost. It is null when any agent's cost is unknown.
+    pub cost_usd: Option<f64>,
+    pub state: Activity,
+    /// A turn has ended since anyone looked.
+    pub unseen: bool,
+    pub updated_at: Millis,
+    /// Why the store refuses this session's writes, while it does.
+    pub store_error: Option<String>,
+    /// The main agent first, and each one's sub-agents after it.
+    pub agents: Vec<AgentView>,
+    /// Oldest first, with offers last.
+    pub requests: Vec<RequestView>,
+    /// The servers that listen in its sandboxes.
+    pub ports: Vec<PortView>,
+    /// Those that run or have a pane, and the latest of the rest. Long commands are cut short here.
+    pub terminals: Vec<TerminalView>,
+    pub layouts: Layouts,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Port")]
+pub struct PortView {
+    /// The number that the program sees.
+    pub port: u16,
+    /// Where a person reaches it.
+    pub url: String,
+}
+
+impl SessionView {
+    /// It may be changing the project's own files right now.
+    pub fn is_writing_in_place(&self) -> bool {
+        self.branch.is_none() && !self.settings.is_read_only() && self.agents.iter().any(AgentView::is_in_turn)
+    }
+
+    pub fn agent(&self, id: SessionId) -> Option<&AgentView> {
+        self.agents.iter().find(|agent| agent.id == id)
+    }
+
+    pub fn terminal(&self, id: TerminalId) -> Option<&TerminalView> {
+        self.terminals.iter().find(|terminal| terminal.id == id)
+    }
+}
+
+/// One agent of a session. Its figures are its own alone, and null where they are unknown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Agent")]
+pub struct AgentView {
+    /// The main agent has its session's id.
+    pub id: SessionId,
+    pub parent: Option<SessionId>,
+    pub name: String,
+    /// The start of its latest message.
+    pub task: String,
+    pub state: Activity,
+    /// What it is doing, or how its last turn ended.
+    pub status: String,
+    pub model: Option<String>,
+    pub branch: Option<String>,
+    pub cost_usd: Option<f64>,
+    /// Cached tokens are included.
+    pub input_tokens: Option<u64>,
+    pub cached_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    /// Requests to the model that were cut short. What they used is unknown, and is not in the counts.
+    pub cut_requests: u64,
+    pub context_tokens: Option<u64>,
+    pub context_window: Option<u64>,
+    pub tool_calls: u64,
+    pub elapsed_ms: Millis,
+    /// While a turn runs, the moment at which `elapsed_ms` was right.
+    pub counting_since: Option<Millis>,
+    /// The start of each message that waits for it.
+    pub queued: Vec<String>,
+    /// The first hundred of the files that its tools have changed.
+    pub files: Vec<String>,
+    /// What really confines it, in a few words.
+    pub confinement: String,
+    /// It is null for ws's own agent.
+    pub outside: Option<OutsideView>,
+}
+
+/// What is particular to an agent that is another program.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "OutsideAgent")]
+pub struct OutsideView {
+    pub name: String,
+    /// The agent's own mode.
+    pub mode: Option<String>,
+    /// It changes when the agent's options or commands do.
+    pub offered_at: EventId,
+    /// The terminal in which its own interface runs, if it does.
+    pub terminal: Option<TerminalId>,
+}
+
+impl AgentView {
+    pub fn elapsed_at(&self, now: Millis) -> Millis {
+        self.elapsed_ms + self.counting_since.map_or(0, |since| (now - since).max(0))
+    }
+
+    /// Input and output together.
+    pub fn tokens(&self) -> Option<u64> {
+        Some(self.input_tokens?.saturating_add(self.output_tokens?))
+    }
+
+    /// Words to follow its counts.
+    pub fn unknown_part(&self) -> String {
+        match self.cut_requests {
+            0 => String::new(),
+            1 => "; one cut request is unknown".into(),
+            count => format!("; {count} cut requests are unknown"),
+        }
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.counting_since.is_some()
+    }
+}

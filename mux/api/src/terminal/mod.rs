@@ -1,0 +1,174 @@
+//! Starting, reading and steering terminals.
+
+mod internal;
+mod view;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::internal::{
+    ChangeLayout, GetScrollback, KeeperNews, OpenSeat, RelayToKeeper, Relayed, ReportSeat, Scrollback, Seat,
+};
+pub use self::view::{Process, Purpose, TerminalState, TerminalView, VIEW_ONLY};
+use crate::layout::Placement;
+use crate::{Name, Paging, Target, TerminalId};
+
+/// Runs a line in the person's shell, in the session's folder and outside its sandbox, as `!cmd` does. It replies once
+/// the command has started.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunShell {
+    pub session: Target,
+    pub command: String,
+    /// Keep the output from the agent, as `!!cmd` does.
+    #[serde(default)]
+    pub private: bool,
+}
+
+/// Lists terminals, running and finished, oldest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListTerminals {
+    /// Only this session's.
+    pub session: Option<Name>,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+/// Starts a program, or the person's shell, in a pane of its own and outside the sandbox.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CreateTerminal {
+    pub session: Target,
+    /// The program and its arguments. Without them, the person's shell.
+    #[serde(default)]
+    pub argv: Vec<String>,
+    /// From 2 to 1,000. Without it, 120.
+    pub cols: Option<u16>,
+    /// From 1 to 500. Without it, 40.
+    pub rows: Option<u16>,
+    /// Without it, in a layout of its own.
+    pub placement: Option<Placement>,
+    /// Start in the folder that this terminal is in, and not in the session's.
+    pub cwd_of: Option<TerminalId>,
+}
+
+/// Gives what a terminal shows, as plain text. Secrets are not masked here.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReadTerminal {
+    pub terminal: TerminalId,
+    /// Put the earlier lines first, unwrapped.
+    #[serde(default)]
+    pub history: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Screen")]
+pub struct ScreenView {
+    pub id: TerminalId,
+    /// A line for each row.
+    pub lines: Vec<String>,
+}
+
+/// Types into a terminal.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WriteTerminal {
+    pub terminal: TerminalId,
+    pub text: String,
+    /// Press Enter afterwards.
+    #[serde(default)]
+    pub enter: bool,
+}
+
+/// Sets a terminal's size.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResizeTerminal {
+    pub terminal: TerminalId,
+    /// From 2 to 1,000.
+    pub cols: u16,
+    /// From 1 to 500.
+    pub rows: u16,
+}
+
+/// Names a terminal. An empty name takes its name away.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RenameTerminal {
+    pub terminal: TerminalId,
+    pub name: String,
+}
+
+/// Presses Ctrl+C in a terminal.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InterruptTerminal {
+    pub terminal: TerminalId,
+}
+
+/// Ends a terminal's command and all that it started. It replies once they are gone.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KillTerminal {
+    pub terminal: TerminalId,
+    /// Give them no time to clean up.
+    #[serde(default)]
+    pub force: bool,
+}
+
+/// Waits until a terminal's command has ended.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitForTerminal {
+    pub terminal: TerminalId,
+    /// Reply after this long at the latest, with the terminal as it is then.
+    pub timeout_seconds: Option<f64>,
+}
+
+/// Starts `terminal/changed`. The first one has every row, so after a lost connection, subscribe again. Looking never
+/// resizes a terminal.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SubscribeToTerminal {
+    pub terminal: TerminalId,
+}
+
+/// Ends a subscription to a terminal.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UnsubscribeFromTerminal {
+    pub terminal: TerminalId,
+}
+
+/// The rows of a terminal's screen that have changed. A client that reads slowly misses screens in between.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalChanged {
+    pub terminal: TerminalId,
+    pub cols: u16,
+    pub rows: u16,
+    pub title: String,
+    /// It is null while the cursor is hidden.
+    pub cursor: Option<Position>,
+    pub changed_rows: Vec<ScreenRow>,
+    /// This is its last screen.
+    pub is_closed: bool,
+}
+
+/// A cell of a screen, counted from zero.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Position {
+    pub row: u16,
+    pub col: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ScreenRow {
+    /// Counted from zero.
+    pub row: u16,
+    /// Plain text.
+    pub text: String,
+    /// The same with its colours and links, as SGR and OSC 8 sequences. It has no other escape sequence.
+    pub styled: String,
+}

@@ -1,0 +1,42 @@
+//! Starting the server. The client takes the lock and hands it down as standard input, so that exactly one starts.
+
+use std::fs::{File, TryLockError};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use ws_pty::{logging, shortage};
+use ws_sys::{files, processes};
+
+use crate::Paths;
+
+/// The first arguments that make `ws` the server, and the small parent that starts it again after a crash.
+pub const SERVER: &str = "__server";
+pub const SUPERVISOR: &str = "__supervisor";
+
+/// Nothing else of the first client's environment stays with the server.
+const KEPT_VARIABLES: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "RUST_BACKTRACE", "TZ", logging::LEVEL_VARIABLE];
+
+pub fn command(mode: &str, paths: &Paths) -> Result<Command> {
+    let mut command = Command::new(processes::own_executable()?);
+    processes::set_name(&mut command, "ws").arg(mode).args([&paths.config, &paths.state]);
+    Ok(command)
+}
+
+pub(crate) fn start(paths: &Paths, lock: File) -> Result<tokio::process::Child> {
+    files::remove_if_present(&paths.stop_marker())?;
+    let mut command = command(SUPERVISOR, paths)?;
+    command.env_clear().envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.current_dir("/").stdin(lock).stdout(Stdio::null()).stderr(logging::open(&paths.log())?);
+    tokio::process::Command::from(command).spawn().context("cannot start the server").map_err(shortage::explain)
+}
+
+/// The lock that makes a server the only one, unless a server holds it.
+pub fn try_lock(paths: &Paths) -> Result<Option<File>> {
+    files::private_folder(&paths.state).with_context(|| format!("cannot use {}", paths.state.display()))?;
+    let lock = File::options().create(true).append(true).open(paths.lock())?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error).context("cannot lock the state folder"),
+    }
+}
