@@ -1,8 +1,10 @@
 //! The command line.
 
+mod api;
 mod bin;
 mod doctor;
 mod history;
+mod log;
 mod oversight;
 mod queue;
 mod reference;
@@ -179,6 +181,10 @@ enum Command {
     Server(server::Command),
     /// Serve the own agent to an editor, over the Agent Client Protocol on standard input and output
     Acp(SessionOptions),
+    /// Serve the API on standard input and output, as JSON-RPC 2.0 with a message to a line
+    Api(api::Api),
+    /// Print the log of the server and its keepers
+    Log(log::Log),
     /// Print the keys of the current keymap, as Markdown
     Keys,
     /// Print every setting of config.toml, as Markdown
@@ -246,7 +252,7 @@ impl From<SessionOptions> for Options {
 impl Command {
     /// Such a command has to run on the machine that it is about.
     fn reads_files(&self) -> bool {
-        matches!(self, Self::Trust { .. } | Self::Server(_) | Self::Doctor(_) | Self::Bin(_))
+        matches!(self, Self::Trust { .. } | Self::Server(_) | Self::Doctor(_) | Self::Bin(_) | Self::Log(_))
             || matches!(self, Self::Skill(run) if run.task.is_empty())
     }
 }
@@ -317,6 +323,8 @@ pub async fn run() -> Result<ExitCode> {
         Some(Command::Term(command)) => command.execute(paths).await?,
         Some(Command::Server(command)) => command.execute(paths).await?,
         Some(Command::Acp(options)) => ws_acp::serve(paths, options.into()).await?,
+        Some(Command::Api(api)) => api.execute(paths).await?,
+        Some(Command::Log(log)) => log.execute(paths).await?,
         Some(Command::Config) => print(&reference::settings())?,
         Some(Command::Reference) => print(&reference::commands(Cli::command()))?,
         Some(Command::Doctor(format)) => return doctor::run(paths, format).await,

@@ -27,11 +27,17 @@ pub fn read_stdin() -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').trim_end().into())
 }
 
-/// A pipe gets the text as it is; a terminal gets no escape sequences.
+/// Prints the text and a line feed.
 pub fn print(text: &str) -> Result<()> {
+    print_part(&format!("{text}\n"))
+}
+
+/// A pipe gets the text as it is; a terminal gets no escape sequences.
+pub fn print_part(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout();
     let shown = if stdout.is_terminal() { text::harmless(text) } else { text.into() };
-    Ok(writeln!(stdout, "{shown}")?)
+    stdout.write_all(shown.as_bytes())?;
+    Ok(stdout.flush()?)
 }
 
 pub fn warn(message: &str) {
