@@ -194,8 +194,18 @@ impl Client {
     /// Waits for the reply. What comes meanwhile is kept for [`Self::next`]. A refusal is a [`ws_api::Error`].
     pub async fn call<M: Method>(&mut self, params: M) -> Result<M::Reply> {
         let own_id = self.next_id();
+        let started = self.start(&params).await;
+        self.await_reply::<M>(own_id, started.map(drop)).await
+    }
+
+    /// Waits for the reply to a call that [`Self::start`] sent, so that several calls can share one round trip.
+    pub async fn finish<M: Method>(&mut self, id: u64) -> Result<M::Reply> {
+        self.await_reply::<M>(id, Ok(())).await
+    }
+
+    async fn await_reply<M: Method>(&mut self, own_id: u64, sent: Result<()>) -> Result<M::Reply> {
         let mut others = VecDeque::new();
-        let mut heard = self.start(&params).await.map(|_| None);
+        let mut heard = sent.map(|()| None);
         let result = loop {
             match heard {
                 Ok(Some(Incoming::Reply { id, result })) if id == own_id => break result.map_err(anyhow::Error::from),

@@ -3,6 +3,7 @@
 mod client;
 pub mod config;
 pub mod connection;
+pub mod follow;
 pub mod keeper;
 pub mod launch;
 mod origin;
