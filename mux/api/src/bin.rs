@@ -22,7 +22,9 @@ pub struct BinItem {
     /// Where it was.
     pub path: String,
     pub at: Millis,
+    /// What took it out, in words.
     pub why: String,
+    /// Its size.
     pub bytes: u64,
 }
 
@@ -30,6 +32,7 @@ pub struct BinItem {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RestoreFromBin {
+    /// Ids from `bin/list`.
     pub ids: Vec<String>,
     /// Copy them to this file or folder instead.
     pub to: Option<PathBuf>,
@@ -39,6 +42,7 @@ pub struct RestoreFromBin {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DeleteFromBin {
+    /// Ids from `bin/list`.
     #[serde(default)]
     pub ids: Vec<String>,
     /// Empty the bin.
@@ -46,7 +50,9 @@ pub struct DeleteFromBin {
     pub all: bool,
 }
 
+/// What `bin/delete` did.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Deleted {
+    /// How many files it deleted.
     pub count: usize,
 }

@@ -51,6 +51,7 @@ impl RunCommand {
     }
 }
 
+/// What a command did.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CommandResult {
     /// The session that it ran in, or the one that it made.

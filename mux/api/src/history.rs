@@ -17,6 +17,7 @@ pub struct ListHistory {
 /// A place in a session's past.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Point {
+    /// `history/rewind` takes a prompt's or a tip's, and `history/roll_back` a snapshot's.
     pub id: EventId,
     pub at: Millis,
     pub kind: PointKind,
@@ -24,9 +25,11 @@ pub struct Point {
     pub text: String,
 }
 
+/// What a place in a session's past is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PointKind {
+    /// A message to the agent.
     Prompt,
     /// The end of a line of the conversation that a rewind left.
     Tip,
@@ -39,6 +42,7 @@ pub enum PointKind {
 #[serde(deny_unknown_fields)]
 pub struct Rewind {
     pub session: Name,
+    /// A prompt or a tip from `history/list`.
     pub point: EventId,
     /// Also put the files back, in this way. This needs the `approve` scope.
     pub files: Option<Undo>,
@@ -49,6 +53,7 @@ pub struct Rewind {
 #[serde(deny_unknown_fields)]
 pub struct Branch {
     pub session: Name,
+    /// The new session's name.
     pub name: Option<String>,
 }
 
@@ -57,7 +62,7 @@ pub struct Branch {
 #[serde(deny_unknown_fields)]
 pub struct RollBack {
     pub session: Name,
-    /// Without it, the latest.
+    /// A snapshot from `history/list`. Without it, the latest.
     pub snapshot: Option<EventId>,
     #[serde(flatten)]
     pub undo: Undo,
@@ -65,7 +70,7 @@ pub struct RollBack {
 
 /// How to put files back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Undo {
     /// What to do with files that someone else has changed too. Without it, those fail the call with `others_changes`.
     pub contested: Option<Contested>,
@@ -75,6 +80,7 @@ pub struct Undo {
     pub preview: bool,
 }
 
+/// What to do with files that both the session and someone else have changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Contested {

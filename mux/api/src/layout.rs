@@ -16,10 +16,13 @@ const MAX_DEPTH: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pane {
+    /// The conversation.
     Chat,
+    /// This terminal's pane.
     Terminal(TerminalId),
 }
 
+/// How the two halves of a split lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Axis {
@@ -57,12 +60,10 @@ pub struct Layouts(Vec<Layout>);
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Placement {
+    /// It gets a layout of its own, which tmux calls a window.
     OwnLayout,
     /// It splits this pane's place.
-    Beside {
-        pane: Pane,
-        axis: Axis,
-    },
+    Beside { pane: Pane, axis: Axis },
     /// It takes the place of this terminal's pane.
     InsteadOf(TerminalId),
 }

@@ -15,6 +15,8 @@ pub mod notification;
 mod page;
 pub mod project;
 pub mod queue;
+#[cfg(test)]
+mod reference;
 pub mod report;
 pub mod request;
 pub mod review;

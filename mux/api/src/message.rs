@@ -52,13 +52,18 @@ pub struct TurnView {
     pub last_event: Option<EventId>,
 }
 
+/// How far a turn has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TurnState {
+    /// The agent is at work, or the turn waits for its start.
     Working,
     /// It waits for a person.
     Waiting,
+    /// The agent has finished.
     Done,
+    /// It could not go on, and `error` says why.
     Failed,
+    /// Someone ended it.
     Interrupted,
 }

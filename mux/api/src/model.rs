@@ -14,6 +14,7 @@ pub struct ListModels {
     pub paging: Paging,
 }
 
+/// A model that a provider offers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Model")]
 pub struct ModelView {
@@ -69,6 +70,7 @@ pub struct AddProvider {
     /// Only a-z, 0-9, - and _.
     pub name: String,
     pub api: Api,
+    /// Its address, as in `https://api.openai.com/v1`.
     pub base_url: String,
     /// It is stored in a file that only the person can read.
     pub key: Option<String>,
@@ -79,6 +81,7 @@ pub struct AddProvider {
 #[serde(deny_unknown_fields)]
 pub struct BeginSignIn {}
 
+/// A sign-in that has begun.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SignIn {
     /// The page to open, in a browser on the server's machine.

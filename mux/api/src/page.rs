@@ -45,6 +45,7 @@ impl Paging {
     }
 }
 
+/// Which end a list starts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {

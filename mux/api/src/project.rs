@@ -15,6 +15,7 @@ pub struct ListProjects {
     pub paging: Paging,
 }
 
+/// A project that has sessions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KnownProject {
     pub folder: PathBuf,
@@ -31,6 +32,7 @@ pub struct GetProject {
     pub location: Location,
 }
 
+/// The project that a folder is in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Project")]
 pub struct ProjectView {
@@ -40,7 +42,7 @@ pub struct ProjectView {
     pub is_git: bool,
     /// The files that ws ignores until a person trusts them.
     pub untrusted: Vec<PathBuf>,
-    /// What agents remember of it.
+    /// The file in which agents keep what they remember of it.
     pub memory_file: PathBuf,
 }
 
@@ -57,10 +59,12 @@ pub struct ListUntrusted {
     pub paging: Paging,
 }
 
+/// A file that ws ignores until a person trusts it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UntrustedFile {
     /// From the top of the project.
     pub path: PathBuf,
+    /// Its contents. Show them to the person before `trust/grant`.
     pub text: String,
     pub sha256: String,
 }
@@ -75,6 +79,7 @@ pub struct GrantTrust {
     pub files: Vec<TrustedFile>,
 }
 
+/// A file from `trust/list`, as a person has read it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrustedFile {
@@ -99,6 +104,7 @@ pub struct ListAgents {
     pub paging: Paging,
 }
 
+/// An agent that a new session can have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AgentChoice {
     pub name: String,
@@ -108,6 +114,7 @@ pub struct AgentChoice {
     pub problem: Option<String>,
 }
 
+/// What sort of agent it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {
@@ -129,6 +136,7 @@ pub struct ListSkills {
     pub paging: Paging,
 }
 
+/// Instructions that an agent can load.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Skill")]
 pub struct SkillView {
@@ -146,6 +154,7 @@ pub struct ListEnvironments {
     pub paging: Paging,
 }
 
+/// A place where an agent's commands can run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "EnvironmentChoice")]
 pub struct EnvironmentView {
@@ -158,6 +167,7 @@ pub struct EnvironmentView {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SearchFiles {
+    /// A part of the path.
     pub query: String,
     #[serde(flatten)]
     pub location: Location,
@@ -165,6 +175,7 @@ pub struct SearchFiles {
     pub paging: Paging,
 }
 
+/// A file that a search found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "File")]
 pub struct FileView {

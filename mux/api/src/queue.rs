@@ -39,6 +39,7 @@ pub struct AddTask {
 pub struct Work {
     /// The message. With `command`, the words after that.
     pub text: String,
+    /// Without it, `text` is a message.
     pub command: Option<WorkCommand>,
 }
 
@@ -46,8 +47,9 @@ pub struct Work {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkCommand {
+    /// `text` is a skill's name, and then any words for it.
     Skill,
-    /// This needs the `admin` scope, and always gets a session of its own.
+    /// `text` is a workflow's name and inputs. This needs the `admin` scope, and always gets a session of its own.
     Workflow,
 }
 
@@ -81,6 +83,7 @@ pub struct TaskView {
     /// It is null for a plain message in `away/list`.
     pub id: Option<TaskId>,
     pub session: SessionId,
+    /// The agent that does it.
     pub agent: SessionId,
     /// The session's name.
     pub name: String,
@@ -89,6 +92,7 @@ pub struct TaskView {
     pub source: String,
     pub schedule: Option<ScheduleId>,
     pub state: TaskState,
+    /// How many times it has been tried.
     pub attempts: u32,
     pub began_at: Option<Millis>,
     pub ended_at: Option<Millis>,
@@ -129,6 +133,7 @@ pub struct PreviewSchedule {
     pub when: When,
 }
 
+/// When a schedule would run.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SchedulePreview {
     /// Up to five, in words and in the schedule's zone.
@@ -153,6 +158,7 @@ pub struct RemoveSchedule {
     pub schedule: ScheduleId,
 }
 
+/// A task that is added at set times.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Schedule")]
 pub struct ScheduleView {
@@ -180,6 +186,7 @@ pub struct ListWorkflows {
     pub paging: Paging,
 }
 
+/// A workflow that `workflow/run` can start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Workflow")]
 pub struct WorkflowView {
@@ -197,6 +204,7 @@ pub struct RunWorkflow {
     pub session: Target,
     /// A name from `workflow/list`, or the path of a YAML file.
     pub name: String,
+    /// The values of its inputs, by name.
     #[serde(default)]
     pub inputs: BTreeMap<String, String>,
 }

@@ -18,13 +18,17 @@ pub struct ListAudit {
 /// Who did what, and why it was allowed.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AuditEntry {
+    /// The event that it comes from.
     pub id: EventId,
     pub at: Millis,
     pub session: SessionId,
+    /// The agent that it is about.
     pub agent: SessionId,
     /// An agent's name, `person` or `ws`.
     pub who: String,
+    /// What sort of thing was done, in a word.
     pub kind: String,
+    /// The command, path or text.
     pub subject: String,
     /// For an answer to a request, this names the client that it came from.
     pub why: String,
@@ -45,6 +49,7 @@ pub struct UsageRow {
     /// In the server's zone, as in `2030-01-31`.
     pub day: String,
     pub session: SessionId,
+    /// The agent's id. The main agent has its session's.
     pub agent: SessionId,
     pub input_tokens: Option<i64>,
     pub output_tokens: Option<i64>,

@@ -21,21 +21,24 @@ pub struct ListRequests {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AnswerRequest {
-    /// It may be left out where `session` has only one.
+    /// The request's id. It may be left out where `session` has only one.
     pub request: Option<EventId>,
     pub verdict: Verdict,
     /// The session that it has to be of.
     pub session: Option<Name>,
 }
 
+/// An answer to a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    /// Approve it, this once.
     Approve,
     /// Approve it, and save its rule for this project.
     Always,
     /// Approve it, and save its rule for every project. This needs the `admin` scope.
     Everywhere,
+    /// Deny it. The agent is told, and goes on.
     Deny,
 }
 
@@ -44,6 +47,7 @@ pub enum Verdict {
 #[serde(deny_unknown_fields)]
 pub struct ReplyToRequest {
     pub request: EventId,
+    /// The answer.
     pub text: String,
     /// The session that it has to be of.
     pub session: Option<Name>,
@@ -55,6 +59,7 @@ pub struct ReplyToRequest {
 pub struct RequestView {
     pub id: EventId,
     pub session: SessionId,
+    /// The agent that asks.
     pub agent: SessionId,
     /// The tool call that it is about. A question about a limit has none, and nor has one from the sandbox.
     pub item: Option<ItemId>,

@@ -15,6 +15,7 @@ pub struct GetReview {
     pub all: bool,
 }
 
+/// A session's changes, by file and line.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     #[serde(flatten)]
@@ -34,6 +35,7 @@ pub struct Extent {
     pub base: Option<String>,
 }
 
+/// Which changes a review is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewKind {
@@ -51,15 +53,19 @@ impl From<ReviewKind> for Extent {
     }
 }
 
+/// The changes to one file in a review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedFile {
     /// From the top of the project.
     pub path: String,
+    /// The number of lines added.
     pub added: usize,
+    /// The number of lines removed.
     pub removed: usize,
     pub lines: Vec<DiffLine>,
 }
 
+/// One line of a file's changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DiffLine {
     pub kind: LineKind,
@@ -69,12 +75,15 @@ pub struct DiffLine {
     pub text: String,
 }
 
+/// What a line of a file's changes is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LineKind {
     /// It is in both versions.
     Context,
+    /// It is only in the new version.
     Added,
+    /// It is only in the old version.
     Removed,
     /// The `@@` line that starts a hunk.
     Hunk,
@@ -105,6 +114,7 @@ pub struct GetPatch {
     pub all: bool,
 }
 
+/// A session's changes, as one patch.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     #[serde(flatten)]
@@ -120,6 +130,7 @@ pub struct Patch {
 #[serde(deny_unknown_fields)]
 pub struct CommitChanges {
     pub session: Name,
+    /// The commit's message.
     pub message: String,
     /// Take all that is uncommitted in the checkout, whoever changed it.
     #[serde(default)]

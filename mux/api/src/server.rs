@@ -24,6 +24,7 @@ pub struct Initialize {
     pub variables: Option<Env>,
 }
 
+/// What a connection has been given.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Initialized {
     /// The server's version.
@@ -37,6 +38,7 @@ pub struct Initialized {
 #[serde(deny_unknown_fields)]
 pub struct GetServer {}
 
+/// The server's process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Server")]
 pub struct ServerView {
@@ -65,6 +67,7 @@ pub struct StopServer {}
 /// One line of `ws doctor`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
+    /// What was checked.
     pub subject: String,
     pub state: Health,
     pub text: String,
@@ -72,12 +75,15 @@ pub struct Finding {
     pub fix: Option<String>,
 }
 
+/// How a check came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
+    /// It is in order.
     Ok,
     /// Something optional is missing.
     Note,
+    /// It is broken.
     Failed,
 }
 

@@ -49,11 +49,13 @@ pub struct Options {
     pub model: Option<String>,
     /// What asks first.
     pub permissions: Option<Permissions>,
+    /// What kind of work the agent does.
     pub mode: Option<Mode>,
     /// Where the agent's commands run.
     pub environment: Option<Environment>,
     /// The command that has to pass, in the objective mode.
     pub check: Option<String>,
+    /// How much the model reasons.
     pub reasoning: Option<Effort>,
     /// Pay more for the provider's faster tier.
     pub fast: Option<bool>,

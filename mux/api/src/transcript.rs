@@ -64,7 +64,9 @@ pub struct Draft {
     pub session: SessionId,
     /// This is all of the draft. Otherwise it goes after what came before.
     pub is_fresh: bool,
+    /// The model's reasoning.
     pub thinking: String,
+    /// What the agent says.
     pub text: String,
 }
 
@@ -143,6 +145,7 @@ impl JsonSchema for ItemId {
 pub struct Item {
     /// As in `e12.3`. Items are in the order of the first number, and then of the second.
     pub id: ItemId,
+    /// The agent in whose conversation it is.
     pub agent: SessionId,
     pub at: Millis,
     pub kind: ItemKind,
@@ -187,6 +190,7 @@ pub struct Item {
     pub attachments: Vec<String>,
 }
 
+/// What an entry of a transcript is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
@@ -194,6 +198,7 @@ pub enum ItemKind {
     Prompt,
     /// A person's answer to a question in words.
     Answer,
+    /// The model's reasoning.
     Thinking,
     /// What the agent said.
     Reply,
@@ -201,6 +206,7 @@ pub enum ItemKind {
     Tool,
     /// A command that is no tool call: a person's, an objective's check, or an outside agent's.
     Command,
+    /// The agent's plan, which `steps` has.
     Plan,
     /// The summary that took the place of the conversation before it.
     Summary,
@@ -215,17 +221,24 @@ pub enum ItemKind {
     Failure,
 }
 
+/// How far an entry of a transcript has got. One that is `pending` or `running` will change again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemStatus {
     /// It has not begun, and may wait for approval.
     Pending,
+    /// It has begun.
     Running,
+    /// It has ended well.
     #[default]
     Done,
+    /// It has ended with an error.
     Failed,
+    /// A person or a rule refused it.
     Denied,
+    /// Someone ended it.
     Interrupted,
+    /// It never began.
     NotRun,
     /// ws did not see how it ended. Its terminal, if it has one, may tell.
     Unknown,
@@ -242,17 +255,21 @@ impl ItemStatus {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SearchTranscripts {
+    /// The words to look for.
     pub query: String,
     #[serde(flatten)]
     pub paging: Paging,
 }
 
+/// A place in a conversation that a search found.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Hit {
     pub session: SessionId,
     /// The session's name.
     pub name: String,
+    /// The agent in whose conversation it is.
     pub agent: SessionId,
+    /// The event that has the words.
     pub event: EventId,
     pub at: Millis,
     pub excerpt: String,
@@ -294,6 +311,7 @@ pub struct EventsAdded {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Event")]
 pub struct EventView {
+    /// As in `e4`. A later event has a higher number.
     pub id: EventId,
     /// The agent whose log it is in.
     pub session: SessionId,

@@ -44,10 +44,11 @@ pub struct GetDefaults {
     pub agent: Option<String>,
 }
 
+/// What a new session would start with.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Defaults {
     pub settings: Settings,
-    /// It is null for ws's own agent.
+    /// The outside agent's name. It is null for ws's own agent.
     pub outside_agent: Option<String>,
 }
 
@@ -56,14 +57,19 @@ pub struct Defaults {
 #[serde(deny_unknown_fields)]
 pub struct ConfigureSession {
     pub session: Name,
+    /// Its new name.
     pub name: Option<String>,
     /// `PROVIDER/MODEL`, or one of an outside agent's own.
     pub model: Option<String>,
+    /// What asks first.
     pub permissions: Option<Permissions>,
+    /// What kind of work the agent does.
     pub mode: Option<Mode>,
+    /// Where the agent's commands run.
     pub environment: Option<Environment>,
     /// The command that has to pass, in the objective mode.
     pub check: Option<String>,
+    /// How much the model reasons.
     pub reasoning: Option<Effort>,
     /// Pay more for the provider's faster tier.
     pub fast: Option<bool>,
@@ -116,12 +122,14 @@ pub struct RemoveSession {
     pub force: bool,
 }
 
+/// What is left of a session that was removed.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Removed {
     /// The worktrees that stay, since they hold something of their own.
     pub kept_worktrees: Vec<KeptWorktree>,
 }
 
+/// A worktree that outlives its session.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct KeptWorktree {
     pub path: PathBuf,
@@ -168,6 +176,7 @@ pub struct UnsubscribeFromSessions {}
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SessionsChanged {
     pub sessions: Vec<SessionView>,
+    /// The ids of sessions that have been deleted.
     pub removed: Vec<SessionId>,
     /// This is the first since subscribing, so what the client knew before may be out of date.
     pub is_first: bool,
@@ -195,6 +204,7 @@ pub struct AgentOption {
     pub values: Vec<OptionValue>,
 }
 
+/// What an outside agent's option chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OptionRole {
@@ -203,6 +213,7 @@ pub enum OptionRole {
     Other,
 }
 
+/// A value that an outside agent's option can have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OptionValue {
     pub id: String,
@@ -233,7 +244,7 @@ pub struct AlertRaised {
     pub is_on_desktop: bool,
 }
 
-/// A notification's command and webhook get the same object.
+/// Why a person is wanted. The config's notification command and webhook get the same object.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Alert {
     pub event: AlertKind,
@@ -247,6 +258,7 @@ pub struct Alert {
     pub at: Millis,
 }
 
+/// What an alert is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AlertKind {

@@ -11,13 +11,17 @@ use crate::request::RequestView;
 use crate::terminal::TerminalView;
 use crate::{EventId, Millis, SessionId, Settings, TerminalId};
 
+/// What a session or an agent is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
+    /// It is at work.
     Working,
     /// It waits for a person.
     Waiting,
+    /// It has nothing to do.
     Idle,
+    /// Its last turn failed.
     Failed,
 }
 
@@ -33,8 +37,9 @@ impl fmt::Display for Activity {
 pub struct SessionView {
     pub id: SessionId,
     pub name: String,
+    /// The folder that it works in.
     pub cwd: PathBuf,
-    /// For a worktree, this is the checkout that the person knows.
+    /// The top of its project. For a worktree, this is the checkout that the person knows.
     pub project: Option<PathBuf>,
     /// Its worktree's branch, if it has a worktree.
     pub branch: Option<String>,
@@ -61,9 +66,12 @@ pub struct SessionView {
     pub ports: Vec<PortView>,
     /// Those that run or have a pane, and the latest of the rest. Long commands are cut short here.
     pub terminals: Vec<TerminalView>,
+    /// Where ws's own screen puts its panes. Only that screen can change them, so they are not part of the promise.
+    #[schemars(skip)]
     pub layouts: Layouts,
 }
 
+/// A port on which a program in a sandbox listens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Port")]
 pub struct PortView {
@@ -94,6 +102,7 @@ impl SessionView {
 pub struct AgentView {
     /// The main agent has its session's id.
     pub id: SessionId,
+    /// The agent that started it. It is null for the main agent.
     pub parent: Option<SessionId>,
     pub name: String,
     /// The start of its latest message.
@@ -110,11 +119,14 @@ pub struct AgentView {
     pub output_tokens: Option<u64>,
     /// Requests to the model that were cut short. What they used is unknown, and is not in the counts.
     pub cut_requests: u64,
+    /// How much of the model's window is filled.
     pub context_tokens: Option<u64>,
+    /// The size of that window, in tokens.
     pub context_window: Option<u64>,
     pub tool_calls: u64,
+    /// How long it has worked.
     pub elapsed_ms: Millis,
-    /// While a turn runs, the moment at which `elapsed_ms` was right.
+    /// While a turn runs, the moment at which `elapsed_ms` was right, in Unix milliseconds.
     pub counting_since: Option<Millis>,
     /// The start of each message that waits for it.
     pub queued: Vec<String>,

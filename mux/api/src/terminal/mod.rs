@@ -19,6 +19,7 @@ use crate::{Name, Paging, Target, TerminalId};
 #[serde(deny_unknown_fields)]
 pub struct RunShell {
     pub session: Target,
+    /// The line to run.
     pub command: String,
     /// Keep the output from the agent, as `!!cmd` does.
     #[serde(default)]
@@ -63,6 +64,7 @@ pub struct ReadTerminal {
     pub history: bool,
 }
 
+/// What a terminal shows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Screen")]
 pub struct ScreenView {
@@ -76,6 +78,7 @@ pub struct ScreenView {
 #[serde(deny_unknown_fields)]
 pub struct WriteTerminal {
     pub terminal: TerminalId,
+    /// What to type.
     pub text: String,
     /// Press Enter afterwards.
     #[serde(default)]
@@ -98,6 +101,7 @@ pub struct ResizeTerminal {
 #[serde(deny_unknown_fields)]
 pub struct RenameTerminal {
     pub terminal: TerminalId,
+    /// Its new name.
     pub name: String,
 }
 
@@ -148,6 +152,7 @@ pub struct TerminalChanged {
     pub terminal: TerminalId,
     pub cols: u16,
     pub rows: u16,
+    /// The title that the program has set.
     pub title: String,
     /// It is null while the cursor is hidden.
     pub cursor: Option<Position>,
@@ -163,6 +168,7 @@ pub struct Position {
     pub col: u16,
 }
 
+/// One row of a terminal's screen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ScreenRow {
     /// Counted from zero.

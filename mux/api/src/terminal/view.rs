@@ -18,7 +18,7 @@ pub const VIEW_ONLY: &str = "is view-only: its agent runs the command itself. In
 pub struct TerminalView {
     pub id: TerminalId,
     pub session: SessionId,
-    /// It is null for a person's.
+    /// The agent that started it. It is null for a person's.
     pub agent: Option<SessionId>,
     pub command: String,
     pub name: Option<String>,
@@ -29,6 +29,7 @@ pub struct TerminalView {
     pub state: TerminalState,
     /// In a sandbox or container, a command that a signal ends may have 128 plus that number here.
     pub exit_code: Option<i32>,
+    /// The number of the signal that ended it.
     pub signal: Option<i32>,
     /// The processes that outlived the command.
     pub background: Vec<Process>,
@@ -40,12 +41,15 @@ pub struct TerminalView {
     pub ended_at: Option<Millis>,
 }
 
+/// How far a terminal's command has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TerminalState {
+    /// It is at work.
     Running,
     /// It waits for input.
     Waiting,
+    /// It has ended, and `exit_code` or `signal` says how.
     Exited,
     /// Nobody saw it end, as after a reboot.
     Lost,
@@ -100,6 +104,7 @@ impl From<event::Purpose> for Purpose {
     }
 }
 
+/// A process that outlived its terminal's command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Process {
     /// On the host. It is null in a container.
