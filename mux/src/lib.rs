@@ -4,6 +4,7 @@ pub mod client;
 pub mod config;
 mod models;
 pub mod paths;
+mod presets;
 pub mod project;
 pub mod protocol;
 pub mod repo;

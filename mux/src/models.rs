@@ -17,22 +17,24 @@ use crate::paths::Paths;
 use crate::protocol::{Env, NoModel, ProviderSetup};
 
 /// A provider that works from its maker's variables alone.
-struct Maker {
-    name: &'static str,
-    api: Api,
+pub struct Maker {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub api: Api,
     key_variable: &'static str,
     url_variable: &'static str,
-    base_url: &'static str,
+    pub base_url: &'static str,
     default_model: &'static str,
 }
 
 const OPENAI_URL: &str = "https://api.openai.com/v1";
 /// The provider that "Continue with ChatGPT" sets up.
-const CHATGPT: &str = "chatgpt";
+pub const CHATGPT: &str = "chatgpt";
 
-const MAKERS: &[Maker] = &[
+pub const MAKERS: &[Maker] = &[
     Maker {
         name: "anthropic",
+        description: "Claude, with an API key",
         api: Api::Anthropic,
         key_variable: "ANTHROPIC_API_KEY",
         url_variable: "ANTHROPIC_BASE_URL",
@@ -41,6 +43,7 @@ const MAKERS: &[Maker] = &[
     },
     Maker {
         name: "openai",
+        description: "GPT, with an API key",
         api: Api::Responses,
         key_variable: "OPENAI_API_KEY",
         url_variable: "OPENAI_BASE_URL",
@@ -49,6 +52,7 @@ const MAKERS: &[Maker] = &[
     },
     Maker {
         name: "gemini",
+        description: "Gemini, with an API key",
         api: Api::Gemini,
         key_variable: "GEMINI_API_KEY",
         url_variable: "GOOGLE_GEMINI_BASE_URL",
@@ -57,6 +61,7 @@ const MAKERS: &[Maker] = &[
     },
     Maker {
         name: "openrouter",
+        description: "Many makers' models, with one key",
         api: Api::Chat,
         key_variable: "OPENROUTER_API_KEY",
         url_variable: "OPENROUTER_BASE_URL",
@@ -65,6 +70,7 @@ const MAKERS: &[Maker] = &[
     },
     Maker {
         name: "deepseek",
+        description: "DeepSeek, with an API key",
         api: Api::Chat,
         key_variable: "DEEPSEEK_API_KEY",
         url_variable: "DEEPSEEK_BASE_URL",

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use ws_agent::library::{self, Library, Trust};
 use ws_agent::outside::{RECIPES, project_files};
+use ws_api::project::{TrustedFile, UntrustedFile};
 use ws_pty::doorbell::private_folder;
 
 use crate::config::{self, ListEntry};
@@ -44,6 +45,44 @@ impl Project {
     pub(crate) fn caches(&self) -> PathBuf {
         self.folder.join("caches")
     }
+}
+
+/// Whose files count as needing trust.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    OwnAgent,
+    /// Also those that only an outside agent would obey.
+    EveryAgent,
+}
+
+pub fn untrusted_files(library: &Library, audience: Audience) -> Vec<UntrustedFile> {
+    let mut files = library.untrusted();
+    for recipe in RECIPES.iter().filter(|_| audience == Audience::EveryAgent) {
+        for file in project_files::untrusted(recipe, &library.place, &library.trust) {
+            if !files.contains(&file) {
+                files.push(file);
+            }
+        }
+    }
+    let describe =
+        |(path, text): (PathBuf, String)| UntrustedFile { path, sha256: ws_agent::sha256(text.as_bytes()), text };
+    files.into_iter().map(describe).collect()
+}
+
+/// Trusts only what the person was shown, and nothing if any of that has changed.
+pub fn trust(library: &Library, shown: &[TrustedFile]) -> Result<()> {
+    let present = untrusted_files(library, Audience::EveryAgent);
+    let mut agreed = Vec::new();
+    for file in shown {
+        let same = present.iter().find(|now| now.path == file.path && now.sha256 == file.sha256);
+        let changed = || anyhow::anyhow!("{} has changed since it was shown; look at it again", file.path.display());
+        let same = same.ok_or_else(changed)?;
+        if same.path == Path::new(SETTINGS) {
+            TomlFile::new(SETTINGS, &same.text).parse::<crate::config::Config>()?;
+        }
+        agreed.push(same);
+    }
+    agreed.into_iter().try_for_each(|file| library.trust.grant(&file.path, &file.text))
 }
 
 /// A project's files that are being ignored until the person has read them.

@@ -103,7 +103,7 @@ pub const COMMANDS: &[CommandInfo] = &[
     any("rename-session", "NAME", Scope::Message, "Rename the session"),
     any("requests", "", Scope::Read, "List the requests that wait"),
     any("retry", "", Scope::Message, "Try a failed or interrupted turn again"),
-    any("review", "", Scope::Read, "Review the session's changes"),
+    own("review", "", Scope::Read, "Review the session's changes"),
     own("rewind", "[POINT [files [keep|lines|all] [force] [preview]]]", Scope::Message, "Go back to an earlier prompt"),
     any("rollback", "[SNAPSHOT] [keep|lines|all] [force] [preview]", Scope::Approve, "Put the project's files back"),
     any("set", "[OPTION [VALUE]]", Scope::Admin, "Set one of an outside agent's own options"),

@@ -5,10 +5,12 @@ use futures_util::future::BoxFuture;
 use ws_agent::access::{AccessRequest, Grant, Urgency};
 use ws_agent::event::{Answer, Event, Kind, Millis, Question};
 use ws_agent::{CallKey, EventId, SessionId};
+use ws_api::TurnId;
+use ws_api::message::Sent;
 use ws_api::request::PushView;
 use ws_api::transcript::ItemId;
 
-use super::state::State;
+use super::state::{State, not_found};
 use super::store::Write;
 use crate::config::Config;
 use crate::project::Project;
@@ -88,15 +90,17 @@ impl State {
         approvals
     }
 
-    fn meant_request(&self, session: SessionId, request: Option<EventId>) -> Result<Approval> {
+    pub fn meant_request(&self, session: SessionId, request: Option<EventId>) -> Result<Approval> {
         let mut waiting = self.approvals(&self.family(session)?);
         let has_question = waiting.iter().any(|approval| !approval.is_offer());
         waiting
             .retain(|approval| request.map_or(!has_question || !approval.is_offer(), |request| approval.id == request));
         match (&waiting[..], request) {
             ([only], _) => Ok(only.clone()),
-            ([], Some(request)) => bail!("{request} is not waiting for an answer; it may have been answered already"),
-            ([], None) => bail!("nothing in {session} is waiting for an answer"),
+            ([], Some(request)) => {
+                bail!(not_found(format!("{request} is not waiting for an answer; it may have been answered already")))
+            }
+            ([], None) => bail!(not_found(format!("nothing in {session} is waiting for an answer"))),
             (several, _) => {
                 let list: String = several.iter().map(|it| format!("\n  {}  {}", it.id, it.question.subject)).collect();
                 bail!("{} requests are waiting; name one:{list}", several.len())
@@ -182,11 +186,18 @@ impl State {
     }
 
     /// Takes a message as the answer to the oldest question in words of an agent or its sub-agents, if there is one.
-    pub fn reply(&mut self, agent: SessionId, text: &str) -> Result<bool> {
+    pub fn reply(&mut self, agent: SessionId, text: &str) -> Result<Option<Sent>> {
         let question = self.approvals(&self.family(agent)?).into_iter().find(|it| it.question.choices.is_some());
-        let Some(Approval { agent, call: Some(call), .. }) = question else { return Ok(false) };
+        let Some(Approval { agent: asker, call: Some(call), .. }) = question else { return Ok(None) };
+        // The agent's turn is open, so any of its events names that turn.
+        let after = self.ledger(agent)?.last_event;
+        self.reply_to(asker, call, text)?;
+        Ok(Some(Sent { session: agent, turn: TurnId(after.0), after }))
+    }
+
+    pub fn reply_to(&mut self, agent: SessionId, call: CallKey, text: &str) -> Result<()> {
         let waited = self.allowance_after_wait(self.agent(agent)?.root)?;
         let replied = Write::Event(agent, Event::Replied { call, text: text.trim().into() });
-        self.commit([replied].into_iter().chain(waited).collect()).map(|()| true)
+        self.commit([replied].into_iter().chain(waited).collect())
     }
 }

@@ -67,7 +67,16 @@ async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result
     let hello = Hello { pid: std::process::id(), version: VERSION.into(), protocol: PROTOCOL };
     writer.write_all(&wire::to_line(&hello)?).await?;
 
-    let (mut lines, mut changes, mut alerts) = (Lines::new(reader), server.changes.clone(), server.alerts.subscribe());
+    let mut lines = Lines::new(reader);
+    let first_line = tokio::time::timeout(if is_crowded { SHORT_VISIT } else { Duration::MAX }, lines.next()).await?;
+    let Some(first_line) = first_line else { return Ok(()) };
+    let is_old = serde_json::from_slice::<Envelope<Request>>(&first_line).is_ok();
+    if !is_old {
+        let room = if is_crowded { super::rpc::connection::Room::Short } else { super::rpc::connection::Room::Enough };
+        return super::rpc::connection::serve(server.clone(), first_line, lines, writer, room).await;
+    }
+    let mut first_line = Some(first_line);
+    let (mut changes, mut alerts) = (server.changes.clone(), server.alerts.subscribe());
     let (mut subscriptions, mut pending) = (Subscriptions::default(), FuturesUnordered::new());
     let (sender, mut sights) = mpsc::channel(1);
     let mut next_update = Instant::now();
@@ -80,7 +89,7 @@ async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result
             changes.changed().await
         };
         let answered = tokio::select! {
-            line = lines.next() => {
+            line = async { match first_line.take() { Some(line) => Some(line), None => lines.next().await } } => {
                 let Some(line) = line else { return Ok(()) };
                 let Envelope { id, token, request } = serde_json::from_slice::<Envelope<Value>>(&line)?;
                 let result = match serde_json::from_value::<Request>(request) {

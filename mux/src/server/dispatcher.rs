@@ -12,6 +12,7 @@ use ws_agent::ledger::WorktreeState;
 use ws_agent::provider::tells_of_rate_limit;
 use ws_agent::task::{self, Source, Task};
 
+use super::commands::Invocation;
 use super::state::{Agent, State};
 use super::store::Write;
 use super::tasks::about;
@@ -208,7 +209,7 @@ impl Server {
             return self.check_ready(agent).await.map(|_| Start::Again);
         }
         if task.order.source.is_persons() && ledger.kind != Kind::Workflow {
-            return self.prepare_message(agent, &text).await.map(|(text, attached)| Start::Message(text, attached));
+            return self.prepare_work(agent, &text).await.map(|message| Start::Message(message.text, message.attached));
         }
         // An outside agent would take a value that starts with a slash for a command.
         if text.starts_with('/') && ledger.kind.is_outside() {
@@ -216,15 +217,17 @@ impl Server {
         }
         if let Some(command) = &task.order.command {
             match Typed::parse(command) {
-                Typed::Slash { name, argument } if commands::exists(name, &ledger.kind) => {
-                    let notice = commands::run(self, agent, name, argument, ()).await?;
-                    if text.is_empty() {
-                        return Ok(Start::Commanded(notice.unwrap_or_default()));
-                    }
+                Typed::Slash { name: "skill", argument } => {
+                    let skill = self.prepare_skill(agent, argument).await?;
+                    return Ok(Start::Message(format!("{}\n\n{text}", skill.text).trim_end().into(), skill.attached));
                 }
-                Typed::Slash { name: "skill", .. } => {
-                    let (skill, attached) = self.prepare_message(agent, command).await?;
-                    return Ok(Start::Message(format!("{skill}\n\n{text}").trim_end().into(), attached));
+                Typed::Slash { name, argument } if commands::find(name, &ledger.kind).is_some() => {
+                    let invocation =
+                        Invocation { name, argument, unattended: false, by: "a workflow", may_be_agents_own: false };
+                    let result = commands::run(self, agent, invocation, ()).await?;
+                    if text.is_empty() {
+                        return Ok(Start::Commanded(result.text));
+                    }
                 }
                 _ if ledger.kind.is_outside() => text = format!("{command} {text}").trim_end().into(),
                 _ => anyhow::bail!("this agent has no command {command}"),

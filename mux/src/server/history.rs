@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ws_agent::event::{Event, Kind, Record, Reply, ToolResult};
+use ws_agent::lineage::Lineage;
 use ws_agent::{CallKey, EventId, SessionId};
 
 use super::changes::Undo;
 use super::sessions::title;
 use super::state::State;
-use super::store::{Scope, Write};
+use super::store::{Scope, Store, Write};
 use super::{Server, environment};
 use crate::protocol::PAGE;
 use crate::view::{Hit, Point, PointKind};
@@ -35,6 +36,25 @@ fn copied(event: Event, ids: &HashMap<EventId, EventId>) -> Option<Event> {
     })
 }
 
+fn points_in(store: &Store, agent: SessionId, lineage: &Lineage) -> Result<Vec<Point>> {
+    let point = |Record { id, at, event, .. }| match event {
+        Event::Prompt { text, .. } => Some(Point { id, at, kind: PointKind::Prompt, text }),
+        Event::Snapshot { label, .. } => Some(Point { id, at, kind: PointKind::Snapshot, text: label }),
+        _ => None,
+    };
+    let mut points: Vec<_> = store.events_of_type(agent, "prompt")?.into_iter().filter_map(point).collect();
+    let tips = lineage.rewinds.iter().filter_map(|rewind| {
+        let last = points.iter().rfind(|prompt| prompt.id <= rewind.from).filter(|last| !lineage.has(last.id))?;
+        Some(Point { id: rewind.from, kind: PointKind::Tip, ..last.clone() })
+    });
+    let mut tips: Vec<_> = tips.collect();
+    tips.dedup_by(|later, earlier| (later.at, &later.text) == (earlier.at, &earlier.text));
+    points.retain(|prompt| lineage.has(prompt.id));
+    points.extend(store.events_of_type(agent, "snapshot")?.into_iter().filter_map(point).chain(tips));
+    points.sort_by_key(|point| point.id);
+    Ok(points)
+}
+
 impl State {
     pub fn page_before(&self, agent: SessionId, before: EventId) -> Result<Vec<Record>> {
         let mut page = self.store.path_before(agent, &self.ledger(agent)?.lineage, before, PAGE)?;
@@ -49,32 +69,12 @@ impl State {
         }
     }
 
-    pub fn points(&self, agent: SessionId) -> Result<Vec<Point>> {
-        let lineage = self.ledger(agent)?.lineage.clone();
-        let point = |Record { id, at, event, .. }| match event {
-            Event::Prompt { text, .. } => Some(Point { id, at, kind: PointKind::Prompt, text }),
-            Event::Snapshot { label, .. } => Some(Point { id, at, kind: PointKind::Snapshot, text: label }),
-            _ => None,
-        };
-        let mut points: Vec<_> = self.store.events_of_type(agent, "prompt")?.into_iter().filter_map(point).collect();
-        let tips = lineage.rewinds.iter().filter_map(|rewind| {
-            let last = points.iter().rfind(|prompt| prompt.id <= rewind.from).filter(|last| !lineage.has(last.id))?;
-            Some(Point { id: rewind.from, kind: PointKind::Tip, ..last.clone() })
-        });
-        let mut tips: Vec<_> = tips.collect();
-        tips.dedup_by(|later, earlier| (later.at, &later.text) == (earlier.at, &earlier.text));
-        points.retain(|prompt| lineage.has(prompt.id));
-        points.extend(self.store.events_of_type(agent, "snapshot")?.into_iter().filter_map(point).chain(tips));
-        points.sort_by_key(|point| point.id);
-        Ok(points)
-    }
-
     pub fn ensure_at_rest(&self, agent: SessionId) -> Result<()> {
         let is_working =
             |id: &SessionId| !self.is_seated(*id) && self.ledger(*id).is_ok_and(|ledger| ledger.turn.is_some());
         ensure!(
             !self.family(agent)?.iter().any(is_working),
-            "the agent is still working; wait for it, or interrupt it"
+            super::state::busy("the agent is still working; wait for it, or interrupt it")
         );
         Ok(())
     }
@@ -131,34 +131,22 @@ impl State {
 }
 
 impl Server {
-    /// `words` are a point, then `files` to put those back too, and how, as for a rollback.
-    pub(super) async fn rewind(&self, agent: SessionId, words: &str) -> Result<String> {
-        let (points, from) = {
+    pub(super) async fn points(&self, agent: SessionId) -> Result<Vec<Point>> {
+        let lineage = self.state.lock().ledger(agent)?.lineage.clone();
+        self.reader.read(move |store| points_in(store, agent, &lineage)).await
+    }
+
+    /// With `files`, it puts those back too, in that way.
+    pub(super) async fn rewind(&self, agent: SessionId, id: EventId, files: Option<Undo>) -> Result<String> {
+        let from = {
             let state = self.state.lock();
             state.ensure_own(agent).and_then(|()| state.ensure_at_rest(agent))?;
-            (state.points(agent)?, state.ledger(agent)?.last_event)
+            state.ledger(agent)?.last_event
         };
-        let mut places = points.iter().filter(|point| point.kind != PointKind::Snapshot);
-        let (id, files) = match words.split_whitespace().collect::<Vec<_>>()[..] {
-            [] => {
-                let line = |it: &Point| {
-                    format!("\n{}  {}{}", it.id, if it.kind == PointKind::Tip { "tip: " } else { "" }, title(&it.text))
-                };
-                return Ok(format!(
-                    "/rewind ID [files] goes back to before a prompt, or to a tip:{}",
-                    places.map(line).collect::<String>()
-                ));
-            }
-            [id] => (id, None),
-            [id, "files", ref how @ ..] => {
-                let mut undo = Undo::default();
-                how.iter().try_for_each(|word| undo.take_word(word))?;
-                (id, Some(undo))
-            }
-            _ => bail!("write /rewind ID, or /rewind ID files"),
-        };
-        let point = places
-            .find(|point| point.id.to_string() == id)
+        let points = self.points(agent).await?;
+        let point = points
+            .iter()
+            .find(|point| point.id == id && point.kind != PointKind::Snapshot)
             .with_context(|| format!("{id} is no prompt or tip; /rewind lists them"))?;
         let snapshots: Vec<_> = points.iter().filter(|it| it.kind == PointKind::Snapshot).map(|it| it.id).collect();
         // The first snapshot after a point shows the files as they were at it. One is taken now, for the tip that this leaves.

@@ -6,7 +6,6 @@
 mod access;
 mod alerts;
 mod approvals;
-mod audit;
 mod changes;
 mod commands;
 mod confinement;
@@ -31,6 +30,7 @@ mod pruning;
 mod removal_watch;
 mod reports;
 mod requests;
+mod rpc;
 mod sandboxes;
 pub(crate) mod schedules;
 mod seats;
@@ -89,6 +89,8 @@ struct Server {
     pruning: Notify,
     alerts: broadcast::Sender<Message>,
     answers: connection::Answers,
+    replies: rpc::RememberedReplies,
+    reader: store::Reader,
     probes: tokio::sync::Mutex<Vec<sandboxes::Probe>>,
     /// Keeps messages in the order in which they came, although each waits for its checks.
     sending: tokio::sync::Mutex<()>,
@@ -103,6 +105,7 @@ struct Server {
 pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
     let (changed, mut changes) = watch::channel(());
     let store = disk::open_store(&paths).with_context(|| format!("cannot open {}", paths.database().display()))?;
+    let reader = store.reader()?;
     let mut removal = RemovalWatch::new(&paths);
     let server = Arc::new_cyclic(|server| Server {
         state: Mutex::new(State::new(store, paths.clone(), server.clone(), changed)),
@@ -116,6 +119,8 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
         pruning: Notify::new(),
         alerts: broadcast::Sender::new(64),
         answers: Default::default(),
+        replies: Default::default(),
+        reader,
         probes: Default::default(),
         sending: Default::default(),
         renewing: Default::default(),

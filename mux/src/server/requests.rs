@@ -58,7 +58,7 @@ impl Server {
                         .await?,
                 )
             }
-            Request::Send { target, text, unattended } => reply(self.send(target, text, unattended).await?),
+            Request::Send { target, text, unattended } => reply(self.send_typed(target, text, unattended).await?),
             Request::Changes { session, all } => {
                 let agent = self.state.lock().find(&session)?;
                 reply(self.changes(agent, all).await?)
@@ -87,6 +87,7 @@ impl Server {
             Request::ChooseModel { env, session, model } => reply(self.choose_model(&env, session, model)?),
             Request::BeginSignIn { env } => reply(self.begin_sign_in(&env).await?),
             Request::FinishSignIn { env } => reply(self.finish_sign_in(&env).await?),
+            Request::Points(agent) => reply(self.points(agent).await?),
             Request::Search(query) => reply(self.search(&query).await?),
             Request::Queue { target, text } => reply(self.queue(target, &text).await?),
             Request::Schedule { timing, target, text } => reply(self.add_schedule(timing, target, &text)?),
@@ -116,7 +117,20 @@ impl Server {
                 state.mask(root)?.to_json(&state.session_view(root)?)
             }
             Request::Configure { session, options } => reply(state.configure(session, options)?),
-            Request::Audit { session } => reply(state.audit(session.map(|name| state.find_root(&name)).transpose()?)?),
+            Request::Audit { session } => {
+                let only = session.map(|name| state.find_root(&name)).transpose()?;
+                let log = only.map_or(crate::store::Log::Everything, crate::store::Log::Session);
+                let (mut entries, mut cursor) = (Vec::new(), Some(Default::default()));
+                while let Some(after) = cursor {
+                    let page = super::reports::audit::page(&state.store, &log, after, 1000)?;
+                    entries.extend(page.entries);
+                    cursor = page.next;
+                }
+                for entry in entries.iter_mut().filter(|entry| entry.who.is_empty()) {
+                    entry.who = super::summary::name_of(&*state.ledger(entry.agent)?);
+                }
+                reply(entries)
+            }
             Request::Offer(agent) => reply(&state.ledger(agent)?.outside.offer),
             Request::Observe { agent, sign } => reply(state.observe(agent, sign)?),
             Request::Rival(session) => reply(state.rival(session)?),
@@ -126,7 +140,7 @@ impl Server {
             Request::SeeAll => reply(state.see_all()?),
             Request::Schedules => reply(state.schedule_views()),
             Request::Unschedule(id) => reply(state.unschedule(id)?),
-            Request::Usage => reply(state.store.usage()?),
+            Request::Usage => reply(state.store.usage(SessionId(0), 1 << 30)?.rows),
             Request::Adopt { session, env, options } => reply(state.adopt(state.find(&session)?, &env, options)?),
             Request::Interrupt { session } => reply(state.interrupt(state.find(&session)?)?),
             Request::TypeFrom { session, origin } => reply(state.take_variables(session, &origin)?),
@@ -136,7 +150,6 @@ impl Server {
             Request::History { agent, after, everything } => {
                 state.mask(agent)?.to_json(&state.history(agent, after, everything)?)
             }
-            Request::Points(agent) => reply(state.points(agent)?),
             Request::Branch { session, name } => reply(state.branch(session, &name)?),
             Request::RenameTerminal { terminal, name } => {
                 let row = TerminalRow {
@@ -156,6 +169,61 @@ impl Server {
             }
             _ => bail!("this request belongs to a connection"),
         }
+    }
+
+    async fn send_typed(
+        &self,
+        target: Target,
+        text: Option<String>,
+        unattended: bool,
+    ) -> Result<crate::protocol::Sent> {
+        use ws_api::composer::Typed;
+        let blank =
+            |session, after| crate::protocol::Sent { session, after, notice: None, terminal: None, is_message: false };
+        let of =
+            |sent: ws_api::message::Sent| crate::protocol::Sent { is_message: true, ..blank(sent.session, sent.after) };
+        let Some(text) = text else {
+            let start = async |id| self.warm_up(id).map(|()| blank(id, Default::default()));
+            return self.in_session(target, super::sending::UNNAMED, start).await;
+        };
+        Ok(match Typed::parse(&text) {
+            Typed::Message(text) => of(self.send_message(target, text, unattended).await?),
+            Typed::Shell { command, shared } => {
+                let id = self.run_shell(target, command, shared).await?;
+                let state = self.state.lock();
+                let session = state.terminal(id)?.session;
+                let after = ws_agent::EventId(state.ledger(session)?.last_event.0 - 1);
+                crate::protocol::Sent { terminal: Some(id), ..blank(session, after) }
+            }
+            Typed::Slash { name, argument } => {
+                let invocation = super::commands::Invocation {
+                    name,
+                    argument,
+                    unattended,
+                    by: "a /command",
+                    may_be_agents_own: true,
+                };
+                let result = super::commands::run_in(self, target, invocation).await?;
+                let notice = Some(result.text).filter(|text| !text.is_empty());
+                result.sent.map_or(crate::protocol::Sent { notice, ..blank(result.session, Default::default()) }, of)
+            }
+        })
+    }
+
+    /// The connection that asked ends the server once it has replied. This is for a client that is gone or does not read.
+    pub(super) fn quit_soon(&self) {
+        let server = self.state.lock().server();
+        tokio::spawn(async move {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            server.quit.notify_one();
+        });
+    }
+
+    /// The server leaves also where some terminal would not end.
+    pub(super) async fn stop_and_quit_soon(&self) -> Result<()> {
+        let stopped = self.stop().await;
+        self.quit_soon();
+        stopped
     }
 
     pub(super) async fn halt(&self, agent: SessionId) -> Result<()> {

@@ -77,7 +77,10 @@ impl State {
     }
 
     pub fn unschedule(&mut self, id: ScheduleId) -> Result<()> {
-        ensure!(self.store.has_schedule(id)?, "no schedule is called {id}; `ws schedule ls` lists them");
+        ensure!(
+            self.store.has_schedule(id)?,
+            super::state::not_found(format!("no schedule is called {id}; `ws schedule ls` lists them"))
+        );
         self.commit(vec![Write::Unschedule(id)])?;
         // A damaged schedule was never loaded, so the commit has not removed its environment.
         Ok(ws_pty::remove_tree(&self.paths.environment(id))?)

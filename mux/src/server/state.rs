@@ -32,6 +32,14 @@ use crate::protocol::Env;
 /// Finished terminals that a session keeps in view; older ones are in the store.
 const RECENT_TERMINALS: u32 = 30;
 
+pub fn not_found(message: String) -> ws_api::Error {
+    ws_api::Error::new(ws_api::ErrorCode::NotFound, message)
+}
+
+pub fn busy(message: impl Into<String>) -> ws_api::Error {
+    ws_api::Error::new(ws_api::ErrorCode::Busy, message)
+}
+
 pub struct State {
     pub store: Store,
     pub paths: Paths,
@@ -306,23 +314,23 @@ impl State {
     }
 
     pub fn session(&self, id: SessionId) -> Result<&Session> {
-        self.sessions.get(&id).with_context(|| format!("no session is called {id}"))
+        self.sessions.get(&id).with_context(|| not_found(format!("no session is called {id}")))
     }
 
     /// Marks the session as changed.
     pub fn session_mut(&mut self, id: SessionId) -> Result<&mut Session> {
         self.notify();
-        let session = self.sessions.get_mut(&id).with_context(|| format!("no session is called {id}"))?;
+        let session = self.sessions.get_mut(&id).with_context(|| not_found(format!("no session is called {id}")))?;
         session.version += 1;
         Ok(session)
     }
 
     pub fn agent(&self, id: SessionId) -> Result<&Agent> {
-        self.agents.get(&id).with_context(|| format!("no session is called {id}"))
+        self.agents.get(&id).with_context(|| not_found(format!("no session is called {id}")))
     }
 
     pub fn agent_mut(&mut self, id: SessionId) -> Result<&mut Agent> {
-        self.agents.get_mut(&id).with_context(|| format!("no session is called {id}"))
+        self.agents.get_mut(&id).with_context(|| not_found(format!("no session is called {id}")))
     }
 
     pub fn ledger(&self, id: SessionId) -> Result<watch::Ref<'_, Ledger>> {
@@ -345,13 +353,27 @@ impl State {
         }
         let is_called = |id: &&SessionId| self.ledger(**id).is_ok_and(|ledger| ledger.name == name);
         match self.sessions.keys().filter(is_called).collect::<Vec<_>>()[..] {
-            [] => bail!("no session is called {name:?}; `ws ls` lists them"),
+            [] => bail!(not_found(format!("no session is called {name:?}; `ws ls` lists them"))),
             [only] => Ok(*only),
             ref several => {
                 let ids: Vec<_> = several.iter().map(ToString::to_string).collect();
                 bail!("several sessions are called {name:?}; use an id: {}", ids.join(", "))
             }
         }
+    }
+
+    /// The session that changed last, of all or of those whose project holds `folder`.
+    pub fn latest_session(&self, folder: Option<&Path>) -> Option<SessionId> {
+        let folder = folder.map(|folder| folder.canonicalize().unwrap_or(folder.into()));
+        let updated_at = |id: &SessionId| {
+            let ledger = self.ledger(*id).ok()?;
+            let holds = |folder: &Path| match ledger.place.home_project() {
+                Some(project) => folder.starts_with(project),
+                None => folder == ledger.place.cwd,
+            };
+            folder.as_deref().is_none_or(holds).then_some((ledger.updated_at, *id))
+        };
+        self.sessions.keys().filter_map(updated_at).max().map(|(_, id)| id)
     }
 
     pub fn find_root(&self, name: &str) -> Result<SessionId> {

@@ -120,7 +120,8 @@ impl State {
 
     pub fn change_task(&mut self, id: TaskId, change: TaskChange) -> Result<()> {
         let found = self.tasks_where(|task| task.id == id).pop();
-        let (agent, task) = found.with_context(|| format!("no task is called {id}; `ws queue ls` lists them"))?;
+        let (agent, task) = found
+            .with_context(|| super::state::not_found(format!("no task is called {id}; `ws queue ls` lists them")))?;
         match (change, task.state) {
             (TaskChange::Retry, _) if task.order.source == Source::Workflow => {
                 bail!("{id} is a step of the workflow {}; retry that", self.agent(agent)?.root)

@@ -192,7 +192,9 @@ impl State {
     }
 
     pub fn terminal(&self, id: TerminalId) -> Result<TerminalRow> {
-        self.store.terminal(id)?.with_context(|| format!("no terminal is called {id}; `ws term ls` lists them"))
+        self.store
+            .terminal(id)?
+            .with_context(|| super::state::not_found(format!("no terminal is called {id}; `ws term ls` lists them")))
     }
 
     /// Sends a request without waiting for it to be carried out.

@@ -3,13 +3,16 @@
 mod damage;
 mod events;
 mod ledgers;
+mod log;
+mod reader;
 mod room;
 mod search;
+mod usage;
 
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::{Deserialize, Serialize};
 use serde_json::to_string as json;
@@ -20,9 +23,10 @@ use ws_pty::protocol::Exit;
 
 pub use self::damage::Damage;
 use self::damage::parse;
+pub use self::log::{END, Log};
+pub use self::reader::Reader;
 use crate::layout::Layouts;
 use crate::server::schedules::Schedule;
-use crate::view::UsageRow;
 
 /// Each takes the store from one format to the next; the format is how many have run.
 const MIGRATIONS: &[&str] = &[
@@ -136,6 +140,8 @@ pub struct Store {
     db: Connection,
     /// Names this very build. Another may fold differently, so it does not use our checkpoints.
     build: String,
+    /// It is `None` in the store that a reader lends.
+    reader: Option<Reader>,
 }
 
 /// JSON can be written deeper than it can be read, and one such row would keep the whole store from opening.
@@ -170,7 +176,8 @@ impl Store {
             transaction.commit()?;
         }
         let program = ws_pty::own_executable()?.metadata()?;
-        Ok(Self { db, build: format!("{} {:?}", program.len(), program.modified()?) })
+        let build = format!("{} {:?}", program.len(), program.modified()?);
+        Ok(Self { db, reader: Some(Reader::new(path.into(), build.clone())), build })
     }
 
     /// All or nothing. Gives the events as they were stored.
@@ -248,30 +255,9 @@ impl Store {
         Ok(sessions)
     }
 
-    pub fn usage(&self) -> Result<Vec<UsageRow>> {
-        let mut query = self.db.prepare(
-            "SELECT coalesce(date(at / 1000, 'unixepoch', 'localtime'), 'unknown'), root, session,
-                iif(max(body ->> '$.is_uncounted'), NULL, CAST(sum(body ->> '$.usage.input') AS INTEGER)),
-                iif(max(body ->> '$.is_uncounted'), NULL, CAST(sum(body ->> '$.usage.output') AS INTEGER)),
-                iif(max(body ->> '$.type' = 'reply' AND body ->> '$.cost' IS NULL), NULL, sum(body ->> '$.cost'))
-            FROM (SELECT at, session, iif(json_valid(CAST(body AS TEXT)), CAST(body AS TEXT), NULL) AS body FROM event)
-            JOIN session ON session.id = session
-            WHERE body ->> '$.type' = 'spent'
-                OR body ->> '$.type' = 'reply' AND body ->> '$.stop' NOT IN ('interrupted', 'partial')
-            GROUP BY 1, 2, 3",
-        )?;
-        let row = |row: &rusqlite::Row| {
-            let (day, session, agent, input_tokens, output_tokens, cost_usd) = row.try_into()?;
-            Ok(UsageRow {
-                day,
-                session: SessionId(session),
-                agent: SessionId(agent),
-                input_tokens,
-                output_tokens,
-                cost_usd,
-            })
-        };
-        query.query_and_then([], row)?.collect()
+    /// Another connection to this store, for slow reads.
+    pub fn reader(&self) -> Result<Reader> {
+        self.reader.clone().context("a reader has no reader of its own")
     }
 
     pub fn terminal(&self, id: TerminalId) -> Result<Option<TerminalRow>> {
@@ -304,6 +290,31 @@ impl Store {
     pub fn terminals(&self, session: SessionId, limit: u32) -> Result<Vec<TerminalRow>> {
         let latest = "(SELECT * FROM terminal WHERE session = ? ORDER BY id DESC LIMIT ?) ORDER BY id";
         self.terminal_rows(latest, params![session.0, limit])
+    }
+
+    /// Gives a page of the terminals of one session or of all, and the cursor of the next page.
+    pub fn terminals_after(
+        &self,
+        session: Option<SessionId>,
+        cursor: TerminalId,
+        limit: usize,
+    ) -> Result<(Vec<TerminalRow>, Option<TerminalId>)> {
+        const MAX_PAGE_BYTES: i64 = 1 << 20;
+        let condition = if session.is_some() { "session = ?1" } else { "?1 IS NULL" };
+        let sql = format!("SELECT id, octet_length(body) FROM terminal WHERE {condition} AND id > ?2 ORDER BY id");
+        let mut query = self.db.prepare_cached(&sql)?;
+        let mut sizes = query.query(params![session.map(|id| id.0), cursor.0])?;
+        let mut rows = Vec::new();
+        let mut bytes = 0;
+        while let Some(size) = sizes.next()? {
+            if rows.len() >= limit || bytes >= MAX_PAGE_BYTES {
+                let next = rows.last().map(|row: &TerminalRow| row.id);
+                return Ok((rows, next));
+            }
+            bytes += size.get::<_, i64>(1)?;
+            rows.extend(self.terminal(TerminalId(size.get(0)?))?);
+        }
+        Ok((rows, None))
     }
 
     fn terminal_rows(&self, source: &str, values: impl Params) -> Result<Vec<TerminalRow>> {

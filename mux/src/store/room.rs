@@ -30,6 +30,9 @@ impl Store {
 
     /// Leaves everything in `ws.db`, with no file beside it. Every later use of this store fails.
     pub fn close(&mut self) -> Result<()> {
+        if let Some(reader) = &self.reader {
+            reader.close();
+        }
         self.empty_wal()?;
         self.db = Connection::open_in_memory()?;
         Ok(())

@@ -13,7 +13,7 @@ use ws_pty::protocol::Exit;
 
 use crate::repo::checkout::Checkout;
 use crate::repo::jobs::{self, Job, Outcome, Task};
-use crate::server::state::State;
+use crate::server::state::{State, busy};
 use crate::server::{Server, log};
 
 /// A checkout or a removal whose terminal keeps getting lost is given up after this many tries.
@@ -82,7 +82,7 @@ impl State {
         let folder = self.ledger(agent)?.place.project.clone().context("only a project has changes")?;
         self.ensure_no_agent_at(&folder, agent, only)?;
         let has_git = self.changes.git_work.values().any(|work| work.folders.contains(&folder));
-        ensure!(!has_git, "git is still at work in {}; wait for it", folder.display());
+        ensure!(!has_git, busy(format!("git is still at work in {}; wait for it", folder.display())));
         Ok(())
     }
 
@@ -96,8 +96,12 @@ impl State {
                 _ => ledger.turn.is_some() && !ledger.settings.is_read_only(),
             };
             if is_working && ledger.place.project.as_ref() == Some(folder) {
-                ensure!(other.root != session, "the agent is still working; wait for it, or interrupt it");
-                anyhow::bail!("{} is still working in {}; wait for it, or interrupt it", other.root, folder.display());
+                ensure!(other.root != session, busy("the agent is still working; wait for it, or interrupt it"));
+                anyhow::bail!(busy(format!(
+                    "{} is still working in {}; wait for it, or interrupt it",
+                    other.root,
+                    folder.display()
+                )));
             }
         }
         Ok(())

@@ -90,7 +90,7 @@ impl State {
 }
 
 impl Server {
-    pub(super) fn bin(&self) -> Bin {
+    pub(in crate::server) fn bin(&self) -> Bin {
         self.paths.bin(&Config::load(&self.paths).unwrap_or_default())
     }
 }

@@ -21,17 +21,14 @@ pub struct Undo {
     pub preview: bool,
 }
 
-impl Undo {
-    pub fn take_word(&mut self, word: &str) -> Result<()> {
-        match word.to_lowercase().as_str() {
-            "keep" => self.contested = Some(Contested::Keep),
-            "lines" => self.contested = Some(Contested::Lines),
-            "all" => self.contested = Some(Contested::All),
-            "force" => self.force = true,
-            "preview" => self.preview = true,
-            _ => bail!("{word:?} is not keep, lines, all, force or preview"),
-        }
-        Ok(())
+impl From<ws_api::history::Undo> for Undo {
+    fn from(undo: ws_api::history::Undo) -> Self {
+        let contested = undo.contested.map(|choice| match choice {
+            ws_api::history::Contested::Keep => Contested::Keep,
+            ws_api::history::Contested::Lines => Contested::Lines,
+            ws_api::history::Contested::All => Contested::All,
+        });
+        Self { contested, force: undo.force, preview: undo.preview }
     }
 }
 
@@ -94,16 +91,13 @@ impl Server {
         Ok(format!("`/rollback {}` comes back to this", state.ledger(owner)?.last_snapshot))
     }
 
-    /// `words` are a snapshot, by default the latest, and how to undo.
-    pub(in crate::server) async fn rollback(&self, agent: SessionId, words: &str) -> Result<String> {
-        let mut snapshot = None;
-        let mut undo = Undo::default();
-        for word in words.split_whitespace() {
-            match word.parse() {
-                Ok(id) => snapshot = Some(id),
-                Err(_) => undo.take_word(word).context("write /rollback [ID] [keep|lines|all] [force] [preview]")?,
-            }
-        }
+    /// Without a snapshot, it goes back to the latest.
+    pub(in crate::server) async fn rollback(
+        &self,
+        agent: SessionId,
+        snapshot: Option<EventId>,
+        undo: Undo,
+    ) -> Result<String> {
         let owner = self.state.lock().checkout_owner(agent)?;
         let snapshot = snapshot.unwrap_or(self.standing(owner)?.1.last_snapshot);
         ensure!(snapshot != EventId(0), "this session has no snapshot yet");

@@ -4,9 +4,8 @@ use anyhow::Result;
 use ws_agent::turn::request::{Conversation, FULL_PERCENT};
 use ws_agent::{SessionId, tools};
 
-use super::Server;
-
-use super::state::State;
+use crate::server::Server;
+use crate::server::state::State;
 use crate::view::AgentView;
 
 fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
@@ -55,7 +54,7 @@ impl State {
 }
 
 impl Server {
-    pub(super) async fn context(&self, agent: SessionId) -> Result<String> {
+    pub(in crate::server) async fn context(&self, agent: SessionId) -> Result<String> {
         let host = self.state.lock().host(agent)?;
         let (mut conversation, window) = (Conversation::new(&host), host.ledger.borrow().context_window);
         conversation.catch_up()?;
@@ -79,7 +78,7 @@ impl Server {
         ))
     }
 
-    pub(super) async fn list_skills(&self, agent: SessionId) -> Result<String> {
+    pub(in crate::server) async fn list_skills(&self, agent: SessionId) -> Result<String> {
         let library = self.state.lock().library(agent)?;
         let (skills, problems) = tools::blocking(move || Ok(library.skills())).await?;
         let listed = rows(skills.iter().map(|skill| (skill.name.as_str(), skill.description.clone())));

@@ -1,0 +1,87 @@
+//! The terminals that the server watches for a client. A keeper makes the next frame only when the last one was taken.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+use tokio::sync::mpsc::error::TrySendError;
+use ws_api::terminal::{KeeperNews, Position, Relayed, ScreenRow, TerminalChanged};
+use ws_api::{Error, ErrorCode, Notification, TerminalId};
+use ws_client::keeper::{self, MAX_UNSENT_BATCHES};
+use ws_pty::protocol::Request;
+use ws_pty::screen::{Frame, Header, Row};
+use ws_pty::{Terminal, packed};
+
+pub struct TerminalFeeds {
+    frames: mpsc::Sender<Notification>,
+    /// Dropping a sender ends its watch.
+    keepers: BTreeMap<TerminalId, mpsc::Sender<Vec<Request>>>,
+}
+
+fn changed(terminal: TerminalId, header: Header, rows: impl Iterator<Item = (u16, Row)>) -> TerminalChanged {
+    let row = |(row, Row { text: styled, .. })| ScreenRow { row, text: packed::plain(styled.as_bytes()), styled };
+    let cursor = header.cursor;
+    TerminalChanged {
+        terminal,
+        cols: header.size.cols,
+        rows: header.size.rows,
+        title: header.title,
+        cursor: cursor.visible.then_some(Position { row: cursor.row, col: cursor.col }),
+        changed_rows: rows.map(row).collect(),
+        is_closed: false,
+    }
+}
+
+/// In the form that the API promises.
+fn public_news(terminal: TerminalId, news: KeeperNews) -> Notification {
+    match news {
+        KeeperNews::Frame(Frame { header, rows }) => {
+            Notification::TerminalChanged(changed(terminal, header, rows.into_iter()))
+        }
+        KeeperNews::Closed { last, .. } => {
+            let whole = changed(terminal, last.screen.header, (0..).zip(last.screen.rows));
+            Notification::TerminalChanged(TerminalChanged { is_closed: true, ..whole })
+        }
+        // A keeper tells of a copy only the viewer that has just typed, which a subscriber never does.
+        news @ KeeperNews::Clipboard(_) => Notification::Relayed(Relayed { terminal, news }),
+    }
+}
+
+impl TerminalFeeds {
+    pub fn new(frames: mpsc::Sender<Notification>) -> Self {
+        Self { frames, keepers: BTreeMap::new() }
+    }
+
+    fn watch(&mut self, id: TerminalId, terminal: Terminal, wrap: fn(TerminalId, KeeperNews) -> Notification) {
+        let (sender, requests) = mpsc::channel(MAX_UNSENT_BATCHES);
+        tokio::spawn(keeper::watch(terminal, requests, self.frames.clone(), move |news| wrap(id, news)));
+        self.keepers.insert(id, sender);
+    }
+
+    fn send(&self, id: TerminalId, requests: Vec<Request>) -> Result<()> {
+        match self.keepers.get(&id).map(|keeper| keeper.try_send(requests)) {
+            Some(Err(TrySendError::Full(_))) => {
+                Err(Error::new(ErrorCode::Overloaded, format!("{id} is not taking input")).into())
+            }
+            // The client has been told that a closed one is closed.
+            _ => Ok(()),
+        }
+    }
+
+    pub fn subscribe(&mut self, id: TerminalId, terminal: Terminal) -> Result<()> {
+        self.watch(id, terminal, public_news);
+        self.send(id, vec![Request::Watch])
+    }
+
+    /// The keeper's own messages go both ways.
+    pub fn relay(&mut self, id: TerminalId, terminal: Terminal, requests: Vec<Request>) -> Result<()> {
+        if !self.keepers.contains_key(&id) {
+            self.watch(id, terminal, |terminal, news| Notification::Relayed(Relayed { terminal, news }));
+        }
+        self.send(id, requests)
+    }
+
+    pub fn unsubscribe(&mut self, id: TerminalId) {
+        self.keepers.remove(&id);
+    }
+}
