@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Input {
-    /// Written as it is.
+    /// The text is written to the program as it is.
     Text(String),
     Key(Key),
     Paste(String),
     Mouse(Mouse),
+    /// The terminal has gained the focus, or lost it.
     Focus(bool),
 }
 

@@ -80,7 +80,7 @@ impl std::fmt::Display for Exit {
 pub enum Waiting {
     /// A program is reading the terminal.
     Input,
-    /// The same, on the alternate screen.
+    /// A program is reading the terminal, and shows the alternate screen.
     FullScreen,
     /// An interactive shell is at its prompt.
     Prompt,
@@ -96,23 +96,31 @@ pub struct Touches {
 }
 
 impl Touches {
-    /// As in "typed into and killed".
+    /// Says what the person has done since `then`, as in "typed into and killed".
     pub fn deeds_since(self, then: Self) -> Option<String> {
-        let deeds = [
-            (self.typed > then.typed, "typed into"),
-            (self.interrupted > then.interrupted, "interrupted"),
-            (self.killed > then.killed, "killed"),
-        ];
-        let done: Vec<_> = deeds.iter().filter(|(happened, _)| *happened).map(|(_, deed)| *deed).collect();
-        (!done.is_empty()).then(|| done.join(" and "))
+        let mut deeds = Vec::new();
+        if self.typed > then.typed {
+            deeds.push("typed into");
+        }
+        if self.interrupted > then.interrupted {
+            deeds.push("interrupted");
+        }
+        if self.killed > then.killed {
+            deeds.push("killed");
+        }
+        if deeds.is_empty() {
+            return None;
+        }
+        Some(deeds.join(" and "))
     }
 }
 
+/// A process that lives on after the command that started it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Survivor {
     /// `None` in a container.
     pub pid: Option<i32>,
-    /// As the other commands of its sandbox know it.
+    /// The id by which the other commands of its sandbox know it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pid_inside: Option<i32>,
     pub name: String,
@@ -120,7 +128,10 @@ pub struct Survivor {
 
 impl std::fmt::Display for Survivor {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}{}", self.name, self.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default())
+        match self.pid {
+            Some(pid) => write!(f, "{} (pid {pid})", self.name),
+            None => f.write_str(&self.name),
+        }
     }
 }
 
@@ -162,7 +173,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// As it stands once the keeper has quit.
+    /// The snapshot as it stands once the keeper has quit.
     pub fn into_closed(mut self) -> Self {
         self.status.closed = true;
         self.status.waiting = None;

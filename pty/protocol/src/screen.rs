@@ -41,16 +41,22 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.split_once(['x', 'X'])
-            .and_then(|(cols, rows)| Some(Self { cols: cols.parse().ok()?, rows: rows.parse().ok()? }))
-            .filter(|size| *size == size.clamped())
-            .ok_or_else(|| format!("expected COLSxROWS, from {} to {}", Self::MIN, Self::MAX))
+        if let Some((cols, rows)) = text.split_once(['x', 'X'])
+            && let Ok(cols) = cols.parse()
+            && let Ok(rows) = rows.parse()
+        {
+            let size = Self { cols, rows };
+            if size == size.clamped() {
+                return Ok(size);
+            }
+        }
+        Err(format!("expected COLSxROWS, from {} to {}", Self::MIN, Self::MAX))
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
-    /// Packed text.
+    /// The row as packed text.
     pub text: String,
     /// The line goes on in the next row.
     pub wrapped: bool,
@@ -61,7 +67,7 @@ pub struct Cursor {
     pub row: u16,
     pub col: u16,
     pub visible: bool,
-    /// As in DECSCUSR; 0 is the person's own default.
+    /// The shape is numbered as in DECSCUSR, where 0 is the person's own default.
     pub shape: u8,
 }
 
@@ -99,15 +105,23 @@ pub struct Screen {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frame {
     pub header: Header,
+    /// Each row that changed has its index, counted from the top.
     pub rows: Vec<(u16, Row)>,
 }
 
 impl Screen {
     /// `None` when nothing changed.
     pub fn changes_since(&self, earlier: &Screen) -> Option<Frame> {
-        let changed = (0..).zip(&self.rows).filter(|(index, row)| earlier.rows.get(usize::from(*index)) != Some(row));
-        let rows: Vec<_> = changed.map(|(index, row)| (index, row.clone())).collect();
-        (!rows.is_empty() || self.header != earlier.header).then(|| Frame { header: self.header.clone(), rows })
+        let mut rows = Vec::new();
+        for (index, row) in self.rows.iter().enumerate() {
+            if earlier.rows.get(index) != Some(row) {
+                rows.push((index as u16, row.clone()));
+            }
+        }
+        if rows.is_empty() && self.header == earlier.header {
+            return None;
+        }
+        Some(Frame { header: self.header.clone(), rows })
     }
 
     pub fn apply(&mut self, frame: Frame) {
@@ -128,6 +142,13 @@ impl Screen {
 
     /// The first `rows` rows as history would hold them.
     pub fn packed(&self, rows: usize) -> String {
-        self.rows.iter().take(rows).flat_map(|row| [row.text.as_str(), if row.wrapped { "" } else { "\n" }]).collect()
+        let mut packed = String::new();
+        for row in self.rows.iter().take(rows) {
+            packed.push_str(&row.text);
+            if !row.wrapped {
+                packed.push('\n');
+            }
+        }
+        packed
     }
 }

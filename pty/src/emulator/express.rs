@@ -16,11 +16,12 @@ pub struct Express {
     backlog: Vec<u8>,
     /// How much of the backlog is whole simple lines.
     checked: usize,
+    /// The rows that were on the screen when the flood began have gone to history.
     screen_is_retired: bool,
 }
 
 impl Express {
-    /// Queues `bytes`. False when they are not simple, and the backlog has to be emulated.
+    /// Queues `bytes`, and tells whether they are simple. If not, the backlog has to be emulated.
     pub fn offer(&mut self, bytes: &[u8], grid: &mut Grid) -> bool {
         self.backlog.extend_from_slice(bytes);
         let unchecked = &self.backlog[self.checked..];
@@ -41,7 +42,8 @@ impl Express {
         else {
             return;
         };
-        if !std::mem::replace(&mut self.screen_is_retired, true) {
+        if !self.screen_is_retired {
+            self.screen_is_retired = true;
             grid.retire_screen();
         }
         grid.history.push(&self.backlog[..=newline]);
@@ -58,12 +60,17 @@ impl Express {
 
 /// The length of the whole lines in `bytes`, if they and the unfinished one after them are all simple.
 fn simple_lines(bytes: &[u8]) -> Option<usize> {
-    let (mut at, mut whole, mut styled) = (0, 0, false);
+    let mut at = 0;
+    let mut whole = 0;
+    let mut styled = false;
     loop {
         at += ordinary_run(&bytes[at..]);
         match &bytes[at..] {
             [] | [b'\r' | ESC | C1_LEAD] => return Some(whole),
-            [b'\r', b'\n', ..] if !styled => (at, whole) = (at + 2, at + 2),
+            [b'\r', b'\n', ..] if !styled => {
+                at += 2;
+                whole = at;
+            }
             [C1_LEAD, 0xa0..=0xbf, ..] => at += 2,
             [ESC, b'[', rest @ ..] => {
                 let Some(length) = rest.iter().position(|byte| !(b'0'..=b';').contains(byte)) else {
@@ -86,6 +93,7 @@ const C1_LEAD: u8 = 0xc2;
 /// How many bytes come before the first control, DEL or [`C1_LEAD`], looking at eight at a time.
 fn ordinary_run(bytes: &[u8]) -> usize {
     const EACH: u64 = u64::MAX / 255;
+    // These set the top bit of the first byte that matches. Later bytes may be marked wrongly, which does not matter.
     let below = |word: u64, limit: u8| word.wrapping_sub(EACH * u64::from(limit)) & !word & (EACH * 0x80);
     let equal = |word: u64, byte: u8| below(word ^ (EACH * u64::from(byte)), 1);
     let (words, rest) = bytes.as_chunks::<8>();

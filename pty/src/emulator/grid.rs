@@ -12,17 +12,20 @@ use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::term::{Config, TermMode};
 use alacritty_terminal::vte::ansi::{CursorShape, CursorStyle, Processor};
 
-use crate::encode::Modes;
-use crate::guest::Report;
-use crate::history::History;
+use super::encode::Modes;
+use crate::keeper::guest::Report;
 use crate::packed::pack_row;
 use crate::protocol::Palette;
+use crate::screen::history::History;
 use crate::screen::{Cursor, Header, Row, Screen, Size};
 
-/// Replies that a program has not read yet; past this it gets no more.
+/// A program that leaves this many bytes of replies unread gets no more.
 const MAX_REPLY_BYTES: usize = 64 << 10;
-/// Stands for "the program chose no cursor shape", since no sequence can choose this one.
+/// This stands for "the program chose no cursor shape", since no sequence can choose this one.
 const UNSET_SHAPE: CursorShape = CursorShape::HollowBlock;
+const ALL_ROWS: Range<i32> = 0..i32::MAX;
+/// This range is so far inverted that widening it to take in a row gives just that row.
+const NO_ROWS: Range<i32> = Range { start: i32::MAX, end: 0 };
 
 pub struct Grid {
     pub term: Term<Outbox>,
@@ -31,16 +34,23 @@ pub struct Grid {
     pub palette: Palette,
     /// The scrolling region, which the terminal keeps to itself.
     pub region: Range<i32>,
+    /// xterm's modifyOtherKeys level, 0 to 2.
     pub other_keys: u8,
-    /// Kitty keyboard pushes on the main and the alternate screen.
-    pub keyboard_depths: [usize; 2],
+    pub keyboard_depths: KeyboardDepths,
     pub outbox: Outbox,
-    /// Set for a guest.
+    /// This is `Some` for a guest, whose leader reports in window titles.
     pub report: Option<Report>,
     screen: Screen,
     /// The rows that may differ from `screen`. The terminal's own damage report misses some changes.
     touched: Range<i32>,
     scratch: String,
+}
+
+/// How many of kitty's keyboard modes a program has pushed on each screen.
+#[derive(Default)]
+pub struct KeyboardDepths {
+    pub main: usize,
+    pub alternate: usize,
 }
 
 #[derive(Default)]
@@ -85,9 +95,15 @@ impl Dimensions for GridSize {
 }
 
 /// Scrollback is switched on only while a resize may push rows into it.
-fn config(scrollback: bool) -> Config {
+#[derive(Clone, Copy, PartialEq)]
+enum Scrollback {
+    On,
+    Off,
+}
+
+fn config(scrollback: Scrollback) -> Config {
     Config {
-        scrolling_history: if scrollback { 100_000 } else { 0 },
+        scrolling_history: if scrollback == Scrollback::On { 100_000 } else { 0 },
         kitty_keyboard: true,
         default_cursor_style: CursorStyle { shape: UNSET_SHAPE, blinking: false },
         ..Config::default()
@@ -98,36 +114,38 @@ impl Grid {
     pub fn new(size: Size, history: History) -> Self {
         let outbox = Outbox::default();
         Self {
-            term: Term::new(config(false), &GridSize(size), outbox.clone()),
+            term: Term::new(config(Scrollback::Off), &GridSize(size), outbox.clone()),
             history,
             size,
             palette: Palette::default(),
             region: 0..size.rows.into(),
             other_keys: 0,
-            keyboard_depths: [0; 2],
+            keyboard_depths: KeyboardDepths::default(),
             outbox,
             report: None,
             screen: Screen::default(),
-            touched: 0..i32::MAX,
+            touched: ALL_ROWS,
             scratch: String::new(),
         }
     }
 
     pub fn start_over(&mut self) {
-        self.term = Term::new(config(false), &GridSize(self.size), self.outbox.clone());
+        self.term = Term::new(config(Scrollback::Off), &GridSize(self.size), self.outbox.clone());
         self.forget_modes();
     }
 
     pub fn forget_modes(&mut self) {
         self.touch_all();
-        (self.region, self.other_keys, self.keyboard_depths) = (0..self.size.rows.into(), 0, [0; 2]);
+        self.region = 0..self.size.rows.into();
+        self.other_keys = 0;
+        self.keyboard_depths = KeyboardDepths::default();
     }
 
     pub fn touch_all(&mut self) {
-        self.touched = 0..i32::MAX;
+        self.touched = ALL_ROWS;
     }
 
-    /// With the row above, which a character that wraps changes too.
+    /// This takes in the row above, which a character that wraps changes too.
     pub fn touch_cursor_row(&mut self) {
         let row = self.term.grid().cursor.point.line.0;
         self.touched = self.touched.start.min(row - 1)..self.touched.end.max(row + 1);
@@ -153,7 +171,8 @@ impl Grid {
 
     /// Whether simple lines would do nothing here but scroll up unchanged.
     pub fn only_scrolls(&self) -> bool {
-        let (cursor, blank) = (&self.term.grid().cursor, Cell::default());
+        let cursor = &self.term.grid().cursor;
+        let blank = Cell::default();
         let rows = i32::from(self.size.rows);
         let modes = *self.term.mode() & (TermMode::ALT_SCREEN | TermMode::INSERT | TermMode::LINE_WRAP);
         modes == TermMode::LINE_WRAP
@@ -184,12 +203,13 @@ impl Grid {
             // This needs no scrollback, whose first use allocates a thousand rows.
             self.keep(0..self.term.grid().cursor.point.line.0 + 1 - i32::from(size.rows));
         } else {
-            self.term.set_options(config(true));
+            self.term.set_options(config(Scrollback::On));
         }
         if grows && !self.is_alternate() {
             self.recall_history(size.rows.into());
         }
-        (self.size, self.region) = (size, 0..size.rows.into());
+        self.size = size;
+        self.region = 0..size.rows.into();
         self.term.resize(GridSize(size));
         self.empty_scrollback();
     }
@@ -197,7 +217,8 @@ impl Grid {
     /// Puts the last lines of history back above the screen, so that a larger one can show them again.
     fn recall_history(&mut self, lines: usize) {
         let packed = self.history.take_last_lines(lines);
-        let mut scratch = Term::new(config(true), &GridSize(Size { rows: 1, ..self.size }), Outbox::default());
+        let mut scratch =
+            Term::new(config(Scrollback::On), &GridSize(Size { rows: 1, ..self.size }), Outbox::default());
         let mut parser: Processor = Processor::new();
         for line in packed.split_inclusive(|byte| *byte == b'\n') {
             parser.advance(&mut scratch, line);
@@ -212,10 +233,14 @@ impl Grid {
             continued[above.last_column()].flags.insert(Flags::WRAPLINE);
             rows.push(continued);
         }
-        let (recalled, screen) = (rows.len(), Line(0)..Line(self.size.rows.into()));
+        let recalled = rows.len();
+        let screen = Line(0)..Line(self.size.rows.into());
         let grid = self.term.grid_mut();
         rows.extend((0..screen.end.0).map(|row| grid[Line(row)].clone()));
-        (0..recalled).for_each(|_| grid.scroll_up(&screen, 1));
+        // Scrolling makes room above the screen. Then every row is put in its place.
+        for _ in 0..recalled {
+            grid.scroll_up(&screen, 1);
+        }
         for (line, row) in (-(recalled as i32)..).zip(rows) {
             grid[Line(line)] = row;
         }
@@ -225,7 +250,7 @@ impl Grid {
     pub fn empty_scrollback(&mut self) {
         if !self.is_alternate() {
             self.keep(self.term.topmost_line().0..0);
-            self.term.set_options(config(false));
+            self.term.set_options(config(Scrollback::Off));
             self.term.grid_mut().truncate();
         }
     }
@@ -235,7 +260,7 @@ impl Grid {
     }
 
     pub fn screen(&mut self) -> &Screen {
-        let touched = std::mem::replace(&mut self.touched, Range { start: i32::MAX, end: 0 });
+        let touched = std::mem::replace(&mut self.touched, NO_ROWS);
         self.screen.rows.resize_with(self.size.rows.into(), Row::default);
         for (index, row) in (0..).zip(&mut self.screen.rows).filter(|(index, _)| touched.contains(index)) {
             row.text.clear();
@@ -254,12 +279,15 @@ impl Grid {
     }
 
     fn cursor(&self) -> Cursor {
-        let (point, style) = (self.term.grid().cursor.point, self.term.cursor_style());
-        let steady = u8::from(!style.blinking);
+        let point = self.term.grid().cursor.point;
+        let style = self.term.cursor_style();
         let shape = match style.shape {
-            CursorShape::Block => 1 + steady,
-            CursorShape::Underline => 3 + steady,
-            CursorShape::Beam => 5 + steady,
+            CursorShape::Block if style.blinking => 1,
+            CursorShape::Block => 2,
+            CursorShape::Underline if style.blinking => 3,
+            CursorShape::Underline => 4,
+            CursorShape::Beam if style.blinking => 5,
+            CursorShape::Beam => 6,
             CursorShape::HollowBlock | CursorShape::Hidden => 0,
         };
         let visible = self.term.mode().contains(TermMode::SHOW_CURSOR);

@@ -30,6 +30,25 @@ macro_rules! pass_on {
     };
 }
 
+/// Why a row wraps.
+#[derive(Clone, Copy, PartialEq)]
+enum Wrap {
+    RowIsFull,
+    /// One cell is left, which stays blank.
+    WideCharacter,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Switch {
+    On,
+    Off,
+}
+
+/// Alacritty lacks these older ways to the alternate screen, and the mode that only saves the cursor.
+const OLD_ALTERNATE_SCREEN: u16 = 47;
+const ALTERNATE_SCREEN: u16 = 1047;
+const SAVED_CURSOR: u16 = 1048;
+
 impl Grid {
     fn touch_nothing(&self) {}
 
@@ -38,12 +57,12 @@ impl Grid {
     }
 
     /// Wraps by hand when that scrolls, so that the row can be kept on its way out.
-    fn wrap_at_bottom(&mut self, pad: bool) {
+    fn wrap_at_bottom(&mut self, wrap: Wrap) {
         let at_bottom = self.term.grid().cursor.point.line.0 + 1 == self.region.end;
         if !at_bottom || !self.term.mode().contains(TermMode::LINE_WRAP) {
             return;
         }
-        if pad {
+        if wrap == Wrap::WideCharacter {
             self.term.input(' ');
             self.term.grid_mut().cursor_cell().flags.insert(Flags::LEADING_WIDE_CHAR_SPACER);
         }
@@ -56,22 +75,26 @@ impl Grid {
     }
 
     fn has_room_for_a_mark(&self) -> bool {
-        let (grid, cursor) = (self.term.grid(), &self.term.grid().cursor);
-        let end = cursor.point.column.0 + usize::from(cursor.input_needs_wrap);
+        let grid = self.term.grid();
+        let cursor = &grid.cursor;
+        // At the right margin, the cursor stays on the character that was written last.
+        let end = if cursor.input_needs_wrap { cursor.point.column.0 + 1 } else { cursor.point.column.0 };
         let before = &grid[cursor.point.line][Column(end.saturating_sub(2))..Column(end)];
         let base = before.iter().rfind(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
         base.is_some_and(|cell| cell.zerowidth().map_or(0, <[char]>::len) < MAX_MARKS)
     }
 
     fn keyboard_depth(&mut self) -> &mut usize {
-        &mut self.keyboard_depths[usize::from(self.is_alternate())]
+        if self.is_alternate() { &mut self.keyboard_depths.alternate } else { &mut self.keyboard_depths.main }
     }
 
-    fn switch_mode(&mut self, mode: PrivateMode, on: bool) {
+    fn switch_mode(&mut self, mode: PrivateMode, switch: Switch) {
         let mode = match mode {
-            PrivateMode::Unknown(47 | 1047) => NamedPrivateMode::SwapScreenAndSetRestoreCursor.into(),
-            PrivateMode::Unknown(1048) if on => return self.term.save_cursor_position(),
-            PrivateMode::Unknown(1048) => return self.term.restore_cursor_position(),
+            PrivateMode::Unknown(OLD_ALTERNATE_SCREEN | ALTERNATE_SCREEN) => {
+                NamedPrivateMode::SwapScreenAndSetRestoreCursor.into()
+            }
+            PrivateMode::Unknown(SAVED_CURSOR) if switch == Switch::On => return self.term.save_cursor_position(),
+            PrivateMode::Unknown(SAVED_CURSOR) => return self.term.restore_cursor_position(),
             other => other,
         };
         let repaints = [NamedPrivateMode::SwapScreenAndSetRestoreCursor, NamedPrivateMode::ColumnMode];
@@ -79,10 +102,9 @@ impl Grid {
             self.touch_all();
         }
         let was_alternate = self.is_alternate();
-        if on {
-            self.term.set_private_mode(mode);
-        } else {
-            self.term.unset_private_mode(mode);
+        match switch {
+            Switch::On => self.term.set_private_mode(mode),
+            Switch::Off => self.term.unset_private_mode(mode),
         }
         if was_alternate {
             self.empty_scrollback();
@@ -102,9 +124,9 @@ impl Handler for Grid {
                 return;
             }
         } else if cursor.input_needs_wrap {
-            self.wrap_at_bottom(false);
+            self.wrap_at_bottom(Wrap::RowIsFull);
         } else if width > 1 && cursor.point.column.0 + 1 == usize::from(self.size.cols) {
-            self.wrap_at_bottom(true);
+            self.wrap_at_bottom(Wrap::WideCharacter);
         }
         self.term.input(character);
         self.touch_cursor_row();
@@ -121,7 +143,9 @@ impl Handler for Grid {
     fn linefeed(&mut self) {
         if self.term.grid().cursor.point.line.0 + 1 == self.region.end {
             self.touch_all();
-            self.keep(0..i32::from(self.region.start == 0));
+            if self.region.start == 0 {
+                self.keep(0..1);
+            }
         }
         self.term.linefeed();
         if self.term.mode().contains(TermMode::LINE_FEED_NEW_LINE) {
@@ -157,7 +181,7 @@ impl Handler for Grid {
     }
 
     fn reset_state(&mut self) {
-        self.switch_mode(NamedPrivateMode::SwapScreenAndSetRestoreCursor.into(), false);
+        self.switch_mode(NamedPrivateMode::SwapScreenAndSetRestoreCursor.into(), Switch::Off);
         self.clear_screen(ClearMode::All);
         self.term.reset_state();
         self.term.set_title(None);
@@ -174,15 +198,18 @@ impl Handler for Grid {
     }
 
     fn set_private_mode(&mut self, mode: PrivateMode) {
-        self.switch_mode(mode, true);
+        self.switch_mode(mode, Switch::On);
     }
 
     fn unset_private_mode(&mut self, mode: PrivateMode) {
-        self.switch_mode(mode, false);
+        self.switch_mode(mode, Switch::Off);
     }
 
     fn set_title(&mut self, title: Option<String>) {
-        if self.report.as_mut().zip(title.as_ref()).is_some_and(|(report, title)| report.hear(title)) {
+        if let Some(report) = &mut self.report
+            && let Some(title) = &title
+            && report.hear(title)
+        {
             return;
         }
         let printable = |title: String| title.chars().filter(|c| !c.is_control()).take(MAX_TITLE_CHARS).collect();

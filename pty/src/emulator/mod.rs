@@ -1,5 +1,6 @@
 //! Turns a program's output into a screen and history, in bounded memory whatever the bytes.
 
+pub mod encode;
 mod express;
 mod grid;
 mod handler;
@@ -14,13 +15,14 @@ use std::time::Instant;
 
 use alacritty_terminal::vte::ansi::Processor;
 
+use self::encode::Modes;
 use self::express::Express;
 use self::grid::Grid;
 use self::sequence::Sequence;
-use crate::encode::Modes;
-use crate::guest::Report;
-use crate::history::History;
+use crate::keeper::guest::Report;
+use crate::packed::continues_character;
 use crate::protocol::Palette;
+use crate::screen::history::History;
 use crate::screen::{Screen, Size};
 
 /// The longest OSC string that is acted on; clipboard contents are the large ones.
@@ -30,15 +32,17 @@ pub struct Emulator {
     grid: Grid,
     parser: Processor,
     sequence: Sequence,
-    /// Skipping the rest of an OSC string that grew too long.
+    /// The rest of an OSC string that grew too long is being skipped.
     discarding: bool,
     express: Option<Express>,
+    /// How often the emulator has panicked.
+    faults: u64,
 }
 
 impl Emulator {
     pub fn new(size: Size, folder: &Path) -> Self {
         let grid = Grid::new(size.clamped(), History::new(folder));
-        Self { grid, parser: Processor::new(), sequence: Sequence::Ground, discarding: false, express: None }
+        Self { grid, parser: Processor::new(), sequence: Sequence::Ground, discarding: false, express: None, faults: 0 }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -70,23 +74,35 @@ impl Emulator {
     fn parse(&mut self, mut bytes: &[u8]) {
         if self.discarding {
             let Some(end) = bytes.iter().position(|byte| sequence::ends_osc(*byte)) else { return };
-            bytes = &bytes[end + usize::from(bytes[end] != sequence::ESC)..];
-            (self.discarding, self.sequence) = (false, Sequence::Ground);
+            // An ESC also starts the next sequence, so the parser has to see it.
+            bytes = if bytes[end] == sequence::ESC { &bytes[end..] } else { &bytes[end + 1..] };
+            self.discarding = false;
+            self.sequence = Sequence::Ground;
         }
         self.sequence = self.sequence.after(bytes);
         if matches!(self.sequence, Sequence::Osc(length) if length > MAX_OSC_BYTES) {
             self.end_sync();
-            (self.parser, self.discarding) = (Processor::new(), true);
+            self.parser = Processor::new();
+            self.discarding = true;
             return;
         }
         // When the parser completes a character begun in the last read, it can swallow the one after it.
-        let (ending, rest) = bytes.split_at(bytes.iter().take(3).take_while(|byte| matches!(byte, 0x80..0xc0)).count());
-        self.guarded(|parser, grid| [ending, rest].iter().for_each(|part| parser.advance(grid, part)));
+        let ending_bytes = bytes.iter().take(3).take_while(|byte| continues_character(**byte)).count();
+        let (ending, rest) = bytes.split_at(ending_bytes);
+        self.guarded(|parser, grid| {
+            parser.advance(grid, ending);
+            parser.advance(grid, rest);
+        });
     }
 
     /// A fault in the emulator costs the picture, not the program.
     fn guarded(&mut self, work: impl FnOnce(&mut Processor, &mut Grid)) {
         if catch_unwind(AssertUnwindSafe(|| work(&mut self.parser, &mut self.grid))).is_err() {
+            self.faults += 1;
+            // A program that trips the emulator again and again must not fill the log.
+            if self.faults.is_power_of_two() {
+                tracing::warn!(faults = self.faults, "the emulator panicked, so the screen starts over");
+            }
             self.parser = Processor::new();
             self.grid.start_over();
         }
@@ -136,12 +152,12 @@ impl Emulator {
         self.grid.palette = palette;
     }
 
-    /// Answers to the program's queries, to be written to it.
+    /// Takes the answers to the program's queries, to be written to it.
     pub fn take_replies(&mut self) -> String {
         self.grid.take_replies()
     }
 
-    /// Text that the program asked to have copied.
+    /// Takes the text that the program asked to have copied.
     pub fn take_clipboard(&mut self) -> Option<String> {
         self.grid.take_clipboard()
     }

@@ -12,7 +12,7 @@ pub enum Sequence {
     Escape,
     Intermediate,
     Csi,
-    /// With its length so far.
+    /// An OSC string is being read, and has this length so far.
     Osc(usize),
     OtherString,
 }
@@ -24,8 +24,12 @@ pub fn ends_osc(byte: u8) -> bool {
 impl Sequence {
     /// ESC starts afresh from every state, so only the bytes after the last one matter.
     pub fn after(self, bytes: &[u8]) -> Self {
-        let (mut state, rest) =
-            memchr::memrchr(ESC, bytes).map_or((self, bytes), |at| (Self::Escape, &bytes[at + 1..]));
+        let mut state = self;
+        let mut rest = bytes;
+        if let Some(escape) = memchr::memrchr(ESC, bytes) {
+            state = Self::Escape;
+            rest = &bytes[escape + 1..];
+        }
         for &byte in rest {
             state = match (state, byte) {
                 (Self::Ground, _) => break,

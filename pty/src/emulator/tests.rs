@@ -1,8 +1,8 @@
 use tempfile::TempDir;
 
 use super::*;
-use crate::history;
 use crate::packed::{Line, MAX_MARKS, plain};
+use crate::screen::history;
 
 struct Rig {
     emulator: Emulator,
@@ -16,13 +16,15 @@ impl Rig {
     }
 
     fn fed(mut self, output: impl AsRef<[u8]>) -> Self {
-        output.as_ref().chunks(4096).for_each(|chunk| self.emulator.feed(chunk));
+        for chunk in output.as_ref().chunks(4096) {
+            self.emulator.feed(chunk);
+        }
         self
     }
 
     /// History and screen as one packed text.
     fn everything(&mut self) -> Vec<u8> {
-        let (_, mut packed) = history::read(self.folder.path(), self.emulator.flush_history());
+        let mut packed = history::read(self.folder.path(), self.emulator.flush_history()).packed;
         let screen = self.emulator.screen();
         packed.extend(screen.packed(screen.used_rows()).bytes());
         packed
@@ -92,25 +94,33 @@ fn the_express_lane_leaves_what_plain_emulation_leaves() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut output = String::new();
         for _ in 0..6000 {
-            (0..rng.usize(..14)).for_each(|_| output += pick(&mut rng, WORDS));
+            for _ in 0..rng.usize(..14) {
+                output += pick(&mut rng, WORDS);
+            }
             if rng.usize(..1500) == 0 {
                 output += pick(&mut rng, ODDITIES);
             }
             output += "\r\n";
         }
-        let (cols, rows) = (rng.u16(2..100), rng.u16(1..30));
-        let (mut quick, mut slow) = (Rig::new(cols, rows), Rig::new(cols, rows));
+        let cols = rng.u16(2..100);
+        let rows = rng.u16(1..30);
+        let mut quick = Rig::new(cols, rows);
+        let mut slow = Rig::new(cols, rows);
         for chunk in output.as_bytes().chunks(rng.usize(50..5000)) {
             quick.emulator.feed(chunk);
             slow.emulator.parse(chunk);
         }
         assert_eq!(quick.emulator.screen(), slow.emulator.screen(), "seed {seed}");
-        let (quick_lines, slow_lines) = (quick.lines(), slow.lines());
+        let quick_lines = quick.lines();
+        let slow_lines = slow.lines();
         assert_eq!(quick_lines.len(), slow_lines.len(), "seed {seed}");
         for (quick, slow) in quick_lines.iter().zip(&slow_lines) {
             assert!(quick == slow, "seed {seed}: {:?} is not {:?}", quick.text, slow.text);
         }
-        taken += usize::from(quick.everything().contains(&b'\r'));
+        // Only the express lane leaves carriage returns in history.
+        if quick.everything().contains(&b'\r') {
+            taken += 1;
+        }
     }
     assert!(taken > 12, "only {taken} runs used the express lane");
 }
@@ -148,7 +158,8 @@ fn frames_add_up_to_the_screen_and_rows_never_overflow() {
 fn resizing_loses_no_text() {
     for seed in 0..60 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (mut rig, mut expected) = (Rig::new(40, 10), String::new());
+        let mut rig = Rig::new(40, 10);
+        let mut expected = String::new();
         for number in 0..60 {
             let line = format!("{number}{}", "-text".repeat(rng.usize(..15)));
             rig.emulator.feed(format!("{line}\r\n").as_bytes());
@@ -165,7 +176,7 @@ fn resizing_loses_no_text() {
 fn a_taller_screen_shows_history_again() {
     let mut rig = Rig::new(10, 2).fed("one\r\ntwo\r\nthree\r\n$ ");
     rig.emulator.resize(Size { cols: 10, rows: 4 });
-    assert_eq!(crate::packed::screen_text(&rig.emulator.screen()), "one\ntwo\nthree\n$\n");
+    assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "one\ntwo\nthree\n$\n");
 }
 
 #[test]
@@ -176,7 +187,7 @@ fn endless_sequences_are_capped() {
         .fed("\x1b[>1u".repeat(5000))
         .fed("b");
     let screen = rig.emulator.screen();
-    assert_eq!(crate::packed::screen_text(&screen), format!("a{}b\n\n", "\u{301}".repeat(MAX_MARKS)));
+    assert_eq!(crate::packed::screen_text(screen), format!("a{}b\n\n", "\u{301}".repeat(MAX_MARKS)));
     assert_eq!(screen.header.title, "");
 }
 
@@ -189,8 +200,8 @@ fn queries_are_answered_but_the_clipboard_is_not_readable() {
 #[test]
 fn a_synchronised_update_shows_all_at_once() {
     let mut rig = Rig::new(20, 1).fed("\x1b[?2026hhalf");
-    assert_eq!(crate::packed::screen_text(&rig.emulator.screen()), "\n");
-    assert_eq!(crate::packed::screen_text(&rig.fed(" done\x1b[?2026l").emulator.screen()), "half done\n");
+    assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "\n");
+    assert_eq!(crate::packed::screen_text(rig.fed(" done\x1b[?2026l").emulator.screen()), "half done\n");
 }
 
 #[test]

@@ -1,27 +1,29 @@
 //! What a keeper needs from the command that it shows: its own child, or one that somebody else runs and relays.
 
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use ws_sys::children;
+use ws_sys::events::Handle;
+use ws_sys::process_table::Process;
 
+use super::command::{self, Enclosure};
+use super::folder::Spec;
+use super::program::{Program, Stdin};
 use super::relayed::Relayed;
-use crate::folder::Spec;
-use crate::process::{self, Process};
-use crate::program::{self, Enclosure, Program};
+use super::tree;
+use crate::logging;
 use crate::protocol::{Exit, Survivor, Touches, Waiting};
-use crate::sandbox::Joined;
 use crate::screen::Size;
 
 /// What the keeper asks of the processes.
 #[derive(Clone, Copy)]
 pub enum Control {
     Resize(Size),
-    Interrupt {
-        has_ended: bool,
-    },
+    Interrupt,
+    /// The command has ended, so the interrupt is for what it left behind.
+    InterruptSurvivors,
     Terminate,
     Kill,
     /// A person has stepped in, or is about to.
@@ -29,10 +31,18 @@ pub enum Control {
     Close,
 }
 
-/// Nothing here blocks.
+pub struct Foreground {
+    /// The processes of the foreground job, as far as the keeper can see them.
+    pub job: Vec<Process>,
+    pub waiting: Option<Waiting>,
+}
+
+/// No method blocks.
 pub trait Occupant {
-    /// Where output comes from, and where input goes if that is elsewhere.
-    fn descriptors(&self) -> (RawFd, Option<RawFd>);
+    /// Where output comes from.
+    fn output(&self) -> Handle<'_>;
+    /// Where input goes, if that is not where output comes from.
+    fn separate_input(&self) -> Option<Handle<'_>>;
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize>;
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize>;
     fn control(&mut self, control: Control);
@@ -43,59 +53,75 @@ pub trait Occupant {
     fn exit(&self) -> Option<Exit>;
     fn survivors(&self) -> Vec<Survivor>;
     fn cwd(&self) -> Option<PathBuf>;
-    /// The foreground job as far as it can be seen from here, and whether it waits.
-    fn look(&self) -> (Vec<Process>, Option<Waiting>);
+    fn foreground(&self) -> Foreground;
 }
 
+/// This takes the entry out of `spec`, since it is large and of no use afterwards.
 pub fn start(spec: &mut Spec) -> Result<Box<dyn Occupant>> {
     if spec.is_relayed {
         return Ok(Box::new(Relayed::inherit()?));
     }
     if spec.guest.is_none() {
-        process::adopt_orphans();
+        tree::adopt_orphans();
     }
-    let (name, arguments) = spec.argv.split_first().context("no command was given")?;
-    let mut command = Command::new(name);
-    command.args(arguments).current_dir(&spec.cwd);
-    program::set_up(&mut command, spec.is_agents);
+    let mut command = command::from_argv(&spec.argv)?;
+    command.current_dir(&spec.cwd);
+    if spec.is_agents {
+        children::make_expendable(&mut command);
+    }
     let entry = spec.entry.take();
     let cwd = entry.as_ref().map_or(&spec.cwd, |entry| &entry.cwd);
     // A person who reached the project through a link keeps that path.
-    if !std::env::var("PWD").is_ok_and(|known| std::fs::canonicalize(known).is_ok_and(|real| real == *cwd)) {
+    if !pwd_leads_to(cwd) {
         command.env("PWD", cwd);
     }
-    let enclosure = match entry.map(|entry| Joined::new(&entry)) {
-        None if spec.is_sandbox => Enclosure::Bubblewrap,
-        None => Enclosure::Nothing,
-        Some(Ok(joined)) => Enclosure::Joined(joined),
-        Some(Err(error)) => {
-            let mut program = Program::open(spec.size, None, &Enclosure::Nothing)?;
-            program.fail(format_args!("cannot enter the sandbox: {error:#}"));
-            return Ok(Box::new(program));
-        }
+    let enclosure = match entry {
+        Some(entry) => Enclosure::join(&entry),
+        None if spec.is_sandbox => Ok(Enclosure::Bubblewrap),
+        None => Ok(Enclosure::Nothing),
     };
-    let mut program = Program::open(spec.size, spec.guest.clone(), &enclosure)?;
-    program.start(command, true, enclosure);
-    Ok(Box::new(program))
+    match enclosure {
+        Ok(enclosure) => {
+            let mut program = Program::open(spec.size, spec.guest.clone(), &enclosure)?;
+            program.start(command, Stdin::Terminal, enclosure);
+            Ok(Box::new(program))
+        }
+        Err(error) => {
+            tracing::warn!(error = %logging::system_error(&error), "cannot enter the sandbox");
+            let mut program = Program::open(spec.size, None, &Enclosure::Nothing)?;
+            program.fail(&format!("{error:#}"));
+            Ok(Box::new(program))
+        }
+    }
+}
+
+fn pwd_leads_to(folder: &Path) -> bool {
+    let Ok(pwd) = std::env::var("PWD") else { return false };
+    std::fs::canonicalize(pwd).is_ok_and(|real| real == folder)
 }
 
 impl Occupant for Program {
-    fn descriptors(&self) -> (RawFd, Option<RawFd>) {
-        (self.master.as_raw_fd(), None)
+    fn output(&self) -> Handle<'_> {
+        self.pty.handle()
+    }
+
+    fn separate_input(&self) -> Option<Handle<'_>> {
+        None
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.master.read(buffer)
+        self.pty.read(buffer)
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.master.write(bytes)
+        self.pty.write(bytes)
     }
 
     fn control(&mut self, control: Control) {
         match control {
             Control::Resize(size) => self.resize(size),
-            Control::Interrupt { has_ended } => self.interrupt(has_ended),
+            Control::Interrupt => self.interrupt(),
+            Control::InterruptSurvivors => self.interrupt_survivors(),
             Control::Terminate => self.terminate(),
             Control::Kill => self.kill(),
             Control::Touched(_) => {}
@@ -123,9 +149,9 @@ impl Occupant for Program {
         Program::cwd(self)
     }
 
-    fn look(&self) -> (Vec<Process>, Option<Waiting>) {
+    fn foreground(&self) -> Foreground {
         let job = self.foreground_job();
         let waiting = self.waiting(&job);
-        (job, waiting)
+        Foreground { job, waiting }
     }
 }

@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
 use std::path::PathBuf;
 
-use rustix::fs::{OFlags, fcntl_setfl};
+use ws_sys::events::{self, Handle};
 
-use super::occupant::{Control, Occupant};
-use crate::process::Process;
-use crate::protocol::{Exit, Survivor, Waiting};
+use super::occupant::{Control, Foreground, Occupant};
+use super::program::MAX_LISTED_SURVIVORS;
+use crate::protocol::{Exit, Survivor};
 use crate::relay::{self, Frames, Order, Piece, Report};
 
 pub struct Relayed {
@@ -24,34 +23,47 @@ pub struct Relayed {
 }
 
 impl Relayed {
-    /// The way up is standard error, and the way down [`relay::DOWN_DESCRIPTOR`].
     pub fn inherit() -> io::Result<Self> {
-        let up = File::from(io::stderr().as_fd().try_clone_to_owned()?);
-        // SAFETY: whoever starts a relayed keeper puts this descriptor there, for it alone.
-        #[expect(unsafe_code)]
-        let down = unsafe { File::from_raw_fd(relay::DOWN_DESCRIPTOR) };
-        [&up, &down].into_iter().try_for_each(|file| fcntl_setfl(file, OFlags::NONBLOCK))?;
-        let (frames, output, report) = Default::default();
-        Ok(Self { up, down, frames, output, report, has_news: false, is_over: false })
+        let pipes = ws_sys::resident::inherit_pipes()?;
+        Ok(Self {
+            up: pipes.incoming,
+            down: pipes.outgoing,
+            frames: Frames::default(),
+            output: VecDeque::new(),
+            report: Report::default(),
+            has_news: false,
+            is_over: false,
+        })
     }
 }
 
 impl Occupant for Relayed {
-    fn descriptors(&self) -> (RawFd, Option<RawFd>) {
-        (self.up.as_raw_fd(), Some(self.down.as_raw_fd()))
+    fn output(&self) -> Handle<'_> {
+        Handle::of(&self.up)
+    }
+
+    fn separate_input(&self) -> Option<Handle<'_>> {
+        Some(Handle::of(&self.down))
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.output.is_empty() && !self.is_over {
             match self.frames.next::<Report>() {
-                Ok(Some(Piece::Bytes(bytes))) => (self.output, self.report.waiting) = (bytes.into(), None),
+                Ok(Some(Piece::Bytes(bytes))) => {
+                    self.output = bytes.into();
+                    self.report.waiting = None;
+                }
                 Ok(Some(Piece::Message(report))) => {
-                    (self.report, self.has_news) = (report, true);
+                    self.report = report;
+                    self.has_news = true;
                     // A sender that only ever reports must not keep the keeper in here.
                     return Err(ErrorKind::Interrupted.into());
                 }
                 Ok(None) if self.frames.fill(&mut self.up)? > 0 => {}
-                Ok(None) | Err(_) => (self.is_over, self.has_news) = (true, true),
+                Ok(None) | Err(_) => {
+                    self.is_over = true;
+                    self.has_news = true;
+                }
             }
         }
         self.output.read(buffer)
@@ -60,19 +72,22 @@ impl Occupant for Relayed {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let whole = &bytes[..bytes.len().min(relay::ATOMIC_BYTES)];
         self.report.waiting = None;
-        self.down.write(&relay::bytes(whole)).map(|_| whole.len())
+        self.down.write_all(&relay::bytes(whole))?;
+        Ok(whole.len())
     }
 
     fn control(&mut self, control: Control) {
         let order = match control {
             Control::Resize(size) => Order::Resize(size),
-            Control::Interrupt { .. } => Order::Interrupt,
+            Control::Interrupt | Control::InterruptSurvivors => Order::Interrupt,
             Control::Terminate => Order::Terminate,
             Control::Kill => Order::Kill,
             Control::Touched(touches) => Order::Touched(touches),
             Control::Close => return,
         };
-        _ = self.down.write(&relay::message(&order));
+        if let Err(error) = relay::message(&order).and_then(|frame| self.down.write_all(&frame)) {
+            tracing::debug!(%error, "whoever runs the command takes no order");
+        }
     }
 
     fn take_news(&mut self) -> bool {
@@ -80,8 +95,8 @@ impl Occupant for Relayed {
     }
 
     fn reap(&mut self) -> bool {
-        // kqueue never reports a FIFO's end, so on macOS the keeper keeps looking, and only a read finds it.
-        if cfg!(target_os = "macos") && !self.is_over {
+        // Where nothing reports a FIFO's end, the keeper keeps looking, and only a read finds it.
+        if !events::REPORTS_END_OF_NAMED_PIPES && !self.is_over {
             self.is_over = matches!(self.frames.fill(&mut self.up), Ok(0));
         }
         !self.is_over
@@ -92,14 +107,14 @@ impl Occupant for Relayed {
     }
 
     fn survivors(&self) -> Vec<Survivor> {
-        self.report.survivors.iter().take(20).cloned().collect()
+        self.report.survivors.iter().take(MAX_LISTED_SURVIVORS).cloned().collect()
     }
 
     fn cwd(&self) -> Option<PathBuf> {
         None
     }
 
-    fn look(&self) -> (Vec<Process>, Option<Waiting>) {
-        (Vec::new(), self.report.waiting)
+    fn foreground(&self) -> Foreground {
+        Foreground { job: Vec::new(), waiting: self.report.waiting }
     }
 }

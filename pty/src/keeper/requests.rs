@@ -4,13 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::Keeper;
 use super::occupant::Control;
-use crate::encode::encode;
+use crate::emulator::encode::encode;
 use crate::input::{Input, Key, KeyCode};
-use crate::protocol::{Actor, Notice, Request, Touches};
+use crate::protocol::{Actor, Notice, Request};
 use crate::screen::{Screen, Size};
 
-/// How long processes get to clean up after SIGTERM.
-const KILL_GRACE: Duration = Duration::from_secs(2);
+/// How long a person may pause in the middle of a line before the program counts as waiting again.
 const TYPING_PAUSE: Duration = Duration::from_secs(5);
 
 impl Keeper {
@@ -21,10 +20,15 @@ impl Keeper {
                 viewer.follows = true;
                 self.look_soon(now);
             }
-            Request::Watch => (viewer.sent_screen, viewer.is_stale) = (Some(Screen::default()), true),
+            Request::Watch => {
+                viewer.sent_screen = Some(Screen::default());
+                viewer.is_stale = true;
+            }
             Request::Snapshot => {
                 let notice = Notice::Snapshot(Box::new(self.snapshot()));
-                self.viewers.entry(id).and_modify(|viewer| viewer.send(&notice));
+                if let Some(viewer) = self.viewers.get_mut(&id) {
+                    viewer.send(&notice);
+                }
             }
             Request::Input(input, actor) => {
                 if !matches!(input, Input::Focus(_)) {
@@ -45,17 +49,22 @@ impl Keeper {
             }
             Request::Palette(palette) => self.emulator.set_palette(palette),
             Request::Interrupt(by) => {
-                self.status.touches.interrupted += u32::from(by == Actor::Person);
+                if by == Actor::Person {
+                    self.status.touches.interrupted += 1;
+                }
                 self.input.clear();
                 self.tell_touches();
-                self.program.control(Control::Interrupt { has_ended: self.status.exit.is_some() });
+                let control = if self.status.exit.is_some() { Control::InterruptSurvivors } else { Control::Interrupt };
+                self.program.control(control);
                 self.note_activity(now);
             }
             Request::Kill { force, by } => {
-                self.status.touches.killed += u32::from(by == Actor::Person);
+                if by == Actor::Person {
+                    self.status.touches.killed += 1;
+                }
                 self.tell_touches();
                 if force {
-                    self.timers.kill = Some(now);
+                    self.kill(now);
                 } else {
                     self.terminate(now);
                 }
@@ -63,15 +72,12 @@ impl Keeper {
         }
     }
 
-    /// SIGTERM now, and SIGKILL for what is left after a while.
-    pub(super) fn terminate(&mut self, now: Instant) {
-        self.program.control(Control::Terminate);
-        self.timers.kill.get_or_insert(now + KILL_GRACE);
-    }
-
     fn tell_touches(&mut self) {
-        let typed = self.status.touches.typed + u32::from(self.has_typing_to_count);
-        self.program.control(Control::Touched(Touches { typed, ..self.status.touches }));
+        let mut touches = self.status.touches;
+        if self.has_typing_to_count {
+            touches.typed += 1;
+        }
+        self.program.control(Control::Touched(touches));
     }
 
     fn count_touch(&mut self, input: &Input, actor: Actor, now: Instant) {
@@ -96,12 +102,16 @@ impl Keeper {
 
     /// The viewer who typed last decides; if none has typed, the one who came first.
     pub(super) fn choose_size(&mut self) {
-        let fits = self.viewers.values().rev().filter_map(|viewer| Some((viewer.typed_at, viewer.fit?)));
-        let chosen = fits.max_by_key(|(typed_at, _)| *typed_at).map(|(_, size)| size);
-        if chosen != std::mem::replace(&mut self.chosen_size, chosen)
-            && let Some(size) = chosen.or(self.spec.keeps_size.then_some(self.spec.size))
-        {
-            self.resize(size);
+        let with_a_say = self.viewers.values().filter(|viewer| viewer.fit.is_some());
+        let chosen = with_a_say.rev().max_by_key(|viewer| viewer.typed_at).and_then(|viewer| viewer.fit);
+        if chosen == self.chosen_size {
+            return;
+        }
+        self.chosen_size = chosen;
+        match chosen {
+            Some(size) => self.resize(size),
+            None if self.spec.keeps_size => self.resize(self.spec.size),
+            None => {}
         }
     }
 

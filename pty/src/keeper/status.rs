@@ -1,13 +1,12 @@
 //! Finding out what the program is doing: running, waiting for input, or over.
 
-use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
-use mio::Interest;
-use mio::unix::SourceFd;
+use ws_sys::children;
+use ws_sys::events::{self, Handle, Interest};
+use ws_sys::process_table::{self, Process};
 
 use super::{EXITS, Keeper};
-use crate::process;
 use crate::protocol::Waiting;
 
 /// The silence after which the keeper first looks at what the processes are doing.
@@ -21,81 +20,113 @@ impl Keeper {
     pub(super) fn hear_guest(&mut self) {
         if self.spec.guest.is_some()
             && self.status.exit.is_none()
-            && let Some((exit, survivor)) = self.emulator.report().ending.clone()
+            && let Some(ending) = self.emulator.report().ending.clone()
         {
-            (self.status.exit, self.status.survivors) = (Some(exit), vec![survivor]);
+            self.status.exit = Some(ending.exit);
+            self.status.survivors = vec![ending.survivor];
         }
     }
 
     pub(super) fn note_activity(&mut self, now: Instant) {
-        (self.active_at, self.status.waiting) = (now, None);
+        self.active_at = now;
+        self.status.waiting = None;
         if self.spec.detects_waiting {
-            self.timers.look = Some(self.mid_line_until.max(now + FIRST_LOOK));
+            self.timers.look.set(self.mid_line_until.max(now + FIRST_LOOK));
         }
     }
 
     pub(super) fn note_pace(&mut self, now: Instant) {
         let pause = now - self.active_at;
-        if pause >= FIRST_LOOK {
-            self.pace = (pause <= SLOWEST_PACE).then_some(pause);
+        if pause > SLOWEST_PACE {
+            self.pace = None;
+        } else if pause >= FIRST_LOOK {
+            self.pace = Some(pause);
         }
     }
 
+    /// When the next line is overdue, if the program prints a line at a steady pace.
+    ///
     /// Between its lines, a steady log is neither waiting nor still. Looking each time would pass over all of the
     /// machine's processes, so many such terminals would cost the square of their number.
     pub(super) fn next_line_overdue(&mut self) -> Option<Instant> {
-        let (pace, header) = (self.pace?, &self.emulator.screen().header);
+        let pace = self.pace?;
+        let header = &self.emulator.screen().header;
         let is_log = header.cursor.col == 0 && !header.alternate && self.status.exit.is_none();
-        is_log.then(|| self.active_at + pace + FIRST_LOOK)
+        if !is_log {
+            return None;
+        }
+        Some(self.active_at + pace + FIRST_LOOK)
     }
 
     /// Tells whether any process is left.
     pub(super) fn reap(&mut self) -> bool {
         let has_processes = self.program.reap();
-        if self.program.exit().is_some() {
-            if self.status.exit.is_none() {
-                // The command's last words come before the news of its end, unless a child never stops talking.
-                self.has_output = true;
-                self.read_output(Duration::from_millis(200));
-                self.emulator.end_sync();
-                self.note_change(Instant::now());
-            }
-            self.count_typing();
-            (self.status.exit, self.status.waiting) = (self.status.exit.or(self.program.exit()), None);
-            self.status.survivors = if has_processes { self.program.survivors() } else { Vec::new() };
-            self.timers.look = Some(Instant::now() + FIRST_LOOK);
+        if self.program.exit().is_none() {
+            return has_processes;
         }
+        if self.status.exit.is_none() {
+            // The command's last words come before the news of its end.
+            self.read_last_words();
+            self.emulator.end_sync();
+            self.note_change(Instant::now());
+            // A guest's last words may have told the true status.
+            self.status.exit = self.status.exit.or(self.program.exit());
+            tracing::debug!(exit = ?self.status.exit, has_processes, "the command has ended");
+        }
+        self.count_typing();
+        self.status.waiting = None;
+        self.status.survivors = if has_processes { self.program.survivors() } else { Vec::new() };
+        self.timers.look.set(Instant::now() + FIRST_LOOK);
         has_processes
     }
 
     pub(super) fn count_typing(&mut self) {
-        self.status.touches.typed += u32::from(std::mem::take(&mut self.has_typing_to_count));
+        if self.has_typing_to_count {
+            self.has_typing_to_count = false;
+            self.status.touches.typed += 1;
+        }
     }
 
     /// Finds out whether the program waits for input, and tells whether any process is left.
     pub(super) fn look(&mut self, now: Instant) -> bool {
-        let (has_processes, (job, waiting)) = (self.reap(), self.program.look());
+        let has_processes = self.reap();
+        let foreground = self.program.foreground();
         self.count_typing();
         self.status.waiting = match self.spec.guest {
-            Some(_) => self.emulator.report().is_reading.then_some(Waiting::Input),
-            None => waiting,
+            Some(_) if self.emulator.report().is_reading => Some(Waiting::Input),
+            Some(_) => None,
+            None => foreground.waiting,
         };
         if self.status.waiting == Some(Waiting::Input) && self.emulator.screen().header.alternate {
             self.status.waiting = Some(Waiting::FullScreen);
         }
-        self.exits = job.iter().filter_map(|member| process::exit_notice(member.pid)).collect();
-        for notice in &self.exits {
-            _ = self.poll.registry().register(&mut SourceFd(&notice.as_raw_fd()), EXITS, Interest::READABLE);
+        self.watch_for_exits(&foreground.job);
+        if self.must_poll() || now - self.active_at < LAST_LOOK {
+            self.timers.look.set(now + 2 * FIRST_LOOK);
+        } else {
+            self.timers.look.unset();
         }
-        // Without subreapers, nothing announces the end of a background child.
-        let must_poll = cfg!(target_os = "macos") && (self.status.exit.is_some() || self.spec.is_relayed);
-        self.timers.look = (must_poll || now - self.active_at < LAST_LOOK).then(|| now + 2 * FIRST_LOOK);
         has_processes
+    }
+
+    /// On some systems nothing announces the end of a background child, or of a relay.
+    fn must_poll(&self) -> bool {
+        (self.status.exit.is_some() && !children::CAN_ADOPT_ORPHANS)
+            || (self.spec.is_relayed && !events::REPORTS_END_OF_NAMED_PIPES)
+    }
+
+    fn watch_for_exits(&mut self, job: &[Process]) {
+        self.exit_notices = job.iter().filter_map(|member| process_table::exit_notice(member.pid)).collect();
+        for notice in &self.exit_notices {
+            if let Err(error) = self.poller.add(Handle::of(notice), EXITS, Interest::Read) {
+                tracing::warn!(%error, "cannot watch for the end of a foreground process");
+            }
+        }
     }
 
     pub(super) fn look_soon(&mut self, now: Instant) {
         if self.spec.detects_waiting {
-            self.timers.look.get_or_insert(now + FIRST_LOOK);
+            self.timers.look.set_if_unset(now + FIRST_LOOK);
         }
     }
 }

@@ -4,10 +4,8 @@
 use std::io::{ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
-use mio::net::UnixStream;
-use mio::{Registry, Token};
-
-use super::interest;
+use ws_sys::events::{Interest, Poller};
+use ws_sys::sockets::polled::Stream;
 
 use crate::protocol::{Notice, Request, Status};
 use crate::screen::{Screen, Size};
@@ -19,31 +17,34 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(16);
 const BURST: u32 = 4;
 
 pub struct Viewer {
-    pub stream: UnixStream,
+    stream: Stream,
     inbox: Vec<u8>,
     outbox: Vec<u8>,
     pub is_gone: bool,
-    /// The poll also reports room to write, which is asked for only while needed.
-    awaits_room: bool,
+    /// What the poller reports. Room to write is asked for only while it is needed.
+    interest: Interest,
+    /// The viewer wants the status whenever that changes.
     pub follows: bool,
     sent_status: Option<Status>,
-    /// The screen it has, if it watches.
+    /// The screen that the viewer has, if it watches.
     pub sent_screen: Option<Screen>,
+    /// The screen may have changed since the last frame.
     pub is_stale: bool,
     /// When the frames sent so far would have been due at the steady rate.
     paced_until: Instant,
+    /// The size that the viewer has room for, if it wants a say.
     pub fit: Option<Size>,
     pub typed_at: Option<Instant>,
 }
 
 impl Viewer {
-    pub fn new(stream: UnixStream) -> Self {
+    pub fn new(stream: Stream) -> Self {
         Self {
             stream,
             inbox: Vec::new(),
             outbox: Vec::new(),
             is_gone: false,
-            awaits_room: false,
+            interest: Interest::Read,
             follows: false,
             sent_status: None,
             sent_screen: None,
@@ -55,23 +56,30 @@ impl Viewer {
     }
 
     pub fn receive(&mut self) -> Vec<Request> {
-        let (mut buffer, known) = ([0; 4096], self.inbox.len());
+        let mut buffer = [0; 4096];
+        let known = self.inbox.len();
         loop {
             match self.stream.read(&mut buffer) {
                 Ok(length @ 1..) if self.inbox.len() < wire::MAX_LINE_BYTES => self.inbox.extend(&buffer[..length]),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                _ => break self.is_gone = true,
+                _ => {
+                    self.is_gone = true;
+                    break;
+                }
             }
         }
         let Some(newline) = memchr::memrchr(b'\n', &self.inbox[known..]) else { return Vec::new() };
         let rest = self.inbox.split_off(known + newline + 1);
         let lines = std::mem::replace(&mut self.inbox, rest);
-        lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+        lines.split_inclusive(|byte| *byte == b'\n').filter_map(wire::parse).collect()
     }
 
     pub fn send(&mut self, notice: &Notice) {
-        self.outbox.extend(wire::to_line(notice).unwrap_or_default());
+        match wire::to_line(notice) {
+            Ok(line) => self.outbox.extend(line),
+            Err(error) => tracing::warn!(%error, "cannot encode a notice"),
+        }
         self.flush();
     }
 
@@ -81,15 +89,23 @@ impl Viewer {
                 Ok(length) => self.outbox = self.outbox.split_off(length),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                // What it wrote before it left may still be unread.
-                Err(_) => self.outbox.clear(),
+                Err(error) => {
+                    // The viewer is kept, since what it wrote before it left may still be unread.
+                    tracing::debug!(%error, "a viewer has gone");
+                    self.outbox.clear();
+                }
             }
         }
     }
 
-    pub fn update_interest(&mut self, registry: &Registry, token: Token) {
-        if std::mem::replace(&mut self.awaits_room, !self.outbox.is_empty()) != self.awaits_room {
-            _ = registry.reregister(&mut self.stream, token, interest(self.awaits_room));
+    pub fn update_interest(&mut self, poller: &Poller, id: usize) {
+        let wanted = if self.outbox.is_empty() { Interest::Read } else { Interest::ReadOrWrite };
+        if wanted == self.interest {
+            return;
+        }
+        self.interest = wanted;
+        if let Err(error) = poller.change(self.stream.handle(), id, wanted) {
+            tracing::warn!(%error, "cannot change what is awaited of a viewer");
         }
     }
 
@@ -98,13 +114,17 @@ impl Viewer {
     }
 
     pub fn note_typing(&mut self, now: Instant) {
-        (self.typed_at, self.paced_until) = (Some(now), now);
+        self.typed_at = Some(now);
+        self.paced_until = now;
     }
 
     /// When its next frame may go out, if it is owed one and can take it.
     pub fn frame_due(&self) -> Option<Instant> {
         let is_owed = self.sent_screen.is_some() && self.is_stale && self.is_ready();
-        is_owed.then(|| self.paced_until.checked_sub(FRAME_INTERVAL * BURST).unwrap_or(self.paced_until))
+        if !is_owed {
+            return None;
+        }
+        Some(self.paced_until.checked_sub(FRAME_INTERVAL * BURST).unwrap_or(self.paced_until))
     }
 
     pub fn show(&mut self, screen: &Screen, now: Instant) {

@@ -8,8 +8,10 @@ mod line;
 mod subscriber;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
+use std::io;
 use std::panic::PanicHookInfo;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 use tracing::Level;
@@ -20,6 +22,8 @@ use self::subscriber::Logger;
 
 /// The variable that sets the level: `error`, `warn`, `info`, `debug` or `trace`, in any letter case.
 pub const LEVEL_VARIABLE: &str = "WS_LOG";
+/// Later panics are logged ever more rarely, since a program that keeps tripping the emulator would fill the log.
+const PANICS_LOGGED_EACH: u64 = 32;
 
 /// Where a process logs, and how much. A keeper is given the server's in its spec, since its environment is its command's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,7 +67,13 @@ fn start_at(log_file: &Path, process_name: &str, level: Level) {
         tracing::warn!("the log was started twice");
         return;
     }
-    std::panic::set_hook(Box::new(log_panic));
+    let panics = AtomicU64::new(0);
+    std::panic::set_hook(Box::new(move |panic| {
+        let count = panics.fetch_add(1, Ordering::Relaxed) + 1;
+        if count <= PANICS_LOGGED_EACH || count.is_power_of_two() {
+            log_panic(panic);
+        }
+    }));
     if let Err(error) = opened {
         tracing::warn!(%error, "cannot make the log, or make it private");
     }
@@ -86,6 +96,15 @@ fn log_panic(panic: &PanicHookInfo) {
         for frame in backtrace.to_string().lines() {
             tracing::error!("{frame}");
         }
+    }
+}
+
+/// What may be logged of an error whose words could quote a command line or a program's output.
+pub fn system_error(error: &anyhow::Error) -> String {
+    match error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()) {
+        Some(cause) if cause.raw_os_error().is_some() => cause.to_string(),
+        Some(cause) => cause.kind().to_string(),
+        None => "not the system's".into(),
     }
 }
 

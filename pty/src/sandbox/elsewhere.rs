@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -10,12 +9,13 @@ use std::process::{Command, ExitCode};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use tokio::net::{TcpStream, UnixStream};
+use ws_sys::children::Ending;
+use ws_sys::pty::Pty;
+use ws_sys::sockets::WriteHalf;
 
 use super::holder::dial::Dialler;
 use super::holder::{Server, proxy};
-use super::{Entry, Member, Order, Spec};
-use crate::protocol::Exit;
+use super::{Entry, Guarded, Member, Order, Spec};
 
 const LINUX_ONLY: &str = "only Linux has sandboxes that commands join";
 
@@ -24,7 +24,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn make(_: &Spec, _: &Path) -> Result<Self> {
+    pub fn make(_spec: &Spec, _socket: &Path) -> Result<Self> {
         Ok(Self { proxy: Cell::new(Some(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?)) })
     }
 
@@ -39,34 +39,32 @@ impl Sandbox {
         Ok(())
     }
 
-    pub(super) async fn admit(self: &Rc<Self>, _: Order, _: &UnixStream, _: &Rc<Server>) -> io::Result<()> {
+    pub(super) async fn admit(self: &Rc<Self>, _: Order, _: &WriteHalf, _: &Rc<Server>) -> io::Result<()> {
         Err(io::Error::other(LINUX_ONLY))
     }
 
-    pub fn guard(self: &Rc<Self>, _: &[super::Guarded]) -> Result<()> {
+    pub fn guard(self: &Rc<Self>, _files: &[Guarded]) -> Result<()> {
         bail!(LINUX_ONLY)
     }
 
-    pub fn end(&self) {}
-}
-
-pub async fn relay(mut one: TcpStream, mut other: TcpStream) -> io::Result<()> {
-    tokio::io::copy_bidirectional(&mut one, &mut other).await.map(drop)
+    pub fn end(&self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub enum Joined {}
 pub enum Reaper {}
 
-impl Joined {
-    pub fn new(_: &Entry) -> Result<Self> {
-        bail!(LINUX_ONLY)
-    }
+pub fn join(_entry: &Entry) -> Result<Joined> {
+    bail!(LINUX_ONLY)
+}
 
-    pub fn open_pty(&self) -> io::Result<(File, File)> {
+impl Joined {
+    pub fn open_pty(&self) -> io::Result<Pty> {
         match *self {}
     }
 
-    pub fn prepare(self, _: &mut Command) -> io::Result<Reaper> {
+    pub fn prepare(self, _command: &mut Command) -> io::Result<Reaper> {
         match self {}
     }
 }
@@ -76,7 +74,7 @@ impl Reaper {
         match *self {}
     }
 
-    pub fn exit(&mut self) -> Option<Exit> {
+    pub fn ending(&mut self) -> Option<Ending> {
         match *self {}
     }
 }
@@ -85,9 +83,6 @@ pub fn run_first_process() -> Result<()> {
     bail!(LINUX_ONLY)
 }
 
-pub fn run_joined(_: Vec<OsString>) -> Result<ExitCode> {
+pub fn run_joined(_arguments: Vec<OsString>) -> Result<ExitCode> {
     bail!(LINUX_ONLY)
 }
-
-/// A second Seatbelt profile cannot be laid over the first.
-pub fn set_apart(_: &mut Command, _: &'static str) {}

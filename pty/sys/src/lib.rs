@@ -8,5 +8,10 @@ mod system;
 mod unix;
 
 pub use system::System;
+#[cfg(target_os = "linux")]
+pub use unix::linux_sandbox;
 #[cfg(unix)]
-pub use unix::{console, doorbell, files, paths, processes, shell, shortage, signals, sockets, watch};
+pub use unix::{
+    children, confine, console, doorbell, events, files, paths, pipes, process_table, processes, pty, resident, shell,
+    shortage, signals, sockets, stdio, watch,
+};

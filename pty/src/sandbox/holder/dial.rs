@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::Server;
-use crate::sandbox::{Answer, LOOPBACK, Member, Question, Target, Upstream};
+use crate::sandbox::{Answer, Member, Question, Target, Upstream};
 
 pub const MAX_HEAD_BYTES: usize = 64 << 10;
 
@@ -20,19 +20,6 @@ pub struct Dialler {
     server: Rc<Server>,
     member: Member,
     allowed: Rc<RefCell<HashMap<Target, Answer>>>,
-}
-
-impl Target {
-    pub fn new(host: &str, port: u16) -> Self {
-        let host = host.trim_matches(['[', ']']).trim_end_matches('.').to_lowercase();
-        let address = host.parse::<IpAddr>().map(|address| address.to_canonical());
-        match address {
-            Ok(address) if address.is_loopback() || address.is_unspecified() => Self { host: LOOPBACK.into(), port },
-            Ok(address) => Self { host: address.to_string(), port },
-            Err(_) if host.ends_with(".localhost") => Self { host: LOOPBACK.into(), port },
-            Err(_) => Self { host, port },
-        }
-    }
 }
 
 /// Whether an address leads to this machine or to its cloud's metadata, wherever the name seems to lead.
@@ -45,11 +32,17 @@ fn is_near(address: IpAddr) -> bool {
 
 fn is_in_hosts_file(name: &str) -> bool {
     let file = std::fs::read_to_string("/etc/hosts").unwrap_or_default();
-    let mut names = file.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace().skip(1));
-    names.any(|known| known.eq_ignore_ascii_case(name))
+    for line in file.lines() {
+        let without_comment = line.split('#').next().unwrap_or_default();
+        // The first word is the address.
+        if without_comment.split_whitespace().skip(1).any(|known| known.eq_ignore_ascii_case(name)) {
+            return true;
+        }
+    }
+    false
 }
 
-/// Up to the empty line, and not a byte further, since what follows is somebody else's.
+/// Reads an HTTP message's head up to the empty line, and not a byte further, since what follows is somebody else's.
 pub async fn read_head(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
@@ -109,28 +102,12 @@ impl Dialler {
         // Many networks take IPv6 packets and never answer.
         addresses.sort_by_key(SocketAddr::is_ipv6);
         // Whoever owns a name can point it at the person's own machine.
-        if let Some(near) = addresses.iter().find(|address| is_near(address.ip()))
-            && let real = Target::new(&near.ip().to_string(), target.port)
-            && real != *target
-            && !is_in_hosts_file(&target.host)
-            && self.ask(&real).await == Answer::No
-        {
-            return Err(ErrorKind::PermissionDenied.into());
+        if let Some(near) = addresses.iter().find(|address| is_near(address.ip())) {
+            let real = Target::new(&near.ip().to_string(), target.port);
+            if real != *target && !is_in_hosts_file(&target.host) && self.ask(&real).await == Answer::No {
+                return Err(ErrorKind::PermissionDenied.into());
+            }
         }
         TcpStream::connect(&addresses[..]).await
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_spelling_of_the_loopback_is_one_target() {
-        for host in ["LocalHost.", "127.0.0.1", "127.9.9.9", "[::1]", "0.0.0.0", "::ffff:127.0.0.1", "app.localhost"] {
-            assert_eq!(Target::new(host, 80).host, LOOPBACK, "{host}");
-        }
-        assert_eq!(Target::new("API.Example.com.", 1).to_string(), "api.example.com:1");
-        assert_eq!(Target::new("[2001:db8::1]", 1).to_string(), "[2001:db8::1]:1");
     }
 }

@@ -1,179 +1,140 @@
-//! The holder's process: its connections, its questions for the server, and when it leaves.
+//! The holder's process: its connections, and when it leaves.
 
 pub(super) mod dial;
 pub(super) mod proxy;
+mod server;
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
-use tokio::net::{UnixListener, UnixStream};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::io::AsyncWriteExt;
 use tokio::task::{LocalSet, spawn_local};
+use ws_sys::signals::{Signal, Signals};
+use ws_sys::sockets::{Listener, Stream};
 
+pub(super) use self::server::Server;
 use super::system::Sandbox;
-use super::{Answer, Order, Question, SPEC, Spec, Status};
-use crate::doorbell;
+use super::{Order, Spec, Status};
 use crate::wire::{self, Lines};
+use crate::{logging, resident};
 
 /// With no process in it a sandbox holds nothing, and making it again takes a moment.
 const IDLE_PATIENCE: Duration = Duration::from_secs(30);
-/// The same with no server, which leaves time for a keeper that the last one started.
+/// With no server either, the holder stays only for a keeper that the last one started.
 const ALONE_PATIENCE: Duration = Duration::from_secs(2);
 
-/// The holder's side of its talk with the server.
-#[derive(Default)]
-pub(super) struct Server {
-    pub status: watch::Sender<Status>,
-    waiting: RefCell<HashMap<u64, oneshot::Sender<Answer>>>,
-    last_question: Cell<u64>,
-    /// Each connection that keeps the holder here holds a clone.
-    servers: Rc<()>,
-    pub members: Rc<()>,
-    stirred: Notify,
-    told_to_quit: Notify,
-}
-
-/// Takes a question back when nobody waits for its answer any more.
-struct OpenQuestion<'a> {
-    server: &'a Server,
-    number: u64,
-}
-
-impl Drop for OpenQuestion<'_> {
-    fn drop(&mut self) {
-        self.server.waiting.borrow_mut().remove(&self.number);
-        self.server.status.send_modify(|status| status.questions.retain(|(number, _)| *number != self.number));
-    }
-}
-
-impl Server {
-    /// Waits for as long as it takes, also for a server to come back.
-    pub async fn ask(&self, question: Question) -> Answer {
-        let number = self.last_question.get() + 1;
-        self.last_question.set(number);
-        let (sender, answer) = oneshot::channel();
-        self.waiting.borrow_mut().insert(number, sender);
-        self.status.send_modify(|status| status.questions.push((number, question)));
-        let _open = OpenQuestion { server: self, number };
-        answer.await.unwrap_or(Answer::No)
-    }
-
-    pub fn has_members(&self) -> bool {
-        Rc::strong_count(&self.members) > 1
-    }
-
-    async fn follow(&self, mut orders: Lines<OwnedReadHalf>, mut writer: OwnedWriteHalf, sandbox: &Rc<Sandbox>) {
-        let _present = self.servers.clone();
-        self.stirred.notify_one();
-        let mut status = self.status.subscribe();
-        status.mark_changed();
-        loop {
-            tokio::select! {
-                _ = status.changed() => {
-                    let line = wire::to_line(&*status.borrow_and_update()).unwrap_or_default();
-                    if writer.write_all(&line).await.is_err() {
-                        return;
-                    }
-                }
-                line = orders.next() => match line.map(|line| serde_json::from_slice(&line)) {
-                    None => return,
-                    Some(Ok(Order::Answer(number, answer))) => {
-                        let asker = self.waiting.borrow_mut().remove(&number);
-                        _ = asker.map(|asker| asker.send(answer));
-                    }
-                    // If it fails, the next command tries again and does not start.
-                    Some(Ok(Order::Guard(files))) => drop(sandbox.guard(&files)),
-                    Some(Ok(Order::Quit)) => self.told_to_quit.notify_one(),
-                    Some(_) => self.stirred.notify_one(),
-                },
-            }
-        }
-    }
-
-    fn patience(&self) -> Duration {
-        match Rc::strong_count(&self.servers) {
-            _ if self.has_members() => Duration::MAX,
-            1 => ALONE_PATIENCE,
-            _ => IDLE_PATIENCE,
-        }
-    }
-}
-
-/// Its doorbell is standard input, and its socket standard output.
+/// Runs the holder in `folder`. The process must have been started by a [`Holder`](super::Holder).
 pub fn run(folder: PathBuf) -> Result<()> {
-    rustix::process::setsid()?;
-    let (spec, socket): (Spec, PathBuf) = serde_json::from_slice(&std::fs::read(folder.join(SPEC))?)?;
-    // Before the runtime, since a process can enter a user namespace only while it has one thread.
-    let made = Sandbox::make(&spec, &socket);
+    ws_sys::processes::detach()?;
+    let spec: resident::Spec<Spec> = resident::read_spec(&folder)?;
+    if let Some(log) = &spec.log {
+        log.start("holder");
+    }
+    // All tasks run on this thread, and so in this span.
+    let _span = tracing::info_span!("sandbox", id = %resident::id(&folder)).entered();
+    tracing::debug!(network = ?spec.work.network, is_trial = spec.work.is_trial, "started");
+    resident::log_end(hold(&spec.work, &spec.socket))
+}
+
+fn hold(spec: &Spec, socket: &Path) -> Result<()> {
+    // This comes before the runtime, since a process can enter a user namespace only while it has one thread.
+    let made = Sandbox::make(spec, socket);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let tasks = LocalSet::new();
     let served = tasks.block_on(&runtime, serve(made, socket));
     // Connections close with the process, so whoever waits for that finds the doorbell free.
-    std::mem::forget((tasks, runtime));
+    std::mem::forget(tasks);
+    std::mem::forget(runtime);
     served
 }
 
-async fn serve(made: Result<Sandbox>, socket: PathBuf) -> Result<()> {
-    let mut bell = pipe::Receiver::from_file(File::from(io::stdin().as_fd().try_clone_to_owned()?))?;
-    let mut listener = UnixListener::from_std(io::stdout().as_fd().try_clone_to_owned()?.into())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+fn open(made: Result<Sandbox>, server: &Rc<Server>) -> Result<Rc<Sandbox>> {
+    let sandbox = Rc::new(made?);
+    sandbox.open(server)?;
+    Ok(sandbox)
+}
+
+async fn serve(made: Result<Sandbox>, socket: &Path) -> Result<()> {
+    let mut doorbell = ws_sys::resident::inherit_doorbell()?;
+    let mut listener = ws_sys::resident::inherit_listener()?;
+    let mut terminate = Signals::listen(&[Signal::Terminate])?;
     let server = Rc::new(Server::default());
-    let sandbox = match made.map(Rc::new).and_then(|sandbox| sandbox.open(&server).map(|()| sandbox)) {
+    let sandbox = match open(made, &server) {
         Ok(sandbox) => sandbox,
-        Err(error) => {
-            let line = wire::to_line(&Status { failure: Some(format!("{error:#}")), ..Status::default() })?;
-            let (mut stream, _) = tokio::time::timeout(ALONE_PATIENCE, listener.accept()).await??;
-            stream.write_all(&line).await?;
-            std::fs::remove_file(socket)?;
-            return Ok(());
-        }
+        Err(error) => return report_failure(&error, &listener, socket).await,
     };
     loop {
         tokio::select! {
             biased;
-            _ = terminate.recv() => break,
+            _ = terminate.next() => break,
             () = server.told_to_quit.notified() => break,
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(spawn_local(attend(stream, server.clone(), sandbox.clone()))),
-                // Out of descriptors, most likely; some may be free in a moment.
-                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                Ok(stream) => {
+                    spawn_local(attend(stream, server.clone(), sandbox.clone()));
+                }
+                Err(error) => resident::pause_after_failed_accept(error).await,
             },
-            _ = bell.read_u8() => {
+            () = doorbell.rung() => {
                 if !socket.exists() {
-                    listener = UnixListener::from_std(doorbell::bind(&socket)?)?;
+                    listener = Listener::bind(socket)?;
                 }
             }
-            () = server.stirred.notified() => {}
-            () = tokio::time::sleep(server.patience()) => break,
+            () = server.activity.notified() => {}
+            () = tokio::time::sleep(patience(&server)) => break,
         }
     }
-    _ = std::fs::remove_file(socket);
-    sandbox.end();
+    resident::remove_socket(socket);
+    Ok(sandbox.end()?)
+}
+
+/// How long the holder stays if nothing happens.
+fn patience(server: &Server) -> Duration {
+    if server.has_members() {
+        Duration::MAX
+    } else if server.is_connected() {
+        IDLE_PATIENCE
+    } else {
+        ALONE_PATIENCE
+    }
+}
+
+/// Tells the first to connect why there is no sandbox.
+async fn report_failure(error: &anyhow::Error, listener: &Listener, socket: &Path) -> Result<()> {
+    tracing::warn!(error = %logging::system_error(error), "cannot make the sandbox");
+    let line = wire::to_line(&Status { failure: Some(format!("{error:#}")), ..Status::default() })?;
+    let mut stream = tokio::time::timeout(ALONE_PATIENCE, listener.accept()).await??;
+    stream.write_all(&line).await?;
+    resident::remove_socket(socket);
     Ok(())
 }
 
-async fn attend(stream: UnixStream, server: Rc<Server>, sandbox: Rc<Sandbox>) {
+/// Serves one connection, whose first line says whether it is the server's, a command's or another holder's.
+async fn attend(stream: Stream, server: Rc<Server>, sandbox: Rc<Sandbox>) {
     let (reader, writer) = stream.into_split();
     let mut lines = Lines::new(reader);
-    match lines.next().await.and_then(|line| serde_json::from_slice(&line).ok()) {
+    match lines.next().await.and_then(|line| wire::parse(&line)) {
         Some(Order::Follow) => server.follow(lines, writer, &sandbox).await,
         Some(order) => {
             let _present = server.members.clone();
-            server.stirred.notify_one();
-            // It fails only when the other end has gone.
-            _ = sandbox.admit(order, writer.as_ref(), &server).await;
+            server.activity.notify_one();
+            if let Err(error) = sandbox.admit(order, &writer, &server).await {
+                tracing::debug!(%error, "a member has gone");
+            }
         }
         None => {}
     }
-    server.stirred.notify_one();
+    server.activity.notify_one();
+}
+
+/// Carries a command's network connection in a task of its own.
+pub(super) fn spawn_connection(work: impl Future<Output = io::Result<()>> + 'static) {
+    spawn_local(async move {
+        if let Err(error) = work.await {
+            // The error's own words may be those of the person's proxy.
+            tracing::debug!(error = %error.kind(), "a command's connection has failed");
+        }
+    });
 }

@@ -4,9 +4,11 @@ use std::io;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use ws_sys::sockets::relay;
 
 use super::dial::{Dialler, read_head};
-use crate::sandbox::system::relay;
+use super::spawn_connection;
+use crate::resident;
 use crate::sandbox::{Answer, Target};
 
 const MAX_HEADERS: usize = 200;
@@ -32,10 +34,14 @@ fn parse(head: &[u8]) -> Option<Request> {
         "CONNECT" => url::Url::parse(&format!("https://{}", parsed.path?)).ok()?,
         _ => url::Url::parse(parsed.path?).ok().filter(|url| url.scheme() == "http")?,
     };
+    let path = match method {
+        "CONNECT" => None,
+        _ => Some(url[url::Position::BeforePath..url::Position::AfterQuery].into()),
+    };
     let mut request = Request {
         method: method.into(),
         target: Target::new(url.host_str()?, url.port_or_known_default()?),
-        path: (method != "CONNECT").then(|| url[url::Position::BeforePath..url::Position::AfterQuery].into()),
+        path,
         headers: Vec::new(),
         body_bytes: Some(0),
     };
@@ -55,7 +61,7 @@ fn parse(head: &[u8]) -> Option<Request> {
 }
 
 impl Request {
-    /// One request for each connection, since the next could be for another host.
+    /// The head to send on. It allows one request for each connection, since the next could be for another host.
     fn head(&self, address: &str, more: &str) -> Vec<u8> {
         let start = format!("{} {address} HTTP/1.1\r\nConnection: close\r\n{more}", self.method);
         [start.as_bytes(), &self.headers, b"\r\n"].concat()
@@ -70,9 +76,8 @@ async fn refuse(mut client: TcpStream, status: &str, why: &str) -> io::Result<()
 pub async fn listen(listener: TcpListener, dialler: impl Fn() -> Dialler) {
     loop {
         match listener.accept().await {
-            Ok((client, _)) => drop(tokio::task::spawn_local(serve(client, dialler()))),
-            // Out of descriptors, most likely; some may be free in a moment.
-            Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+            Ok((client, _)) => spawn_connection(serve(client, dialler())),
+            Err(error) => resident::pause_after_failed_accept(error).await,
         }
     }
 }
@@ -104,7 +109,8 @@ pub async fn serve(mut client: TcpStream, dialler: Dialler) -> io::Result<()> {
             let address = format!("http://{}{path}", request.target.to_string().trim_end_matches(":80"));
             far.write_all(&request.head(&address, &upstream.login_line())).await?;
             tokio::io::copy(&mut (&mut client).take(length), &mut far).await?;
-            return tokio::io::copy(&mut far, &mut client).await.map(drop);
+            tokio::io::copy(&mut far, &mut client).await?;
+            return Ok(());
         }
         (_, Some(path)) => far.write_all(&request.head(path, "")).await?,
     }
@@ -119,7 +125,8 @@ mod tests {
     fn the_host_that_is_judged_is_the_one_that_is_sent_on() {
         let head = b"POST http://listed.test@Other.test:81/a?b#c HTTP/1.1\r\nProxy-Authorization: x\r\nContent-Length: 3\r\n\r\n";
         let request = parse(head).unwrap();
-        assert_eq!((request.target.to_string(), request.body_bytes), ("other.test:81".into(), Some(3)));
+        assert_eq!(request.target.to_string(), "other.test:81");
+        assert_eq!(request.body_bytes, Some(3));
         assert_eq!(request.head("/a?b", ""), b"POST /a?b HTTP/1.1\r\nConnection: close\r\nContent-Length: 3\r\n\r\n");
         assert_eq!(parse(b"CONNECT 2130706433:22 HTTP/1.1\r\n\r\n").unwrap().target.to_string(), "localhost:22");
         assert_eq!(parse(b"POST http://a/ HTTP/1.1\r\nContent-Length: 9\r\nContent-Length: 1\r\n\r\n"), None);

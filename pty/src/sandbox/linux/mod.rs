@@ -1,44 +1,46 @@
 //! The sandbox on Linux: namespaces that bubblewrap makes and the holder keeps.
+//!
+//! There are three levels. A project's sandboxes share some namespaces, each sandbox has its own below those, and each
+//! view has a mount namespace.
 
+mod bubblewrap;
 mod calls;
-mod command;
-mod descriptors;
 mod guarding;
 mod joining;
 mod layers;
-mod listeners;
 mod names;
 mod namespaces;
 mod ports;
-mod reaper;
-mod seccomp;
-mod splice;
+mod shared;
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
-use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
-use tokio::net::UnixStream;
 use tokio::task::spawn_local;
+pub use ws_sys::linux_sandbox::joining::Joined;
+pub use ws_sys::linux_sandbox::reaper::Reaper;
+use ws_sys::linux_sandbox::{descriptors, listeners, seccomp};
+use ws_sys::sockets::WriteHalf;
 
-pub use self::command::set_apart;
 use self::guarding::Guarding;
-pub use self::joining::{Joined, run_joined};
+pub use self::joining::{join, run_joined};
 use self::names::Names;
 pub use self::namespaces::run_first_process;
-use self::namespaces::{Namespaces, SharedNamespaces};
+use self::namespaces::{Mounts, Namespaces};
 use self::ports::Ports;
-pub use self::reaper::Reaper;
-pub use self::splice::relay;
+use self::shared::SharedNamespaces;
 use super::holder::dial::Dialler;
 use super::holder::{Server, proxy};
 use super::{Mechanisms, Member, Network, Order, Spec, View};
+use crate::{logging, wire};
 
-/// Below the range of ports that the kernel hands out, and one that no usual server wants.
+const DNS_PORT: u16 = 53;
+/// This is below the range of ports that the kernel hands out, and no usual server wants it.
 const PROXY_PORT: u16 = 29128;
 /// Views that no command uses are kept up to this many, since making one takes as long as ten commands.
 const MAX_IDLE_VIEWS: usize = 4;
@@ -48,7 +50,7 @@ pub struct Sandbox {
     shared: SharedNamespaces,
     own: Namespaces,
     mechanisms: Mechanisms,
-    /// The latest last.
+    /// The view that was used last comes last.
     views: RefCell<Vec<Rc<MountedView>>>,
     guarding: Guarding,
     names: Names,
@@ -56,11 +58,26 @@ pub struct Sandbox {
 }
 
 struct MountedView {
-    mounts: Vec<String>,
+    /// The options of bubblewrap's that the view was made with.
+    options: Vec<String>,
     stamp: u64,
     is_guarded: bool,
-    namespace: OwnedFd,
-    root: OwnedFd,
+    mounts: Mounts,
+}
+
+impl MountedView {
+    fn shows(&self, view: &View) -> bool {
+        self.options == view.mounts && self.stamp == view.stamp && self.is_guarded == view.guarded.is_some()
+    }
+}
+
+/// The reply to a command or to another holder is a failure or null, with files beside it.
+fn grant(connection: &WriteHalf, files: &[&File]) -> io::Result<()> {
+    descriptors::send(connection, &wire::to_line(&None::<String>)?, files)
+}
+
+fn refuse(connection: &WriteHalf, error: &anyhow::Error) -> io::Result<()> {
+    descriptors::send(connection, &wire::to_line(&format!("{error:#}"))?, &[])
 }
 
 impl Sandbox {
@@ -71,7 +88,7 @@ impl Sandbox {
         let mechanisms = Mechanisms {
             sees_calls: seccomp::is_available() && listeners::on_host().is_ok(),
             has_layers: spec.is_trial && layers::try_one(&spec.shared).is_ok(),
-            proxy_port: (spec.network == Network::Listed).then_some(PROXY_PORT),
+            proxy_port: if spec.network == Network::Listed { Some(PROXY_PORT) } else { None },
         };
         Ok(Self {
             spec: spec.clone(),
@@ -91,10 +108,9 @@ impl Sandbox {
         if self.spec.network != Network::Listed {
             return Ok(());
         }
-        let (resolver, listener) = self.own.inside(|| {
-            names::add_second_address()?;
-            Ok((UdpSocket::bind((Ipv4Addr::LOCALHOST, 53))?, TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))?))
-        })?;
+        self.own.inside(names::add_second_address)?;
+        let resolver = self.own.inside(|| UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS_PORT)))?;
+        let listener = self.own.inside(|| TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT)))?;
         resolver.set_nonblocking(true)?;
         listener.set_nonblocking(true)?;
         spawn_local(names::answer_queries(self.clone(), tokio::net::UdpSocket::from_std(resolver)?));
@@ -107,26 +123,27 @@ impl Sandbox {
         Ok(())
     }
 
-    /// For a command, this lasts until its keeper has gone.
+    /// Hands namespaces to a command or to another holder. For a command, this lasts until its keeper has gone.
     pub(super) async fn admit(
         self: &Rc<Self>,
         order: Order,
-        stream: &UnixStream,
+        connection: &WriteHalf,
         server: &Rc<Server>,
     ) -> io::Result<()> {
-        let Order::Join { member, view } = order else {
-            return descriptors::send(stream, &None::<String>, &self.shared.descriptors());
-        };
+        let Order::Join { member, view } = order else { return grant(connection, &self.shared.files()) };
         let mounted = match self.mount(&view) {
             Ok(mounted) => mounted,
-            Err(error) => return descriptors::send(stream, &Some(format!("{error:#}")), &[]),
+            Err(error) => {
+                tracing::warn!(error = %logging::system_error(&error), "cannot mount a command's view");
+                return refuse(connection, &error);
+            }
         };
-        let mut handed = vec![mounted.root.as_fd(), mounted.namespace.as_fd()];
-        handed.extend(self.own.descriptors());
-        descriptors::send(stream, &None::<String>, &handed)?;
+        let mut handed = vec![&mounted.mounts.root, &mounted.mounts.namespace];
+        handed.extend(self.own.files());
+        grant(connection, &handed)?;
         self.note_member();
-        while let Some(mut received) = descriptors::receive_later(stream).await? {
-            if let Some(calls) = received.pop() {
+        while let Some(mut message) = descriptors::receive(connection).await? {
+            if let Some(calls) = message.files.pop() {
                 spawn_local(calls::serve(self.clone(), server.clone(), member.clone(), calls));
             }
         }
@@ -136,32 +153,37 @@ impl Sandbox {
 
     fn mount(self: &Rc<Self>, view: &View) -> Result<Rc<MountedView>> {
         layers::show(&self.spec.shared, &view.layers)?;
-        let is_guarded = view.guarded.is_some();
-        let is_same =
-            |it: &Rc<MountedView>| (&it.mounts, it.stamp, it.is_guarded) == (&view.mounts, view.stamp, is_guarded);
-        let known = self.views.borrow_mut().extract_if(.., |known| is_same(known)).next();
+        let known = self.views.borrow_mut().extract_if(.., |known| known.shows(view)).next();
         let mounted = match known {
             Some(known) => known,
-            None => {
-                let (namespace, root) = self.own.mount(&self.spec, &view.mounts)?;
-                Rc::new(MountedView { mounts: view.mounts.clone(), stamp: view.stamp, is_guarded, namespace, root })
-            }
+            None => Rc::new(MountedView {
+                options: view.mounts.clone(),
+                stamp: view.stamp,
+                is_guarded: view.guarded.is_some(),
+                mounts: self.own.mount(&self.spec, &view.mounts)?,
+            }),
         };
-        {
-            let mut views = self.views.borrow_mut();
-            views.push(mounted.clone());
-            let recent = views.len().saturating_sub(MAX_IDLE_VIEWS);
-            views.extract_if(..recent, |old| Rc::strong_count(old) == 1).for_each(drop);
-        }
+        self.remember(mounted.clone());
         if let Some(files) = &view.guarded {
             self.guard(files)?;
         }
         Ok(mounted)
     }
 
-    /// Returns once no process in it lives.
-    pub fn end(&self) {
-        self.own.end();
+    /// Keeps `latest`, and lets go of older views that no command uses.
+    fn remember(&self, latest: Rc<MountedView>) {
+        let mut views = self.views.borrow_mut();
+        views.push(latest);
+        let first_recent = views.len().saturating_sub(MAX_IDLE_VIEWS);
+        let recent = views.split_off(first_recent);
+        views.retain(|old| Rc::strong_count(old) > 1);
+        views.extend(recent);
+    }
+
+    /// Returns once no process in the sandbox lives.
+    pub fn end(&self) -> io::Result<()> {
+        let ended = self.own.end();
         self.shared.leave();
+        ended
     }
 }

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::os::fd::AsRawFd;
 use std::rc::Rc;
 
 use simple_dns::rdata::RData;
@@ -14,7 +13,7 @@ use tokio::net::UdpSocket;
 use super::Sandbox;
 use crate::sandbox::{LOOPBACK, Target};
 
-/// From the range that is set aside for benchmarks, which no real host is in.
+/// The addresses are from the range that is set aside for benchmarks, which no real host is in.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 const MAX_NAMES: usize = 60_000;
 const SECOND_OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 1);
@@ -49,8 +48,9 @@ impl Names {
     pub fn target_of(&self, address: SocketAddr) -> Option<Target> {
         let name = match address.ip().to_canonical() {
             IpAddr::V4(SECOND_OWN_ADDRESS) => return None,
-            IpAddr::V4(own) => {
-                self.in_order.borrow().get(own.to_bits().wrapping_sub(FIRST_ADDRESS.to_bits()) as usize).cloned()
+            IpAddr::V4(ip) => {
+                let number = ip.to_bits().wrapping_sub(FIRST_ADDRESS.to_bits());
+                self.in_order.borrow().get(number as usize).cloned()
             }
             IpAddr::V6(_) => None,
         };
@@ -62,7 +62,9 @@ impl Names {
         let question = query.questions.first()?.clone();
         let mut reply = Packet::new_reply(query.id());
         reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
-        match self.address_of(&question.qname.to_string()).filter(|_| question.qtype != QTYPE::TYPE(TYPE::PTR)) {
+        let is_reverse = question.qtype == QTYPE::TYPE(TYPE::PTR);
+        let address = if is_reverse { None } else { self.address_of(&question.qname.to_string()) };
+        match address {
             None => *reply.rcode_mut() = RCODE::NameError,
             Some(address) if question.qtype == QTYPE::TYPE(TYPE::A) => {
                 let data = RData::A(address.into());
@@ -78,37 +80,25 @@ impl Names {
 pub async fn answer_queries(sandbox: Rc<Sandbox>, socket: UdpSocket) {
     let mut query = [0; 1500];
     loop {
-        if let Ok((length, asker)) = socket.recv_from(&mut query).await
-            && let Some(reply) = sandbox.names.answer(&query[..length])
+        let (length, asker) = match socket.recv_from(&mut query).await {
+            Ok(received) => received,
+            Err(error) => {
+                tracing::debug!(%error, "cannot receive a look-up");
+                continue;
+            }
+        };
+        // An asker that hears nothing asks again.
+        if let Some(reply) = sandbox.names.answer(&query[..length])
+            && let Err(error) = socket.send_to(&reply, asker).await
         {
-            // An asker that hears nothing asks again.
-            _ = socket.send_to(&reply, asker).await;
+            tracing::debug!(%error, "cannot answer a look-up");
         }
     }
 }
 
 /// With only 127.0.0.1, the C library takes IPv4 for unusable, and refuses many look-ups without asking.
-#[expect(unsafe_code)]
 pub fn add_second_address() -> io::Result<()> {
-    #[repr(C)]
-    struct Request {
-        name: [u8; libc::IFNAMSIZ],
-        address: libc::sockaddr_in,
-        rest: [u8; 8],
-    }
-    let address = libc::sockaddr_in {
-        sin_family: libc::AF_INET as libc::sa_family_t,
-        sin_port: 0,
-        sin_addr: libc::in_addr { s_addr: SECOND_OWN_ADDRESS.to_bits().to_be() },
-        sin_zero: [0; 8],
-    };
-    let request = Request { name: *b"lo:1\0\0\0\0\0\0\0\0\0\0\0\0", address, rest: [0; 8] };
-    let socket = std::net::UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
-    // SAFETY: `request` is laid out as an `ifreq`, which the kernel only reads.
-    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFADDR as libc::Ioctl, &raw const request) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    ws_sys::linux_sandbox::network::add_loopback_address(SECOND_OWN_ADDRESS)
 }
 
 #[cfg(test)]

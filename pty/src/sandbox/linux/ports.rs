@@ -4,18 +4,19 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::OwnedFd;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{self, UnixDatagram};
 use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Notify;
-use tokio::task::{JoinSet, spawn_local};
+use tokio::task::JoinSet;
+use ws_sys::linux_sandbox::listeners::Listing;
+use ws_sys::linux_sandbox::network::Claim;
+use ws_sys::sockets::relay;
 
-use super::{PROXY_PORT, Sandbox, listeners, relay};
-use crate::sandbox::holder::Server;
+use super::{PROXY_PORT, Sandbox};
+use crate::resident;
+use crate::sandbox::holder::{Server, spawn_connection};
 use crate::sandbox::{Answer, Published, Question};
 
 /// `listen` is heard of before the kernel has made it. And a test suite's listeners are often gone by then.
@@ -27,27 +28,27 @@ const MAX_TRIES: usize = 10;
 
 #[derive(Default)]
 pub struct Ports {
-    /// Tells what listens inside.
-    listing: OnceCell<OwnedFd>,
-    /// By port, as last seen.
+    /// This tells what listens inside.
+    listing: OnceCell<Listing>,
+    /// The address of each port that was listened on at the last look.
     listening: RefCell<BTreeMap<u16, SocketAddr>>,
     look: Notify,
 }
 
-/// Dropping it closes the host's listeners.
+/// Dropping a publication closes the host's listeners.
 struct Publication {
     on_host: u16,
     _accepting: JoinSet<()>,
-    _sign: UnixDatagram,
+    _claim: Claim,
 }
 
-/// A holder binds this name for each port that it has taken, so that others can tell it from a service of the person's.
-fn sign_of(port: u16) -> io::Result<net::SocketAddr> {
-    net::SocketAddr::from_abstract_name(format!("ws-published-{port}"))
+/// A holder claims this name for each port that it has taken, so that others can tell it from a service of the person's.
+fn claim_name(port: u16) -> String {
+    format!("ws-published-{port}")
 }
 
 pub fn is_published(port: u16) -> bool {
-    UnixDatagram::unbound().and_then(|socket| socket.connect_addr(&sign_of(port)?)).is_ok()
+    Claim::exists(&claim_name(port))
 }
 
 impl Ports {
@@ -68,19 +69,34 @@ impl Sandbox {
         let listing = match self.ports.listing.get() {
             Some(listing) => listing,
             None => {
-                let opened = self.own.inside(listeners::open)?;
+                let opened = self.own.inside(Listing::open)?;
                 self.ports.listing.get_or_init(|| opened)
             }
         };
-        let found = listeners::list(listing)?.into_iter().filter(|address| address.port() != PROXY_PORT);
-        // IPv4 is listed first, and wins.
-        self.ports.listening.replace(found.rev().map(|address| (address.port(), address)).collect());
+        let mut listening = BTreeMap::new();
+        for address in listing.addresses()? {
+            if address.port() != PROXY_PORT {
+                // IPv4 is listed first, and wins.
+                listening.entry(address.port()).or_insert(address);
+            }
+        }
+        self.ports.listening.replace(listening);
         Ok(())
+    }
+
+    /// With no way to look, nothing is published.
+    fn update_listeners(&self) {
+        if let Err(error) = self.look_for_listeners() {
+            tracing::debug!(%error, "cannot list the sandbox's listeners");
+        }
     }
 
     pub(super) fn listens_on(&self, port: u16) -> bool {
         let is_known = || self.ports.listening.borrow().contains_key(&port);
-        is_known() || self.look_for_listeners().is_ok() && is_known()
+        if !is_known() {
+            self.update_listeners();
+        }
+        is_known()
     }
 
     async fn connect_inside(&self, port: u16) -> io::Result<TcpStream> {
@@ -99,33 +115,39 @@ pub async fn publish(sandbox: Rc<Sandbox>, server: Rc<Server>) {
     let mut published = BTreeMap::<u16, Publication>::new();
     loop {
         let must_poll =
-            !sandbox.ports.listening.borrow().is_empty() || !sandbox.mechanisms.sees_calls && server.has_members();
+            !sandbox.ports.listening.borrow().is_empty() || (!sandbox.mechanisms.sees_calls && server.has_members());
         let patience = if must_poll { LOOK_INTERVAL } else { Duration::MAX };
         if tokio::time::timeout(patience, sandbox.ports.look.notified()).await.is_ok() {
             tokio::time::sleep(SETTLING).await;
         }
-        // With no way to look, nothing is published.
-        _ = sandbox.look_for_listeners();
+        sandbox.update_listeners();
         let listening: Vec<u16> = sandbox.ports.listening.borrow().keys().copied().collect();
         published.retain(|port, _| listening.contains(port));
         for port in listening {
-            if !published.contains_key(&port) && published.len() < MAX_PUBLISHED {
-                published.extend(publish_one(&sandbox, &server, port).await.map(|publication| (port, publication)));
+            if !published.contains_key(&port)
+                && published.len() < MAX_PUBLISHED
+                && let Some(publication) = publish_one(&sandbox, &server, port).await
+            {
+                published.insert(port, publication);
             }
         }
-        let ports = published.iter().map(|(port, it)| Published { inside: *port, on_host: it.on_host }).collect();
-        server.status.send_if_modified(|status| std::mem::replace(&mut status.ports, ports) != status.ports);
+        let ports: Vec<Published> =
+            published.iter().map(|(port, it)| Published { inside: *port, on_host: it.on_host }).collect();
+        if server.status.borrow().ports != ports {
+            server.status.send_modify(|status| status.ports = ports);
+        }
     }
 }
 
-/// Under its own number where that is free and not set aside, and otherwise under one that the kernel picks.
+/// Publishes a port under its own number where that is free and not set aside, and otherwise under one that the kernel picks.
 async fn publish_one(sandbox: &Rc<Sandbox>, server: &Server, port: u16) -> Option<Publication> {
     let mut wanted = port;
     for _ in 0..MAX_TRIES {
-        if server.ask(Question::Publish(wanted)).await == Answer::Yes
-            && let Ok(publication) = listen_on_host(sandbox, port, wanted).await
-        {
-            return Some(publication);
+        if server.ask(Question::Publish(wanted)).await == Answer::Yes {
+            match listen_on_host(sandbox, port, wanted).await {
+                Ok(publication) => return Some(publication),
+                Err(error) => tracing::debug!(%error, port = wanted, "cannot take a port of the host's"),
+            }
         }
         wanted = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok()?.local_addr().ok()?.port();
     }
@@ -133,18 +155,19 @@ async fn publish_one(sandbox: &Rc<Sandbox>, server: &Server, port: u16) -> Optio
 }
 
 async fn listen_on_host(sandbox: &Rc<Sandbox>, port: u16, on_host: u16) -> io::Result<Publication> {
-    let sign = UnixDatagram::bind_addr(&sign_of(on_host)?)?;
+    let claim = Claim::new(&claim_name(on_host))?;
     let mut listeners = vec![TcpListener::bind((Ipv4Addr::LOCALHOST, on_host)).await?];
     // `localhost` can mean either, so a port that somebody has on just one of them is taken.
     match TcpListener::bind((Ipv6Addr::LOCALHOST, on_host)).await {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
-        bound => listeners.extend(bound),
+        Err(error) => tracing::debug!(%error, "the host has no IPv6 loopback"),
+        Ok(listener) => listeners.push(listener),
     }
     let mut accepting = JoinSet::new();
     for listener in listeners {
         accepting.spawn_local(forward(sandbox.clone(), listener, port));
     }
-    Ok(Publication { on_host, _accepting: accepting, _sign: sign })
+    Ok(Publication { on_host, _accepting: accepting, _claim: claim })
 }
 
 async fn forward(sandbox: Rc<Sandbox>, listener: TcpListener, port: u16) {
@@ -152,10 +175,9 @@ async fn forward(sandbox: Rc<Sandbox>, listener: TcpListener, port: u16) {
         let sandbox = sandbox.clone();
         match listener.accept().await {
             Ok((visitor, _)) => {
-                drop(spawn_local(async move { relay(visitor, sandbox.connect_inside(port).await?).await }))
+                spawn_connection(async move { relay(visitor, sandbox.connect_inside(port).await?).await })
             }
-            // Out of descriptors, most likely; some may be free in a moment.
-            Err(_) => tokio::time::sleep(SETTLING).await,
+            Err(error) => resident::pause_after_failed_accept(error).await,
         }
     }
 }

@@ -81,6 +81,11 @@ pub fn current_umask() -> u32 {
     mask.bits() as _
 }
 
+/// Gives memory that this process has freed back to the system.
+pub fn release_memory() {
+    native::release_memory();
+}
+
 /// The name of this machine, or an empty one if the system does not tell.
 pub fn host_name() -> String {
     let mut name = [0u8; 256];

@@ -1,10 +1,14 @@
-//! What the system tells a process from outside, as a stream.
+//! What a process is told from outside: hearing it as a stream, and telling it to others.
 
 use std::io;
 use std::task::Poll;
 
-use rustix::process::{WaitId, WaitIdOptions, waitid};
+use rustix::io::Errno;
+use rustix::process::{self as process, WaitId, WaitIdOptions, waitid};
 use tokio::signal::unix::{self, SignalKind};
+
+use super::process_table::Pid;
+pub use super::signal_queue::SignalQueue;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
@@ -20,21 +24,51 @@ pub enum Signal {
     Resize,
     /// A child has ended, stopped or continued.
     ChildChanged,
+    /// Another of `ws`'s processes asks this one to end without touching its files.
+    Abandon,
+    /// The process goes on if it was stopped.
+    Continue,
+    /// The process ends at once. It cannot listen for this.
+    Kill,
 }
 
 impl Signal {
     /// Every way of asking a program to end.
     pub const ENDINGS: &[Self] = &[Self::Terminate, Self::Hangup, Self::Interrupt, Self::Quit];
 
-    fn kind(self) -> SignalKind {
+    fn native(self) -> process::Signal {
         match self {
-            Self::Interrupt => SignalKind::interrupt(),
-            Self::Quit => SignalKind::quit(),
-            Self::Terminate => SignalKind::terminate(),
-            Self::Hangup => SignalKind::hangup(),
-            Self::Resize => SignalKind::window_change(),
-            Self::ChildChanged => SignalKind::child(),
+            Self::Interrupt => process::Signal::INT,
+            Self::Quit => process::Signal::QUIT,
+            Self::Terminate => process::Signal::TERM,
+            Self::Hangup => process::Signal::HUP,
+            Self::Resize => process::Signal::WINCH,
+            Self::ChildChanged => process::Signal::CHILD,
+            Self::Abandon => process::Signal::USR1,
+            Self::Continue => process::Signal::CONT,
+            Self::Kill => process::Signal::KILL,
         }
+    }
+
+    pub(super) fn number(self) -> i32 {
+        self.native().as_raw()
+    }
+}
+
+/// A process that has ended needs no signal. Any other failure, as with a command under `sudo`, is logged.
+pub fn send(pid: Pid, signal: Signal) {
+    log_failure(process::kill_process(pid.0, signal.native()), pid, signal);
+}
+
+/// Does as [`send`] for every process of a group.
+pub fn send_to_group(group: Pid, signal: Signal) {
+    log_failure(process::kill_process_group(group.0, signal.native()), group, signal);
+}
+
+fn log_failure(sent: Result<(), Errno>, pid: Pid, signal: Signal) {
+    match sent {
+        Ok(()) | Err(Errno::SRCH) => {}
+        Err(error) => tracing::debug!(%error, %pid, ?signal, "cannot send a signal"),
     }
 }
 
@@ -45,7 +79,7 @@ impl Signals {
     pub fn listen(signals: &[Signal]) -> io::Result<Self> {
         let mut streams = Vec::new();
         for signal in signals {
-            streams.push((*signal, unix::signal(signal.kind())?));
+            streams.push((*signal, unix::signal(SignalKind::from_raw(signal.number()))?));
         }
         Ok(Self(streams))
     }

@@ -7,7 +7,7 @@ mod tree;
 
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 pub use self::disk::{DiskSpace, disk_space, reserve_space, sync_disk};
@@ -66,6 +66,27 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
 /// Opens a file to read and write it where it is. This fails if `path` itself is a link.
 pub fn open_in_place(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).custom_flags(libc::O_NOFOLLOW).open(path)
+}
+
+/// Opens a file to read it. This fails if `path` itself is a link, and does not wait if it is a named pipe.
+pub fn open_untrusted(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+/// Whether both paths name one file. Links at their ends are not followed.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let Ok(one) = one.symlink_metadata() else { return false };
+    other.symlink_metadata().is_ok_and(|other| one.dev() == other.dev() && one.ino() == other.ino())
+}
+
+/// Fills `buffer` from `offset` on, whatever the file's position.
+pub fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    file.read_exact_at(buffer, offset)
+}
+
+/// Writes from `offset` on, whatever the file's position.
+pub fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
 }
 
 /// Makes `link` a symbolic link to `target`.

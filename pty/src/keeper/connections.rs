@@ -1,0 +1,73 @@
+//! A keeper's socket and its viewers: taking them in, hearing them, and sending them what is new.
+
+use std::io::{self, ErrorKind};
+use std::time::Instant;
+
+use ws_sys::events::Interest;
+use ws_sys::sockets::polled::Listener;
+
+use super::viewer::Viewer;
+use super::{Keeper, LISTENER};
+
+impl Keeper {
+    pub(super) fn accept(&mut self) {
+        loop {
+            let stream = match self.listener.accept() {
+                Ok(stream) => stream,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a viewer");
+                    return;
+                }
+            };
+            let id = self.next_viewer;
+            if let Err(error) = self.poller.add(stream.handle(), id, Interest::Read) {
+                tracing::warn!(%error, "cannot listen to a viewer");
+                continue;
+            }
+            self.next_viewer += 1;
+            self.viewers.insert(id, Viewer::new(stream));
+            self.attend(id);
+        }
+    }
+
+    /// Makes the socket anew if it has been removed.
+    pub(super) fn bind_again(&mut self) -> io::Result<()> {
+        if self.spec.socket.exists() || self.is_abandoned {
+            return Ok(());
+        }
+        self.accept();
+        let listener = Listener::bind(&self.spec.socket)?;
+        // The old socket is still open as standard output, so dropping it would not take it out of the poller.
+        self.poller.remove(self.listener.handle())?;
+        self.listener = listener;
+        self.poller.add(self.listener.handle(), LISTENER, Interest::Read)
+    }
+
+    /// Sends a viewer what it has room for, and does what it asks.
+    pub(super) fn attend(&mut self, id: usize) {
+        let Some(viewer) = self.viewers.get_mut(&id) else { return };
+        viewer.flush();
+        let requests = viewer.receive();
+        let is_gone = viewer.is_gone;
+        for request in requests {
+            self.serve(id, request, Instant::now());
+        }
+        if is_gone {
+            self.viewers.remove(&id);
+            self.choose_size();
+        }
+    }
+
+    /// Sends each viewer the frame and the status that it is owed.
+    pub(super) fn publish(&mut self) {
+        let now = Instant::now();
+        for (id, viewer) in &mut self.viewers {
+            if viewer.frame_due().is_some_and(|due| due <= now) {
+                viewer.show(self.emulator.screen(), now);
+            }
+            viewer.tell(&self.status);
+            viewer.update_interest(&self.poller, *id);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! What a terminal shows and has shown: its rows as packed text, their styles, and the history above them.
+
+pub(crate) mod excerpt;
+pub(crate) mod history;
+pub mod packed;
+pub mod style;
+
+pub use ws_pty_protocol::screen::*;

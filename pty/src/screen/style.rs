@@ -1,0 +1,186 @@
+//! How a cell looks, and the SGR sequence that says so.
+
+use std::fmt::{self, Write};
+
+use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::vte::ansi::{self, Attr};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Color {
+    #[default]
+    Default,
+    /// One of the sixteen named colours.
+    Ansi(u8),
+    Indexed(u8),
+    Rgb(u8, u8, u8),
+}
+
+/// The variants are numbered as in `SGR 4:n`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Underline {
+    #[default]
+    None,
+    Single,
+    Double,
+    Curly,
+    Dotted,
+    Dashed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Style {
+    pub fg: Color,
+    pub bg: Color,
+    pub underline_color: Color,
+    pub underline: Underline,
+    pub bold: bool,
+    pub dim: bool,
+    pub italic: bool,
+    pub inverse: bool,
+    pub hidden: bool,
+    pub strike: bool,
+}
+
+impl Style {
+    /// Appends a sequence that sets this style whatever the style was before.
+    pub fn write_sgr(&self, out: &mut String) {
+        // Writing to a `String` cannot fail.
+        _ = self.format_sgr(out);
+    }
+
+    fn format_sgr(&self, out: &mut String) -> fmt::Result {
+        const FOREGROUND: u8 = 30;
+        const BACKGROUND: u8 = 40;
+        out.push_str("\x1b[0");
+        let switches = [
+            (self.bold, ";1"),
+            (self.dim, ";2"),
+            (self.italic, ";3"),
+            (self.inverse, ";7"),
+            (self.hidden, ";8"),
+            (self.strike, ";9"),
+        ];
+        for (is_on, code) in switches {
+            if is_on {
+                out.push_str(code);
+            }
+        }
+        match self.underline {
+            Underline::None => {}
+            Underline::Single => out.push_str(";4"),
+            other => write!(out, ";4:{}", other as u8)?,
+        }
+        self.fg.format_sgr(FOREGROUND, out)?;
+        self.bg.format_sgr(BACKGROUND, out)?;
+        // With colons, a terminal that lacks underline colours skips the whole parameter.
+        match self.underline_color {
+            Color::Default => {}
+            Color::Ansi(index) | Color::Indexed(index) => write!(out, ";58:5:{index}")?,
+            Color::Rgb(r, g, b) => write!(out, ";58:2::{r}:{g}:{b}")?,
+        }
+        out.push('m');
+        Ok(())
+    }
+
+    pub(crate) fn of(cell: &Cell) -> Self {
+        let has = |flag| cell.flags.contains(flag);
+        let underlines = [
+            (Flags::UNDERLINE, Underline::Single),
+            (Flags::DOUBLE_UNDERLINE, Underline::Double),
+            (Flags::UNDERCURL, Underline::Curly),
+            (Flags::DOTTED_UNDERLINE, Underline::Dotted),
+            (Flags::DASHED_UNDERLINE, Underline::Dashed),
+        ];
+        Self {
+            fg: cell.fg.into(),
+            bg: cell.bg.into(),
+            underline_color: cell.underline_color().map_or(Color::Default, Color::from),
+            underline: underlines.iter().find(|(flag, _)| has(*flag)).map_or(Underline::None, |(_, kind)| *kind),
+            bold: has(Flags::BOLD),
+            dim: has(Flags::DIM),
+            italic: has(Flags::ITALIC),
+            inverse: has(Flags::INVERSE),
+            hidden: has(Flags::HIDDEN),
+            strike: has(Flags::STRIKEOUT),
+        }
+    }
+
+    pub(crate) fn apply(&mut self, attribute: Attr) {
+        match attribute {
+            Attr::Reset => *self = Self::default(),
+            Attr::Bold => self.bold = true,
+            Attr::Dim => self.dim = true,
+            Attr::Italic => self.italic = true,
+            Attr::Reverse => self.inverse = true,
+            Attr::Hidden => self.hidden = true,
+            Attr::Strike => self.strike = true,
+            Attr::Underline => self.underline = Underline::Single,
+            Attr::DoubleUnderline => self.underline = Underline::Double,
+            Attr::Undercurl => self.underline = Underline::Curly,
+            Attr::DottedUnderline => self.underline = Underline::Dotted,
+            Attr::DashedUnderline => self.underline = Underline::Dashed,
+            Attr::CancelBold => self.bold = false,
+            Attr::CancelBoldDim => {
+                self.bold = false;
+                self.dim = false;
+            }
+            Attr::CancelItalic => self.italic = false,
+            Attr::CancelUnderline => self.underline = Underline::None,
+            Attr::CancelReverse => self.inverse = false,
+            Attr::CancelHidden => self.hidden = false,
+            Attr::CancelStrike => self.strike = false,
+            Attr::Foreground(color) => self.fg = color.into(),
+            Attr::Background(color) => self.bg = color.into(),
+            Attr::UnderlineColor(color) => self.underline_color = color.map_or(Color::Default, Color::from),
+            Attr::BlinkSlow | Attr::BlinkFast | Attr::CancelBlink => {}
+        }
+    }
+}
+
+impl Color {
+    /// `black` is the parameter that chooses the first colour, for the foreground or for the background.
+    fn format_sgr(self, black: u8, out: &mut String) -> fmt::Result {
+        let bright_black = black + 60;
+        let extended = black + 8;
+        match self {
+            Self::Default => Ok(()),
+            Self::Ansi(index @ 0..8) => write!(out, ";{}", black + index),
+            Self::Ansi(index) => write!(out, ";{}", bright_black + (index - 8)),
+            Self::Indexed(index) => write!(out, ";{extended};5;{index}"),
+            Self::Rgb(r, g, b) => write!(out, ";{extended};2;{r};{g};{b}"),
+        }
+    }
+}
+
+impl From<ansi::Color> for Color {
+    fn from(color: ansi::Color) -> Self {
+        match color {
+            ansi::Color::Named(name) if (name as usize) < 16 => Self::Ansi(name as u8),
+            ansi::Color::Named(_) => Self::Default,
+            ansi::Color::Indexed(index) => Self::Indexed(index),
+            ansi::Color::Spec(rgb) => Self::Rgb(rgb.r, rgb.g, rgb.b),
+        }
+    }
+}
+
+/// The colour that xterm gives a palette index.
+pub fn xterm_rgb(index: u8) -> [u8; 3] {
+    const NAMED: [u32; 16] = [
+        0x000000, 0xcd0000, 0x00cd00, 0xcdcd00, 0x0000ee, 0xcd00cd, 0x00cdcd, 0xe5e5e5, 0x7f7f7f, 0xff0000, 0x00ff00,
+        0xffff00, 0x5c5cff, 0xff00ff, 0x00ffff, 0xffffff,
+    ];
+    match index {
+        0..16 => {
+            let [_, red, green, blue] = NAMED[usize::from(index)].to_be_bytes();
+            [red, green, blue]
+        }
+        // These form a cube with six steps of each colour.
+        16..232 => {
+            let position = index - 16;
+            let level = |step: u8| if step == 0 { 0 } else { 55 + step * 40 };
+            [level(position / 36), level(position / 6 % 6), level(position % 6)]
+        }
+        // The rest are greys.
+        _ => [8 + (index - 232) * 10; 3],
+    }
+}
