@@ -26,6 +26,7 @@ mod harness;
 mod history;
 mod hosts;
 mod interleaving;
+mod layout;
 mod limits;
 mod local_model;
 mod looks;
