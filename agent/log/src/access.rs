@@ -18,7 +18,7 @@ const MAX_ANSWERS: usize = 32;
 #[serde(rename_all = "snake_case")]
 pub enum Grant {
     Host(String),
-    /// Of the host's loopback.
+    /// A port on the host's loopback.
     Port(u16),
     Readable(PathBuf),
     Writable(PathBuf),
@@ -43,15 +43,15 @@ pub enum Urgency {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SetAside {
     pub path: PathBuf,
-    /// `None` if it was deleted.
+    /// This is `None` if the agent deleted the file.
     pub version: Option<FileVersion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileVersion {
-    /// Of its bytes, or of a link's target.
+    /// The hash of the file's bytes, or of a link's target.
     pub sha256: String,
-    /// `None` for a link.
+    /// The permission bits. A link has none.
     pub mode: Option<u32>,
 }
 
@@ -79,8 +79,8 @@ pub struct Push {
 impl Push {
     /// Whether a person who agreed to this agreed to `other`.
     pub fn covers(&self, other: &Self) -> bool {
-        (&self.url, &self.name, self.is_deletion) == (&other.url, &other.name, other.is_deletion)
-            && self.is_forced >= other.is_forced
+        let is_same_ref = self.url == other.url && self.name == other.name;
+        is_same_ref && self.is_deletion == other.is_deletion && (self.is_forced || !other.is_forced)
     }
 
     /// Whether a lasting approval may stand for it. Only the remote itself knows its default branch for sure.
@@ -89,25 +89,28 @@ impl Push {
     }
 
     pub fn words(&self) -> String {
-        let deed = match (self.is_deletion, self.is_forced) {
-            (true, _) => "Deletes",
-            (_, true) => "Overwrites",
-            _ => "Updates",
+        let verb = if self.is_deletion {
+            "Deletes"
+        } else if self.is_forced {
+            "Overwrites"
+        } else {
+            "Updates"
         };
-        format!("{deed} {} at {}, with your login", self.name, self.url)
+        format!("{verb} {} at {}, with your login", self.name, self.url)
     }
 }
 
 /// An agent's part of the ledger.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Access {
+    /// The requests that have no answer yet, each with the event that made it.
     pub open: Vec<(EventId, AccessRequest)>,
     pub granted: Vec<Grant>,
     /// These are not asked about again before the next message.
     pub denied: Vec<Grant>,
-    /// Those that a person has seen and approved in this turn.
+    /// The pushes that a person has seen and approved in this turn.
     pub pushes: Vec<Push>,
-    /// The latest. One that was taken back has no answer.
+    /// The latest answers, each with its request. One that was taken back has none.
     pub answers: Vec<(EventId, Option<Answer>)>,
 }
 
@@ -128,8 +131,8 @@ impl Grant {
 /// The lines of the config that would allow these, as in `sandbox.ports = [5432]`.
 pub fn settings_for(grants: &[Grant]) -> Option<String> {
     let lines: Vec<_> =
-        grants.iter().filter_map(Grant::setting).map(|(list, it)| format!("sandbox.{list} = [{it}]")).collect();
-    (!lines.is_empty()).then(|| lines.join(", "))
+        grants.iter().filter_map(Grant::setting).map(|(list, entry)| format!("sandbox.{list} = [{entry}]")).collect();
+    if lines.is_empty() { None } else { Some(lines.join(", ")) }
 }
 
 impl AccessRequest {
@@ -150,12 +153,12 @@ impl Access {
         self.open.iter().any(|(_, request)| request.urgency == Urgency::Blocking)
     }
 
-    /// Those that make the session wait for a person.
+    /// The questions that make the session wait for a person.
     pub fn questions(&self) -> impl Iterator<Item = &Question> {
         self.open.iter().filter(|(_, request)| request.urgency != Urgency::Offer).map(|(_, request)| &request.question)
     }
 
-    /// Gives what to tell the model.
+    /// Returns what to tell the model, if anything.
     pub(crate) fn apply(&mut self, record: &Record) -> Option<String> {
         match &record.event {
             Event::AccessAsked(request) => self.open.push((record.id, request.clone())),
@@ -172,8 +175,8 @@ impl Access {
     }
 
     fn answer(&mut self, id: EventId, answer: Option<Answer>) -> Option<String> {
-        let (_, AccessRequest { question, urgency, grants, .. }) =
-            self.open.extract_if(.., |(own, _)| *own == id).next()?;
+        let position = self.open.iter().position(|(asked, _)| *asked == id)?;
+        let (_, AccessRequest { question, urgency, grants, .. }) = self.open.remove(position);
         self.answers.drain(..self.answers.len().saturating_sub(MAX_ANSWERS));
         self.answers.push((id, answer));
         let verb = if answer?.is_approval() {
@@ -184,7 +187,11 @@ impl Access {
             self.denied.extend(grants);
             "refused"
         };
+        // A command that waited for the answer shows the model what came of it.
+        if urgency == Urgency::Blocking {
+            return None;
+        }
         let subject = question.subject.lines().next().unwrap_or_default();
-        (urgency != Urgency::Blocking).then(|| format!("The user has now {verb} you to {}: {subject}", question.action))
+        Some(format!("The user has now {verb} you to {}: {subject}", question.action))
     }
 }

@@ -8,22 +8,33 @@ pub const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
 const TRIMMED_CHARS: usize = 200;
 
+/// The conversation as a model is sent it.
 #[derive(Clone, Default)]
 pub struct Context {
+    /// The last event that has been applied.
     pub cursor: EventId,
-    /// Empty until the model is briefed, and again after a compaction.
+    /// The system prompt. It is empty until the model is briefed, and again after a compaction.
     pub system: String,
     pub tools: Vec<ToolSpec>,
     pub entries: Vec<Entry>,
-    /// What came before some reply is no longer as it was when that reply was made.
+    /// Whether what came before some reply is no longer as it was when that reply was made.
     pub is_rebased: bool,
+    /// The attachments of messages that are still queued.
     attachments: Vec<Said>,
     /// The event of the latest reply among the entries.
     last_reply: EventId,
-    /// The provider's count at the last reply, and how many entries it covers.
-    counted: Option<(u64, usize)>,
+    counted: Option<ProviderCount>,
 }
 
+/// The size of the conversation at the latest reply for which the provider gave one.
+#[derive(Clone, Copy)]
+struct ProviderCount {
+    tokens: u64,
+    /// The position of that reply among the entries.
+    entry: usize,
+}
+
+/// One message of the conversation.
 #[derive(Clone)]
 pub enum Entry {
     User(Said),
@@ -31,6 +42,7 @@ pub enum Entry {
     Assistant(Reply, Vec<CallResult>),
 }
 
+/// What the model is told of one of its calls.
 #[derive(Clone, Default)]
 pub struct CallResult {
     pub call_id: String,
@@ -40,7 +52,7 @@ pub struct CallResult {
     pub is_error: bool,
 }
 
-/// Estimated tokens.
+/// The estimated tokens of each part of a request.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Breakdown {
     pub system: u64,
@@ -63,7 +75,7 @@ impl Breakdown {
                 Entry::Assistant(reply, results) => {
                     let calls = reply.calls().map(|call| estimate(&call.arguments, &[]));
                     sizes.replies += estimate(&reply.text(), &[]) + calls.sum::<u64>();
-                    sizes.results += results.iter().map(|it| estimate(&it.output, &it.images)).sum::<u64>();
+                    sizes.results += results.iter().map(|result| estimate(&result.output, &result.images)).sum::<u64>();
                 }
             }
         }
@@ -85,51 +97,56 @@ impl Context {
         self.cursor = record.id;
         match record.event {
             Event::Briefed { system, tools } => {
-                (self.system, self.tools, self.is_rebased) = (system, tools, self.has_replies());
+                self.system = system;
+                self.tools = tools;
+                self.is_rebased = self.has_replies();
             }
             Event::Attached { content, .. } => self.attachments.push(content),
             Event::Rewound { .. } => self.attachments.clear(),
             Event::Prompt { text, .. } => {
-                let all = [text.into()].into_iter().chain(self.attachments.drain(..));
-                self.entries.extend(all.map(Entry::User));
+                self.entries.push(Entry::User(text.into()));
+                self.entries.extend(self.attachments.drain(..).map(Entry::User));
             }
-            Event::Note { text, .. } => self.note(&text),
-            Event::TurnEnded { outcome: Outcome::Interrupted } => self.note("The user interrupted that turn."),
+            Event::Note { text, .. } => self.add_note(&text),
+            Event::TurnEnded { outcome: Outcome::Interrupted } => self.add_note("The user interrupted that turn."),
             Event::Reply(reply) if !reply.text().is_empty() || reply.calls().next().is_some() => {
                 self.last_reply = record.id;
-                self.reply(reply);
+                self.add_reply(reply);
             }
             // The result of a reply that is damaged in the store must not replace that of an earlier call.
             Event::ToolFinished { call, result } if call.reply == self.last_reply => {
                 if let Some(slot) = self.results().next_back().and_then(|results| results.get_mut(call.index)) {
-                    (slot.output, slot.images) = (result.output, result.images);
+                    slot.output = result.output;
+                    slot.images = result.images;
                     slot.is_error = result.ending != Ending::Done;
                 }
             }
             Event::Compacted { summary, kept } => {
                 *self = Self { cursor: record.id, ..Self::default() };
-                self.note(&format!(
+                self.add_note(&format!(
                     "The conversation so far was summarised to make room. Go on from here.\n\n{summary}"
                 ));
                 self.entries.extend(kept.into_iter().map(Entry::User));
             }
             Event::Trimmed { spares_latest } => {
-                for result in self.results().rev().skip(spares_latest.into()).flatten() {
+                let spared = if spares_latest { 1 } else { 0 };
+                for result in self.results().rev().skip(spared).flatten() {
                     if let Some((end, _)) = result.output.char_indices().nth(TRIMMED_CHARS) {
                         result.output.replace_range(end.., "\n[The rest was left out to make room.]");
                     }
                     result.images.clear();
                 }
-                (self.counted, self.is_rebased) = (None, true);
+                self.counted = None;
+                self.is_rebased = true;
             }
             _ => {}
         }
     }
 
-    fn reply(&mut self, reply: Reply) {
+    fn add_reply(&mut self, reply: Reply) {
         if self.entries.is_empty() {
             // Providers refuse a conversation that starts with a reply.
-            self.note("The message that began this conversation could not be read from the store.");
+            self.add_note("The message that began this conversation could not be read from the store.");
         }
         let unanswered = reply.calls().map(|call| CallResult {
             call_id: call.id.clone(),
@@ -139,19 +156,22 @@ impl Context {
             ..CallResult::default()
         });
         let results = unanswered.collect();
-        let counted = reply.usage.map(|usage| (usage.input.saturating_add(usage.output), self.entries.len()));
-        self.counted = counted.or(self.counted);
+        if let Some(usage) = reply.usage {
+            let tokens = usage.input.saturating_add(usage.output);
+            self.counted = Some(ProviderCount { tokens, entry: self.entries.len() });
+        }
         self.entries.push(Entry::Assistant(reply, results));
     }
 
-    fn note(&mut self, text: &str) {
+    fn add_note(&mut self, text: &str) {
         self.entries.push(Entry::User(format!("<note>\n{text}\n</note>").into()));
     }
 
     fn results(&mut self) -> impl DoubleEndedIterator<Item = &mut Vec<CallResult>> {
-        self.entries
-            .iter_mut()
-            .filter_map(|it| if let Entry::Assistant(_, results) = it { Some(results) } else { None })
+        self.entries.iter_mut().filter_map(|entry| match entry {
+            Entry::Assistant(_, results) => Some(results),
+            Entry::User(_) => None,
+        })
     }
 
     pub fn has_replies(&self) -> bool {
@@ -160,27 +180,35 @@ impl Context {
 
     /// Takes out the messages that no reply has followed, and the attachments of those still queued.
     pub fn take_unanswered(&mut self) -> Vec<Said> {
-        let answered =
-            self.entries.iter().rposition(|entry| matches!(entry, Entry::Assistant(..))).map_or(0, |at| at + 1);
-        let said =
-            self.entries.drain(answered..).filter_map(|it| if let Entry::User(said) = it { Some(said) } else { None });
-        said.chain(self.attachments.drain(..)).collect()
+        let last_reply = self.entries.iter().rposition(|entry| matches!(entry, Entry::Assistant(..)));
+        let first_unanswered = last_reply.map_or(0, |position| position + 1);
+        let mut messages = Vec::new();
+        for entry in self.entries.drain(first_unanswered..) {
+            if let Entry::User(message) = entry {
+                messages.push(message);
+            }
+        }
+        messages.append(&mut self.attachments);
+        messages
     }
 
-    /// For a model that takes none. Tells whether there were any.
+    /// Puts a remark in the place of each image, for a model that takes none. Returns whether there were any.
     pub fn drop_images(&mut self) -> bool {
         let mut had_any = false;
         let mut replace = |text: &mut String, images: &mut Vec<Image>| {
-            if !std::mem::take(images).is_empty() {
+            if !images.is_empty() {
                 had_any = true;
+                images.clear();
                 text.push_str("\n[This model cannot be shown the image.]");
             }
         };
         for entry in &mut self.entries {
             match entry {
-                Entry::User(said) => replace(&mut said.text, &mut said.images),
+                Entry::User(message) => replace(&mut message.text, &mut message.images),
                 Entry::Assistant(_, results) => {
-                    results.iter_mut().for_each(|it| replace(&mut it.output, &mut it.images))
+                    for result in results {
+                        replace(&mut result.output, &mut result.images);
+                    }
                 }
             }
         }
@@ -198,8 +226,8 @@ impl Context {
 
     /// The size of the next request: the provider's last count, and an estimate of what came after.
     pub fn tokens(&self) -> u64 {
-        let Some((counted, at)) = self.counted else { return self.breakdown().total() };
-        let since = Breakdown::of(&self.entries[at..]);
-        counted.saturating_add(since.messages + since.results)
+        let Some(counted) = self.counted else { return self.breakdown().total() };
+        let since = Breakdown::of(&self.entries[counted.entry..]);
+        counted.tokens.saturating_add(since.messages + since.results)
     }
 }

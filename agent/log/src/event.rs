@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use ws_pty_protocol::{Exit, Touches};
 
@@ -24,6 +24,7 @@ pub fn now() -> Millis {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as Millis)
 }
 
+/// An event with its place in the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub id: EventId,
@@ -114,7 +115,7 @@ pub enum Event {
         text: String,
     },
     AccessAsked(AccessRequest),
-    /// With no answer, the request was taken back.
+    /// A request for access is closed. If there is no answer, it was taken back.
     AccessAnswered {
         request: EventId,
         answer: Option<Answer>,
@@ -131,7 +132,7 @@ pub enum Event {
         answer: Answer,
         by: String,
     },
-    /// Stored before the tool acts.
+    /// This is stored before the tool acts. `why` says what allowed the call.
     ToolStarted {
         call: CallKey,
         why: String,
@@ -145,7 +146,7 @@ pub enum Event {
         agent: SessionId,
     },
 
-    /// Stored before the command is started.
+    /// This is stored before the command is started.
     TerminalOpened {
         terminal: TerminalId,
         command: String,
@@ -171,7 +172,7 @@ pub enum Event {
     Reviewed {
         text: String,
     },
-    /// For the person, and not the model.
+    /// Something that the person is told, and the model is not.
     Notice {
         text: String,
     },
@@ -195,7 +196,7 @@ pub enum Event {
     Scripted {
         workflow: Arc<Workflow>,
     },
-    /// With `is_alone`, the turn is for nothing else.
+    /// A person wants a summary. If `is_alone` is set, the turn is for nothing else.
     CompactionAsked {
         focus: String,
         is_alone: bool,
@@ -220,7 +221,7 @@ pub enum Event {
     },
     /// The agent has to wait for its worktree's files.
     WorktreeAsked,
-    /// With a failure, there is no worktree and the agent cannot work.
+    /// The checkout is over. If it failed, there is no worktree and the agent cannot work.
     WorktreeMade {
         failure: Option<String>,
     },
@@ -240,13 +241,18 @@ impl Event {
     pub fn drop_images(&mut self) {
         match self {
             Self::Attached { content, .. } => content.images.clear(),
-            Self::Compacted { kept, .. } => kept.iter_mut().for_each(|said| said.images.clear()),
+            Self::Compacted { kept, .. } => {
+                for message in kept {
+                    message.images.clear();
+                }
+            }
             Self::ToolFinished { result, .. } => result.images.clear(),
             _ => {}
         }
     }
 }
 
+/// The content of a message: its text and images.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Said {
     pub text: String,
@@ -254,10 +260,11 @@ pub struct Said {
     pub images: Vec<Image>,
 }
 
+/// A picture for a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     pub media_type: String,
-    /// Base64.
+    /// The bytes of the file, in base64.
     pub data: String,
 }
 
@@ -314,6 +321,7 @@ pub enum StepStatus {
     Completed,
 }
 
+/// Use that no reply reports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
     pub usage: Option<Usage>,
@@ -324,6 +332,7 @@ pub struct Spent {
     pub context: Option<(u64, u64)>,
 }
 
+/// A tool as a model is told of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
@@ -331,6 +340,7 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
+/// Why a terminal was opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
@@ -363,28 +373,47 @@ pub enum Reach {
     ReadOnly,
 }
 
+/// What a model, or an outside agent, said in one go.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
-    /// `provider/model`.
+    /// The model that replied, as `provider/model`.
     pub model: String,
     pub blocks: Vec<Block>,
     pub usage: Option<Usage>,
-    /// In dollars, where the usage and the price are both known.
+    /// The cost in dollars, where the usage and the price are both known.
     pub cost: Option<f64>,
-    /// In and out, for the limits, where the provider reports no usage.
+    /// A guess at the tokens in and out, for the limits, where the provider reports no usage.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub estimated_tokens: Option<u64>,
     pub stop: Stop,
     /// The reply in its API's own form, which goes back unchanged and only to the provider that sent it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub native: Option<(Api, Vec<Value>)>,
+    pub native: Option<NativeReply>,
+}
+
+/// The items of a reply as one API sent them.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct NativeReply {
+    pub api: Api,
+    pub items: Vec<Value>,
+}
+
+/// The store has it as a pair, which the derived reader accepts too.
+impl Serialize for NativeReply {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.api, &self.items).serialize(serializer)
+    }
 }
 
 impl Reply {
     pub fn text(&self) -> String {
-        let texts =
-            self.blocks.iter().filter_map(|block| if let Block::Text(text) = block { Some(text.trim()) } else { None });
-        texts.collect::<Vec<_>>().join("\n\n")
+        let mut texts = Vec::new();
+        for block in &self.blocks {
+            if let Block::Text(text) = block {
+                texts.push(text.trim());
+            }
+        }
+        texts.join("\n\n")
     }
 
     /// The size of the text and of the calls' arguments.
@@ -397,6 +426,7 @@ impl Reply {
     }
 }
 
+/// One part of a reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Block {
@@ -409,11 +439,12 @@ pub enum Block {
     Call(Call),
 }
 
+/// A reply's request to use a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, which may not be JSON.
+    /// The arguments as the model wrote them, which may not be JSON.
     pub arguments: String,
     /// The output limit ended the reply inside this call.
     #[serde(default)]
@@ -423,6 +454,7 @@ pub struct Call {
     pub subject: Option<String>,
 }
 
+/// Why a reply ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
@@ -449,20 +481,20 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// In and out, less those read from the cache.
+    /// The tokens in and out, less those read from the cache.
     pub fn uncached(self) -> u64 {
         self.input.saturating_sub(self.cached).saturating_add(self.output)
     }
 
     pub fn plus(self, other: Self) -> Self {
-        self.with(other, u64::saturating_add)
+        self.combine(other, u64::saturating_add)
     }
 
     pub fn minus(self, other: Self) -> Self {
-        self.with(other, u64::saturating_sub)
+        self.combine(other, u64::saturating_sub)
     }
 
-    fn with(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
+    fn combine(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
         Self {
             input: join(self.input, other.input),
             cached: join(self.cached, other.cached),
@@ -472,6 +504,7 @@ impl Usage {
     }
 }
 
+/// How a turn ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -480,6 +513,7 @@ pub enum Outcome {
     Failed(String),
 }
 
+/// What a person is asked before an agent goes on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
     /// What the agent wants to do, as in "run a command".
@@ -489,7 +523,7 @@ pub struct Question {
     pub diff: Option<Diff>,
     /// What "always allow" would save.
     pub rule: Option<String>,
-    /// Set when the answer is in words: these, or any others.
+    /// This is set when the answer is in words, which may be one of these or any others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choices: Option<Vec<String>>,
     /// The transfers that an approval covers.
@@ -497,11 +531,12 @@ pub struct Question {
     pub pushes: Vec<Push>,
 }
 
+/// How a question was settled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Approved,
-    /// An outside agent may remember it.
+    /// The approval is lasting, so an outside agent may remember it.
     AlwaysApproved,
     Denied,
     NobodyToAsk,
@@ -513,6 +548,7 @@ impl Answer {
     }
 }
 
+/// What came of a call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolResult {
@@ -535,6 +571,7 @@ impl ToolResult {
     }
 }
 
+/// How a call ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
@@ -569,4 +606,21 @@ pub struct Seen {
     pub touches: Touches,
     pub waiting: bool,
     pub ended: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_native_reply_is_stored_as_a_pair() {
+        let stored = json!({
+            "id": "e1", "session": "s1", "at": 0, "type": "reply", "model": "a/b", "blocks": [], "usage": null,
+            "cost": null, "stop": "finished", "native": ["gemini", [{"text": "hi"}]],
+        });
+        let record: Record = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(record).unwrap(), stored);
+    }
 }

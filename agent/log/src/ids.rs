@@ -1,4 +1,4 @@
-//! Ids. None is ever used twice in one store.
+//! The ids of sessions, terminals, events, tasks, schedules and turns. None is ever used twice in one store.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -29,25 +29,64 @@ impl Machine {
     }
 }
 
+/// Whether ids of a kind say which machine they are from.
+#[derive(Clone, Copy, PartialEq)]
+enum Marking {
+    ByMachine,
+    Unmarked,
+}
+
+impl Marking {
+    fn machine_of(self, id: i64) -> Machine {
+        match self {
+            Self::ByMachine => Machine(id as usize >> MACHINE_SHIFT),
+            Self::Unmarked => Machine(0),
+        }
+    }
+
+    /// The id without its mark.
+    fn number_of(self, id: i64) -> i64 {
+        id - ((self.machine_of(id).0 as i64) << MACHINE_SHIFT)
+    }
+
+    fn mark(self, number: i64, machine: Machine) -> i64 {
+        match self {
+            Self::ByMachine => number | (machine.0 as i64) << MACHINE_SHIFT,
+            Self::Unmarked => number,
+        }
+    }
+
+    /// Refuses a number that is large enough to pass for one with a mark.
+    fn parse(self, digits: &str) -> Option<i64> {
+        let number: i64 = digits.parse().ok()?;
+        if self == Self::ByMachine && number >> MACHINE_SHIFT != 0 {
+            return None;
+        }
+        Some(self.mark(number, READING_FOR.get()))
+    }
+}
+
 macro_rules! id {
-    ($name:ident, $prefix:literal, $noun:literal, $is_marked:literal) => {
+    ($name:ident, prefix: $prefix:literal, noun: $noun:literal, $marking:expr) => {
+        #[doc = concat!("The id of a ", $noun, ", such as `", $prefix, "4`.")]
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(into = "String", try_from = "String")]
         pub struct $name(pub i64);
 
         impl $name {
+            /// The same number, marked as being from `machine`.
             pub fn on(self, machine: Machine) -> Self {
-                machine.reading(|| self.to_string().parse().unwrap_or(self))
+                Self($marking.mark($marking.number_of(self.0), machine))
             }
 
             pub fn machine(self) -> Machine {
-                Machine(if $is_marked { self.0 as usize >> MACHINE_SHIFT } else { 0 })
+                $marking.machine_of(self.0)
             }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.pad(&format!("{}{}", $prefix, self.0 - ((self.machine().0 as i64) << MACHINE_SHIFT)))
+                f.pad(&format!("{}{}", $prefix, $marking.number_of(self.0)))
             }
         }
 
@@ -55,12 +94,10 @@ macro_rules! id {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                let number = text.strip_prefix($prefix).and_then(|digits| digits.parse::<i64>().ok());
-                let number = number.filter(|number| !$is_marked || number >> MACHINE_SHIFT == 0);
-                let mark = if $is_marked { (READING_FOR.get().0 as i64) << MACHINE_SHIFT } else { 0 };
-                number
-                    .map(|number| Self(number | mark))
-                    .ok_or_else(|| format!("no {} is called {text:?}; ids look like {}4", $noun, $prefix))
+                match text.strip_prefix($prefix).and_then(|digits| $marking.parse(digits)) {
+                    Some(id) => Ok(Self(id)),
+                    None => Err(format!("no {} is called {text:?}; ids look like {}4", $noun, $prefix)),
+                }
             }
         }
 
@@ -86,12 +123,12 @@ macro_rules! id {
     };
 }
 
-id!(SessionId, "s", "session", true);
-id!(TerminalId, "t", "terminal", true);
-id!(EventId, "e", "request", false);
-id!(TaskId, "q", "task", true);
-id!(ScheduleId, "c", "schedule", true);
-id!(TurnId, "u", "turn", false);
+id!(SessionId, prefix: "s", noun: "session", Marking::ByMachine);
+id!(TerminalId, prefix: "t", noun: "terminal", Marking::ByMachine);
+id!(EventId, prefix: "e", noun: "request", Marking::Unmarked);
+id!(TaskId, prefix: "q", noun: "task", Marking::ByMachine);
+id!(ScheduleId, prefix: "c", noun: "schedule", Marking::ByMachine);
+id!(TurnId, prefix: "u", noun: "turn", Marking::Unmarked);
 
 /// A tool call, by its place in a reply. The ids that providers give are not always unique.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -108,10 +145,15 @@ mod tests {
     fn a_machines_mark_tells_ids_apart_and_is_never_written() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..1000 {
-            let (text, machine) = (format!("s{}", random.i64(0..1 << MACHINE_SHIFT)), Machine(random.usize(1..100)));
-            let [here, there] = [Machine(0), machine].map(|it| it.reading(|| text.parse::<SessionId>().unwrap()));
+            let text = format!("s{}", random.i64(0..1 << MACHINE_SHIFT));
+            let machine = Machine(random.usize(1..100));
+            let here: SessionId = text.parse().unwrap();
+            let there: SessionId = machine.reading(|| text.parse().unwrap());
             assert_ne!(here, there);
-            assert_eq!((there.machine(), there.to_string(), there.on(Machine(0))), (machine, text, here));
+            assert_eq!(there.machine(), machine);
+            assert_eq!(there.to_string(), text);
+            assert_eq!(there.on(Machine(0)), here);
+            assert_eq!(here.on(machine), there);
         }
         for forged in [format!("s{}", 1_i64 << MACHINE_SHIFT), "s-1".into()] {
             assert!(forged.parse::<SessionId>().is_err());

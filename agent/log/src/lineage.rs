@@ -13,6 +13,7 @@ pub struct Lineage {
     compactions: Vec<EventId>,
 }
 
+/// The event `id` left the tip `from`, and went on from the earlier event `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rewind {
     pub id: EventId,
@@ -31,10 +32,12 @@ impl Lineage {
 
     /// The ancestors of the session's head, as runs of ids, oldest first.
     pub fn path(&self) -> Vec<RangeInclusive<EventId>> {
-        let (mut runs, mut end) = (Vec::new(), EventId(i64::MAX));
+        let mut runs = Vec::new();
+        let mut end = EventId(i64::MAX);
         for rewind in self.rewinds.iter().rev() {
             if rewind.id <= end {
-                runs.push(rewind.id..=std::mem::replace(&mut end, rewind.to));
+                runs.push(rewind.id..=end);
+                end = rewind.to;
             }
         }
         runs.push(EventId(0)..=end);
@@ -42,13 +45,17 @@ impl Lineage {
         runs
     }
 
+    /// Whether an event is part of the conversation as it now stands.
     pub fn has(&self, id: EventId) -> bool {
         self.path().iter().any(|run| run.contains(&id))
     }
 
-    /// The model needs nothing up to here.
+    /// The last event that a summary stands for. The model needs nothing up to there.
     pub fn summarised(&self) -> EventId {
-        self.compactions.iter().rfind(|id| self.has(**id)).map_or(EventId(0), |id| EventId(id.0 - 1))
+        match self.compactions.iter().rfind(|id| self.has(**id)) {
+            Some(compaction) => EventId(compaction.0 - 1),
+            None => EventId(0),
+        }
     }
 }
 
@@ -59,14 +66,20 @@ mod tests {
     #[test]
     fn the_path_is_the_chain_of_parents() {
         for seed in 0..300 {
-            let (mut rng, mut lineage, mut parents) = (fastrand::Rng::with_seed(seed), Lineage::default(), vec![0]);
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut lineage = Lineage::default();
+            let mut parents = vec![0];
             for id in 1..40 {
-                parents.push(if rng.u8(..5) == 0 { rng.i64(0..id) } else { id - 1 });
-                let (to, from) = (EventId(parents[id as usize]), EventId(id - 1));
-                lineage.rewinds.extend((to != from).then_some(Rewind { id: EventId(id), to, from }));
+                let parent = if rng.u8(..5) == 0 { rng.i64(0..id) } else { id - 1 };
+                parents.push(parent);
+                if parent != id - 1 {
+                    lineage.rewinds.push(Rewind { id: EventId(id), to: EventId(parent), from: EventId(id - 1) });
+                }
             }
-            let chain: Vec<_> =
-                std::iter::successors(Some(39), |id| (*id > 0).then(|| parents[*id as usize])).collect();
+            let mut chain = vec![39];
+            while let Some(&id @ 1..) = chain.last() {
+                chain.push(parents[id as usize]);
+            }
             assert_eq!((0..40).rev().filter(|id| lineage.has(EventId(*id))).collect::<Vec<_>>(), chain, "seed {seed}");
         }
     }

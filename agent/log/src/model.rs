@@ -19,16 +19,19 @@ pub enum Api {
     Ollama,
 }
 
+/// What a provider has said of a model, or what has been learnt by using it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelFacts {
+    /// The context window, in tokens.
     pub context: Option<u64>,
     pub max_output: Option<u64>,
     pub thinking: Option<Thinking>,
-    /// It has refused an image.
+    /// Whether the model has refused an image.
     pub is_blind: bool,
 }
 
+/// How a model is told how much to reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Thinking {

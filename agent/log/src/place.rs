@@ -9,7 +9,7 @@ pub struct Place {
     pub cwd: PathBuf,
     /// What the agent may change. The home folder is never a project.
     pub project: Option<PathBuf>,
-    /// Set when the project is a worktree that `ws` made.
+    /// This is set when the project is a worktree that `ws` made.
     pub worktree: Option<Worktree>,
 }
 
@@ -37,6 +37,9 @@ impl Place {
 
     /// The project as the person knows it, whose settings, trust and caches a worktree shares.
     pub fn home_project(&self) -> Option<&Path> {
-        self.worktree.as_ref().map(|worktree| &worktree.repository).or(self.project.as_ref()).map(PathBuf::as_path)
+        match &self.worktree {
+            Some(worktree) => Some(&worktree.repository),
+            None => self.project.as_deref(),
+        }
     }
 }

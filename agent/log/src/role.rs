@@ -4,7 +4,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::{Effort, Mode, Settings};
 
-/// A list that is left out allows everything.
+/// The names that a role's `tools` can have. They are those of the standard tools, and cover each toolkit's variants.
+pub const TOOL_NAMES: &[&str] = &[
+    "shell",
+    "terminal",
+    "read",
+    "write",
+    "edit",
+    "search",
+    "agent",
+    "plan",
+    "ask",
+    "fetch",
+    "remember",
+    "skill",
+    "schedule_wakeup",
+];
+
+/// What an agent is told to be, and what it may use. A list that is left out allows everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Role {
@@ -19,31 +36,31 @@ pub struct Role {
     pub mcp: Option<Vec<String>>,
 }
 
-fn has(list: &Option<Vec<String>>, name: &str) -> bool {
-    list.as_ref().is_none_or(|names| names.iter().any(|it| it.eq_ignore_ascii_case(name)))
+fn allows(list: &Option<Vec<String>>, name: &str) -> bool {
+    list.as_ref().is_none_or(|names| names.iter().any(|listed| listed.eq_ignore_ascii_case(name)))
 }
 
 impl Role {
     pub fn has_tool(&self, name: &str) -> bool {
-        has(&self.tools, name) || name == "terminal" && has(&self.tools, "shell")
+        allows(&self.tools, name) || (name == "terminal" && allows(&self.tools, "shell"))
     }
 
     pub fn may_start(&self, agent: &str) -> bool {
-        has(&self.agents, agent)
+        allows(&self.agents, agent)
     }
 
     pub fn has_server(&self, name: &str) -> bool {
-        has(&self.mcp, name)
+        allows(&self.mcp, name)
     }
 
     fn is_read_only(&self) -> bool {
         matches!(self.mode, Some(Mode::Researcher | Mode::Plan))
     }
 
-    /// As a sub-agent of `parent`, which it cannot outdo.
+    /// This role as a sub-agent of `parent`, which it cannot outdo.
     pub fn under(self, parent: &Self) -> Self {
         let both = |own: Option<Vec<String>>, above: &Option<Vec<String>>| match own {
-            Some(names) => Some(names.into_iter().filter(|name| has(above, name)).collect()),
+            Some(names) => Some(names.into_iter().filter(|name| allows(above, name)).collect()),
             None => above.clone(),
         };
         Self {
@@ -59,8 +76,12 @@ impl Role {
 
     /// What the session's settings come to for a sub-agent in this role.
     pub fn narrow(&self, settings: Settings) -> Settings {
-        let mode = self.mode.filter(|_| self.is_read_only()).unwrap_or(settings.mode);
-        let (model, reasoning) = (self.model.clone().or(settings.model), self.reasoning.unwrap_or(settings.reasoning));
+        let mode = match self.mode {
+            Some(mode) if self.is_read_only() => mode,
+            _ => settings.mode,
+        };
+        let model = self.model.clone().or(settings.model);
+        let reasoning = self.reasoning.unwrap_or(settings.reasoning);
         Settings { mode, model, reasoning, ..settings }
     }
 

@@ -33,17 +33,19 @@ impl Settings {
         self.permissions == Permissions::Plan || matches!(self.mode, Mode::Researcher | Mode::Plan)
     }
 
-    /// Only the sandbox can make a session on the host read-only.
+    /// What the session's commands can get at. A read-only session is sandboxed even where it asks for the host.
     pub fn reach(&self) -> Reach {
-        match self.environment {
-            _ if self.is_read_only() => Reach::ReadOnly,
-            Environment::Host => Reach::Host,
-            _ => Reach::Contained,
+        if self.is_read_only() {
+            Reach::ReadOnly
+        } else if self.environment == Environment::Host {
+            Reach::Host
+        } else {
+            Reach::Contained
         }
     }
 }
 
-/// An enum whose variants each have a name and a line about them.
+/// Defines an enum whose variants each have a name and a line about them.
 macro_rules! choices {
     (#[doc = $summary:literal] $type:ident { $($(#[$attribute:meta])* $variant:ident = $name:literal, $about:literal;)* }) => {
         #[doc = $summary]
@@ -57,13 +59,17 @@ macro_rules! choices {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             pub fn about(self) -> &'static str {
-                [$($about),*][self as usize]
+                match self {
+                    $(Self::$variant => $about),*
+                }
             }
         }
 
         impl fmt::Display for $type {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str([$($name),*][*self as usize])
+                f.write_str(match self {
+                    $(Self::$variant => $name),*
+                })
             }
         }
 
@@ -103,7 +109,7 @@ choices! {
 }
 
 impl Permissions {
-    /// What `/yolo` makes of them.
+    /// The permissions that `/yolo` switches to from these.
     pub fn toggled(self) -> Self {
         if self == Self::AcceptAll { Self::Auto } else { Self::AcceptAll }
     }
@@ -164,7 +170,7 @@ pub enum Environment {
     #[default]
     Sandbox,
     Host,
-    /// By its name in the config.
+    /// A container, by its name in the config.
     Container(String),
 }
 

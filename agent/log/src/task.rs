@@ -10,14 +10,15 @@ use crate::event::{self, Millis, Outcome, Record};
 use crate::ledger::Ledger;
 use crate::{EventId, ScheduleId, TaskId, clip};
 
-/// Older ones are only in the log.
+/// A ledger keeps this many finished tasks. Older ones are only in the log.
 const MAX_FINISHED: usize = 100;
 const GIST_CHARS: usize = 400;
 
+/// What happens to a task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "what", rename_all = "snake_case")]
 pub enum Event {
-    /// This event's number is the task's.
+    /// A new task. It takes this event's number as its own.
     Filed(Order),
     Placed {
         task: TaskId,
@@ -28,7 +29,7 @@ pub enum Event {
         task: TaskId,
         spent: f64,
     },
-    /// It waits for its turn again.
+    /// The task waits for its turn again.
     Refiled {
         task: TaskId,
     },
@@ -44,6 +45,7 @@ pub enum Event {
     },
 }
 
+/// What a task asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     pub text: Arc<str>,
@@ -53,6 +55,7 @@ pub struct Order {
     pub command: Option<String>,
 }
 
+/// Who filed a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
@@ -64,7 +67,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// A person wrote the text, so it may name files and skills, and limits count afresh.
+    /// Whether a person wrote the text. Then it may name files and skills, and limits count afresh.
     pub fn is_persons(self) -> bool {
         matches!(self, Self::Person | Self::Schedule(_))
     }
@@ -115,19 +118,27 @@ impl State {
 
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(match self {
+            Self::Queued => "queued",
+            Self::Working => "working",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        })
     }
 }
 
+/// A task, as its events so far leave it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
     pub order: Order,
-    /// The lowest goes first.
+    /// Its place in the queue. The lowest goes first.
     pub place: i64,
     pub state: State,
     pub attempts: u32,
-    /// Its text is in the conversation and has no answer yet.
+    /// Whether its text is in the conversation and has no answer yet.
     pub is_delivered: bool,
     /// The latest attempt's event and time, and what had been spent before it.
     pub began: Option<(EventId, Millis, f64)>,
@@ -138,12 +149,12 @@ pub struct Task {
     /// The answer, or why it failed.
     pub result: String,
     pub files: Vec<String>,
-    /// Of all its attempts.
+    /// The cost of all its attempts, if that is known.
     pub cost: Option<f64>,
 }
 
 impl Task {
-    /// Its turn is over, and what that changed and cost is not yet recorded.
+    /// Whether its turn is over, and what that changed and cost is not yet recorded.
     pub fn is_due_to_end(&self) -> bool {
         self.state == State::Working && self.turn.is_some()
     }
@@ -153,15 +164,18 @@ pub(crate) fn fold(ledger: &mut Ledger, record: &Record) {
     match &record.event {
         event::Event::Task(event) => apply(Arc::make_mut(&mut ledger.tasks), record, event),
         event::Event::Queued { .. } if ledger.open_tasks().any(|task| task.state == State::Working) => {
-            Arc::make_mut(&mut ledger.tasks)
-                .iter_mut()
-                .for_each(|task| task.is_delivered |= task.state == State::Working);
+            for task in Arc::make_mut(&mut ledger.tasks) {
+                if task.state == State::Working {
+                    task.is_delivered = true;
+                }
+            }
         }
         // Messages that came meanwhile are part of the task.
         event::Event::TurnEnded { outcome } if ledger.queue.is_empty() => {
             if let Some(at) = ledger.tasks.iter().position(|task| task.state == State::Working && task.turn.is_none()) {
                 let task = &mut Arc::make_mut(&mut ledger.tasks)[at];
-                (task.turn, task.result) = (Some((record.id, outcome.clone())), ledger.answer.clone());
+                task.turn = Some((record.id, outcome.clone()));
+                task.result = ledger.answer.clone();
             }
         }
         _ => {}
@@ -182,16 +196,30 @@ fn apply(tasks: &mut Vec<Task>, record: &Record, event: &Event) {
         Event::Filed(_) => {}
         Event::Placed { place, .. } => task.place = *place,
         Event::Began { spent, .. } => {
-            (task.state, task.attempts, task.turn) = (State::Working, task.attempts + 1, None);
+            task.state = State::Working;
+            task.attempts += 1;
+            task.turn = None;
             task.began = Some((record.id, record.at, *spent));
         }
-        Event::Refiled { .. } => (task.state, task.ended) = (State::Queued, None),
-        Event::Cancelled { .. } => (task.state, task.ended) = (State::Cancelled, Some((EventId(0), record.at))),
+        Event::Refiled { .. } => {
+            task.state = State::Queued;
+            task.ended = None;
+        }
+        Event::Cancelled { .. } => {
+            task.state = State::Cancelled;
+            task.ended = Some((EventId(0), record.at));
+        }
         Event::Ended { outcome, answer, files, cost, .. } => {
             let ending = task.turn.as_ref().map_or(record.id, |(id, _)| *id);
-            (task.state, task.ended) = (State::after(outcome), Some((ending, record.at)));
-            task.result = if let Outcome::Failed(reason) = outcome { reason } else { answer }.clone();
-            task.is_delivered &= *outcome != Outcome::Done;
+            task.state = State::after(outcome);
+            task.ended = Some((ending, record.at));
+            task.result = match outcome {
+                Outcome::Failed(reason) => reason.clone(),
+                Outcome::Done | Outcome::Interrupted => answer.clone(),
+            };
+            if *outcome == Outcome::Done {
+                task.is_delivered = false;
+            }
             task.cost = task.cost.zip(*cost).map(|(before, now)| before + now);
             task.files.extend(files.iter().cloned());
             task.files.sort();
@@ -200,10 +228,25 @@ fn apply(tasks: &mut Vec<Task>, record: &Record, event: &Event) {
     }
 }
 
+/// Drops the oldest finished tasks, and cuts the results of the rest short.
+fn shrink_finished(tasks: &mut Vec<Task>) {
+    let finished = tasks.iter().filter(|task| task.state.is_over()).count();
+    let mut to_drop = finished.saturating_sub(MAX_FINISHED);
+    tasks.retain_mut(|task| {
+        if !task.state.is_over() {
+            return true;
+        }
+        if to_drop > 0 {
+            to_drop -= 1;
+            return false;
+        }
+        task.result = clip(&task.result, GIST_CHARS);
+        true
+    });
+}
+
 fn file(tasks: &mut Vec<Task>, record: &Record, order: &Order) {
-    let mut spare = tasks.iter().filter(|task| task.state.is_over()).count().saturating_sub(MAX_FINISHED);
-    tasks.retain(|task| !task.state.is_over() || spare.checked_sub(1).map(|left| spare = left).is_none());
-    tasks.iter_mut().filter(|task| task.state.is_over()).for_each(|task| task.result = clip(&task.result, GIST_CHARS));
+    shrink_finished(tasks);
     tasks.push(Task {
         id: TaskId(record.id.0),
         order: order.clone(),
@@ -226,7 +269,9 @@ mod tests {
 
     #[test]
     fn open_tasks_are_never_dropped_and_finished_ones_are_bounded() {
-        let (mut random, mut ledger, mut open) = (fastrand::Rng::with_seed(3), Ledger::default(), Vec::new());
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut ledger = Ledger::default();
+        let mut open = Vec::new();
         for number in 1..3000 {
             let event = if open.is_empty() || random.bool() {
                 open.push(TaskId(number));

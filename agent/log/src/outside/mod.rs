@@ -15,20 +15,21 @@ use crate::{CallKey, EventId};
 /// What an agent's call is named when it runs a command.
 pub const SHELL: &str = "shell";
 
-/// Calls that may still get a terminal. A quick command's can arrive after its call has ended.
+/// This many calls may still get a terminal. A quick command's can arrive after its call has ended.
 const MAX_UNLINKED: usize = 32;
 
+/// What happens between `ws` and an outside agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "what", rename_all = "snake_case")]
 pub enum Event {
-    /// Stored before its process starts.
+    /// This is stored before the agent's process starts.
     Launched,
     /// `conversation` is its own id for the session.
     Connected {
         conversation: String,
         can_resume: bool,
     },
-    /// With the choice that this answers.
+    /// The agent has said what it offers. `settled` is the last choice that this answers.
     Offered {
         offer: Arc<Offer>,
         settled: Option<EventId>,
@@ -37,11 +38,11 @@ pub enum Event {
         option: String,
         value: String,
     },
-    /// A prompt for it. This event's id is that of the request.
+    /// There is a prompt for the agent. This event's id is that of the request.
     Handed {
         text: String,
     },
-    /// Stored before the prompt is sent.
+    /// This is stored before the prompt is sent.
     Delivered,
     /// The prompt is over. With neither a stop nor a failure, it was cancelled.
     Returned {
@@ -91,34 +92,38 @@ pub struct Sign {
     pub cost: Option<f64>,
 }
 
+/// An outside agent's part of the ledger.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub is_connected: bool,
     pub conversation: Option<String>,
     pub can_resume: bool,
-    /// The conversation has had a prompt, so there is something to resume.
+    /// Whether the conversation has had a prompt, so that there is something to resume.
     pub has_history: bool,
     /// The part of the ledger's cost that earlier conversations ran up.
     pub earlier_dollars: f64,
     pub offer: Arc<Offer>,
     pub offered_at: EventId,
-    /// Those that the agent has yet to take: the event, the option and the value.
+    /// The choices that the agent has yet to take: the event, the option and the value.
     pub choices: Vec<(EventId, String, String)>,
+    /// The messages that the next prompt will carry.
     pub unsent: Vec<String>,
     /// A prompt that failed before any reply, for `/retry`.
     pub unanswered: Option<String>,
     pub handed: Option<Handed>,
+    /// The shell calls that have no terminal yet.
     pub unlinked: Vec<(CallKey, Call)>,
     pub state: State,
 }
 
+/// The prompt that an outside agent is working on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Handed {
     pub id: EventId,
-    /// Empty when the agent spoke up by itself.
+    /// The text is empty when the agent spoke up by itself.
     pub text: String,
     pub is_delivered: bool,
-    /// Its turn has ended.
+    /// Whether the prompt's turn has ended.
     pub is_cancelled: bool,
     pub has_reply: bool,
     pub has_calls: bool,
@@ -139,23 +144,33 @@ impl Standing {
 }
 
 pub(crate) fn fold(ledger: &mut Ledger, record: &Record) {
-    let own = &mut ledger.outside;
+    let outside = &mut ledger.outside;
     match &record.event {
-        event::Event::Prompt { text, .. } => own.unsent.push(text.clone()),
-        event::Event::TurnEnded { .. } => own.handed.iter_mut().for_each(|handed| handed.is_cancelled = true),
+        event::Event::Prompt { text, .. } => outside.unsent.push(text.clone()),
+        event::Event::TurnEnded { .. } => {
+            if let Some(handed) = &mut outside.handed {
+                handed.is_cancelled = true;
+            }
+        }
         event::Event::Reply(reply) => {
-            let key = |(index, call): (usize, &Call)| (CallKey { reply: record.id, index }, call.clone());
-            own.unlinked.extend(reply.calls().enumerate().filter(|(_, call)| call.name == SHELL).map(key));
-            own.unlinked.drain(..own.unlinked.len().saturating_sub(MAX_UNLINKED));
-            if let Some(handed) = &mut own.handed {
-                (handed.has_reply, handed.has_calls) = (true, handed.has_calls || reply.calls().next().is_some());
+            for (index, call) in reply.calls().enumerate() {
+                if call.name == SHELL {
+                    outside.unlinked.push((CallKey { reply: record.id, index }, call.clone()));
+                }
+            }
+            outside.unlinked.drain(..outside.unlinked.len().saturating_sub(MAX_UNLINKED));
+            if let Some(handed) = &mut outside.handed {
+                handed.has_reply = true;
+                handed.has_calls |= reply.calls().next().is_some();
             }
         }
         event::Event::CallAmended { call, now } => {
-            own.unlinked.iter_mut().filter(|(key, _)| key == call).for_each(|(_, known)| *known = now.clone());
+            if let Some((_, known)) = outside.unlinked.iter_mut().find(|(key, _)| key == call) {
+                *known = now.clone();
+            }
         }
         event::Event::TerminalOpened { purpose: Purpose::Tool(call), .. } => {
-            own.unlinked.retain(|(key, _)| key != call)
+            outside.unlinked.retain(|(key, _)| key != call);
         }
         event::Event::Outside(event) => apply(ledger, record.id, event),
         _ => {}
@@ -163,41 +178,60 @@ pub(crate) fn fold(ledger: &mut Ledger, record: &Record) {
 }
 
 fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
-    let own = &mut ledger.outside;
+    let outside = &mut ledger.outside;
     match event {
-        Event::Launched => own.is_connected = false,
+        Event::Launched => outside.is_connected = false,
         Event::Connected { conversation, can_resume } => {
-            if own.conversation.replace(conversation.clone()).as_ref() != Some(conversation) {
-                (own.has_history, own.earlier_dollars) = (false, ledger.dollars);
+            if outside.conversation.as_ref() != Some(conversation) {
+                outside.conversation = Some(conversation.clone());
+                outside.has_history = false;
+                outside.earlier_dollars = ledger.dollars;
             }
-            (own.is_connected, own.can_resume) = (true, *can_resume);
+            outside.is_connected = true;
+            outside.can_resume = *can_resume;
         }
         Event::Offered { offer, settled } => {
-            (own.offer, own.offered_at) = (offer.clone(), id);
-            own.choices.retain(|(choice, ..)| Some(*choice) > *settled);
+            outside.offer = offer.clone();
+            outside.offered_at = id;
+            if let Some(settled) = settled {
+                outside.choices.retain(|(choice, ..)| choice > settled);
+            }
         }
-        Event::Chosen { option, value } => own.choices.push((id, option.clone(), value.clone())),
+        Event::Chosen { option, value } => outside.choices.push((id, option.clone(), value.clone())),
         Event::Handed { text } => {
             let text = text.clone();
-            own.handed =
+            outside.handed =
                 Some(Handed { id, text, is_delivered: false, is_cancelled: false, has_reply: false, has_calls: false });
-            (own.unsent, own.unanswered, own.unlinked) = Default::default();
-            ledger.turn.iter_mut().for_each(|turn| turn.has_prompt = true);
+            outside.unsent.clear();
+            outside.unanswered = None;
+            outside.unlinked.clear();
+            if let Some(turn) = &mut ledger.turn {
+                turn.has_prompt = true;
+            }
         }
         Event::Delivered => {
-            own.handed.iter_mut().for_each(|handed| handed.is_delivered = true);
-            own.has_history = true;
+            if let Some(handed) = &mut outside.handed {
+                handed.is_delivered = true;
+            }
+            outside.has_history = true;
         }
         Event::Returned { stop, failure } => {
-            let Some(handed) = own.handed.take() else { return };
-            own.unanswered = (!handed.is_delivered || failure.is_some() && !handed.has_reply).then_some(handed.text);
-            if let Some(turn) = ledger.turn.as_mut().filter(|_| !handed.is_cancelled) {
-                (turn.final_stop, turn.failure, turn.resumes) = (*stop, failure.clone(), 0);
+            let Some(handed) = outside.handed.take() else { return };
+            let failed_before_replying = failure.is_some() && !handed.has_reply;
+            outside.unanswered = if !handed.is_delivered || failed_before_replying { Some(handed.text) } else { None };
+            if !handed.is_cancelled
+                && let Some(turn) = &mut ledger.turn
+            {
+                turn.final_stop = *stop;
+                turn.failure = failure.clone();
+                turn.resumes = 0;
             }
         }
         Event::Observed { state, task, answer, tool_calls } => {
-            (own.state, ledger.tool_calls) = (*state, *tool_calls);
-            (ledger.task, ledger.answer) = (task.clone(), answer.clone());
+            outside.state = *state;
+            ledger.task = task.clone();
+            ledger.answer = answer.clone();
+            ledger.tool_calls = *tool_calls;
         }
     }
 }

@@ -6,24 +6,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::clip;
 
+const MAX_LISTED_CHARS: usize = 400;
+
+/// What an outside agent lets a person choose.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     pub settings: Vec<Setting>,
-    /// Each with a line about it.
+    /// Its slash commands: each one's name, and a line about it.
     pub commands: Vec<(String, String)>,
 }
 
+/// One of an outside agent's options.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setting {
     pub id: String,
     pub name: String,
     pub role: Role,
     pub current: String,
-    /// Each with its name.
+    /// The values that it can take: each one's id and name.
     pub values: Vec<(String, String)>,
     pub way: Way,
 }
 
+/// What an option stands for, where `ws` has a command for that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -32,7 +37,7 @@ pub enum Role {
     Other,
 }
 
-/// How it is set. Modes and models had requests of their own before there were options.
+/// How an option is set. Modes and models had requests of their own before there were options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Way {
@@ -58,36 +63,40 @@ impl Offer {
         self.settings.iter().find(|setting| setting.role == role)
     }
 
+    /// Finds an option by its id or its name, or else by its role.
     pub fn setting(&self, option: &str) -> Result<&Setting, NotOffered> {
-        let role = [("mode", Role::Mode), ("model", Role::Model)]
-            .into_iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(option));
-        let named =
-            self.settings.iter().find(|it| it.id.eq_ignore_ascii_case(option) || it.name.eq_ignore_ascii_case(option));
-        let ids = || self.settings.iter().map(|it| it.id.as_str()).collect::<Vec<_>>().join(", ");
-        named
-            .or_else(|| self.with_role(role?.1))
-            .ok_or_else(|| NotOffered(format!("it has no option {option:?}; it has: {}", ids())))
+        let is_named = |name: &str| name.eq_ignore_ascii_case(option);
+        let mut found = self.settings.iter().find(|setting| is_named(&setting.id) || is_named(&setting.name));
+        if found.is_none() && is_named("mode") {
+            found = self.with_role(Role::Mode);
+        } else if found.is_none() && is_named("model") {
+            found = self.with_role(Role::Model);
+        }
+        found.ok_or_else(|| {
+            let ids: Vec<_> = self.settings.iter().map(|setting| setting.id.as_str()).collect();
+            NotOffered(format!("it has no option {option:?}; it has: {}", ids.join(", ")))
+        })
     }
 
-    /// A setting and a value's id, from the id or the name of each.
+    /// Finds an option and the id of one of its values, from the id or the name of each.
     pub fn choice(&self, option: &str, value: &str) -> Result<(&Setting, String), NotOffered> {
         let setting = self.setting(option)?;
-        let named = || {
-            setting.values.iter().find(|(id, name)| id.eq_ignore_ascii_case(value) || name.eq_ignore_ascii_case(value))
+        let is_named = |name: &str| name.eq_ignore_ascii_case(value);
+        let exact = setting.values.iter().find(|(id, _)| id == value);
+        let found = exact.or_else(|| setting.values.iter().find(|(id, name)| is_named(id) || is_named(name)));
+        let Some((id, _)) = found else {
+            let ids: Vec<_> = setting.values.iter().map(|(id, _)| id.as_str()).collect();
+            let ids = clip(&ids.join(", "), MAX_LISTED_CHARS);
+            return Err(NotOffered(format!("its {} has no {value:?}; it has: {ids}", setting.id)));
         };
-        let ids = || clip(&setting.values.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(", "), 400);
-        let found = setting.values.iter().find(|(id, _)| id == value).or_else(named);
-        Ok((
-            setting,
-            found
-                .ok_or_else(|| NotOffered(format!("its {} has no {value:?}; it has: {}", setting.id, ids())))?
-                .0
-                .clone(),
-        ))
+        Ok((setting, id.clone()))
     }
 
     pub fn set(&mut self, id: &str, value: &str) {
-        self.settings.iter_mut().filter(|setting| setting.id == id).for_each(|setting| setting.current = value.into());
+        for setting in &mut self.settings {
+            if setting.id == id {
+                setting.current = value.into();
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::run::fold;
-pub use self::run::{Finished, ROUND, Run};
+pub use self::run::{ROUND, Run, StepResult};
 use crate::settings::{Effort, Environment, Mode, Permissions};
 
 /// A file that has been checked, with its inputs.
@@ -17,9 +17,9 @@ pub struct Workflow {
     pub name: String,
     pub inputs: BTreeMap<String, String>,
     pub steps: Vec<Step>,
-    /// For the steps that name none.
+    /// The agent for the steps that name none.
     pub agent: Option<String>,
-    /// The person said where it runs, so that holds for outside agents too.
+    /// Whether the person said where it runs. Then that holds for outside agents too.
     pub is_environment_chosen: bool,
 }
 
@@ -30,7 +30,7 @@ pub struct Step {
     pub work: Work,
 }
 
-/// The texts are templates.
+/// What a step does. The texts are templates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
@@ -49,7 +49,7 @@ pub enum Work {
         arguments: Value,
     },
     Parallel(Vec<Step>),
-    /// With `max`, they are repeated until their checks pass, at most that often.
+    /// A list of steps. With `max`, they are repeated until their checks pass, at most that often.
     Group {
         steps: Vec<Step>,
         max: Option<u32>,
@@ -65,16 +65,19 @@ pub struct StepConfig {
     pub permissions: Option<Permissions>,
     #[serde(alias = "env")]
     pub environment: Option<Environment>,
-    /// For this step and those after it in its list.
+    /// Whether this step, and those after it in its list, get a worktree.
     pub worktree: bool,
-    /// An outside agent's own.
+    /// The values for an outside agent's own options.
     pub options: BTreeMap<String, String>,
 }
 
 impl Step {
-    /// Itself and all that it holds.
+    /// This step and all the steps inside it.
     pub fn flattened(&self) -> Vec<&Self> {
-        let inner = if let Work::Parallel(steps) | Work::Group { steps, .. } = &self.work { &steps[..] } else { &[] };
-        [self].into_iter().chain(inner.iter().flat_map(Self::flattened)).collect()
+        let mut all = vec![self];
+        if let Work::Parallel(steps) | Work::Group { steps, .. } = &self.work {
+            all.extend(steps.iter().flat_map(Self::flattened));
+        }
+        all
     }
 }

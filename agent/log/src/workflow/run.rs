@@ -17,17 +17,20 @@ pub const ROUND: char = '#';
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub workflow: Arc<Workflow>,
-    /// Turns since it last ran to its end.
+    /// The number of turns since it last ran to its end.
     pub tries: u32,
-    pub results: BTreeMap<String, Finished>,
+    /// The results so far, by their steps' keys.
+    pub results: BTreeMap<String, StepResult>,
+    /// The agent that each step was given to, by the step's key.
     pub agents: BTreeMap<String, SessionId>,
 }
 
+/// How one run of a step ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finished {
+pub struct StepResult {
     pub ending: Ending,
     pub output: Arc<str>,
-    /// A check in a loop that failed. That is part of the run's course, so a retry does not repeat it.
+    /// Whether this is a check in a loop that failed. That is part of the run's course, so a retry does not repeat it.
     pub is_settled: bool,
 }
 
@@ -40,17 +43,21 @@ pub fn fold(ledger: &mut Ledger, record: &Record) {
                 *run = Run { workflow: run.workflow.clone(), ..Run::default() };
             }
             run.tries += 1;
-            run.results.retain(|_, it| it.ending == Ending::Done || it.is_settled);
+            run.results.retain(|_, result| result.ending == Ending::Done || result.is_settled);
         }
         Event::AgentStarted { call, agent } => {
-            let key = ledger.call(*call).map(|open| open.call.id.clone());
-            Arc::make_mut(&mut ledger.run).agents.extend(key.map(|key| (key, *agent)));
+            let Some(open) = ledger.call(*call) else { return };
+            let key = open.call.id.clone();
+            Arc::make_mut(&mut ledger.run).agents.insert(key, *agent);
         }
         Event::ToolFinished { call, result } => {
             let Some(open) = ledger.call(*call) else { return };
             let is_settled = result.ending == Ending::Failed && open.terminal.is_some() && open.call.id.contains(ROUND);
-            let (key, output) = (open.call.id.clone(), result.output.as_str().into());
-            Arc::make_mut(&mut ledger.run).results.insert(key, Finished { ending: result.ending, output, is_settled });
+            let key = open.call.id.clone();
+            let output = result.output.as_str().into();
+            Arc::make_mut(&mut ledger.run)
+                .results
+                .insert(key, StepResult { ending: result.ending, output, is_settled });
         }
         _ => {}
     }
