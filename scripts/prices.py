@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes agent/src/prices.json from genai-prices (MIT licence, by Pydantic). Upgrade that package first."""
+"""Writes agent/src/provider/prices.json from genai-prices (MIT licence, by Pydantic). Upgrade that package first."""
 
 import json
 from datetime import UTC, datetime
@@ -37,7 +37,7 @@ def main() -> None:
             if "input" in prices and "output" in prices:
                 window = {"context": model.context_window} if model.context_window else {}
                 lines.append(f'"{NAMES[provider.id]}/{model.id}": {json.dumps(entry(prices) | window)}')
-    (Path(__file__).parent.parent / "agent/src/prices.json").write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n")
+    (Path(__file__).parent.parent / "agent/src/provider/prices.json").write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 //! Ways into this crate's private parsers, for the targets in `.fuzz/`.
 
-use crate::event::Event;
+use ws_log::event::Event;
+
 use crate::library::Library;
 use crate::provider::Api;
 use crate::safety::policy::CommandLine;
-use crate::tools::patch::{self, Operation};
+use crate::tools::patch_format::{self, Operation};
 use crate::workflow::{shell, template};
 
-/// An event a line.
+/// Decodes a stream that has one event on each line of `text`.
 pub fn stream(api: Api, text: &str) {
     let mut decoder = crate::provider::decoder(api);
     if text.lines().all(|event| decoder.feed(event, &|_| {}).is_ok())
@@ -23,9 +24,9 @@ pub fn stream(api: Api, text: &str) {
 }
 
 pub fn patch(patch: &str, file: &str) {
-    for (_, operation) in patch::operations(patch).unwrap_or_default() {
-        if let Operation::Update { hunks, .. } = operation
-            && let Ok(revised) = patch::revise(file, &hunks)
+    for part in patch_format::parse(patch).unwrap_or_default() {
+        if let Operation::Update { hunks, .. } = part.operation
+            && let Ok(revised) = patch_format::revise(file, &hunks)
         {
             assert!(revised.len() <= file.len() + 2 * patch.len());
         }
@@ -45,6 +46,7 @@ pub fn templates(text: &str, value: &str) {
     if let (Ok(bare), Ok(filled)) = (bare, template::fill(text, |_| Ok(value.into()))) {
         assert_eq!(filled.len(), bare.len() + uses * value.len());
     }
+    // Any answer will do from these. Only a panic or a hang is a finding.
     _ = shell::fill(text, |_| Ok(value.into()));
     _ = CommandLine::parse(text);
     _ = crate::workflow::parse("fuzz", text, &[]);

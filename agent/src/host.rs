@@ -5,45 +5,32 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio::sync::watch;
+use ws_log::event::{Event, Purpose, Reach, Record};
+use ws_log::ledger::Ledger;
+use ws_log::workflow::StepConfig;
+use ws_log::{CallKey, EventId, SessionId, TerminalId};
 use ws_pty::Terminal;
 
-use crate::event::{Event, Purpose, Reach, Record};
-use crate::ledger::Ledger;
+use crate::files::SeenFiles;
 use crate::library::Library;
-use crate::provider::Model;
+use crate::mcp;
+use crate::provider::{Model, Progress};
 use crate::safety::policy::Policy;
 use crate::safety::secrets::Mask;
-use crate::tools::SeenFiles;
-use crate::wakeup::Wakeup;
-use crate::workflow::Assignment;
-use crate::{CallKey, EventId, SessionId, TerminalId, mcp};
-
-/// What is happening in a request to the model. It is shown, not stored.
-pub enum Progress<'a> {
-    /// An attempt begins, and whatever an earlier one sent is void.
-    Started,
-    /// The provider has taken the request, and may charge for it.
-    Accepted,
-    Text(&'a str),
-    Thinking(&'a str),
-    Calling(&'a str),
-    /// A stall, a retry or a chore, in words.
-    Delayed(String),
-    /// The provider has a rate limit, and all its work waits.
-    Limited(String),
-}
 
 /// Work that may change the project's files.
 #[derive(Default)]
 pub struct Writing {
-    /// `None` for work that is no call of the model's.
+    /// This is `None` for work that is no call of the model's.
     pub call: Option<CallKey>,
-    /// Set when it is known to write these files and no others.
+    /// This is set when the work is known to write these files and no others.
     pub files: Option<Vec<PathBuf>>,
     /// The sub-agent in whose folder it acts, where that is not the agent's own.
     pub folder_of: Option<SessionId>,
-    /// A person has seen just these changes and agreed.
+    /// Whether a person has seen just these changes and agreed.
     pub is_approved: bool,
 }
 
@@ -53,11 +40,10 @@ pub enum LastChange {
     /// The record has no change of it.
     #[default]
     Unknown,
+    /// The agent itself did.
     Own,
-    /// A file that they created held nothing before.
-    Others {
-        before: Vec<u8>,
-    },
+    /// Someone else did. `before` is empty for a file that they created.
+    Others { before: Vec<u8> },
 }
 
 /// An outside agent that could be given a task.
@@ -66,6 +52,34 @@ pub struct OutsideAgent {
     pub warning: Option<String>,
 }
 
+/// A workflow's step for an agent, with its values filled in.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub step: String,
+    pub agent: Option<String>,
+    /// The conversation that it goes on with.
+    pub continues: Option<SessionId>,
+    /// The agent whose worktree it works in.
+    pub folder_of: Option<SessionId>,
+    pub config: StepConfig,
+    pub command: Option<String>,
+    pub prompt: String,
+}
+
+/// An agent's wish to go on later. These are a tool's arguments, so the comments on the fields are for the model.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Wakeup {
+    /// what to tell you then
+    #[serde(alias = "message", alias = "task")]
+    pub prompt: String,
+    pub delay_seconds: Option<f64>,
+    /// as 2030-01-31 09:00
+    pub at: Option<String>,
+    /// when it ends: an id, or latest for your last command
+    pub terminal: Option<String>,
+}
+
+/// One agent's view of the session that it works in.
 #[async_trait]
 pub trait Host: Send + Sync {
     fn ledger(&self) -> watch::Receiver<Ledger>;
@@ -82,7 +96,7 @@ pub trait Host: Send + Sync {
 
     fn library(&self) -> Result<Library>;
 
-    /// Those that its role has, with what was wrong with the definitions.
+    /// The MCP servers that the agent's role has, and what was wrong with the definitions.
     fn mcp_servers(&self) -> Result<(Vec<Arc<mcp::Server>>, Vec<String>)>;
 
     fn web_client(&self, url: &str) -> Result<reqwest::Client>;
@@ -90,7 +104,7 @@ pub trait Host: Send + Sync {
     /// Makes sure that there is a snapshot from after the latest prompt. The person is told if there cannot be.
     async fn before_writing(&self) -> Result<()>;
 
-    /// Does the same, and has what changes from now on count as this agent's work.
+    /// Does what [`Self::before_writing`] does, and has what changes from now on count as this agent's work.
     async fn begin_writing(&self, writing: Writing) -> Result<()>;
 
     /// Gives what the model should hear of how its work was taken.
@@ -100,22 +114,22 @@ pub trait Host: Send + Sync {
 
     async fn last_change_of(&self, file: &Path) -> Result<LastChange>;
 
-    /// As the settings and the config are now.
+    /// The policy, as the settings and the config are now.
     async fn policy(&self) -> Result<Policy>;
 
-    /// The same, for work in the folder of a sub-agent.
+    /// The policy for work in the folder of a sub-agent.
     async fn policy_at(&self, agent: SessionId) -> Result<Policy>;
 
     /// The limit that the session has reached, if any, in words.
     fn limit_reached(&self) -> Result<Option<String>>;
 
     /// Waits until one more request to the model cannot take the session past a limit together with those that are open, and
-    /// counts it as open until the result is dropped. `None` when a limit has been reached meanwhile.
+    /// counts it as open until the result is dropped. Returns `None` when a limit has been reached meanwhile.
     async fn reserve_request(&self) -> Result<Option<Box<dyn Send>>>;
 
     fn mask(&self) -> Result<Arc<Mask>>;
 
-    /// The names of those that the sandbox keeps from commands.
+    /// The names of the variables that the sandbox keeps from commands.
     fn withheld_variables(&self) -> Result<Vec<String>>;
 
     /// Fails unless the sandbox's network may reach `url`, which can mean waiting for a person. Gives the URL that leads
@@ -134,7 +148,7 @@ pub trait Host: Send + Sync {
         policy: Option<&Policy>,
     ) -> Result<TerminalId>;
 
-    /// Only terminals that this agent or its sub-agents started.
+    /// Finds a terminal, but only one that this agent or its sub-agents started.
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)>;
 
     /// Records a sub-agent for `call` and gives it its task.
@@ -146,7 +160,7 @@ pub trait Host: Send + Sync {
         in_worktree: bool,
     ) -> Result<SessionId>;
 
-    /// `None` when no outside agent has that name.
+    /// Returns `None` when no outside agent has that name.
     fn outside_agent(&self, name: &str, policy: &Policy) -> Result<Option<OutsideAgent>>;
 
     fn ledger_of(&self, agent: SessionId) -> Result<watch::Receiver<Ledger>>;
@@ -157,6 +171,23 @@ pub trait Host: Send + Sync {
     /// Queues a workflow's step as a task, for the agent that this gives.
     async fn assign(&self, call: CallKey, assignment: &Assignment) -> Result<SessionId>;
 
-    /// Gives when it is, in words.
+    /// Returns when the agent will wake, in words.
     fn schedule_wakeup(&self, wakeup: Wakeup) -> Result<String>;
+}
+
+/// Tells the person, unless they have been told just this.
+pub(crate) fn notice(host: &dyn Host, text: String) -> Result<()> {
+    if host.ledger().borrow().notices.contains(&text) {
+        return Ok(());
+    }
+    host.record(Event::Notice { text })
+}
+
+/// Moves every queued message into the conversation.
+pub(crate) fn take_queued_messages(host: &dyn Host) -> Result<()> {
+    let prompts = host.ledger().borrow().prompts();
+    for prompt in prompts {
+        host.record(prompt)?;
+    }
+    Ok(())
 }

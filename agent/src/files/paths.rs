@@ -1,28 +1,42 @@
-//! Where a session works, and where paths really lead.
+//! Which project a folder is in, which files that has, and where paths really lead.
 
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-pub use ws_log::place::{Place, Worktree};
+use ws_log::place::Place;
+use ws_sys::System;
+
+const MAX_LINKS: usize = 40;
+/// Everyone writes to these, so they are never a project.
+const SHARED_FOLDERS: &[&str] = &["/tmp", "/private/tmp"];
+/// APFS shows its data both at the root and below this.
+const DATA_VOLUME: &str = "/System/Volumes/Data";
 
 /// The project is the git root, or else the folder itself, unless that is `home` or above it.
-pub fn find(cwd: &Path, home: Option<&Path>) -> io::Result<Place> {
+pub fn find_place(cwd: &Path, home: Option<&Path>) -> io::Result<Place> {
     let cwd = cwd.canonicalize()?;
     let home = home.and_then(|home| home.canonicalize().ok()).unwrap_or_else(|| "/".into());
-    let is_shared = |folder: &Path| ["/tmp", "/private/tmp"].map(Path::new).contains(&folder);
-    let mut candidates =
-        cwd.ancestors().take_while(|folder| !home.starts_with(folder) && !is_shared(folder)).peekable();
-    let own = candidates.peek().copied();
-    let project = candidates.find(|folder| folder.join(".git").exists()).or(own).map(Into::into);
+    let mut project = None;
+    for folder in cwd.ancestors() {
+        if home.starts_with(folder) || SHARED_FOLDERS.iter().any(|shared| folder == Path::new(shared)) {
+            break;
+        }
+        if folder.join(".git").exists() {
+            project = Some(folder.into());
+            break;
+        }
+        if project.is_none() {
+            project = Some(folder.into());
+        }
+    }
     Ok(Place { cwd, project, worktree: None })
 }
 
 /// The files below a folder that git does not ignore, by their paths from there.
 pub fn files_in(folder: &Path) -> impl Iterator<Item = String> {
     let mut walk = ignore::WalkBuilder::new(folder);
-    let entries =
-        walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git").build().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
+    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
     files.filter_map(move |entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.into()))
 }
 
@@ -31,31 +45,41 @@ pub fn resolve(cwd: &Path, path: &Path) -> io::Result<PathBuf> {
     resolve_with(cwd, path, Path::to_owned)
 }
 
-/// APFS minds no letter case, and shows its data under two paths. A guard has to see the one true spelling.
-fn as_the_disk_spells_it(path: &Path) -> PathBuf {
-    let with_rest =
-        |top: &Path| Some(top.canonicalize().ok()?.iter().chain(path.strip_prefix(top).ok()?).collect::<PathBuf>());
-    let real = path.ancestors().find_map(with_rest).unwrap_or(path.into());
-    real.strip_prefix("/System/Volumes/Data").map_or(real.clone(), |rest| Path::new("/").join(rest))
-}
-
-/// The same, in a view of the files where `on_host` says what lies behind each path.
+/// Does what [`resolve`] does, in a view of the files where `on_host` says what lies behind each path.
 pub(crate) fn resolve_with(cwd: &Path, path: &Path, on_host: impl Fn(&Path) -> PathBuf) -> io::Result<PathBuf> {
-    const MAX_LINKS: usize = 40;
     let mut path = cwd.join(path);
     'links: for _ in 0..MAX_LINKS {
-        let (mut resolved, mut parts) = (PathBuf::new(), path.components());
+        let mut resolved = PathBuf::new();
+        let mut parts = path.components();
         while let Some(part) = parts.next() {
-            match part {
-                Component::ParentDir => _ = resolved.pop(),
-                _ => resolved.push(part),
+            if part == Component::ParentDir {
+                resolved.pop();
+            } else {
+                resolved.push(part);
             }
             if let Ok(target) = on_host(&resolved).read_link() {
                 path = resolved.with_file_name("").join(target).join(parts.as_path());
                 continue 'links;
             }
         }
-        return Ok(if cfg!(target_os = "macos") { as_the_disk_spells_it(&resolved) } else { resolved });
+        return Ok(if System::is_macos() { as_the_disk_spells_it(&resolved) } else { resolved });
     }
     Err(io::Error::other("too many levels of symbolic links"))
+}
+
+/// APFS minds no letter case, and shows its data under two paths. A guard has to see the one true spelling.
+fn as_the_disk_spells_it(path: &Path) -> PathBuf {
+    let mut real = path.to_owned();
+    for ancestor in path.ancestors() {
+        if let Ok(existing) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            real = existing.iter().chain(rest).collect();
+            break;
+        }
+    }
+    match real.strip_prefix(DATA_VOLUME) {
+        Ok(rest) => Path::new("/").join(rest),
+        Err(_) => real,
+    }
 }

@@ -3,16 +3,16 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use pulldown_cmark::{Event as Markdown, Parser, Tag};
+use ws_log::event::{Event, Said};
 
-use crate::event::{Event, Said};
-
+use crate::files::{DEFAULT_LINES, SeenFiles, image, numbered_lines};
 use crate::safety::policy::{Need, Policy, Verdict};
 use crate::safety::sandbox::expand;
-use crate::tools::{SeenFiles, read};
 
 const MAX_ATTACHMENTS: usize = 20;
+const MAX_WORDS_A_LINE: usize = 200;
 const IMAGE_ENDINGS: &[&str] = &["png", "jpg", "jpeg", "gif", "webp"];
 const AFTER_A_PATH: &[char] = &['.', ',', ';', ':', '!', '?', ')', '*', '"', '\''];
 
@@ -23,11 +23,11 @@ pub(super) fn mentions(text: &str) -> Vec<&str> {
     }
     let is_code = |event: &Markdown| matches!(event, Markdown::Code(_) | Markdown::Start(Tag::CodeBlock(_)));
     let code: Vec<Range<usize>> =
-        Parser::new(text).into_offset_iter().filter(|(it, _)| is_code(it)).map(|it| it.1).collect();
+        Parser::new(text).into_offset_iter().filter(|(event, _)| is_code(event)).map(|(_, span)| span).collect();
     let is_in_code =
         |at: usize| code.get(code.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at);
     let starts_word =
-        |at: usize| text[..at].chars().next_back().is_none_or(|it| it.is_whitespace() || "(*".contains(it));
+        |at: usize| text[..at].chars().next_back().is_none_or(|before| before.is_whitespace() || "(*".contains(before));
     let path = |at: usize| match text[at + 1..].strip_prefix('"') {
         Some(quoted) => quoted.split(['"', '\n']).next(),
         None => text[at + 1..].split(char::is_whitespace).next().map(|word| word.trim_end_matches(AFTER_A_PATH)),
@@ -38,43 +38,49 @@ pub(super) fn mentions(text: &str) -> Vec<&str> {
 
 /// Terminals paste a dropped file's path bare, in quotes or with backslashes.
 fn image_paths(text: &str) -> Vec<String> {
-    let is_image =
-        |word: &String| word.rsplit_once('.').is_some_and(|(_, it)| IMAGE_ENDINGS.contains(&&*it.to_lowercase()));
-    let words = |line: &str| {
-        let starts = line.match_indices(['\'', '"', ' ']).map(|(at, _)| at).chain([0]).take(200);
-        starts.filter_map(|at| shlex::Shlex::new(&line[at..]).next()).collect::<Vec<_>>()
-    };
-    let mentioning =
-        text.lines().filter(|line| IMAGE_ENDINGS.iter().any(|ending| line.to_lowercase().contains(ending)));
-    let words =
-        mentioning.flat_map(words).map(|word| word.trim_end_matches(AFTER_A_PATH).trim_start_matches("file://").into());
-    words.filter(is_image).collect()
+    let mut paths = Vec::new();
+    for line in text.lines() {
+        let lower_case = line.to_lowercase();
+        if !IMAGE_ENDINGS.iter().any(|ending| lower_case.contains(ending)) {
+            continue;
+        }
+        // An apostrophe in the prose would upset a split of the whole line, so each word is read by itself.
+        let starts = line.match_indices(['\'', '"', ' ']).map(|(at, _)| at).chain([0]);
+        for start in starts.take(MAX_WORDS_A_LINE) {
+            let Some(word) = shlex::Shlex::new(&line[start..]).next() else { continue };
+            let path = word.trim_end_matches(AFTER_A_PATH).trim_start_matches("file://");
+            if path.rsplit_once('.').is_some_and(|(_, ending)| IMAGE_ENDINGS.contains(&&*ending.to_lowercase())) {
+                paths.push(path.into());
+            }
+        }
+    }
+    paths
 }
 
 /// An image may be anywhere. Text is attached only where the agent could read it anyway, since pasted logs have `@` too.
 pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>, seen_files: &SeenFiles) -> Result<Vec<Event>> {
-    let (mut events, mut seen) = (Vec::new(), Vec::<PathBuf>::new());
-    let named = mentions(message).into_iter().map(|name| (name.to_owned(), true));
-    for (name, may_be_text) in named.chain(image_paths(message).into_iter().map(|name| (name, false))) {
-        let Ok(path) = expand(&name, home, &policy.place.cwd).canonicalize() else { continue };
-        if !path.is_file() || seen.contains(&path) {
+    let mentioned = mentions(message);
+    let dropped = image_paths(message);
+    let mut events = Vec::new();
+    let mut paths: Vec<PathBuf> = Vec::new();
+    for name in mentioned.iter().copied().chain(dropped.iter().map(String::as_str)) {
+        let Ok(path) = expand(name, home, &policy.place.cwd).canonicalize() else { continue };
+        if !path.is_file() || paths.contains(&path) {
             continue;
         }
-        seen.push(path.clone());
-        anyhow::ensure!(seen.len() <= MAX_ATTACHMENTS, "a message can name at most {MAX_ATTACHMENTS} files");
-        let content = || {
-            let is_readable = may_be_text && matches!(policy.judge(Need::Read(path.clone())), Verdict::Allow(_));
-            if let Some(image) = read::image(&path)? {
-                return Ok(Some(Said { text: format!("<image path={name:?}/>"), images: vec![image] }));
-            }
-            if is_readable {
-                seen_files.remember_as_it_is(&path);
-            }
-            let lines = is_readable.then(|| read::numbered(&path, 1, read::DEFAULT_LINES)).transpose()?;
-            anyhow::Ok(lines.map(|lines| format!("<file path={name:?}>\n{}</file>", lines.output).into()))
+        paths.push(path.clone());
+        ensure!(paths.len() <= MAX_ATTACHMENTS, "a message can name at most {MAX_ATTACHMENTS} files");
+        let failure = || format!("cannot attach {name}");
+        let content = if let Some(image) = image::read(&path).with_context(failure)? {
+            Said { text: format!("<image path={name:?}/>"), images: vec![image] }
+        } else if mentioned.contains(&name) && matches!(policy.judge(Need::Read(path.clone())), Verdict::Allow(_)) {
+            seen_files.remember_as_it_is(&path);
+            let lines = numbered_lines(&path, 1, DEFAULT_LINES).with_context(failure)?;
+            Said::from(format!("<file path={name:?}>\n{}</file>", lines.text))
+        } else {
+            continue;
         };
-        let content = content().with_context(|| format!("cannot attach {name}"))?;
-        events.extend(content.map(|content| Event::Attached { name, content }));
+        events.push(Event::Attached { name: name.into(), content });
     }
     Ok(events)
 }

@@ -1,14 +1,14 @@
 //! `AGENTS.md` or `CLAUDE.md`, with what they import, and the project's memory.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use ws_sys::files::is_writable_by_all;
 
 use super::attachments::mentions;
-use super::{Library, inside, read_start};
+use super::{Library, inside};
+use crate::files::read_text_start;
 use crate::safety::sandbox::expand;
 
 /// The first that a folder has is read.
@@ -22,7 +22,7 @@ const MAX_IMPORT_DEPTH: usize = 5;
 #[derive(Default)]
 pub struct Instructions {
     pub text: String,
-    /// For the person.
+    /// What was wrong with the files, for the person.
     pub problems: Vec<String>,
     /// The project's files whose imports from outside wait for trust.
     withheld: Vec<(PathBuf, String)>,
@@ -32,29 +32,34 @@ pub struct Instructions {
 }
 
 impl Library {
-    /// The person's own, then each folder's from the top down, then the memory.
+    /// Reads the person's own instructions, then each folder's from the top down, then the memory.
     pub(crate) fn instructions(&self) -> Instructions {
         let mut all = Instructions::default();
-        let others = self.home.iter().flat_map(|home| OTHERS.iter().map(|name| home.join(name)));
-        _ = [self.config.clone()]
-            .into_iter()
-            .chain(others)
-            .any(|folder| self.add_folder(&mut all, &folder, Path::new("/")));
-        let (cwd, root) = (&self.place.cwd, self.place.project.as_ref().unwrap_or(&self.place.cwd));
-        // Anyone can put a file in a folder such as /tmp.
-        let is_private = |folder: &&Path| folder.metadata().is_ok_and(|it| it.mode() & 0o002 == 0);
-        let above = self.place.home_project().unwrap_or(cwd).ancestors().skip(1).filter(is_private);
-        for folder in above.collect::<Vec<_>>().into_iter().rev() {
-            self.add_folder(&mut all, folder, folder);
+        let mut own_folders = vec![self.config.clone()];
+        if let Some(home) = &self.home {
+            own_folders.extend(OTHERS.iter().map(|name| home.join(name)));
         }
-        for folder in
-            cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect::<Vec<_>>().into_iter().rev()
-        {
+        for folder in own_folders {
+            if self.add_folder(&mut all, &folder, Path::new("/")) {
+                break;
+            }
+        }
+        let cwd = &self.place.cwd;
+        let above_project: Vec<_> = self.place.home_project().unwrap_or(cwd).ancestors().skip(1).collect();
+        for folder in above_project.into_iter().rev() {
+            // Anyone can put a file in a folder such as /tmp.
+            if folder.metadata().is_ok_and(|metadata| !is_writable_by_all(&metadata)) {
+                self.add_folder(&mut all, folder, folder);
+            }
+        }
+        let root = self.place.project.as_ref().unwrap_or(cwd);
+        let in_project: Vec<_> = cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
+        for folder in in_project.into_iter().rev() {
             self.add_folder(&mut all, folder, root);
         }
-        match read_start(&self.memory, MAX_FILE_BYTES) {
-            Ok(Some((text, _))) if !text.trim().is_empty() => {
-                _ = write!(all.text, "\n\nYour memory of this project:\n{}", text.trim());
+        match read_text_start(&self.memory, MAX_FILE_BYTES) {
+            Ok(Some(memory)) if !memory.text.trim().is_empty() => {
+                all.text += &format!("\n\nYour memory of this project:\n{}", memory.text.trim());
             }
             Ok(_) => {}
             Err(error) => all.problems.push(format!("{error:#}")),
@@ -62,24 +67,29 @@ impl Library {
         all
     }
 
-    /// Those of one subfolder of the project.
+    /// Reads the instructions of one subfolder of the project.
     pub(crate) fn instructions_in(&self, folder: &Path) -> Instructions {
         let mut own = Instructions::default();
-        self.place.project.iter().for_each(|root| _ = self.add_folder(&mut own, folder, root));
+        if let Some(root) = &self.place.project {
+            self.add_folder(&mut own, folder, root);
+        }
         own
     }
 
     pub(super) fn withheld_imports(&self) -> Vec<(PathBuf, String)> {
-        self.place.project.iter().flat_map(|root| self.instructions_in(root).withheld).collect()
+        match &self.place.project {
+            Some(root) => self.instructions_in(root).withheld,
+            None => Vec::new(),
+        }
     }
 
-    /// Tells whether the folder has any. Neither links nor imports may leave `bounds`.
+    /// Returns whether the folder has instructions. Neither links nor imports may leave `bounds`.
     fn add_folder(&self, all: &mut Instructions, folder: &Path, bounds: &Path) -> bool {
-        let found = NAMES.iter().find_map(|name| inside(&folder.join(name), bounds));
-        if let Some(Err(error)) = found.clone().map(|path| self.add_file(all, path, bounds)) {
+        let Some(path) = NAMES.iter().find_map(|name| inside(&folder.join(name), bounds)) else { return false };
+        if let Err(error) = self.add_file(all, path, bounds) {
             all.problems.push(format!("{error:#}"));
         }
-        found.is_some()
+        true
     }
 
     fn add_file(&self, all: &mut Instructions, path: PathBuf, bounds: &Path) -> Result<()> {
@@ -93,15 +103,16 @@ impl Library {
         }
         ensure!(all.chain.len() <= MAX_IMPORT_DEPTH, "{name} was not read: imports go only {MAX_IMPORT_DEPTH} deep");
         ensure!(all.text.len() < MAX_TOTAL_BYTES, "{name} was not read: the instructions are past 256 KiB");
-        let Some((text, goes_on)) = read_start(&path, MAX_FILE_BYTES)? else { return Ok(()) };
-        _ = write!(all.text, "\n\nInstructions from {name}:\n{}", text.trim());
-        if goes_on {
+        let Some(start) = read_text_start(&path, MAX_FILE_BYTES)? else { return Ok(()) };
+        let text = start.text;
+        all.text += &format!("\n\nInstructions from {name}:\n{}", text.trim());
+        if start.goes_on {
             all.text += "\n[The file goes on; read the rest if you need it.]";
             all.problems.push(format!("{name} is larger than 64 KiB, and the model was given only its start"));
         }
         all.chain.push(path.clone());
         for mention in mentions(&text) {
-            if let Err(error) = self.import(all, (&path, &text), mention, bounds) {
+            if let Err(error) = self.import(all, &path, &text, mention, bounds) {
                 all.problems.push(format!("{error:#}"));
             }
         }
@@ -109,7 +120,8 @@ impl Library {
         Ok(())
     }
 
-    fn import(&self, all: &mut Instructions, (from, text): (&Path, &str), mention: &str, bounds: &Path) -> Result<()> {
+    /// Adds the file that `mention` names. The mention is in `text`, which is what the file `from` holds.
+    fn import(&self, all: &mut Instructions, from: &Path, text: &str, mention: &str, bounds: &Path) -> Result<()> {
         let wanted = expand(mention, self.home.as_deref(), from.parent().unwrap_or(from));
         let Some(real) = wanted.canonicalize().ok().filter(|real| !real.is_dir()) else {
             // Any other word is more likely a person or a package.

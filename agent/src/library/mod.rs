@@ -1,4 +1,4 @@
-//! The files that people write for their agents: instructions, roles, skills, memory and MCP servers.
+//! The files that people write for their agents: instructions, roles, skills, workflows and memory.
 //!
 //! A project may be a stranger's. Its links are not followed out of it, and whatever could start a program or reach
 //! beyond it counts only once it is trusted.
@@ -8,24 +8,27 @@ mod instructions;
 mod roles;
 mod skills;
 mod trust;
+pub(crate) mod workflows;
 pub mod yaml;
 
-use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use ws_log::place::Place;
 
 pub use self::attachments::attachments;
 pub use self::roles::Role;
 pub use self::skills::Skill;
 pub use self::trust::Trust;
-use crate::place::Place;
+pub use crate::files::{MAX_TEXT_BYTES as MAX_FILE_BYTES, read_text as read};
 
-pub const MAX_FILE_BYTES: usize = 1 << 20;
+/// The project's file of MCP servers.
+pub const MCP_FILE: &str = ".mcp.json";
 
 /// The pages of `ws`'s manual, by name.
 pub type Manual = &'static [(&'static str, &'static str)];
 
+/// Where to look for those files, for one place and one person.
 #[derive(Clone)]
 pub struct Library {
     pub place: Place,
@@ -38,26 +41,20 @@ pub struct Library {
     pub manual: Manual,
 }
 
-/// The start of a text file as people save it, and whether it goes on. `None` when there is no such file.
-pub(crate) fn read_start(path: &Path, limit: usize) -> Result<Option<(String, bool)>> {
-    let read = || {
-        match path.metadata() {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-            metadata => ensure!(metadata?.is_file(), "it is not a file"),
-        }
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-        ensure!(!bytes.contains(&0), "it is not UTF-8 text");
-        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]);
-        Ok(Some((text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), bytes.len() > limit)))
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+/// Where the definition of a role or a workflow is.
+enum Source {
+    /// The project has it, at this path from its root.
+    Project(PathBuf),
+    /// The person has it, at this path.
+    Person(PathBuf),
+    /// `ws` has it, as this text.
+    BuiltIn(&'static str),
 }
 
-pub fn read(path: &Path) -> Result<Option<String>> {
-    let Some((text, goes_on)) = read_start(path, MAX_FILE_BYTES)? else { return Ok(None) };
-    ensure!(!goes_on, "{} is larger than 1 MiB", path.display());
-    Ok(Some(text))
+/// A role or a workflow that can be asked for by name.
+struct Named {
+    name: String,
+    source: Source,
 }
 
 /// Where `path` really is, if that is inside `root`.
@@ -71,8 +68,8 @@ pub fn yaml_files(folder: &Path) -> Vec<(String, PathBuf)> {
         let name = path.file_name()?.to_str()?.to_lowercase();
         Some((name.strip_suffix(".yaml").or(name.strip_suffix(".yml"))?.to_owned(), path))
     };
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.filter_map(|entry| named(entry.path())).collect();
+    let Ok(entries) = std::fs::read_dir(folder) else { return Vec::new() };
+    let mut files: Vec<_> = entries.flatten().filter_map(|entry| named(entry.path())).collect();
     files.sort();
     files
 }
@@ -80,13 +77,37 @@ pub fn yaml_files(folder: &Path) -> Vec<(String, PathBuf)> {
 impl Library {
     /// A file of the person's own checkout, by its path in there. A link out of it counts as no file.
     pub fn project_file(&self, name: &Path) -> Result<Option<String>> {
-        let real = self.place.home_project().and_then(|root| inside(&root.join(name), root));
-        Ok(real.map(|path| read(&path)).transpose()?.flatten())
+        match self.place.home_project().and_then(|root| inside(&root.join(name), root)) {
+            Some(real) => read(&real),
+            None => Ok(None),
+        }
     }
 
     /// The project's YAML files in one of its folders: each one's name, and its path in the project.
     pub fn project_yaml(&self, folder: &str) -> Vec<(String, PathBuf)> {
-        let files = self.place.home_project().into_iter().flat_map(|root| yaml_files(&root.join(folder)));
+        let Some(root) = self.place.home_project() else { return Vec::new() };
+        let files = yaml_files(&root.join(folder)).into_iter();
         files.filter_map(|(name, path)| Some((name, Path::new(folder).join(path.file_name()?)))).collect()
+    }
+
+    /// The definitions of one kind: the project's, then the person's, then those that are built in. The first with a name
+    /// hides the others.
+    fn definitions(
+        &self,
+        project_folder: &str,
+        own_folders: &[PathBuf],
+        built_in: &[(&str, &'static str)],
+    ) -> Vec<Named> {
+        let mut all = Vec::new();
+        for (name, path) in self.project_yaml(project_folder) {
+            all.push(Named { name, source: Source::Project(path) });
+        }
+        for (name, path) in own_folders.iter().flat_map(|folder| yaml_files(folder)) {
+            all.push(Named { name, source: Source::Person(path) });
+        }
+        for (name, text) in built_in {
+            all.push(Named { name: name.to_string(), source: Source::BuiltIn(text) });
+        }
+        all
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 pub use ws_log::role::Role;
+use ws_log::role::TOOL_NAMES;
+use ws_log::settings::{Effort, Mode};
 
-use super::{Library, inside, read, yaml, yaml_files};
+use super::{Library, Named, Source, inside, read, yaml};
 use crate::safety::sandbox::expand;
-use crate::settings::{Effort, Mode};
 
 pub(super) const FOLDER: &str = ".agents";
 const BUILT_IN: &[(&str, &str)] = &[
@@ -23,7 +24,7 @@ const BUILT_IN: &[(&str, &str)] = &[
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+struct RoleFile {
     /// Many people write one, but the file's name is what counts.
     #[serde(rename = "name")]
     _name: String,
@@ -42,65 +43,73 @@ struct File {
     mcp: Option<Vec<String>>,
 }
 
-#[derive(Clone, PartialEq)]
-enum Source {
-    /// By its path in the project.
-    Project(PathBuf),
-    Person(PathBuf),
-    BuiltIn(&'static str),
+impl RoleFile {
+    /// The role that this file makes of the one that it extends.
+    fn over(self, base: Role) -> Role {
+        let mut mcp = self.mcp.or(base.mcp);
+        // A limit on tools leaves out those of MCP servers too, unless they are named.
+        if mcp.is_none() && self.tools.is_some() {
+            mcp = Some(Vec::new());
+        }
+        Role {
+            name: base.name,
+            description: self.description.unwrap_or(base.description),
+            prompt: format!("{}\n\n{}", base.prompt, self.prompt.trim()).trim().into(),
+            model: self.model.or(base.model),
+            reasoning: self.reasoning.or(base.reasoning),
+            mode: self.mode.or(base.mode),
+            tools: self.tools.or(base.tools),
+            agents: self.agents.or(base.agents),
+            mcp,
+        }
+    }
 }
 
 impl Library {
-    /// The most particular first.
-    fn sources(&self) -> Vec<(String, Source)> {
-        let project = self.project_yaml(FOLDER).into_iter().map(|(name, path)| (name, Source::Project(path)));
-        let folders = [self.config.join("agents")].into_iter().chain(self.home.iter().map(|home| home.join(FOLDER)));
-        let own = folders.flat_map(|folder| yaml_files(&folder)).map(|(name, path)| (name, Source::Person(path)));
-        project
-            .chain(own)
-            .chain(BUILT_IN.iter().map(|(name, text)| (name.to_string(), Source::BuiltIn(text))))
-            .collect()
+    fn role_definitions(&self) -> Vec<Named> {
+        let mut own_folders = vec![self.config.join("agents")];
+        if let Some(home) = &self.home {
+            own_folders.push(home.join(FOLDER));
+        }
+        self.definitions(FOLDER, &own_folders, BUILT_IN)
     }
 
     pub fn role_names(&self) -> BTreeSet<String> {
-        self.sources().into_iter().map(|(name, _)| name).collect()
+        self.role_definitions().into_iter().map(|role| role.name).collect()
     }
 
-    /// `None` when no file has that name.
+    /// Returns `None` when no file has that name.
     pub fn role(&self, name: &str) -> Result<Option<Role>> {
-        let (sources, name) = (self.sources(), name.trim().to_lowercase());
-        let Some(mut at) = sources.iter().position(|(known, _)| *known == name) else { return Ok(None) };
-        let mut chain: Vec<(usize, File)> = Vec::new();
+        let all = self.role_definitions();
+        let name = name.trim().to_lowercase();
+        let Some(mut position) = all.iter().position(|role| role.name == name) else { return Ok(None) };
+        let mut visited: Vec<usize> = Vec::new();
+        let mut files = Vec::new();
         loop {
-            let (own, source) = &sources[at];
-            let cycle = || chain.iter().map(|(at, _)| format!("{} → ", sources[*at].0)).collect::<String>();
-            ensure!(chain.iter().all(|(seen, _)| *seen != at), "agents extend each other in a cycle: {}{own}", cycle());
-            let file = self.load(own, source)?;
+            let Named { name: own, source } = &all[position];
+            if visited.contains(&position) {
+                let names: Vec<_> = visited.iter().map(|earlier| all[*earlier].name.as_str()).collect();
+                bail!("agents extend each other in a cycle: {} → {own}", names.join(" → "));
+            }
+            visited.push(position);
+            let file = self.load_role(own, source)?;
             let base = file.extends.as_ref().map(|base| base.trim().to_lowercase());
-            chain.push((at, file));
+            files.push(file);
             let Some(base) = base else { break };
             // A file that extends its own name means the one that it hides.
-            let found =
-                sources.iter().enumerate().position(|(index, (name, _))| *name == base && (base != *own || index > at));
-            at = found
+            let first = if base == *own { position + 1 } else { 0 };
+            position = (first..all.len())
+                .find(|other| all[*other].name == base)
                 .with_context(|| format!("the agent {own} extends {base:?}, and no other agent is called that"))?;
         }
-        let inherit = |base: Role, (_, file): (usize, File)| Role {
-            description: file.description.unwrap_or(base.description),
-            prompt: format!("{}\n\n{}", base.prompt, file.prompt.trim()).trim().into(),
-            model: file.model.or(base.model),
-            reasoning: file.reasoning.or(base.reasoning),
-            mode: file.mode.or(base.mode),
-            // A limit on tools leaves out those of MCP servers too, unless they are named.
-            mcp: file.mcp.or(base.mcp).or(file.tools.as_ref().map(|_| Vec::new())),
-            tools: file.tools.or(base.tools),
-            agents: file.agents.or(base.agents),
-            name: base.name,
-        };
-        Ok(Some(chain.into_iter().rev().fold(Role { name, ..Role::default() }, inherit)))
+        let mut role = Role { name, ..Role::default() };
+        for file in files.into_iter().rev() {
+            role = file.over(role);
+        }
+        Ok(Some(role))
     }
 
-    fn load(&self, name: &str, source: &Source) -> Result<File> {
+    fn load_role(&self, name: &str, source: &Source) -> Result<RoleFile> {
         let (path, text) = match source {
             Source::BuiltIn(text) => return yaml::parse(name, text),
             Source::Person(path) => (path.clone(), read(path)?.unwrap_or_default()),
@@ -113,10 +122,14 @@ impl Library {
                 (self.place.home_project().unwrap_or(Path::new("")).join(path), text)
             }
         };
-        let mut file: File = yaml::parse(&path.display().to_string(), &text)?;
+        let mut file: RoleFile = yaml::parse(&path.display().to_string(), &text)?;
         for tool in file.tools.iter().flatten() {
-            let known = crate::tools::abilities();
-            ensure!(known.contains(&&**tool), "{}: tools: {tool:?} is not one of {}", path.display(), known.join(", "));
+            ensure!(
+                TOOL_NAMES.contains(&tool.as_str()),
+                "{}: tools: {tool:?} is not one of {}",
+                path.display(),
+                TOOL_NAMES.join(", ")
+            );
         }
         if let Some(prompt) = self.prompt_path(&path, &file) {
             let missing = || format!("{}: prompt_file: {} does not exist", path.display(), prompt.display());
@@ -125,15 +138,17 @@ impl Library {
         Ok(file)
     }
 
-    fn prompt_path(&self, path: &Path, file: &File) -> Option<PathBuf> {
+    fn prompt_path(&self, path: &Path, file: &RoleFile) -> Option<PathBuf> {
         Some(expand(file.prompt_file.as_ref()?, self.home.as_deref(), path.parent()?))
     }
 
     /// Whether a project's file picks a provider, turns on servers or reads from outside.
     pub(super) fn role_needs_trust(&self, name: &Path, text: &str) -> bool {
-        let (Ok(file), Some(root)) = (yaml::parse::<File>("", text), self.place.home_project()) else { return false };
-        let reads_outside =
-            self.prompt_path(&root.join(name), &file).is_some_and(|it| it.exists() && inside(&it, root).is_none());
+        let Ok(file) = yaml::parse::<RoleFile>("", text) else { return false };
+        let Some(root) = self.place.home_project() else { return false };
+        let reads_outside = self
+            .prompt_path(&root.join(name), &file)
+            .is_some_and(|prompt| prompt.exists() && inside(&prompt, root).is_none());
         file.model.is_some() || file.mcp.is_some_and(|servers| !servers.is_empty()) || reads_outside
     }
 }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use ignore::WalkBuilder;
 use serde::{Deserialize, Serialize};
+use ws_log::clip;
 
 use super::{Library, inside, read, yaml};
-use crate::tools::clip;
 
 const FILE: &str = "SKILL.md";
-/// In a project and in the home folder alike.
+/// Skills are kept in these, in a project and in the home folder alike.
 const FOLDERS: &[&str] = &[
     ".agents/skills",
     ".claude/skills",
@@ -20,8 +20,8 @@ const FOLDERS: &[&str] = &[
     ".opencode/skills",
     ".config/opencode/skills",
 ];
-/// The manual, as a skill.
-const OWN: &str = "ws";
+/// The name of the skill that is the manual.
+const MANUAL: &str = "ws";
 const MAX_DEPTH: usize = 6;
 /// Every conversation starts with this search, so in a very large project it gives up.
 const MAX_ENTRIES: usize = 20_000;
@@ -31,7 +31,7 @@ const MAX_DESCRIPTION_CHARS: usize = 400;
 pub struct Skill {
     pub name: String,
     pub description: String,
-    /// `None` for the manual.
+    /// Its `SKILL.md`. The manual has none.
     pub path: Option<PathBuf>,
 }
 
@@ -42,16 +42,26 @@ struct FrontMatter {
     description: String,
 }
 
-/// Its front matter, and the rest.
-fn split(text: &str) -> (&str, &str) {
-    let parts = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
-    parts.map_or(("", text), |(front, body)| (front, body.trim_start_matches('-')))
+/// The parts of a `SKILL.md`.
+struct SkillFile<'a> {
+    front_matter: &'a str,
+    body: &'a str,
+}
+
+fn split(text: &str) -> SkillFile<'_> {
+    match text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---")) {
+        Some((front_matter, rest)) => SkillFile { front_matter, body: rest.trim_start_matches('-') },
+        None => SkillFile { front_matter: "", body: text },
+    }
 }
 
 fn describe(path: PathBuf, problems: &mut Vec<String>) -> Result<Skill> {
     let text = read(&path)?.unwrap_or_default();
-    let front = yaml::parse::<FrontMatter>(&path.display().to_string(), split(&text).0);
-    let front = front.map_err(|error| problems.push(format!("{error:#}"))).unwrap_or_default();
+    let front = yaml::parse::<FrontMatter>(&path.display().to_string(), split(&text).front_matter);
+    let front = front.unwrap_or_else(|error| {
+        problems.push(format!("{error:#}"));
+        FrontMatter::default()
+    });
     let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
     let name = front.name.unwrap_or(folder).split_whitespace().collect::<Vec<_>>().join("-").to_lowercase();
     let description = clip(&front.description.split_whitespace().collect::<Vec<_>>().join(" "), MAX_DESCRIPTION_CHARS);
@@ -67,11 +77,15 @@ fn find(walk: &mut WalkBuilder) -> impl Iterator<Item = PathBuf> + use<> {
 
 impl Library {
     pub fn persons_skill_folders(&self) -> Vec<PathBuf> {
-        let others = self.home.iter().flat_map(|home| FOLDERS.iter().map(|name| home.join(name)));
-        [self.config.join("skills")].into_iter().chain(others).filter(|folder| folder.exists()).collect()
+        let mut folders = vec![self.config.join("skills")];
+        if let Some(home) = &self.home {
+            folders.extend(FOLDERS.iter().map(|name| home.join(name)));
+        }
+        folders.retain(|folder| folder.exists());
+        folders
     }
 
-    /// With what was wrong with any. The project's come before the person's of the same name.
+    /// Finds the skills, and what was wrong with their files. The project's come before the person's of the same name.
     pub fn skills(&self) -> (Vec<Skill>, Vec<String>) {
         let all_in = |folder: PathBuf| find(WalkBuilder::new(folder).standard_filters(false).follow_links(true));
         let mut paths = Vec::new();
@@ -82,11 +96,13 @@ impl Library {
         }
         paths.extend(self.persons_skill_folders().into_iter().flat_map(all_in));
         let description = "The manual of ws, for questions about its use and settings".into();
-        let mut skills = BTreeMap::from([(OWN.to_owned(), Skill { name: OWN.into(), description, path: None })]);
+        let mut skills = BTreeMap::from([(MANUAL.to_owned(), Skill { name: MANUAL.into(), description, path: None })]);
         let mut problems = Vec::new();
         for path in paths {
             match describe(path, &mut problems) {
-                Ok(skill) => _ = skills.entry(skill.name.clone()).or_insert(skill),
+                Ok(skill) => {
+                    skills.entry(skill.name.clone()).or_insert(skill);
+                }
                 Err(error) => problems.push(format!("{error:#}")),
             }
         }
@@ -106,16 +122,22 @@ impl Library {
         let folder = path.parent().unwrap_or(path).canonicalize()?;
         let Some(file) = file else {
             let text = read(path)?.unwrap_or_default();
-            return Ok(format!("<skill name={:?} folder={folder:?}>\n{}\n</skill>", skill.name, split(&text).1.trim()));
+            return Ok(format!(
+                "<skill name={:?} folder={folder:?}>\n{}\n</skill>",
+                skill.name,
+                split(&text).body.trim()
+            ));
         };
-        let text = inside(&folder.join(file), &folder).map(|path| read(&path)).transpose()?.flatten();
-        text.with_context(|| format!("the skill has no file {file:?}"))
+        let missing = || format!("the skill has no file {file:?}");
+        let real = inside(&folder.join(file), &folder).with_context(missing)?;
+        read(&real)?.with_context(missing)
     }
 
     fn manual_page(&self, file: &str) -> Result<String> {
         let wanted = file.trim_start_matches("docs/").trim_end_matches(".md");
         let names = || self.manual.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
         let page = self.manual.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        Ok(page.with_context(|| format!("the manual has no such page; it has {}", names()))?.1.into())
+        let (_, text) = page.with_context(|| format!("the manual has no such page; it has {}", names()))?;
+        Ok(text.to_string())
     }
 }

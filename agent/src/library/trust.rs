@@ -1,22 +1,23 @@
 //! Trust is by content: `ws` keeps a copy of what the person agreed to, and uses a file only while it is the same.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use ws_sys::files::{private_folder, write_atomically};
 
-use super::Library;
+use super::{Library, MCP_FILE, roles, workflows};
+use crate::files::sha256;
 
 /// These can hold anything, so they always need trust.
-const GUARDED: &[&str] = &[".agents/config.toml", crate::mcp::PROJECT_FILE];
+const GUARDED: &[&str] = &[".agents/config.toml", MCP_FILE];
 
-/// One project's copies.
+/// The folder of one project's copies.
 #[derive(Clone)]
 pub struct Trust(pub PathBuf);
 
 impl Trust {
     fn copy_of(&self, name: &Path) -> PathBuf {
-        self.0.join(crate::sha256(name.as_os_str().as_bytes()))
+        self.0.join(sha256(ws_sys::paths::as_bytes(name)))
     }
 
     pub fn covers(&self, name: &Path, text: &str) -> bool {
@@ -29,19 +30,34 @@ impl Trust {
     }
 
     pub fn grant(&self, name: &Path, text: &str) -> Result<()> {
-        ws_pty::doorbell::private_folder(&self.0)?;
-        Ok(ws_pty::write_atomically(&self.copy_of(name), text.as_bytes())?)
+        private_folder(&self.0)?;
+        Ok(write_atomically(&self.copy_of(name), text.as_bytes())?)
     }
 }
 
 impl Library {
     /// The project's files that need trust and lack it, each by its path in the project, with its text.
     pub fn untrusted(&self) -> Vec<(PathBuf, String)> {
-        let with_text = |name: PathBuf| Some((self.project_file(&name).ok()??, name)).map(|(text, name)| (name, text));
-        let yaml = |folder| self.project_yaml(folder).into_iter().filter_map(|(_, name)| with_text(name));
-        let roles = yaml(super::roles::FOLDER).filter(|(name, text)| self.role_needs_trust(name, text));
-        let workflows = yaml(crate::workflow::FOLDER).filter(|(_, text)| crate::workflow::needs_trust(text));
-        let files = GUARDED.iter().filter_map(|name| with_text(name.into())).chain(roles).chain(workflows);
-        files.filter(|(name, text)| !self.trust.covers(name, text)).chain(self.withheld_imports()).collect()
+        let mut untrusted = Vec::new();
+        let mut consider = |name: PathBuf, needs_trust: &dyn Fn(&Path, &str) -> bool| {
+            // A file that cannot be read cannot be used either, and using it reports why.
+            if let Ok(Some(text)) = self.project_file(&name)
+                && needs_trust(&name, &text)
+                && !self.trust.covers(&name, &text)
+            {
+                untrusted.push((name, text));
+            }
+        };
+        for name in GUARDED {
+            consider(name.into(), &|_, _| true);
+        }
+        for (_, name) in self.project_yaml(roles::FOLDER) {
+            consider(name, &|name, text| self.role_needs_trust(name, text));
+        }
+        for (_, name) in self.project_yaml(workflows::FOLDER) {
+            consider(name, &|_, text| workflows::needs_trust(text));
+        }
+        untrusted.extend(self.withheld_imports());
+        untrusted
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// The keys below these are another program's, and stay as they are.
 const VERBATIM: &[&str] = &["mcp_arguments", "inputs", "options"];
@@ -19,19 +19,22 @@ pub fn parse<T: DeserializeOwned>(file: &str, text: &str) -> Result<T> {
 
 /// A key with no value counts as left out.
 fn tidied(value: Value) -> Value {
-    let entry = |(key, value): (String, Value)| {
-        let key = key.trim().to_lowercase().replace('-', "_");
-        let value = if VERBATIM.contains(&key.as_str()) { value } else { tidied(value) };
-        (!value.is_null()).then_some((key, value))
-    };
     match value {
-        Value::Object(map) => map.into_iter().filter_map(entry).collect(),
+        Value::Object(map) => {
+            let mut tidy = Map::new();
+            for (key, value) in map.into_iter().filter(|(_, value)| !value.is_null()) {
+                let key = key.trim().to_lowercase().replace('-', "_");
+                let value = if VERBATIM.contains(&key.as_str()) { value } else { tidied(value) };
+                tidy.insert(key, value);
+            }
+            Value::Object(tidy)
+        }
         Value::Array(items) => items.into_iter().map(tidied).collect(),
         other => other,
     }
 }
 
-/// Names in lower case, from a list or from one line with commas.
+/// Reads names in lower case, from a list or from one line with commas.
 pub fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     let names: Vec<String> = match Value::deserialize(deserializer)? {
         Value::String(line) => line.split(',').map(Into::into).collect(),

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use crate::library::{self, Library};
+use crate::library::{self, Library, MCP_FILE};
 use crate::safety::sandbox::Env;
 
-pub const PROJECT_FILE: &str = ".mcp.json";
 /// A server gets these of the session's variables, and those that its definition names.
 const INHERITED: &[&str] = &[
     "HOME",
@@ -29,11 +28,13 @@ const INHERITED: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
 ];
 
+/// How to reach one MCP server, with its variables filled in.
 #[derive(Clone, PartialEq)]
 pub struct Definition {
     pub name: String,
     pub transport: Transport,
     pub cwd: PathBuf,
+    /// What the server gets of the session's variables.
     pub inherited: Env,
 }
 
@@ -44,15 +45,15 @@ pub enum Transport {
 }
 
 #[derive(Deserialize)]
-struct File {
+struct McpFile {
     #[serde(rename = "mcpServers", alias = "servers", alias = "mcpservers")]
-    servers: BTreeMap<String, Written>,
+    servers: BTreeMap<String, WrittenServer>,
 }
 
 /// Other clients add fields of their own.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Written {
+struct WrittenServer {
     #[serde(rename = "type")]
     kind: String,
     command: Option<String>,
@@ -66,9 +67,15 @@ struct Written {
 
 /// Fills in `${NAME}` and `${NAME:-default}`, once.
 fn filled(text: &str, env: &Env) -> Result<String> {
-    let (mut whole, mut rest) = (String::new(), text);
-    while let Some((before, (inner, after))) = rest.split_once("${").and_then(|(a, b)| Some((a, b.split_once('}')?))) {
-        let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
+    let mut whole = String::new();
+    let mut rest = text;
+    while let Some((before, opened)) = rest.split_once("${")
+        && let Some((inner, after)) = opened.split_once('}')
+    {
+        let (name, default) = match inner.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (inner, None),
+        };
         whole += before;
         whole += env.get(name).map(String::as_str).or(default).with_context(|| format!("{name} is not set"))?;
         rest = after;
@@ -76,7 +83,7 @@ fn filled(text: &str, env: &Env) -> Result<String> {
     Ok(whole + rest)
 }
 
-impl Written {
+impl WrittenServer {
     fn transport(self, env: &Env) -> Result<Transport> {
         ensure!(!self.kind.eq_ignore_ascii_case("sse"), "the old SSE transport is not supported; use its HTTP address");
         let fill_all =
@@ -93,34 +100,54 @@ impl Written {
     }
 }
 
+/// A file that is missing or empty has no servers.
+fn servers_in(path: &Path, text: Option<String>) -> Result<BTreeMap<String, WrittenServer>> {
+    let text = text.unwrap_or_default();
+    if text.trim().is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let file: McpFile = serde_json::from_str(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    Ok(file.servers)
+}
+
 impl Library {
-    /// The person's and the project's, with what was wrong with any. The project's replace those of the same name.
+    /// Finds the MCP servers, and what was wrong with their definitions. The project's replace the person's of the same
+    /// name.
     pub fn mcp_servers(&self, env: &Env) -> (Vec<Definition>, Vec<String>) {
-        let (own, name) = (self.config.join("mcp.json"), Path::new(PROJECT_FILE));
-        let trusted = |text: String| self.trust.require(name, &text).map(|()| text);
-        let projects = self.project_file(name).and_then(|text| text.map(trusted).transpose());
-        let (mut written, mut problems) = (BTreeMap::new(), Vec::new());
-        for (path, text) in [(own.as_path(), library::read(&own)), (name, projects)] {
-            let parse = |text: String| {
-                serde_json::from_str::<File>(&text).map_err(|error| anyhow!("{}: {error}", path.display()))
-            };
-            match text.and_then(|text| text.filter(|text| !text.trim().is_empty()).map(parse).transpose()) {
-                Ok(file) => written.extend(file.into_iter().flat_map(|file| file.servers)),
+        let mut written = BTreeMap::new();
+        let mut problems = Vec::new();
+        for servers in [self.persons_servers(), self.projects_servers()] {
+            match servers {
+                Ok(servers) => written.extend(servers),
                 Err(error) => problems.push(format!("{error:#}")),
             }
         }
-        let inherited =
-            || INHERITED.iter().filter_map(|name| Some((name.to_string(), env.get(*name)?.clone()))).collect();
+        let inherited: Env =
+            INHERITED.iter().filter_map(|name| Some((name.to_string(), env.get(*name)?.clone()))).collect();
         let cwd = self.place.project.as_ref().unwrap_or(&self.place.cwd);
         let mut definitions = Vec::new();
         for (name, server) in written.into_iter().filter(|(_, server)| !server.disabled) {
             match server.transport(env) {
                 Ok(transport) => {
-                    definitions.push(Definition { name, transport, cwd: cwd.clone(), inherited: inherited() })
+                    definitions.push(Definition { name, transport, cwd: cwd.clone(), inherited: inherited.clone() });
                 }
                 Err(error) => problems.push(format!("the MCP server {name} cannot start: {error:#}")),
             }
         }
         (definitions, problems)
+    }
+
+    fn persons_servers(&self) -> Result<BTreeMap<String, WrittenServer>> {
+        let path = self.config.join("mcp.json");
+        servers_in(&path, library::read(&path)?)
+    }
+
+    fn projects_servers(&self) -> Result<BTreeMap<String, WrittenServer>> {
+        let name = Path::new(MCP_FILE);
+        let text = self.project_file(name)?;
+        if let Some(text) = &text {
+            self.trust.require(name, text)?;
+        }
+        servers_in(name, text)
     }
 }

@@ -1,6 +1,5 @@
-//! One MCP server, and the task that holds its connection and its process.
+//! One MCP server, and the task that holds its connection.
 
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,28 +11,29 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{Peer, RoleClient, ServiceExt};
 use serde_json::{Map, Value};
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout, timeout_at};
+use tracing::{debug, warn};
+use ws_log::event::ToolSpec;
 
+use super::process::Process;
 use super::{Definition, PREFIX, Transport};
-use crate::event::ToolSpec;
 use crate::provider::{Clients, Proxies};
 
 /// A prompt waits this long for a server that is starting, and then goes without it.
-const PROMPT_PATIENCE: Duration = Duration::from_secs(4);
-/// `npx` may have to fetch it first.
-const START_PATIENCE: Duration = Duration::from_secs(60);
-const CALL_PATIENCE: Duration = Duration::from_secs(600);
-const IDLE_LIFE: Duration = Duration::from_secs(1800);
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
-const STDERR_BYTES: usize = 600;
+const PROMPT_TIMEOUT: Duration = Duration::from_secs(4);
+/// `npx` may have to fetch the server first.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const CALL_TIMEOUT: Duration = Duration::from_secs(600);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
+/// A shorter value could well be an ordinary word of an error.
+const MIN_SECRET_BYTES: usize = 8;
 const MAX_NAME_BYTES: usize = 64;
 
 pub struct Tool {
-    /// As the model knows it.
+    /// The tool as the model knows it.
     pub spec: ToolSpec,
+    /// Its name on the server.
     pub name: String,
     pub is_read_only: bool,
 }
@@ -58,26 +58,11 @@ pub struct Server {
 /// Providers take only short, plain names.
 pub(crate) fn plain_name(server: &str, tool: &str) -> String {
     let whole = format!("{PREFIX}{server}__{tool}");
-    let plain = whole.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_");
+    let plain = whole.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
     if plain == whole && plain.len() <= MAX_NAME_BYTES {
         return plain;
     }
-    format!("{:.55}_{:.8}", plain, crate::sha256(whole.as_bytes()))
-}
-
-async fn keep_tail(mut stderr: ChildStderr) -> String {
-    let mut tail = Vec::new();
-    while let Ok(1..) = (&mut stderr).take(4096).read_buf(&mut tail).await {
-        tail.drain(..tail.len().saturating_sub(STDERR_BYTES));
-    }
-    String::from_utf8_lossy(&tail).trim().into()
-}
-
-/// Ends the server's group once our end of a pipe closes, as it does even on `kill -9`.
-fn watch_over(server: &Child) -> Result<Child> {
-    let mut watchdog = Command::new("/bin/sh");
-    watchdog.args(["-c", "read _; kill -KILL 0"]).process_group(server.id().context("it has ended")? as i32);
-    Ok(watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
+    format!("{:.55}_{:.8}", plain, crate::files::sha256(whole.as_bytes()))
 }
 
 impl Server {
@@ -86,24 +71,23 @@ impl Server {
             Transport::Http { url, .. } => Some(clients.get(url, Proxies::from_env(&definition.inherited))),
             Transport::Stdio { .. } => None,
         };
-        let (state, now) = (watch::Sender::new(State::Starting), Instant::now());
+        let state = watch::Sender::new(State::Starting);
+        let now = Instant::now();
         let server = Arc::new(Self { definition, state, started: now, used: Mutex::new(now), stop: Notify::new() });
-        tokio::spawn(server.clone().live(client));
+        tokio::spawn(server.clone().run(client));
         server
     }
 
-    async fn live(self: Arc<Self>, client: Option<Result<reqwest::Client>>) {
-        let (mut child, mut watchdog, mut stderr, mut retirement) =
-            (None, None, None, std::pin::pin!(self.retirement()));
+    /// Keeps the connection until the server retires. One that fails stays failed until then, and is not started again.
+    async fn run(self: Arc<Self>, client: Option<Result<reqwest::Client>>) {
+        let mut process = None;
+        let mut retirement = std::pin::pin!(self.retirement());
         let serve = async {
             let service = match client {
-                Some(client) => timeout(START_PATIENCE, self.connect(client?)).await,
+                Some(client) => timeout(START_TIMEOUT, self.connect(client?)).await,
                 None => {
-                    let process = child.insert(self.spawn()?);
-                    watchdog = Some(watch_over(process)?);
-                    stderr = process.stderr.take().map(|pipe| tokio::spawn(keep_tail(pipe)));
-                    let pipes = process.stdout.take().zip(process.stdin.take()).context("it has no pipes")?;
-                    timeout(START_PATIENCE, async { ().serve(pipes).await.context("it did not start") }).await
+                    let pipes = process.insert(Process::spawn(&self.definition)?).take_pipes()?;
+                    timeout(START_TIMEOUT, async { ().serve(pipes).await.context("it did not start") }).await
                 }
             };
             self.serve(service.ok().context("it did not answer in 60 s")??).await
@@ -112,50 +96,51 @@ impl Server {
             ended = serve => Some(ended.err().unwrap_or_else(|| anyhow!("it has ended"))),
             () = &mut retirement => None,
         };
-        if let Some(mut child) = child {
-            // Its input is closed by now, which asks it to leave.
-            _ = timeout(EXIT_PATIENCE, child.wait()).await;
-            drop(watchdog);
-            _ = child.kill().await;
-        }
+        let last_words = match process {
+            Some(process) => process.end().await,
+            None => String::new(),
+        };
         if let Some(failure) = failure {
-            let said = async { timeout(EXIT_PATIENCE, stderr?).await.ok()?.ok().filter(|said| !said.is_empty()) };
-            let said = said.await.map(|said| format!("; it said: {said}")).unwrap_or_default();
-            self.state.send_replace(State::Failed(self.without_secrets(format!("{failure:#}{said}"))));
+            // The reason can quote the server's output, so only the person is told it.
+            warn!(server = self.definition.name, "an MCP server failed");
+            let mut reason = format!("{failure:#}");
+            if !last_words.is_empty() {
+                reason += &format!("; it said: {last_words}");
+            }
+            self.state.send_replace(State::Failed(self.without_secrets(reason)));
             retirement.await;
         }
         self.state.send_replace(State::Retired);
     }
 
     /// Errors quote addresses and settings, and these words are stored.
-    fn without_secrets(&self, words: String) -> String {
-        let secrets: Vec<&str> = match &self.definition.transport {
-            Transport::Stdio { env, .. } => env.values().map(String::as_str).collect(),
+    fn without_secrets(&self, mut words: String) -> String {
+        let mut secrets: Vec<&str> = Vec::new();
+        match &self.definition.transport {
+            Transport::Stdio { env, .. } => secrets.extend(env.values().map(String::as_str)),
             Transport::Http { url, headers } => {
-                headers.values().map(String::as_str).chain(url.split('?').nth(1)).collect()
+                secrets.extend(headers.values().map(String::as_str));
+                if let Some(query) = url.split('?').nth(1) {
+                    secrets.push(query);
+                }
             }
-        };
-        secrets.into_iter().filter(|it| it.len() >= 8).fold(words, |words, secret| words.replace(secret, "[hidden]"))
+        }
+        for secret in secrets {
+            if secret.len() >= MIN_SECRET_BYTES {
+                words = words.replace(secret, "[hidden]");
+            }
+        }
+        words
     }
 
+    /// Returns once the server has been idle for too long, or is told to stop.
     async fn retirement(&self) {
         loop {
-            let deadline = *self.used.lock() + IDLE_LIFE;
+            let deadline = *self.used.lock() + IDLE_TIMEOUT;
             if deadline <= Instant::now() || timeout_at(deadline, self.stop.notified()).await.is_ok() {
                 return;
             }
         }
-    }
-
-    fn spawn(&self) -> Result<Child> {
-        let Definition { transport: Transport::Stdio { command, args, env }, cwd, inherited, .. } = &self.definition
-        else {
-            bail!("it has no command")
-        };
-        let program = which::which_in(command, env.get("PATH").or(inherited.get("PATH")), cwd);
-        let mut process = Command::new(program.ok().with_context(|| format!("{command} is not installed"))?);
-        process.args(args).env_clear().envs(inherited).envs(env).current_dir(cwd).process_group(0);
-        Ok(process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?)
     }
 
     async fn connect(&self, client: reqwest::Client) -> Result<RunningService<RoleClient, ()>> {
@@ -168,7 +153,7 @@ impl Server {
 
     async fn serve(&self, service: RunningService<RoleClient, ()>) -> Result<()> {
         let listed =
-            timeout(START_PATIENCE, service.list_all_tools()).await.ok().context("it did not list its tools")?;
+            timeout(START_TIMEOUT, service.list_all_tools()).await.ok().context("it did not list its tools")?;
         let tool = |tool: rmcp::model::Tool| Tool {
             spec: ToolSpec {
                 name: plain_name(&self.definition.name, &tool.name),
@@ -180,7 +165,8 @@ impl Server {
         };
         let tools = listed.context("it did not list its tools")?.into_iter().map(tool).collect();
         self.state.send_replace(State::Ready(service.peer().clone(), tools));
-        Ok(service.waiting().await.map(drop)?)
+        service.waiting().await?;
+        Ok(())
     }
 
     pub(super) fn touch(&self) {
@@ -189,17 +175,23 @@ impl Server {
 
     pub(super) async fn end(&self) {
         self.stop.notify_one();
-        _ = self.state.subscribe().wait_for(|state| matches!(state, State::Retired)).await;
+        self.wait_until(|state| matches!(state, State::Retired)).await;
+    }
+
+    async fn wait_until(&self, is_reached: impl FnMut(&State) -> bool) {
+        self.state.subscribe().wait_for(is_reached).await.expect("the server holds the sender of its own state");
     }
 
     pub(super) fn state(&self) -> State {
         self.state.borrow().clone()
     }
 
-    /// Its state once it has started, or has had its moment to.
+    /// The server's state once it has started, or has had its moment to.
     pub async fn settled(&self) -> State {
-        let mut state = self.state.subscribe();
-        _ = timeout_at(self.started + PROMPT_PATIENCE, state.wait_for(|state| !matches!(state, State::Starting))).await;
+        let started = self.wait_until(|state| !matches!(state, State::Starting));
+        if timeout_at(self.started + PROMPT_TIMEOUT, started).await.is_err() {
+            debug!(server = self.definition.name, "an MCP server is still starting");
+        }
         self.state()
     }
 
@@ -208,7 +200,7 @@ impl Server {
         let State::Ready(peer, _) = self.state() else { bail!("the MCP server {name} is not running") };
         let call = peer.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let result =
-            timeout(CALL_PATIENCE, call).await.ok().with_context(|| format!("{name} did not answer in 10 minutes"))?;
+            timeout(CALL_TIMEOUT, call).await.ok().with_context(|| format!("{name} did not answer in 10 minutes"))?;
         result.map_err(|error| anyhow!("the MCP server {name} failed: {}", self.without_secrets(error.to_string())))
     }
 }

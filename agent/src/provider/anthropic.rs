@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Map, Value, json};
+use ws_log::context::{Context, Entry};
+use ws_log::event::{Block, Call, Image, Reply, Stop, Usage};
+use ws_log::settings::Effort;
 
-use super::{Decoder, Endpoint, Failure, Model, ModelFacts, Show, Thinking, Wire};
-use crate::Progress;
-use crate::context::{Context, Entry};
-use crate::event::{Block, Call, Reply, Stop, Usage};
-use crate::image::Image;
-use crate::settings::Effort;
+use super::{
+    Decoder, Endpoint, Failure, Model, ModelFacts, OnProgress, Progress, Thinking, WireFormat, sendable_arguments,
+};
 
-pub const WIRE: Wire =
-    Wire { request, models_path: "models?limit=1000", completion, decoder: || Box::<Stream>::default() };
+pub const FORMAT: WireFormat =
+    WireFormat { request, models_path: "models?limit=1000", completion, decoder: || Box::<Stream>::default() };
 
-/// Asked for when the provider does not say what the model can write.
+/// A request asks for this many when the provider does not say what the model can write.
 const DEFAULT_OUTPUT_TOKENS: u64 = 16_000;
 const MAX_OUTPUT_TOKENS: u64 = 64_000;
 
@@ -30,20 +30,39 @@ fn request(endpoint: &Endpoint, method: Method, path: &str) -> RequestBuilder {
 }
 
 fn blocks(text: &str, images: &[Image]) -> Vec<Value> {
-    let image = |it: &Image| json!({"type": "image", "source": {"type": "base64", "media_type": it.media_type, "data": it.data}});
-    [json!({"type": "text", "text": text})].into_iter().chain(images.iter().map(image)).collect()
+    let mut blocks = vec![json!({"type": "text", "text": text})];
+    for image in images {
+        let source = json!({"type": "base64", "media_type": image.media_type, "data": image.data});
+        blocks.push(json!({"type": "image", "source": source}));
+    }
+    blocks
+}
+
+/// The roles have to alternate, so the blocks that one has in a row are one message.
+struct Message {
+    role: &'static str,
+    content: Vec<Value>,
+}
+
+impl From<Message> for Value {
+    /// `json!` would copy the content.
+    fn from(message: Message) -> Self {
+        Self::from_iter([("role", Self::from(message.role)), ("content", message.content.into())])
+    }
 }
 
 fn messages(model: &Model, context: &Context) -> Value {
-    let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
+    let mut messages: Vec<Message> = Vec::new();
     let mut push = |role, block| match messages.last_mut() {
-        Some((last, blocks)) if *last == role => blocks.push(block),
-        _ => messages.push((role, vec![block])),
+        Some(last) if last.role == role => last.content.push(block),
+        _ => messages.push(Message { role, content: vec![block] }),
     };
     for entry in &context.entries {
         let (reply, results) = match entry {
             Entry::User(said) => {
-                blocks(&said.text, &said.images).into_iter().for_each(|block| push("user", block));
+                for block in blocks(&said.text, &said.images) {
+                    push("user", block);
+                }
                 continue;
             }
             Entry::Assistant(reply, results) => (reply, results),
@@ -56,13 +75,15 @@ fn messages(model: &Model, context: &Context) -> Value {
                 }
                 Block::Thinking { .. } => {}
                 Block::Call(call) => {
-                    let (id, input) = (safe_id(&call.id), super::sendable_arguments(call));
+                    let id = safe_id(&call.id);
+                    let input = sendable_arguments(call);
                     push("assistant", json!({"type": "tool_use", "id": id, "name": call.name, "input": input}));
                 }
             }
         }
         for result in results {
-            let (id, is_error) = (safe_id(&result.call_id), result.is_error);
+            let id = safe_id(&result.call_id);
+            let is_error = result.is_error;
             let content = if result.images.is_empty() {
                 json!(result.output)
             } else {
@@ -71,10 +92,7 @@ fn messages(model: &Model, context: &Context) -> Value {
             push("user", json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error}));
         }
     }
-    let message = |(role, content): (&str, Vec<Value>)| {
-        Value::from_iter([("role", Value::from(role)), ("content", content.into())])
-    };
-    messages.into_iter().map(message).collect()
+    messages.into()
 }
 
 fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBuilder {
@@ -111,7 +129,9 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
     }
     let mut betas = Vec::new();
     // Thinking is bound to all that came before it, and would be refused now that this has changed.
-    if let Some(thinking) = body.get_mut("thinking").filter(|_| context.is_rebased) {
+    if context.is_rebased
+        && let Some(thinking) = body.get_mut("thinking")
+    {
         thinking["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
         betas.push("thinking-binding-controls-2026-08-01");
     }
@@ -145,7 +165,7 @@ impl Stream {
 }
 
 impl Decoder for Stream {
-    fn feed(&mut self, data: &str, show: Show) -> Result<bool, Failure> {
+    fn feed(&mut self, data: &str, show: OnProgress) -> Result<bool, Failure> {
         let event: Value = serde_json::from_str(data).unwrap_or_default();
         let index = event["index"].as_u64().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {
@@ -187,14 +207,21 @@ impl Decoder for Stream {
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {
+        if !self.is_complete {
+            return None;
+        }
         let block = |raw: Value| {
             let field = |name: &str| raw[name].as_str().unwrap_or_default().to_owned();
             match raw["type"].as_str()? {
                 "text" => Some(Block::Text(field("text"))),
                 "thinking" | "redacted_thinking" => Some(Block::Thinking { text: field("thinking"), raw }),
                 "tool_use" => {
-                    let streamed = Some(field("partial_json")).filter(|json| !json.is_empty());
-                    let arguments = streamed.or(raw.get("input").map(Value::to_string)).unwrap_or_default();
+                    let mut arguments = field("partial_json");
+                    if arguments.is_empty()
+                        && let Some(input) = raw.get("input")
+                    {
+                        arguments = input.to_string();
+                    }
                     Some(Block::Call(Call { id: field("id"), name: field("name"), arguments, ..Call::default() }))
                 }
                 _ => None,
@@ -204,9 +231,9 @@ impl Decoder for Stream {
         let cached = count("cache_read_input_tokens");
         let cache_written = count("cache_creation_input_tokens");
         let input = count("input_tokens").saturating_add(cached).saturating_add(cache_written);
-        let usage =
-            (!self.usage.is_empty()).then_some(Usage { input, cached, cache_written, output: count("output_tokens") });
+        let output = count("output_tokens");
+        let usage = if self.usage.is_empty() { None } else { Some(Usage { input, cached, cache_written, output }) };
         let blocks = self.blocks.into_values().filter_map(block).collect();
-        self.is_complete.then_some(Reply { blocks, usage, stop: self.stop, ..Reply::default() })
+        Some(Reply { blocks, usage, stop: self.stop, ..Reply::default() })
     }
 }

@@ -1,15 +1,15 @@
 //! OpenAI's Chat Completions, as the many servers that imitate it really speak it.
 
+use std::collections::HashMap;
+
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
+use ws_log::context::{Context, Entry};
+use ws_log::event::{Block, Call, Image, NativeReply, Reply, Stop, Usage};
 
-use super::{Api, Decoder, Failure, Model, ModelFacts, Show, Wire};
-use crate::Progress;
-use crate::context::{Context, Entry};
-use crate::event::{Block, Call, Reply, Stop, Usage};
-use crate::image::Image;
+use super::{Api, Decoder, Failure, Model, ModelFacts, OnProgress, Progress, WireFormat, elements, sendable_arguments};
 
-pub const WIRE: Wire = Wire {
+pub const FORMAT: WireFormat = WireFormat {
     request: |endpoint, method, path| endpoint.with_bearer(method, &endpoint.base_url, path),
     models_path: "models",
     completion,
@@ -24,21 +24,27 @@ struct UserMessage<'a> {
 }
 
 impl UserMessage<'_> {
-    fn take(&mut self) -> Option<Value> {
+    /// Adds what has been collected to `messages`, if there is anything, and starts again.
+    fn flush(&mut self, messages: &mut Vec<Value>) {
         let Self { texts, images } = std::mem::take(self);
-        let text = Some(texts.join("\n\n")).filter(|_| !texts.is_empty())?;
+        if texts.is_empty() {
+            return;
+        }
+        let text = texts.join("\n\n");
         let content = if images.is_empty() {
-            text.into()
+            Value::from(text)
         } else {
-            let images = images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.url()}}));
-            Value::from_iter([json!({"type": "text", "text": text})].into_iter().chain(images))
+            let mut parts = vec![json!({"type": "text", "text": text})];
+            parts.extend(images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": image.url()}})));
+            Value::from(parts)
         };
-        Some(json!({"role": "user", "content": content}))
+        messages.push(json!({"role": "user", "content": content}));
     }
 }
 
 fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilder {
-    let (mut messages, mut user) = (vec![json!({"role": "system", "content": context.system})], UserMessage::default());
+    let mut messages = vec![json!({"role": "system", "content": context.system})];
+    let mut user = UserMessage::default();
     for entry in &context.entries {
         match entry {
             Entry::User(said) => {
@@ -46,17 +52,20 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
                 user.images.extend(&said.images);
             }
             Entry::Assistant(reply, results) => {
-                messages.extend(user.take().into_iter().chain([assistant_message(model, reply)]));
-                let result =
-                    results.iter().map(|it| json!({"role": "tool", "tool_call_id": it.call_id, "content": it.output}));
-                messages.extend(result);
-                // A tool's message cannot hold an image.
-                user.images.extend(results.iter().flat_map(|result| &result.images));
-                user.texts.extend((!user.images.is_empty()).then_some("<note>The images from those calls.</note>"));
+                user.flush(&mut messages);
+                messages.push(assistant_message(model, reply));
+                for result in results {
+                    messages.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": result.output}));
+                    // A tool's message cannot hold an image.
+                    user.images.extend(&result.images);
+                }
+                if !user.images.is_empty() {
+                    user.texts.push("<note>The images from those calls.</note>");
+                }
             }
         }
     }
-    messages.extend(user.take());
+    user.flush(&mut messages);
     let mut body = json!({"model": model.id, "stream": true, "stream_options": {"include_usage": true}});
     if !context.tools.is_empty() {
         body["tools"] = context.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
@@ -77,22 +86,26 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
 
 fn assistant_message(model: &Model, reply: &Reply) -> Value {
     let mut message = json!({"role": "assistant", "content": reply.text()});
-    let call = |call: &Call| {
-        let function = json!({"name": call.name, "arguments": super::sendable_arguments(call).to_string()});
-        json!({"id": call.id, "type": "function", "function": function})
-    };
-    if reply.calls().next().is_some() {
-        message["tool_calls"] = reply.calls().map(call).collect();
-    }
-    let extras = model.native(reply).unwrap_or_default().iter();
-    for (call, extra) in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten().zip(extras) {
-        if !extra.is_null() {
-            call["extra_content"] = extra.clone();
+    let extras = model.native(reply).unwrap_or_default();
+    let mut calls = Vec::new();
+    for (position, call) in reply.calls().enumerate() {
+        let function = json!({"name": call.name, "arguments": sendable_arguments(call).to_string()});
+        let mut sent = json!({"id": call.id, "type": "function", "function": function});
+        if let Some(extra) = extras.get(position).filter(|extra| !extra.is_null()) {
+            sent["extra_content"] = extra.clone();
         }
+        calls.push(sent);
     }
-    for block in reply.blocks.iter().filter(|_| model.is_same_provider(reply)) {
-        if let Block::Thinking { raw, .. } = block {
-            for field in ["reasoning_content", "reasoning_details"].into_iter().filter(|field| !raw[field].is_null()) {
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+    }
+    if !model.is_same_provider(reply) {
+        return message;
+    }
+    for block in &reply.blocks {
+        let Block::Thinking { raw, .. } = block else { continue };
+        for field in ["reasoning_content", "reasoning_details"] {
+            if !raw[field].is_null() {
                 message[field] = raw[field].clone();
             }
         }
@@ -104,10 +117,14 @@ fn assistant_message(model: &Model, reply: &Reply) -> Value {
 struct Stream {
     text: String,
     thinking: String,
-    /// The server used `reasoning_content`, and so may insist on getting it back.
+    /// Whether the server used `reasoning_content`, and so may insist on getting it back.
     returns_thinking: bool,
     details: Vec<Value>,
-    calls: Vec<(Option<u64>, Call)>,
+    calls: Vec<Call>,
+    /// The place among `calls` of the latest call with each index.
+    by_index: HashMap<u64, usize>,
+    /// The place of the latest call with each index and id. Every call is also listed as having no index.
+    by_id: HashMap<(Option<u64>, String), usize>,
     /// Gemini's signatures, by the place of their call.
     extras: Vec<Value>,
     usage: Option<Usage>,
@@ -115,27 +132,45 @@ struct Stream {
 }
 
 impl Stream {
+    /// The place of the call that a fragment belongs to, unless it starts one.
+    ///
     /// Servers omit or reuse `index`, so a new id, or a name after whole arguments, also starts a call.
-    fn add_fragment(&mut self, fragment: &Value, show: Show) {
-        let index = fragment["index"].as_u64();
-        let [id, name] = [&fragment["id"], &fragment["function"]["name"]].map(|text| text.as_str().unwrap_or_default());
-        let continues = |(at, call): &(Option<u64>, Call)| {
-            (index.is_none() || *at == index) && (id.is_empty() || call.id.is_empty() || call.id == id)
+    fn continued_call(&self, index: Option<u64>, id: &str, name: &str) -> Option<usize> {
+        let latest = match index {
+            Some(index) => *self.by_index.get(&index)?,
+            None => self.calls.len().checked_sub(1)?,
         };
-        let is_whole = |call: &Call| serde_json::from_str::<Value>(&call.arguments).is_ok();
-        let starts_anew = |call: &Call| !name.is_empty() && id.is_empty() && is_whole(call);
-        let position = self.calls.iter().rposition(continues).filter(|at| !starts_anew(&self.calls[*at].1));
-        let position = position.unwrap_or_else(|| {
-            self.calls.push((index, Call::default()));
-            self.calls.len() - 1
-        });
+        let call = &self.calls[latest];
+        if id.is_empty() {
+            let starts_anew = !name.is_empty() && serde_json::from_str::<Value>(&call.arguments).is_ok();
+            return if starts_anew { None } else { Some(latest) };
+        }
+        if call.id.is_empty() || call.id == id {
+            return Some(latest);
+        }
+        self.by_id.get(&(index, id.into())).copied()
+    }
+
+    fn add_fragment(&mut self, fragment: &Value, show: OnProgress) {
+        let index = fragment["index"].as_u64();
+        let id = fragment["id"].as_str().unwrap_or_default();
+        let name = fragment["function"]["name"].as_str().unwrap_or_default();
+        let position = self.continued_call(index, id, name).unwrap_or(self.calls.len());
+        if position == self.calls.len() {
+            self.calls.push(Call::default());
+            if let Some(index) = index {
+                self.by_index.insert(index, position);
+            }
+        }
         if let Some(extra) = fragment.get("extra_content") {
             self.extras.resize(self.calls.len(), Value::Null);
             self.extras[position] = extra.clone();
         }
-        let call = &mut self.calls[position].1;
-        if call.id.is_empty() {
+        let call = &mut self.calls[position];
+        if call.id.is_empty() && !id.is_empty() {
             call.id = id.into();
+            self.by_id.insert((index, id.into()), position);
+            self.by_id.insert((None, id.into()), position);
         }
         if call.name.is_empty() {
             call.name = name.into();
@@ -150,13 +185,14 @@ impl Stream {
 }
 
 impl Decoder for Stream {
-    fn feed(&mut self, data: &str, show: Show) -> Result<bool, Failure> {
+    fn feed(&mut self, data: &str, show: OnProgress) -> Result<bool, Failure> {
         if data.trim() == "[DONE]" {
             self.stop.get_or_insert_default();
             return Ok(true);
         }
         let chunk: Value = serde_json::from_str(data).unwrap_or_default();
-        let (choice, usage) = (&chunk["choices"][0], &chunk["usage"]);
+        let choice = &chunk["choices"][0];
+        let usage = &chunk["usage"];
         if !chunk["error"].is_null() || choice["finish_reason"] == "error" {
             return Err(Failure::InStream(data.into()));
         }
@@ -173,12 +209,14 @@ impl Decoder for Stream {
             self.thinking += piece;
             show(Progress::Thinking(piece));
         }
-        self.details.extend(delta["reasoning_details"].as_array().into_iter().flatten().cloned());
+        self.details.extend(elements(&delta["reasoning_details"]).cloned());
         if let Some(piece) = delta["content"].as_str() {
             self.text += piece;
             show(Progress::Text(piece));
         }
-        delta["tool_calls"].as_array().into_iter().flatten().for_each(|fragment| self.add_fragment(fragment, show));
+        for fragment in elements(&delta["tool_calls"]) {
+            self.add_fragment(fragment, show);
+        }
         match choice["finish_reason"].as_str() {
             None | Some("") => {}
             Some("length") => self.stop = Some(Stop::OutputLimit),
@@ -191,15 +229,15 @@ impl Decoder for Stream {
     fn finish(self: Box<Self>) -> Option<Reply> {
         let mut blocks = Vec::new();
         if !self.thinking.is_empty() || !self.details.is_empty() {
-            let raw = json!({
-                "reasoning_content": self.returns_thinking.then_some(&self.thinking),
-                "reasoning_details": (!self.details.is_empty()).then_some(&self.details),
-            });
+            let content = if self.returns_thinking { json!(self.thinking) } else { Value::Null };
+            let details = if self.details.is_empty() { Value::Null } else { Value::Array(self.details) };
+            let raw = json!({"reasoning_content": content, "reasoning_details": details});
             blocks.push(Block::Thinking { text: self.thinking, raw });
         }
         blocks.push(Block::Text(self.text));
-        blocks.extend(self.calls.into_iter().map(|(_, call)| Block::Call(call)));
-        let native = (!self.extras.is_empty()).then_some((Api::Chat, self.extras));
+        blocks.extend(self.calls.into_iter().map(Block::Call));
+        let native =
+            if self.extras.is_empty() { None } else { Some(NativeReply { api: Api::Chat, items: self.extras }) };
         Some(Reply { blocks, usage: self.usage, stop: self.stop?, native, ..Reply::default() })
     }
 }

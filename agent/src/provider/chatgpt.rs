@@ -15,18 +15,18 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use uuid::Uuid;
+use ws_log::event::{Millis, now};
 
 use super::http;
-use crate::event::{Millis, now};
 
 pub const ISSUER: &str = "https://auth.openai.com";
 const RESOURCE: &str = "https://api.openai.com/v1";
 const NEEDED_SCOPE: &str = "chatgpt.tokens.use.direct";
 const SCOPES: &str = "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct";
-/// Stands in at the first sign-in, whose callback brings the real id.
+/// This id stands in at the first sign-in, whose callback brings the real id.
 const FIRST_CLIENT: &str = "dynamic_agent_client";
 const CALLBACK: &str = "/auth/callback";
-const PATIENCE: Duration = Duration::from_secs(600);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const REFRESH_MARGIN: Millis = 5 * 60_000;
 
@@ -37,7 +37,7 @@ pub struct Login {
     host_id: String,
     client_id: String,
     pub access_token: String,
-    /// Each one works once.
+    /// A refresh token works only once.
     pub refresh_token: String,
     expires_at: Millis,
 }
@@ -45,7 +45,7 @@ pub struct Login {
 /// A sign-in that waits for the browser.
 pub struct Attempt {
     pub url: String,
-    /// With no tokens yet, if this is the first.
+    /// The login that this renews. At a first sign-in it has no tokens yet.
     pub login: Login,
     listener: TcpListener,
     redirect: String,
@@ -79,8 +79,11 @@ impl Attempt {
             refresh_token: String::new(),
             expires_at: 0,
         });
-        let (state, nonce, verifier) = (secret(), secret(), secret());
-        let query = [
+        let state = secret();
+        let nonce = secret();
+        let verifier = secret();
+        let challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()));
+        let mut query = vec![
             ("response_type", "code"),
             ("client_id", &login.client_id),
             ("redirect_uri", &redirect),
@@ -88,40 +91,45 @@ impl Attempt {
             ("resource", RESOURCE),
             ("state", &state),
             ("nonce", &nonce),
-            ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()))),
+            ("code_challenge", &challenge),
             ("code_challenge_method", "S256"),
             ("ext_agent_host_id", &login.host_id),
         ];
-        let hint = (login.client_id == FIRST_CLIENT).then_some(("agent_name_hint", "ws"));
-        let url =
-            Url::parse_with_params(&format!("{issuer}/api/accounts/authorize"), query.into_iter().chain(hint))?.into();
+        if login.client_id == FIRST_CLIENT {
+            query.push(("agent_name_hint", "ws"));
+        }
+        let url = Url::parse_with_params(&format!("{issuer}/api/accounts/authorize"), query)?.into();
         Ok(Self { url, listener, login, redirect, state, nonce, verifier })
     }
 
     pub async fn finish(self, client: &Client) -> Result<Login> {
-        let waiting = tokio::time::timeout(PATIENCE, self.await_callback());
-        let (mut browser, mut query) = waiting.await.ok().context("the sign-in was not finished in 10 minutes")??;
-        let result = async {
-            if let Some(error) = query.get("error_description").or(query.get("error")) {
-                bail!("ChatGPT refused the sign-in: {error}");
-            }
-            let mut login = self.login.clone();
-            login.client_id = query.remove("client_id").unwrap_or(login.client_id);
-            let code = query.remove("code").context("the sign-in brought no code")?;
-            let grant = [("code", &*code), ("redirect_uri", &self.redirect), ("code_verifier", &self.verifier)];
-            let tokens = login.exchange(client, "authorization_code", &grant).await?;
-            self.verify(client, &login, tokens.id_token.as_deref().unwrap_or_default())
-                .await
-                .context("the ID token is not valid")?;
-            let is_granted = tokens.scope.is_some_and(|scopes| scopes.split(' ').any(|scope| scope == NEEDED_SCOPE));
-            ensure!(is_granted, "this account did not let ws use its ChatGPT plan");
-            Ok(login)
-        };
-        let result = result.await;
+        let waiting = tokio::time::timeout(SIGN_IN_TIMEOUT, self.await_callback());
+        let (mut browser, query) = waiting.await.ok().context("the sign-in was not finished in 10 minutes")??;
+        let result = self.redeem(client, query).await;
         let words =
             if result.is_ok() { "You are signed in. Go back to ws." } else { "The sign-in failed. ws says why." };
-        _ = browser.write_all(format!("HTTP/1.0 200 OK\r\ncontent-type: text/plain\r\n\r\n{words}\n").as_bytes()).await;
+        let page = format!("HTTP/1.0 200 OK\r\ncontent-type: text/plain\r\n\r\n{words}\n");
+        if let Err(error) = browser.write_all(page.as_bytes()).await {
+            tracing::debug!(%error, "the browser left before the end of a sign-in");
+        }
         result
+    }
+
+    /// Exchanges the code that the browser brought for tokens.
+    async fn redeem(&self, client: &Client, mut query: HashMap<String, String>) -> Result<Login> {
+        if let Some(error) = query.get("error_description").or(query.get("error")) {
+            bail!("ChatGPT refused the sign-in: {error}");
+        }
+        let mut login = self.login.clone();
+        login.client_id = query.remove("client_id").unwrap_or(login.client_id);
+        let code = query.remove("code").context("the sign-in brought no code")?;
+        let grant = [("code", &*code), ("redirect_uri", &self.redirect), ("code_verifier", &self.verifier)];
+        let tokens = login.exchange(client, "authorization_code", &grant).await?;
+        let id_token = tokens.id_token.as_deref().unwrap_or_default();
+        self.verify(client, &login, id_token).await.context("the ID token is not valid")?;
+        let is_granted = tokens.scope.is_some_and(|scopes| scopes.split(' ').any(|scope| scope == NEEDED_SCOPE));
+        ensure!(is_granted, "this account did not let ws use its ChatGPT plan");
+        Ok(login)
     }
 
     /// Browsers open connections that they never use, and any page can send one to a port.
@@ -129,7 +137,10 @@ impl Attempt {
         let mut visitors = tokio::task::JoinSet::new();
         loop {
             tokio::select! {
-                accepted = self.listener.accept() => drop(visitors.spawn(read_callback(accepted?.0))),
+                accepted = self.listener.accept() => {
+                    let (stream, _) = accepted?;
+                    visitors.spawn(read_callback(stream));
+                }
                 Some(Ok(Some((stream, query)))) = visitors.join_next() => if query.get("state") == Some(&self.state) {
                     return Ok((stream, query));
                 },
@@ -175,7 +186,8 @@ impl Login {
     pub async fn refreshed(mut self, client: &Client) -> Result<Self> {
         let token = self.refresh_token.clone();
         let renewed = self.exchange(client, "refresh_token", &[("refresh_token", &token)]).await;
-        renewed.context("cannot renew the ChatGPT sign-in; /provider signs in again").map(|_| self)
+        renewed.context("cannot renew the ChatGPT sign-in; /provider signs in again")?;
+        Ok(self)
     }
 
     async fn exchange(&mut self, client: &Client, kind: &str, grant: &[(&str, &str)]) -> Result<Tokens> {

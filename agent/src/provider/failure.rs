@@ -29,7 +29,7 @@ const BAD_REQUEST: &[&str] =
 
 /// What is wrong with a request that could be made to fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unfit {
+pub enum Rejection {
     #[error("use /compact, /rewind or /model")]
     TooLong,
     #[error("the model takes no images")]
@@ -47,10 +47,16 @@ pub enum Failure {
     },
     /// An error event in a stream that began well, as its JSON.
     InStream(String),
+    /// The stream ended before the reply did.
     Cut,
     Stalled(Duration),
     /// Trying again would give the same.
     Refused(String),
+}
+
+pub struct RateLimit {
+    /// The pause that the provider asks for.
+    pub retry_after: Option<Duration>,
 }
 
 fn mentions(body: &str, fragments: &[&str]) -> bool {
@@ -58,44 +64,53 @@ fn mentions(body: &str, fragments: &[&str]) -> bool {
 }
 
 impl Failure {
-    pub fn unfit(&self) -> Option<Unfit> {
+    pub fn rejection(&self) -> Option<Rejection> {
         match self {
-            Self::Status { status: 413, .. } => Some(Unfit::TooLong),
+            Self::Status { status: 413, .. } => Some(Rejection::TooLong),
             Self::Status { status: 429, .. } => None,
-            Self::Status { body, .. } | Self::InStream(body) if mentions(body, OVERFLOW) => Some(Unfit::TooLong),
+            Self::Status { body, .. } | Self::InStream(body) if mentions(body, OVERFLOW) => Some(Rejection::TooLong),
             Self::Status { status: 400 | 404 | 422 | 500, body, .. } if mentions(body, NO_IMAGES) => {
-                Some(Unfit::Images)
+                Some(Rejection::Images)
             }
             _ => None,
         }
     }
 
-    /// Set for a rate limit, with the pause that the provider asks for.
-    pub fn rate_limit(&self) -> Option<Option<Duration>> {
+    pub fn rate_limit(&self) -> Option<RateLimit> {
         match self {
             Self::Status { body, .. } | Self::InStream(body) if mentions(body, OUT_OF_CREDIT) => None,
-            Self::Status { status: 429, retry_after, should_retry: None | Some(true), .. } => Some(*retry_after),
-            Self::InStream(body) if super::tells_of_rate_limit(body) => Some(None),
+            Self::Status { status: 429, retry_after, should_retry: None | Some(true), .. } => {
+                Some(RateLimit { retry_after: *retry_after })
+            }
+            Self::InStream(body) if super::tells_of_rate_limit(body) => Some(RateLimit { retry_after: None }),
             _ => None,
         }
     }
 
     /// How long to wait after failed attempt number `attempt`, or `None` to give up.
     pub fn retry_delay(&self, attempt: u32) -> Option<Duration> {
-        let (attempts, asked) = match self {
-            _ if self.unfit().is_some() => return None,
+        if self.rejection().is_some() {
+            return None;
+        }
+        let mut asked = None;
+        let attempts = match self {
             Self::Status { body, .. } | Self::InStream(body) if mentions(body, OUT_OF_CREDIT) => return None,
             Self::Status { status, retry_after, should_retry, .. } => {
                 let is_passing = should_retry.unwrap_or(matches!(status, 408 | 409 | 429 | 500..));
-                (if is_passing { MAX_ATTEMPTS } else { 0 }, *retry_after)
+                if !is_passing {
+                    return None;
+                }
+                asked = *retry_after;
+                MAX_ATTEMPTS
             }
             Self::InStream(body) if mentions(body, BAD_REQUEST) => return None,
-            Self::InStream(_) | Self::Cut => (MAX_ATTEMPTS, None),
-            Self::Unreachable(_) | Self::Stalled(_) => (MAX_HOPELESS_ATTEMPTS, None),
+            Self::InStream(_) | Self::Cut => MAX_ATTEMPTS,
+            Self::Unreachable(_) | Self::Stalled(_) => MAX_HOPELESS_ATTEMPTS,
             Self::Refused(_) => return None,
         };
         let backoff = Duration::from_millis(250 << attempt.min(5)).mul_f64(1.0 - fastrand::f64() / 4.0);
-        Some(asked.unwrap_or(backoff)).filter(|delay| attempt < attempts && *delay <= MAX_DELAY)
+        let delay = asked.unwrap_or(backoff);
+        if attempt < attempts && delay <= MAX_DELAY { Some(delay) } else { None }
     }
 
     pub fn describe(&self, provider: &str, base_url: &str) -> String {
@@ -104,14 +119,14 @@ impl Failure {
             Self::Status { status: status @ (401 | 403), body, .. } => {
                 format!(
                     "{provider} did not accept the API key ({status}): {}. Set a new key with /provider",
-                    words(body)
+                    message_in(body)
                 )
             }
-            Self::Status { body, .. } | Self::InStream(body) if self.unfit() == Some(Unfit::TooLong) => {
-                format!("the conversation is too long for this model: {}", words(body))
+            Self::Status { body, .. } | Self::InStream(body) if self.rejection() == Some(Rejection::TooLong) => {
+                format!("the conversation is too long for this model: {}", message_in(body))
             }
-            Self::Status { status, body, .. } => format!("{provider} answered {status}: {}", words(body)),
-            Self::InStream(body) => format!("{provider} failed in mid-reply: {}", words(body)),
+            Self::Status { status, body, .. } => format!("{provider} answered {status}: {}", message_in(body)),
+            Self::InStream(body) => format!("{provider} failed in mid-reply: {}", message_in(body)),
             Self::Cut => format!("the stream from {provider} ended before the reply did"),
             Self::Stalled(silence) => format!("{provider} sent no data for {} s", silence.as_secs()),
             Self::Refused(cause) => format!("{provider} at {base_url}: {cause}"),
@@ -120,7 +135,7 @@ impl Failure {
 }
 
 /// The human part of an error body.
-fn words(body: &str) -> String {
+fn message_in(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let message = ["/error/message", "/response/error/message", "/error", "/message", "/detail"]
         .iter()

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
 use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Response};
 
 use super::failure::Failure;
@@ -31,22 +32,28 @@ impl Proxies {
 
 /// Clients are shared, so that connections are reused and the system's certificates are read once.
 #[derive(Default)]
-pub struct Clients(Mutex<HashMap<(Proxies, bool), Client>>);
+pub struct Clients(Mutex<HashMap<ClientKey, Client>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct ClientKey {
+    proxies: Proxies,
+    uses_tls: bool,
+}
 
 impl Clients {
     pub fn get(&self, base_url: &str, proxies: Proxies) -> Result<Client> {
         let url = reqwest::Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let uses_tls = url.with_context(|| format!("{base_url:?} is not an http or https URL"))?.scheme() == "https";
-        let key = (proxies, uses_tls);
+        let key = ClientKey { proxies, uses_tls };
         if let Some(client) = self.0.lock().get(&key) {
             return Ok(client.clone());
         }
         // A redirect could carry the key to another host.
         let mut builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         builder = builder.connect_timeout(CONNECT_TIMEOUT).user_agent(concat!("ws/", env!("CARGO_PKG_VERSION")));
-        if let Some(proxy) = if uses_tls { &key.0.https } else { &key.0.http } {
+        if let Some(proxy) = if uses_tls { &key.proxies.https } else { &key.proxies.http } {
             let proxy = Proxy::all(proxy).context("the proxy in the environment is not a URL")?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&key.0.except)));
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&key.proxies.except)));
         } else if !uses_tls {
             builder = builder.tls_certs_only([]);
         }
@@ -64,12 +71,8 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     if response.status().is_success() {
         return Ok(response);
     }
-    let header = |name: &str| response.headers().get(name)?.to_str().ok();
-    let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()? * unit).ok();
-    let date = |text: &str| httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
-    let retry_after = (header("retry-after-ms").and_then(|text| seconds(text, 0.001)))
-        .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| date(text))));
-    let should_retry = header("x-should-retry").and_then(|text| text.parse().ok());
+    let retry_after = retry_after(response.headers());
+    let should_retry = header(response.headers(), "x-should-retry").and_then(|text| text.parse().ok());
     let mut body = Vec::new();
     while body.len() < MAX_ERROR_BYTES
         && let Ok(Some(chunk)) = response.chunk().await
@@ -78,4 +81,21 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     }
     let body = String::from_utf8_lossy(&body).into_owned();
     Err(Failure::Status { status: response.status().as_u16(), body, retry_after, should_retry })
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// Servers give the pause in milliseconds, in seconds or as a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let number = |text: &str, unit: f64| Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()? * unit).ok();
+    if let Some(pause) = header(headers, "retry-after-ms").and_then(|text| number(text, 0.001)) {
+        return Some(pause);
+    }
+    let text = header(headers, "retry-after")?;
+    if let Some(pause) = number(text, 1.0) {
+        return Some(pause);
+    }
+    httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok()
 }

@@ -1,4 +1,4 @@
-//! Models behind HTTP. Each wire format is one module and one entry in `wire`.
+//! Models behind HTTP. Each wire format is one module and one entry in `wire_format`.
 
 mod anthropic;
 mod chat;
@@ -9,6 +9,8 @@ mod http;
 mod listing;
 mod ollama;
 mod pauses;
+mod price;
+mod progress;
 mod responses;
 #[cfg(test)]
 mod tests;
@@ -22,40 +24,40 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
+use tracing::debug;
+use ws_log::context::Context;
+use ws_log::event::{Block, Call, Reply, Stop};
 pub use ws_log::model::{Api, ModelFacts, Thinking};
+use ws_log::settings::{Effort, Toolkit};
 
 use self::failure::Failure;
-pub(crate) use self::failure::Unfit;
+pub(crate) use self::failure::Rejection;
 pub use self::http::{Clients, Proxies};
 pub use self::pauses::{Pauses, tells_of_rate_limit};
-use crate::Progress;
-use crate::context::Context;
-use crate::event::{Block, Call, Reply, Stop};
-use crate::settings::{Effort, Toolkit};
-use crate::spend::Price;
+pub use self::price::Price;
+pub use self::progress::Progress;
 
 const STALL_NOTICE: Duration = Duration::from_secs(30);
-
 const MAX_RATE_LIMITED: Duration = Duration::from_secs(24 * 3600);
 /// More than any model writes in one reply; a server that sends more is broken.
 const MAX_STREAM_BYTES: usize = 128 << 20;
 
 /// Makes the decoder for one stream of an API.
 pub(crate) fn decoder(api: Api) -> Box<dyn Decoder> {
-    (wire(api).decoder)()
+    (wire_format(api).decoder)()
 }
 
-fn wire(api: Api) -> &'static Wire {
+fn wire_format(api: Api) -> &'static WireFormat {
     match api {
-        Api::Anthropic => &anthropic::WIRE,
-        Api::Chat => &chat::WIRE,
-        Api::Responses => &responses::WIRE,
-        Api::Gemini => &gemini::WIRE,
-        Api::Ollama => &ollama::WIRE,
+        Api::Anthropic => &anthropic::FORMAT,
+        Api::Chat => &chat::FORMAT,
+        Api::Responses => &responses::FORMAT,
+        Api::Gemini => &gemini::FORMAT,
+        Api::Ollama => &ollama::FORMAT,
     }
 }
 
-struct Wire {
+struct WireFormat {
     /// Builds a request for a path below the base URL, with the key on it.
     request: fn(&Endpoint, Method, &str) -> RequestBuilder,
     models_path: &'static str,
@@ -63,14 +65,14 @@ struct Wire {
     decoder: fn() -> Box<dyn Decoder>,
 }
 
-type Show<'a> = &'a (dyn Fn(Progress) + Sync);
+type OnProgress<'a> = &'a (dyn Fn(Progress) + Sync);
 
 /// Builds a reply from the events of one stream.
 pub(crate) trait Decoder: Send {
-    /// True when the stream has said its last word.
-    fn feed(&mut self, data: &str, show: Show) -> Result<bool, Failure>;
+    /// Returns true when the stream has said its last word.
+    fn feed(&mut self, data: &str, show: OnProgress) -> Result<bool, Failure>;
 
-    /// `None` when the stream ended before the reply did.
+    /// Returns `None` when the stream ended before the reply did.
     fn finish(self: Box<Self>) -> Option<Reply>;
 }
 
@@ -82,7 +84,7 @@ pub struct Endpoint {
     pub base_url: String,
     pub key: Option<String>,
     pub client: reqwest::Client,
-    /// The key is from "Continue with ChatGPT".
+    /// Whether the key is from "Continue with ChatGPT".
     pub is_subscription: bool,
 }
 
@@ -98,20 +100,23 @@ pub struct Model {
     pub toolkit: Toolkit,
     pub reasoning: Effort,
     pub is_fast: bool,
-    /// The same for all requests of one conversation.
+    /// This is the same for all requests of one conversation.
     pub cache_key: String,
     pub pauses: Pauses,
 }
 
 impl Endpoint {
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        (wire(self.api).request)(self, method, path)
+        (wire_format(self.api).request)(self, method, path)
     }
 
-    /// For the APIs that take the key as a bearer token.
+    /// Builds a request for the APIs that take the key as a bearer token.
     fn with_bearer(&self, method: Method, base: &str, path: &str) -> RequestBuilder {
         let request = self.client.request(method, format!("{}/{path}", base.trim_end_matches('/')));
-        self.key.iter().fold(request, RequestBuilder::bearer_auth)
+        match &self.key {
+            Some(key) => request.bearer_auth(key),
+            None => request,
+        }
     }
 
     /// Some servers quote the key in their errors, and these words are stored and shown.
@@ -120,8 +125,8 @@ impl Endpoint {
         if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) {
             message = message.replace(key, "[key]");
         }
-        match failure.unfit() {
-            Some(unfit) => anyhow::Error::new(unfit).context(message),
+        match failure.rejection() {
+            Some(rejection) => anyhow::Error::new(rejection).context(message),
             None => anyhow::Error::msg(message),
         }
     }
@@ -132,10 +137,12 @@ impl Model {
         format!("{}/{}", self.endpoint.provider, self.id)
     }
 
-    pub(crate) async fn complete(&self, context: &Context, facts: &ModelFacts, show: Show<'_>) -> Result<Reply> {
-        let request = (wire(self.endpoint.api).completion)(self, facts, context);
-        let (provider, began) = (&self.endpoint.provider, tokio::time::Instant::now());
-        let (mut attempt, mut limits) = (0, 0);
+    pub(crate) async fn complete(&self, context: &Context, facts: &ModelFacts, show: OnProgress<'_>) -> Result<Reply> {
+        let request = (wire_format(self.endpoint.api).completion)(self, facts, context);
+        let provider = &self.endpoint.provider;
+        let began = tokio::time::Instant::now();
+        let mut attempt = 0;
+        let mut limits = 0;
         loop {
             while let Some(until) = self.pauses.end_of(provider) {
                 show(Progress::Limited(format!("paused by {provider}'s rate limit")));
@@ -146,26 +153,30 @@ impl Model {
                 Ok(reply) => return Ok(self.tidy(reply)),
                 Err(failure) => failure,
             };
-            if let Some(asked) = failure.rate_limit().filter(|_| began.elapsed() < MAX_RATE_LIMITED) {
+            if let Some(limit) = failure.rate_limit()
+                && began.elapsed() < MAX_RATE_LIMITED
+            {
+                debug!(provider, "a request met a rate limit");
                 limits += 1;
-                self.pauses.begin(provider, asked, limits);
+                self.pauses.begin(provider, limit.retry_after, limits);
                 show(Progress::Started);
                 continue;
             }
             attempt += 1;
             let error = self.endpoint.explain(&failure);
             let Some(delay) = failure.retry_delay(attempt) else { return Err(error) };
+            debug!(provider, attempt, ?delay, "a request failed and will be sent again");
             show(Progress::Started);
             show(Progress::Delayed(format!("retrying: {error}")));
             tokio::time::sleep(delay).await;
         }
     }
 
-    async fn stream(&self, request: &RequestBuilder, show: Show<'_>) -> Result<Reply, Failure> {
+    async fn stream(&self, request: &RequestBuilder, show: OnProgress<'_>) -> Result<Reply, Failure> {
         let request = request
             .try_clone()
             .ok_or(Failure::Refused("the key or the address has a character that HTTP forbids".into()))?;
-        let response = self.patiently(http::send(request), show).await??;
+        let response = self.unless_stalled(http::send(request), show).await??;
         show(Progress::Accepted);
         let mut received = 0;
         let chunks = response.bytes_stream().take_while(|chunk| {
@@ -180,7 +191,7 @@ impl Model {
             _ => sse_stream::SseByteStream::new(chunks).map(|event| Some(event.ok()?.data.unwrap_or_default())).boxed(),
         };
         let mut decoder = decoder(self.endpoint.api);
-        while let Some(Some(data)) = self.patiently(events.next(), show).await? {
+        while let Some(Some(data)) = self.unless_stalled(events.next(), show).await? {
             if decoder.feed(&data, show)? {
                 break;
             }
@@ -189,7 +200,7 @@ impl Model {
     }
 
     /// Waits for `work`, saying so when it takes long and giving up when it takes too long.
-    async fn patiently<T>(&self, work: impl Future<Output = T>, show: Show<'_>) -> Result<T, Failure> {
+    async fn unless_stalled<T>(&self, work: impl Future<Output = T>, show: OnProgress<'_>) -> Result<T, Failure> {
         let mut work = std::pin::pin!(work);
         let notice = STALL_NOTICE.min(self.stall_timeout / 2);
         if let Ok(done) = tokio::time::timeout(notice, &mut work).await {
@@ -199,16 +210,22 @@ impl Model {
         tokio::time::timeout(self.stall_timeout - notice, work).await.map_err(|_| Failure::Stalled(self.stall_timeout))
     }
 
+    /// Fills in what no decoder knows, and drops what could not be sent back.
     fn tidy(&self, mut reply: Reply) -> Reply {
         reply.model = self.name();
         // The faster tiers cost more, by amounts that the table does not have.
-        reply.cost =
-            self.price.as_ref().filter(|_| !self.is_fast).zip(reply.usage).map(|(price, usage)| price.of(usage));
+        if !self.is_fast
+            && let Some(price) = &self.price
+        {
+            reply.cost = reply.usage.map(|usage| price.of(usage));
+        }
         reply.blocks.retain(|block| !matches!(block, Block::Text(text) if text.trim().is_empty()));
         if reply.stop == Stop::OutputLimit
             && let Some(Block::Call(last)) = reply.blocks.last_mut()
         {
-            (last.cut, last.arguments, reply.native) = (true, String::new(), None);
+            last.cut = true;
+            last.arguments.clear();
+            reply.native = None;
         }
         for block in &mut reply.blocks {
             if let Block::Call(Call { id, .. }) = block
@@ -222,8 +239,8 @@ impl Model {
 
     /// The reply as this model's API sent it, if it did.
     fn native<'a>(&self, reply: &'a Reply) -> Option<&'a [Value]> {
-        let (api, items) = reply.native.as_ref().filter(|_| self.is_same_provider(reply))?;
-        (*api == self.endpoint.api).then_some(items)
+        let native = reply.native.as_ref()?;
+        if native.api == self.endpoint.api && self.is_same_provider(reply) { Some(&native.items) } else { None }
     }
 
     /// The effort as OpenAI's APIs and their imitators name it.
@@ -246,10 +263,12 @@ fn sendable_arguments(call: &Call) -> Value {
     Value::Object(serde_json::from_str(&call.arguments).unwrap_or_default())
 }
 
+/// The text in a field, which is empty if there is none.
 fn text_at(value: &Value, name: &str) -> String {
     value[name].as_str().unwrap_or_default().into()
 }
 
+/// The elements of a list. Any other value has none.
 fn elements(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }

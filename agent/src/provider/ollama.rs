@@ -2,15 +2,17 @@
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
+use ws_log::context::{Context, Entry};
+use ws_log::event::{Block, Call, Image, Reply, Stop, Usage};
+use ws_log::settings::Effort;
 
-use super::{Decoder, Endpoint, Failure, Model, ModelFacts, Show, Wire, elements, text_at};
-use crate::Progress;
-use crate::context::{Context, Entry};
-use crate::event::{Block, Call, Reply, Stop, Usage};
-use crate::image::Image;
-use crate::settings::Effort;
+use super::{
+    Decoder, Endpoint, Failure, Model, ModelFacts, OnProgress, Progress, WireFormat, elements, sendable_arguments,
+    text_at,
+};
 
-pub const WIRE: Wire = Wire { request, models_path: "tags", completion, decoder: || Box::<Stream>::default() };
+pub const FORMAT: WireFormat =
+    WireFormat { request, models_path: "tags", completion, decoder: || Box::<Stream>::default() };
 
 fn request(endpoint: &Endpoint, method: Method, path: &str) -> RequestBuilder {
     let base = endpoint.base_url.trim_end_matches('/').trim_end_matches("/v1").trim_end_matches("/api");
@@ -35,20 +37,21 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
             }
             Entry::Assistant(reply, results) => (reply, results),
         };
-        let mut own = message("assistant", &reply.text(), &[]);
-        if let Some(Block::Thinking { text, .. }) = reply.blocks.first().filter(|_| model.is_same_provider(reply)) {
-            own["thinking"] = json!(text);
+        let mut sent = message("assistant", &reply.text(), &[]);
+        if model.is_same_provider(reply)
+            && let Some(Block::Thinking { text, .. }) = reply.blocks.first()
+        {
+            sent["thinking"] = json!(text);
         }
         if !results.is_empty() {
-            let call =
-                |call: &Call| json!({"function": {"name": call.name, "arguments": super::sendable_arguments(call)}});
-            own["tool_calls"] = reply.calls().map(call).collect();
+            let call = |call: &Call| json!({"function": {"name": call.name, "arguments": sendable_arguments(call)}});
+            sent["tool_calls"] = reply.calls().map(call).collect();
         }
-        messages.push(own);
+        messages.push(sent);
         for result in results {
-            let mut own = message("tool", &result.output, &result.images);
-            own["tool_name"] = json!(result.tool);
-            messages.push(own);
+            let mut sent = message("tool", &result.output, &result.images);
+            sent["tool_name"] = json!(result.tool);
+            messages.push(sent);
         }
     }
     let tools: Value = context.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
@@ -76,7 +79,7 @@ struct Stream {
 }
 
 impl Decoder for Stream {
-    fn feed(&mut self, data: &str, show: Show) -> Result<bool, Failure> {
+    fn feed(&mut self, data: &str, show: OnProgress) -> Result<bool, Failure> {
         let chunk: Value = serde_json::from_str(data).unwrap_or_default();
         if !chunk["error"].is_null() {
             return Err(Failure::InStream(data.into()));
@@ -94,7 +97,9 @@ impl Decoder for Stream {
             let arguments = function.get("arguments").map(Value::to_string).unwrap_or_default();
             self.calls.push(Block::Call(Call { name: text_at(function, "name"), arguments, ..Call::default() }));
         }
-        self.ending = (chunk["done"] == true).then_some(chunk);
+        if chunk["done"] == true {
+            self.ending = Some(chunk);
+        }
         Ok(self.ending.is_some())
     }
 
@@ -102,8 +107,12 @@ impl Decoder for Stream {
         let ending = self.ending?;
         let output = ending["eval_count"].as_u64().unwrap_or_default();
         let usage = ending["prompt_eval_count"].as_u64().map(|input| Usage { input, output, ..Usage::default() });
-        let thinking = (!self.thinking.is_empty()).then_some(Block::Thinking { text: self.thinking, raw: Value::Null });
-        let blocks = thinking.into_iter().chain([Block::Text(self.text)]).chain(self.calls).collect();
+        let mut blocks = Vec::new();
+        if !self.thinking.is_empty() {
+            blocks.push(Block::Thinking { text: self.thinking, raw: Value::Null });
+        }
+        blocks.push(Block::Text(self.text));
+        blocks.extend(self.calls);
         let stop = if ending["done_reason"] == "length" { Stop::OutputLimit } else { Stop::Finished };
         Some(Reply { blocks, usage, stop, ..Reply::default() })
     }

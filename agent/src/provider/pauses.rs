@@ -10,23 +10,28 @@ use tokio::time::Instant;
 const RATE_LIMIT: &[&str] =
     &["rate limit", "rate_limit", "ratelimit", "usage limit", "resource_exhausted", "too many requests"];
 
-/// For an error that comes only as words.
+/// Whether an error that comes only as words is a rate limit.
 pub fn tells_of_rate_limit(error: &str) -> bool {
     let error = error.to_lowercase();
     RATE_LIMIT.iter().any(|words| error.contains(words))
 }
 
+/// When each provider's pause ends.
 #[derive(Clone, Default)]
 pub struct Pauses(Arc<Mutex<HashMap<String, Instant>>>);
 
 impl Pauses {
-    /// After a limit was met `times` in a row. The pause grows even where the provider asks for next to none.
+    /// Pauses a provider whose limit was met `times` in a row. The pause grows even where it asks for next to none.
     pub fn begin(&self, provider: &str, asked: Option<Duration>, times: u32) {
-        let doubled = |first: u64, most: u64| Duration::from_millis((first << times.min(16)).min(most));
-        let pause =
-            asked.map_or(doubled(500, 600_000), |asked| asked.clamp(doubled(5, 60_000), Duration::from_secs(6 * 3600)));
-        let (until, mut pauses) = (Instant::now() + pause, self.0.lock());
-        pauses.entry(provider.into()).and_modify(|known| *known = until.max(*known)).or_insert(until);
+        let doubled = |first_millis: u64| Duration::from_millis(first_millis << times.min(16));
+        let pause = match asked {
+            Some(asked) => asked.clamp(doubled(5).min(Duration::from_mins(1)), Duration::from_hours(6)),
+            None => doubled(500).min(Duration::from_mins(10)),
+        };
+        let until = Instant::now() + pause;
+        let mut pauses = self.0.lock();
+        let end = pauses.entry(provider.into()).or_insert(until);
+        *end = until.max(*end);
     }
 
     pub fn end_of(&self, provider: &str) -> Option<Instant> {

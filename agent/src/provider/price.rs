@@ -1,12 +1,8 @@
-//! What work costs, and the limits on it.
-
-use std::num::NonZeroUsize;
+//! What a model's tokens cost.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub use ws_log::spend::{ASSUMED_DOLLARS_A_TOKEN, Spend};
-
-use crate::event::Usage;
+use ws_log::event::Usage;
 
 /// Dollars for a million tokens.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -28,78 +24,42 @@ pub struct Price {
 }
 
 impl Price {
-    /// From the table that `scripts/prices.py` makes. A model may have a date after its name.
+    /// Looks a model up in the table that `scripts/prices.py` makes. A model may have a date after its name.
     pub fn listed(provider: &str, model: &str) -> Option<Self> {
-        // One model a line, so that a look-up before each request parses only its own.
+        // The table has one model a line, so that a look-up before each request parses only its own.
         let table = include_str!("prices.json");
-        let undated = |length: usize| {
-            let (name, date) = model.split_at_checked(model.len().checked_sub(length)?)?;
-            (date.starts_with("-20") && date.chars().all(|it| it.is_ascii_digit() || it == '-')).then_some(name)
-        };
-        let names = [Some(model), undated("-20261231".len()), undated("-2026-12-31".len())];
-        let (_, rest) =
-            names.into_iter().flatten().find_map(|name| table.split_once(&format!("\n\"{provider}/{name}\":")))?;
+        let find = |name: &str| table.split_once(&format!("\n\"{provider}/{name}\":"));
+        let (_, rest) = find(model).or_else(|| find(without_date(model)?))?;
         serde_json::from_str(rest.lines().next()?.trim_end_matches(',')).ok()
     }
 
+    /// The cost of one request, in dollars.
     pub fn of(&self, usage: Usage) -> f64 {
-        if let Some((_, dearer)) = self.above.as_ref().filter(|(tokens, _)| usage.input > *tokens) {
+        if let Some((threshold, dearer)) = &self.above
+            && usage.input > *threshold
+        {
             return dearer.of(usage);
         }
+        let cost = |tokens: u64, price: f64| tokens as f64 * price / 1e6;
         let fresh = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_written);
-        let parts = [
-            (fresh, Some(self.input)),
-            (usage.cached, self.cached),
-            (usage.cache_written, self.cache_write),
-            (usage.output, Some(self.output)),
-        ];
-        parts.iter().map(|(tokens, price)| *tokens as f64 * price.unwrap_or(self.input) / 1e6).sum()
+        cost(fresh, self.input)
+            + cost(usage.cached, self.cached.unwrap_or(self.input))
+            + cost(usage.cache_written, self.cache_write.unwrap_or(self.input))
+            + cost(usage.output, self.output)
     }
 }
 
-/// How much a session and its sub-agents may spend before a person is heard from again.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    /// In and out, without cached ones.
-    pub tokens: u64,
-    /// A model whose price is unknown counts as $5 for a million tokens.
-    pub dollars: f64,
-    /// Spent in turns, less the time that a request waits for you.
-    pub minutes: f64,
-    /// Replies from the model.
-    pub turns: u64,
-    /// Levels of sub-agents.
-    pub depth: usize,
-    /// Queued tasks wait while this many agents work, in all sessions together.
-    pub agents: NonZeroUsize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            tokens: 5_000_000,
-            dollars: 25.0,
-            minutes: 480.0,
-            turns: 500,
-            depth: 2,
-            agents: NonZeroUsize::MIN.saturating_add(3),
+/// Returns `None` for a name that does not end in a date.
+fn without_date(model: &str) -> Option<&str> {
+    for length in ["-20261231".len(), "-2026-12-31".len()] {
+        if let Some((name, date)) = model.split_at_checked(model.len().checked_sub(length)?)
+            && date.starts_with("-20")
+            && date.chars().all(|character| character.is_ascii_digit() || character == '-')
+        {
+            return Some(name);
         }
     }
-}
-
-impl Limits {
-    /// The first limit that has been reached, in words.
-    pub fn reached(&self, spent: Spend) -> Option<String> {
-        let minutes = spent.millis as f64 / 60_000.0;
-        let checks = [
-            (spent.dollars >= self.dollars, format!("${:.2} spent; the limit is ${:.2}", spent.dollars, self.dollars)),
-            (spent.tokens >= self.tokens, format!("{} tokens used; the limit is {}", spent.tokens, self.tokens)),
-            (spent.replies >= self.turns, format!("{} turns taken; the limit is {}", spent.replies, self.turns)),
-            (minutes >= self.minutes, format!("{minutes:.0} minutes passed; the limit is {}", self.minutes)),
-        ];
-        checks.into_iter().find(|(is_reached, _)| *is_reached).map(|(_, words)| words)
-    }
+    None
 }
 
 #[cfg(test)]

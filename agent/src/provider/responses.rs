@@ -2,14 +2,14 @@
 
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
+use ws_log::context::{Context, Entry};
+use ws_log::event::{Block, Call, Image, NativeReply, Reply, Stop, ToolSpec, Usage};
 
-use super::{Api, Decoder, Failure, Model, ModelFacts, Show, Wire, elements, text_at};
-use crate::Progress;
-use crate::context::{Context, Entry};
-use crate::event::{Block, Call, Reply, Stop, ToolSpec, Usage};
-use crate::image::Image;
+use super::{
+    Api, Decoder, Failure, Model, ModelFacts, OnProgress, Progress, WireFormat, elements, sendable_arguments, text_at,
+};
 
-pub const WIRE: Wire = Wire {
+pub const FORMAT: WireFormat = WireFormat {
     request: |endpoint, method, path| endpoint.with_bearer(method, &endpoint.base_url, path),
     models_path: "models",
     completion,
@@ -17,19 +17,27 @@ pub const WIRE: Wire = Wire {
 };
 
 fn content(text: &str, images: &[Image]) -> Value {
-    let images = images.iter().map(|image| json!({"type": "input_image", "image_url": image.url(), "detail": "auto"}));
-    [json!({"type": "input_text", "text": text})].into_iter().chain(images).collect()
+    let mut parts = vec![json!({"type": "input_text", "text": text})];
+    for image in images {
+        parts.push(json!({"type": "input_image", "image_url": image.url(), "detail": "auto"}));
+    }
+    parts.into()
 }
 
+/// A block as an item, for a reply whose own items cannot be sent.
 fn rebuilt(block: &Block) -> Option<Value> {
     match block {
         Block::Text(text) => Some(json!({"type": "message", "role": "assistant", "content": text})),
         Block::Thinking { .. } => None,
         Block::Call(call) => {
-            let arguments = super::sendable_arguments(call).to_string();
+            let arguments = sendable_arguments(call).to_string();
             Some(json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}))
         }
     }
+}
+
+fn declaration(ToolSpec { name, description, parameters }: &ToolSpec) -> Value {
+    json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
 }
 
 fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilder {
@@ -42,15 +50,18 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
                     Some(items) => input.extend_from_slice(items),
                     None => input.extend(reply.blocks.iter().filter_map(rebuilt)),
                 }
-                for it in results {
-                    let output = if it.images.is_empty() { json!(it.output) } else { content(&it.output, &it.images) };
-                    input.push(json!({"type": "function_call_output", "call_id": it.call_id, "output": output}));
+                for result in results {
+                    let output = if result.images.is_empty() {
+                        json!(result.output)
+                    } else {
+                        content(&result.output, &result.images)
+                    };
+                    input.push(json!({"type": "function_call_output", "call_id": result.call_id, "output": output}));
                 }
             }
         }
     }
-    let function = |ToolSpec { name, description, parameters }: &ToolSpec| json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false});
-    let mut tools: Value = context.tools.iter().map(function).collect();
+    let mut tools: Value = context.tools.iter().map(declaration).collect();
     if model.endpoint.is_subscription && !context.tools.is_empty() {
         tools = json!([{"type": "namespace", "name": "ws", "description": "The workspace's tools.", "tools": tools}]);
     }
@@ -66,7 +77,9 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
     // The models from before reasoning refuse the field.
     if !model.id.starts_with("gpt-4") {
         body["reasoning"] = json!({"summary": "auto"});
-        model.effort_name().into_iter().for_each(|effort| body["reasoning"]["effort"] = effort.into());
+        if let Some(effort) = model.effort_name() {
+            body["reasoning"]["effort"] = effort.into();
+        }
     }
     if model.is_fast {
         body["service_tier"] = "priority".into();
@@ -76,13 +89,13 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
 
 #[derive(Default)]
 struct Stream {
-    /// Only finished ones: an item's encrypted reasoning can be incomplete before that.
+    /// Only finished items are kept: an item's encrypted reasoning can be incomplete before that.
     items: Vec<Value>,
     ending: Option<Value>,
 }
 
 impl Decoder for Stream {
-    fn feed(&mut self, data: &str, show: Show) -> Result<bool, Failure> {
+    fn feed(&mut self, data: &str, show: OnProgress) -> Result<bool, Failure> {
         let mut event: Value = serde_json::from_str(data).unwrap_or_default();
         let delta = event["delta"].as_str().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {
@@ -93,7 +106,9 @@ impl Decoder for Stream {
             }
             "response.reasoning_summary_part.done" => show(Progress::Thinking("\n\n")),
             "response.output_item.added" => {
-                event["item"]["name"].as_str().into_iter().for_each(|it| show(Progress::Calling(it)))
+                if let Some(name) = event["item"]["name"].as_str() {
+                    show(Progress::Calling(name));
+                }
             }
             "response.output_item.done" if event["item"].is_object() => self.items.push(event["item"].take()),
             "response.completed" | "response.incomplete" => self.ending = Some(event["response"].take()),
@@ -104,7 +119,8 @@ impl Decoder for Stream {
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {
-        let (ending, blocks) = (self.ending?, self.items.iter().filter_map(block).collect::<Vec<_>>());
+        let ending = self.ending?;
+        let blocks: Vec<_> = self.items.iter().filter_map(block).collect();
         let count = |at: &str| ending["usage"].pointer(at).and_then(Value::as_u64);
         let usage = count("/input_tokens").map(|input| Usage {
             input,
@@ -118,10 +134,18 @@ impl Decoder for Stream {
             Some(_) => Stop::OutputLimit,
         };
         // Some servers refuse a whole conversation over one broken call in it.
-        let is_broken = |block: &Block| matches!(block, Block::Call(it) if it.id.is_empty() || serde_json::from_str::<Value>(&it.arguments).is_err());
-        let native = (!blocks.iter().any(is_broken)).then_some((Api::Responses, self.items));
+        let native = if blocks.iter().any(is_broken_call) {
+            None
+        } else {
+            Some(NativeReply { api: Api::Responses, items: self.items })
+        };
         Some(Reply { blocks, usage, stop, native, ..Reply::default() })
     }
+}
+
+fn is_broken_call(block: &Block) -> bool {
+    let Block::Call(call) = block else { return false };
+    call.id.is_empty() || serde_json::from_str::<Value>(&call.arguments).is_err()
 }
 
 fn block(item: &Value) -> Option<Block> {

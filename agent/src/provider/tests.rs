@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 
 fn decode(api: Api, events: &[Value]) -> Option<Reply> {
-    let mut decoder = (wire(api).decoder)();
+    let mut decoder = decoder(api);
     for event in events {
         decoder.feed(&event.to_string(), &|_| {}).ok()?;
     }
@@ -18,7 +18,8 @@ fn chat_fragment(fragment: Value) -> Value {
 fn chat_calls_come_out_whole_however_they_are_cut_and_numbered() {
     for seed in 0..500 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (numbering, has_ids) = (rng.usize(..3), rng.bool());
+        let numbering = rng.usize(..3);
+        let has_ids = rng.bool();
         let arguments: Vec<_> =
             (0..rng.usize(1..4)).map(|n| json!({"command": format!("echo {n} é")}).to_string()).collect();
         let mut events = Vec::new();
@@ -35,6 +36,26 @@ fn chat_calls_come_out_whole_however_they_are_cut_and_numbered() {
         events.push(json!({"choices": [{"finish_reason": "stop"}]}));
         let reply = decode(Api::Chat, &events).unwrap();
         assert_eq!(reply.calls().map(|call| call.arguments.clone()).collect::<Vec<_>>(), arguments, "seed {seed}");
+    }
+}
+
+#[test]
+fn chat_calls_whose_fragments_alternate_are_told_apart_by_index_or_by_id() {
+    let addresses = [
+        [json!({"index": 0}), json!({"index": 1})],
+        [json!({"id": "a"}), json!({"id": "b"})],
+        [json!({"index": 0, "id": "a"}), json!({"index": 0, "id": "b"})],
+    ];
+    for pair in addresses {
+        let mut events = Vec::new();
+        for (call, piece) in [(0, "[1"), (1, "[2"), (0, "1]"), (1, "2]")] {
+            let mut fragment = pair[call].clone();
+            fragment["function"] = json!({"arguments": piece});
+            events.push(chat_fragment(fragment));
+        }
+        events.push(json!({"choices": [{"finish_reason": "stop"}]}));
+        let reply = decode(Api::Chat, &events).unwrap();
+        assert_eq!(reply.calls().map(|call| &call.arguments).collect::<Vec<_>>(), ["[11]", "[22]"], "{pair:?}");
     }
 }
 
@@ -122,6 +143,6 @@ fn gemini_text_is_whole_and_each_signature_stays_on_its_part() {
         assert_eq!(reply.text(), "0 1 2 3 4 5 6 7 8 9 10 11");
         let signed =
             |parts: &[Value]| parts.iter().filter(|it| it["thoughtSignature"].is_string()).cloned().collect::<Vec<_>>();
-        assert_eq!(signed(&reply.native.unwrap().1), signed(&parts), "seed {seed}");
+        assert_eq!(signed(&reply.native.unwrap().items), signed(&parts), "seed {seed}");
     }
 }

@@ -2,51 +2,63 @@
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_log::SessionId;
+use ws_log::event::{Ending, Outcome, ToolResult};
+use ws_log::place::Place;
 
-use super::{Entry, Job, Tool, parse};
-use crate::event::{Ending, Outcome, ToolResult};
-use crate::place::Place;
+use super::{CallContext, Tool, ToolDefinition, parse, schema};
+use crate::host::Host;
 use crate::safety::policy::Need;
-use crate::{Host, SessionId};
 
-pub const ENTRY: Entry = Entry {
+pub(super) const AGENT: ToolDefinition = ToolDefinition {
     name: "agent",
     description: "Give a task to a sub-agent and get its answer. It sees only the task. Calls in one reply run side by side.",
-    parameters: &[
-        ("task", "string", ""),
-        ("name?", "string", "one of the agents, an outside agent that the user named, or a label"),
-        ("worktree?", "boolean", "give it a git branch of its own, from your last commit"),
-    ],
+    schema: schema::of::<Delegate>,
     parse: parse::<Delegate>,
     variant: None,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Delegate {
     task: String,
+    /// one of the agents, an outside agent that the user named, or a label
     name: Option<String>,
+    /// give it a git branch of its own, from your last commit
     worktree: Option<bool>,
+}
+
+impl Delegate {
+    fn wants_worktree(&self) -> bool {
+        self.worktree == Some(true)
+    }
 }
 
 #[async_trait]
 impl Tool for Delegate {
     fn subject(&self) -> String {
-        self.name.as_ref().map_or_else(|| self.task.clone(), |name| format!("{name}: {}", self.task))
+        match &self.name {
+            Some(name) => format!("{name}: {}", self.task),
+            None => self.task.clone(),
+        }
     }
 
-    async fn need(&self, job: &Job) -> Result<Need> {
+    async fn need(&self, context: &CallContext) -> Result<Need> {
         ensure!(!self.task.trim().is_empty(), "the task is empty");
-        let role = job.host.ledger().borrow().role.clone();
+        let role = context.host.ledger().borrow().role.clone();
         let allowed = role.agents.as_deref().unwrap_or_default().join(", ");
         ensure!(
             role.may_start(self.name.as_deref().unwrap_or_default().trim()),
             "name has to be one of these: {allowed}"
         );
-        let outside = self.name.as_ref().map(|name| job.host.outside_agent(name, &job.policy)).transpose()?.flatten();
+        let outside = match &self.name {
+            Some(name) => context.host.outside_agent(name, &context.policy)?,
+            None => None,
+        };
         ensure!(outside.is_none() || role.tools.is_none(), "an outside agent would not keep to your limits on tools");
         let warning = outside.and_then(|agent| agent.warning);
-        Ok(Need::Delegate { task: self.task.clone(), writes: self.worktree == Some(true), warning })
+        Ok(Need::Delegate { task: self.task.clone(), writes: self.wants_worktree(), warning })
     }
 
     fn is_resumable(&self) -> bool {
@@ -57,16 +69,17 @@ impl Tool for Delegate {
         true
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        let agent = match job.open.agent {
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        let agent = match context.open.agent {
             Some(agent) => agent,
             None => {
-                job.host
-                    .start_agent(job.open.key, self.name.clone(), self.task.clone(), self.worktree == Some(true))
+                context
+                    .host
+                    .start_agent(context.open.key, self.name.clone(), self.task.clone(), self.wants_worktree())
                     .await?
             }
         };
-        let mut ledger = job.host.ledger_of(agent)?;
+        let mut ledger = context.host.ledger_of(agent)?;
         let ledger = ledger.wait_for(|ledger| ledger.turn.is_none() && ledger.queue.is_empty()).await?.clone();
         let mut result = match ledger.outcome.as_ref().map(|(_, outcome)| outcome) {
             Some(Outcome::Failed(reason)) => ToolResult::new(Ending::Failed, format!("The sub-agent failed: {reason}")),
@@ -74,15 +87,15 @@ impl Tool for Delegate {
             _ if ledger.answer.is_empty() => ToolResult::new(Ending::Done, "[The sub-agent gave no answer.]"),
             _ => ToolResult::new(Ending::Done, ledger.answer.clone()),
         };
-        if self.worktree == Some(true) {
-            result.output += &hand_in(job.host, agent, &ledger.place).await;
+        if self.wants_worktree() {
+            result.output += &commit_worktree(context.host, agent, &ledger.place).await;
         }
         Ok(result)
     }
 }
 
 /// Commits what an agent has left in its worktree, and says where that is.
-pub(super) async fn hand_in(host: &dyn Host, agent: SessionId, place: &Place) -> String {
+pub(super) async fn commit_worktree(host: &dyn Host, agent: SessionId, place: &Place) -> String {
     let Some(worktree) = &place.worktree else { return String::new() };
     match host.commit_work(agent).await {
         Ok(()) => format!("\n[Its work is on the branch {}, for you to merge.]", worktree.branch),

@@ -2,24 +2,36 @@
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_log::event::{Answer, Ending, Question, ToolResult};
 
-use super::{Entry, Job, Tool, clip, parse};
-use crate::event::{Answer, Ending, Question, ToolResult};
+use super::{CallContext, Tool, ToolDefinition, clip, parse, schema};
 use crate::safety::policy::Need;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const ASK: ToolDefinition = ToolDefinition {
     name: "ask",
     description: "Ask the user something that only they can decide, and wait for the answer.",
-    parameters: &[("question", "string", ""), ("choices?", r#"{"type": "array", "items": {"type": "string"}}"#, "")],
+    schema: schema::of::<Ask>,
     parse: parse::<Ask>,
     variant: None,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Ask {
     question: String,
     choices: Option<Vec<String>>,
+}
+
+impl Ask {
+    /// A number stands for the choice at that place, unless it is a choice itself.
+    fn choice_by_number(&self, reply: &str) -> Option<&String> {
+        let choices = self.choices.as_ref()?;
+        if choices.iter().any(|choice| choice == reply) {
+            return None;
+        }
+        choices.get(reply.parse::<usize>().ok()?.checked_sub(1)?)
+    }
 }
 
 #[async_trait]
@@ -28,9 +40,10 @@ impl Tool for Ask {
         self.question.clone()
     }
 
-    async fn need(&self, _: &Job) -> Result<Need> {
+    async fn need(&self, _: &CallContext) -> Result<Need> {
         ensure!(!self.question.trim().is_empty(), "the question is empty");
-        let (subject, choices) = (self.question.clone(), Some(self.choices.clone().unwrap_or_default()));
+        let subject = self.question.clone();
+        let choices = Some(self.choices.clone().unwrap_or_default());
         Ok(Need::Answer(Question { action: "have an answer".into(), subject, choices, ..Question::default() }))
     }
 
@@ -38,16 +51,14 @@ impl Tool for Ask {
         true
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        let Some(reply) = &job.open.reply else {
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        let Some(reply) = &context.open.reply else {
             let why =
-                if job.open.answer == Some(Answer::NobodyToAsk) { "Nobody is there" } else { "The user declined" };
+                if context.open.answer == Some(Answer::NobodyToAsk) { "Nobody is there" } else { "The user declined" };
             let output = format!("{why} to answer. Use your own judgement, and say what you assumed.");
             return Ok(ToolResult { remark: "no answer".into(), ..ToolResult::new(Ending::Done, output) });
         };
-        let numbered =
-            reply.trim().parse::<usize>().ok().and_then(|number| self.choices.as_ref()?.get(number.checked_sub(1)?));
-        let reply = numbered.filter(|_| !self.choices.iter().flatten().any(|it| it == reply.trim())).unwrap_or(reply);
+        let reply = self.choice_by_number(reply.trim()).unwrap_or(reply);
         Ok(ToolResult {
             remark: clip(reply, 30),
             ..ToolResult::new(Ending::Done, format!("The user replied: {reply}"))

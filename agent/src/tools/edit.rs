@@ -2,31 +2,40 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use similar::{Algorithm, capture_diff_slices};
+use ws_log::event::ToolResult;
+use ws_log::settings::Toolkit;
 
 use super::change::{self, Change};
 use super::seen::Extent;
-use super::{Entry, Job, Tool, parse};
-use crate::event::ToolResult;
+use super::{CallContext, Rename, Tool, ToolDefinition, Variant, parse, schema};
 use crate::safety::policy::Need;
-use crate::settings::Toolkit;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const EDIT: ToolDefinition = ToolDefinition {
     name: "edit",
     description: "Replace text that occurs exactly once in a file.",
-    parameters: &[("path", "string", ""), ("old", "string", ""), ("new", "string", "")],
+    schema: schema::of::<Edit>,
     parse: parse::<Edit>,
     variant: None,
 };
 
-pub const REPLACE: Entry = Entry {
+pub(super) const REPLACE: ToolDefinition = ToolDefinition {
     name: "replace",
-    parameters: &[("file_path", "string", ""), ("old_string", "string", ""), ("new_string", "string", "")],
-    variant: Some((Toolkit::Gemini, &["edit"])),
-    ..ENTRY
+    variant: Some(Variant {
+        toolkit: Toolkit::Gemini,
+        replaces: &["edit"],
+        renames: &[
+            Rename { field: "path", to: "file_path" },
+            Rename { field: "old", to: "old_string" },
+            Rename { field: "new", to: "new_string" },
+        ],
+    }),
+    ..EDIT
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Edit {
     #[serde(alias = "file_path")]
     path: String,
@@ -37,10 +46,10 @@ struct Edit {
 }
 
 impl Edit {
-    fn change(&self, job: &Job) -> Result<Change> {
-        Change::plan(job, &self.path, Extent::Quoted, |bytes| {
+    fn change(&self, context: &CallContext) -> Result<Change> {
+        Change::plan(context, &self.path, Extent::Quoted, |bytes| {
             let bytes = bytes.with_context(|| format!("{} does not exist", self.path))?;
-            change::revised(&*job.host.mask()?, bytes, |text| replace(text, &self.old, &self.new)).map(Some)
+            change::revised(&*context.host.mask()?, bytes, |text| replace(text, &self.old, &self.new)).map(Some)
         })
     }
 }
@@ -51,14 +60,16 @@ impl Tool for Edit {
         self.path.clone()
     }
 
-    async fn need(&self, job: &Job) -> Result<Need> {
+    async fn need(&self, context: &CallContext) -> Result<Need> {
         // Whether `old` occurs would tell about a file that the agent may not read yet, so that error waits.
-        let unplanned = || Ok(Need::Write(vec![(job.resolve(&self.path)?, Default::default())]));
-        self.change(job).map(|change| Change::need(vec![change])).or_else(|_| unplanned())
+        match self.change(context) {
+            Ok(change) => Ok(Change::need(vec![change])),
+            Err(_) => Ok(Change::need_without_diffs(vec![context.resolve(&self.path)?])),
+        }
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        Change::apply(vec![self.change(job)?], job).await
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        Change::apply(vec![self.change(context)?], context).await
     }
 }
 
@@ -69,28 +80,37 @@ fn replace(file: &str, old: &str, new: &str) -> Result<String> {
     let Some(start) = text.find(&old) else { bail!("old does not occur in the file; read it again") };
     ensure!(text.rfind(&old) == Some(start), "old occurs more than once; include more of its surroundings");
 
-    let ending = |line: &str| if line.ends_with("\r\n") { "\r\n" } else { "\n" };
-    let endings: Vec<_> = file.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(ending).collect();
     let edited = [&text[..start], &new, &text[start + old.len()..]].concat();
-    let (before, after): (Vec<_>, Vec<_>) = (text.split('\n').collect(), edited.split('\n').collect());
-    let mut sources = vec![0; after.len()];
+    let before: Vec<_> = text.split('\n').collect();
+    let after: Vec<_> = edited.split('\n').collect();
     let first = text[..start].matches('\n').count();
-    let (old_end, new_end) = (first + old.matches('\n').count() + 1, first + new.matches('\n').count() + 1);
-    (0..first).for_each(|line| sources[line] = line);
-    (new_end..after.len()).for_each(|line| sources[line] = line - new_end + old_end);
-    for step in similar::capture_diff_slices(similar::Algorithm::Myers, &before[first..old_end], &after[first..new_end])
-    {
-        let from = step.old_range();
-        for (offset, line) in step.new_range().enumerate() {
-            sources[first + line] = first + from.start + offset.min(from.len().saturating_sub(1));
+    let old_end = first + old.matches('\n').count() + 1;
+    let new_end = first + new.matches('\n').count() + 1;
+
+    // Each line of the result takes its ending from the line of the file whose number is here.
+    let mut sources: Vec<usize> = (0..first).collect();
+    for step in capture_diff_slices(Algorithm::Myers, &before[first..old_end], &after[first..new_end]) {
+        let replaced = step.old_range();
+        for offset in 0..step.new_range().len() {
+            sources.push(first + replaced.start + offset.min(replaced.len().saturating_sub(1)));
         }
     }
-    let ending_of = |line: usize| *endings.get(sources[line]).or(endings.last()).unwrap_or(&"\n");
-    Ok(after
-        .iter()
-        .enumerate()
-        .flat_map(|(line, text)| [*text, if line + 1 < after.len() { ending_of(line) } else { "" }])
-        .collect())
+    sources.extend(old_end..before.len());
+
+    let endings = line_endings(file);
+    let mut result = String::new();
+    for (number, line) in after.iter().enumerate() {
+        result += line;
+        if number + 1 < after.len() {
+            result += endings.get(sources[number]).or(endings.last()).unwrap_or(&"\n");
+        }
+    }
+    Ok(result)
+}
+
+fn line_endings(file: &str) -> Vec<&'static str> {
+    let ended_lines = file.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+    ended_lines.map(|line| if line.ends_with("\r\n") { "\r\n" } else { "\n" }).collect()
 }
 
 #[cfg(test)]
@@ -103,7 +123,8 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let mut lines: Vec<_> =
                 (0..8).map(|n| format!("line {n}{}", if rng.bool() { "\r\n" } else { "\n" })).collect();
-            let (bom, last) = (if rng.bool() { "\u{feff}" } else { "" }, if rng.bool() { "end" } else { "" });
+            let bom = if rng.bool() { "\u{feff}" } else { "" };
+            let last = if rng.bool() { "end" } else { "" };
             let file = format!("{bom}{}{last}", lines.concat());
             let n = rng.usize(..6);
             let old = format!("line {n}\nline {}\nline {}", n + 1, n + 2);

@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 const BOM: &str = "\u{feff}";
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 fn compare<T: Eq + std::hash::Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_PATIENCE))
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIMEOUT))
 }
 
 /// Each character that a model reads, with the bytes behind it.
@@ -19,7 +19,9 @@ fn characters(bytes: &[u8]) -> (Vec<char>, Vec<&[u8]>) {
     let mut all = Vec::new();
     for chunk in bytes.utf8_chunks() {
         let valid = chunk.valid();
-        all.extend(valid.char_indices().map(|(at, it)| (it, &valid.as_bytes()[at..at + it.len_utf8()])));
+        all.extend(
+            valid.char_indices().map(|(at, character)| (character, &valid.as_bytes()[at..at + character.len_utf8()])),
+        );
         if !chunk.invalid().is_empty() {
             all.push((char::REPLACEMENT_CHARACTER, chunk.invalid()));
         }
@@ -52,7 +54,7 @@ pub fn in_encoding_of(original: &[u8], revised: String) -> Result<Vec<u8>> {
                 continue;
             }
             let added: String = new_characters[step.new_range()].iter().collect();
-            let foreign = added.replace(|it: char| it.is_ascii(), "");
+            let foreign = added.replace(|character: char| character.is_ascii(), "");
             ensure!(
                 foreign.is_empty(),
                 "it is not in UTF-8, so only ASCII can be added to it; write {foreign:?} with a command, such as iconv"

@@ -7,33 +7,46 @@ use async_trait::async_trait;
 use base64::Engine;
 use rmcp::model::{ContentBlock, EmbeddedResource, ResourceContents};
 use serde_json::{Map, Value};
+use ws_log::event::{Ending, Image, ToolResult};
 
-use super::{Job, Tool, clip};
-use crate::event::{Ending, ToolResult};
+use super::{CallContext, Tool, clip};
 use crate::mcp::{Server, State};
 use crate::safety::policy::Need;
 
 const MAX_CHARS: usize = 60_000;
 const MAX_IMAGES: usize = 4;
 
-struct Remote {
-    /// As the model knows it.
+struct McpCall {
+    /// The tool's name as the model knows it.
     name: String,
     arguments: Map<String, Value>,
 }
 
-pub(super) fn parse(name: &str, arguments: &str) -> serde_json::Result<Box<dyn Tool>> {
-    Ok(Box::new(Remote { name: name.into(), arguments: serde_json::from_str(arguments)? }))
+/// A tool as its server knows it.
+struct ServerTool {
+    server: Arc<Server>,
+    tool: String,
+    /// Whether the server says that the tool changes nothing.
+    is_read_only: bool,
 }
 
-impl Remote {
-    /// Its server, its name there, and whether that says it changes nothing.
-    async fn find(&self, job: &Job<'_>) -> Result<(Arc<Server>, String, bool)> {
-        for server in job.host.mcp_servers()?.0 {
+fn decode_image(base64: &str) -> Option<Image> {
+    let bytes = base64::prelude::BASE64_STANDARD.decode(base64).ok()?;
+    crate::files::image::from_bytes(&bytes).ok()?
+}
+
+pub(super) fn parse(name: &str, arguments: &str) -> serde_json::Result<Box<dyn Tool>> {
+    Ok(Box::new(McpCall { name: name.into(), arguments: serde_json::from_str(arguments)? }))
+}
+
+impl McpCall {
+    async fn find(&self, context: &CallContext<'_>) -> Result<ServerTool> {
+        let (servers, _) = context.host.mcp_servers()?;
+        for server in servers {
             if let State::Ready(_, tools) = server.settled().await
                 && let Some(tool) = tools.iter().find(|tool| tool.spec.name == self.name)
             {
-                return Ok((server, tool.name.clone(), tool.is_read_only));
+                return Ok(ServerTool { server, tool: tool.name.clone(), is_read_only: tool.is_read_only });
             }
         }
         bail!("no running MCP server has the tool {}", self.name)
@@ -41,29 +54,31 @@ impl Remote {
 }
 
 #[async_trait]
-impl Tool for Remote {
+impl Tool for McpCall {
     fn subject(&self) -> String {
         Value::Object(self.arguments.clone()).to_string()
     }
 
-    async fn need(&self, job: &Job) -> Result<Need> {
-        let (server, tool, is_read_only) = self.find(job).await?;
+    async fn need(&self, context: &CallContext) -> Result<Need> {
+        let ServerTool { server, tool, is_read_only } = self.find(context).await?;
         Ok(Need::UseServer { server: server.definition.name.clone(), tool, arguments: self.subject(), is_read_only })
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        let (server, tool, _) = self.find(job).await?;
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        let ServerTool { server, tool, .. } = self.find(context).await?;
         let answer = server.call(&tool, self.arguments.clone()).await?;
-        let (mut texts, mut images) = (Vec::new(), Vec::new());
+        let mut texts = Vec::new();
+        let mut images = Vec::new();
         for block in answer.content {
             texts.push(match block {
                 ContentBlock::Text(text) => text.text,
-                ContentBlock::Image(image) if images.len() < MAX_IMAGES => {
-                    let bytes = base64::prelude::BASE64_STANDARD.decode(image.data).unwrap_or_default();
-                    let image = crate::image::from_bytes(&bytes).ok().flatten();
-                    images.extend(image.clone());
-                    image.map_or("[An image that cannot be shown.]", |_| "[An image.]").into()
-                }
+                ContentBlock::Image(image) if images.len() < MAX_IMAGES => match decode_image(&image.data) {
+                    Some(image) => {
+                        images.push(image);
+                        "[An image.]".into()
+                    }
+                    None => "[An image that cannot be shown.]".into(),
+                },
                 ContentBlock::Resource(EmbeddedResource {
                     resource: ResourceContents::TextResourceContents { text, .. },
                     ..
@@ -72,11 +87,10 @@ impl Tool for Remote {
                 _ => "[Content that cannot be shown.]".into(),
             });
         }
-        let structured = || answer.structured_content.map_or("[No output.]".into(), |value| value.to_string());
-        let output = clip(&if texts.is_empty() { structured() } else { texts.join("\n") }, MAX_CHARS);
-        Ok(ToolResult {
-            images,
-            ..ToolResult::new(if answer.is_error == Some(true) { Ending::Failed } else { Ending::Done }, output)
-        })
+        if texts.is_empty() {
+            texts.push(answer.structured_content.map_or("[No output.]".into(), |value| value.to_string()));
+        }
+        let ending = if answer.is_error == Some(true) { Ending::Failed } else { Ending::Done };
+        Ok(ToolResult { images, ..ToolResult::new(ending, clip(&texts.join("\n"), MAX_CHARS)) })
     }
 }

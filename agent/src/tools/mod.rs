@@ -1,4 +1,4 @@
-//! The tools of the own loop. Each is one file and one entry in [`TOOLS`].
+//! The tools of the own loop. Each is one file and one entry in `TOOLS`.
 
 mod agent;
 mod ask;
@@ -7,98 +7,102 @@ mod edit;
 mod encoding;
 mod fetch;
 mod mcp;
-pub(crate) mod patch;
+mod patch;
+pub(crate) mod patch_format;
 mod plan;
-pub(crate) mod read;
+mod read;
 mod remember;
 pub(crate) mod report;
 mod run;
+mod schema;
 mod search;
 pub(crate) mod seen;
 mod shell;
 mod skill;
 pub(crate) mod steps;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod wakeup;
+pub(crate) mod wakeup_server;
 mod write;
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-
-pub use self::report::OUTPUT_BYTES;
-pub(crate) use self::report::{outcome, terminal_news};
-pub(crate) use self::run::{await_answer, run_open_calls};
-pub use self::seen::SeenFiles;
-
-pub use self::change::diff_between;
-pub(crate) use self::change::shortened;
-use crate::event::{Call, ToolResult, ToolSpec};
-use crate::ledger::OpenCall;
-use crate::library::Role;
-use crate::safety::policy::{Need, Policy};
-use crate::settings::Toolkit;
-use crate::{Host, SessionId};
+use serde_json::Value;
+use ws_log::SessionId;
 pub use ws_log::clip;
+use ws_log::event::{Call, ToolResult, ToolSpec};
+use ws_log::ledger::OpenCall;
+use ws_log::role::{Role, TOOL_NAMES};
+use ws_log::settings::Toolkit;
 
-/// Every entry is understood whatever the toolkit, since a conversation can change models.
-const TOOLS: &[Entry] = &[
-    shell::ENTRY,
+pub(crate) use self::change::shortened;
+pub use self::report::OUTPUT_BYTES;
+pub(crate) use self::run::{await_answer, run_open_calls};
+use self::schema::Rename;
+pub use crate::files::{SeenFiles, blocking, diff_between};
+use crate::host::Host;
+use crate::safety::policy::{Need, Policy};
+
+/// Every tool is understood whatever the toolkit, since a conversation can change models.
+const TOOLS: &[ToolDefinition] = &[
+    shell::SHELL,
     shell::EXEC_COMMAND,
     shell::RUN_SHELL_COMMAND,
-    terminal::ENTRY,
+    terminal::TERMINAL,
     terminal::WRITE_STDIN,
-    read::ENTRY,
+    read::READ,
     read::READ_FILE,
-    write::ENTRY,
+    write::WRITE,
     write::WRITE_FILE,
-    edit::ENTRY,
+    edit::EDIT,
     edit::REPLACE,
-    patch::ENTRY,
-    search::ENTRY,
-    agent::ENTRY,
-    plan::ENTRY,
+    patch::APPLY_PATCH,
+    search::SEARCH,
+    agent::AGENT,
+    plan::PLAN,
     plan::UPDATE_PLAN,
-    ask::ENTRY,
-    fetch::ENTRY,
-    remember::ENTRY,
-    skill::ENTRY,
-    wakeup::ENTRY,
+    ask::ASK,
+    fetch::FETCH,
+    remember::REMEMBER,
+    skill::SKILL,
+    wakeup::SCHEDULE_WAKEUP,
 ];
 
-struct Entry {
+/// What a model is told of a tool, and how its calls are read.
+struct ToolDefinition {
     name: &'static str,
     description: &'static str,
-    /// Name, JSON type or schema, and description. A name that ends in `?` is optional.
-    parameters: &'static [(&'static str, &'static str, &'static str)],
+    schema: fn(&[Rename]) -> Value,
     parse: fn(&str) -> serde_json::Result<Box<dyn Tool>>,
-    /// Set for a toolkit's own: the standard tools that it takes the place of.
-    variant: Option<(Toolkit, &'static [&'static str])>,
+    /// A standard tool has none.
+    variant: Option<Variant>,
 }
 
-impl Entry {
+/// Marks a tool that only one toolkit offers.
+struct Variant {
+    toolkit: Toolkit,
+    /// The standard tools that it takes the place of.
+    replaces: &'static [&'static str],
+    renames: &'static [Rename],
+}
+
+impl ToolDefinition {
     /// A role's limits name the standard tools, and cover their variants.
     fn is_allowed(&self, role: &Role) -> bool {
-        self.variant.map_or(role.has_tool(self.name), |(_, standard)| standard.iter().all(|name| role.has_tool(name)))
+        match &self.variant {
+            Some(variant) => variant.replaces.iter().all(|name| role.has_tool(name)),
+            None => role.has_tool(self.name),
+        }
     }
 
     fn spec(&self) -> ToolSpec {
-        let property = |(name, kind, about): &(&'static str, &str, &str)| {
-            let mut schema = serde_json::from_str(kind).unwrap_or_else(|_| json!({"type": kind}));
-            if !about.is_empty() {
-                schema["description"] = json!(about);
-            }
-            (name.trim_end_matches('?'), schema)
-        };
-        let properties: Value = self.parameters.iter().map(property).collect();
-        let required: Vec<_> =
-            self.parameters.iter().map(|(name, ..)| name).filter(|name| !name.ends_with('?')).collect();
-        let parameters = json!({"type": "object", "properties": properties, "required": required});
-        ToolSpec { name: self.name.into(), description: self.description.into(), parameters }
+        let renames = self.variant.as_ref().map_or(&[][..], |variant| variant.renames);
+        ToolSpec { name: self.name.into(), description: self.description.into(), parameters: (self.schema)(renames) }
     }
 }
 
@@ -109,10 +113,11 @@ fn parse<T: Tool + DeserializeOwned + 'static>(arguments: &str) -> serde_json::R
 /// A call whose arguments have been understood.
 #[async_trait]
 trait Tool: Send + Sync {
-    /// What it acts on, for the transcript.
+    /// What the call acts on, for the transcript.
     fn subject(&self) -> String;
 
-    async fn need(&self, job: &Job) -> Result<Need>;
+    /// What the policy has to allow before the call runs.
+    async fn need(&self, context: &CallContext) -> Result<Need>;
 
     /// Whether `run` may be called again after a crash, because it changes nothing or finds its earlier work.
     fn is_resumable(&self) -> bool {
@@ -134,60 +139,64 @@ trait Tool: Send + Sync {
         None
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult>;
+    async fn run(&self, context: &CallContext) -> Result<ToolResult>;
 }
 
-struct Job<'a> {
+/// What a tool has to work with during one call.
+struct CallContext<'a> {
     host: &'a dyn Host,
     open: OpenCall,
     policy: Policy,
-    judged_paths: OnceLock<Vec<PathBuf>>,
+    /// The paths that the policy was asked about. This is `None` until it has been asked.
+    judged_paths: Option<Vec<PathBuf>>,
 }
 
-impl Job<'_> {
+impl CallContext<'_> {
     /// Where a path leads for the agent's commands, which is what the policy judges.
     fn resolve(&self, path: &str) -> Result<PathBuf> {
         self.policy.resolve(Path::new(path))
     }
 
-    /// A path that has been judged, refused if its links have changed since.
+    /// Where a judged path is on the host. Fails if its links have changed since it was judged.
     fn judged(&self, path: &str) -> Result<PathBuf> {
         let resolved = self.resolve(path)?;
-        anyhow::ensure!(
-            self.judged_paths.get().is_none_or(|judged| judged.contains(&resolved)),
-            "{path} has become a link to somewhere else"
-        );
+        if let Some(judged) = &self.judged_paths {
+            ensure!(judged.contains(&resolved), "{path} has become a link to somewhere else");
+        }
         Ok(self.policy.on_host(&resolved))
     }
 }
 
-/// The names that a role's limits can have.
-pub(crate) fn abilities() -> Vec<&'static str> {
-    TOOLS.iter().filter(|entry| entry.variant.is_none()).map(|entry| entry.name).collect()
-}
-
-pub(crate) fn wakeup_spec() -> ToolSpec {
-    wakeup::ENTRY.spec()
-}
-
+/// The tools to offer a model that knows `toolkit`.
 pub fn specs(toolkit: Toolkit, role: &Role) -> Vec<ToolSpec> {
-    let allowed = || TOOLS.iter().filter(|entry| entry.is_allowed(role));
-    let replaced: Vec<_> =
-        allowed().filter_map(|it| it.variant).filter(|(own, _)| *own == toolkit).flat_map(|it| it.1).collect();
-    let is_offered = |entry: &&Entry| entry.variant.map_or(!replaced.contains(&&entry.name), |(own, _)| own == toolkit);
-    allowed().filter(is_offered).map(Entry::spec).collect()
+    let allowed: Vec<_> = TOOLS.iter().filter(|tool| tool.is_allowed(role)).collect();
+    let is_replaced = |name: &str| {
+        let mut variants = allowed.iter().filter_map(|tool| tool.variant.as_ref());
+        variants.any(|variant| variant.toolkit == toolkit && variant.replaces.contains(&name))
+    };
+    let mut specs = Vec::new();
+    for tool in &allowed {
+        let is_offered = match &tool.variant {
+            Some(variant) => variant.toolkit == toolkit,
+            None => !is_replaced(tool.name),
+        };
+        if is_offered {
+            specs.push(tool.spec());
+        }
+    }
+    specs
 }
 
-fn understand(call: &Call, role: &Role) -> Result<Box<dyn Tool>> {
+fn parse_call(call: &Call, role: &Role) -> Result<Box<dyn Tool>> {
     if call.cut {
         bail!("the output limit cut this call off, so it was not run; do the work in smaller pieces");
     }
     let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-    let tool = match TOOLS.iter().find(|entry| entry.name == call.name && entry.is_allowed(role)) {
-        Some(entry) => (entry.parse)(arguments),
+    let tool = match TOOLS.iter().find(|tool| tool.name == call.name && tool.is_allowed(role)) {
+        Some(tool) => (tool.parse)(arguments),
         None if call.name.starts_with(crate::mcp::PREFIX) => mcp::parse(&call.name, arguments),
         None => {
-            let names: Vec<_> = abilities().into_iter().filter(|name| role.has_tool(name)).collect();
+            let names: Vec<_> = TOOL_NAMES.iter().copied().filter(|name| role.has_tool(name)).collect();
             bail!("there is no tool called {:?}; the tools are {}", call.name, names.join(", "));
         }
     };
@@ -196,16 +205,16 @@ fn understand(call: &Call, role: &Role) -> Result<Box<dyn Tool>> {
 
 /// What a call acts on: its command, path or task.
 pub fn subject(call: &Call) -> String {
-    call.subject.clone().unwrap_or_else(|| {
-        understand(call, &Role::default()).map_or_else(|_| call.arguments.clone(), |tool| tool.subject())
-    })
+    if let Some(subject) = &call.subject {
+        return subject.clone();
+    }
+    match parse_call(call, &Role::default()) {
+        Ok(tool) => tool.subject(),
+        Err(_) => call.arguments.clone(),
+    }
 }
 
-/// Runs file work off the server's one thread.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    ws_pty::shortage::on_thread(work).await?
-}
-
+/// Gives "1 line" or "2 lines".
 fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

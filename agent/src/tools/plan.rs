@@ -2,32 +2,33 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_log::event::{Ending, Event, Step, StepStatus, ToolResult};
+use ws_log::settings::Toolkit;
 
-use super::{Entry, Job, Tool, count, parse};
-use crate::event::{Ending, Event, Step, StepStatus, ToolResult};
+use super::{CallContext, Rename, Tool, ToolDefinition, Variant, count, parse, schema};
 use crate::safety::policy::Need;
-use crate::settings::Toolkit;
 
-const STEPS: &str = r#"{"type": "array", "items": {"type": "object", "required": ["step", "status"], "properties":
-    {"step": {"type": "string"}, "status": {"type": "string", "enum": ["pending", "in_progress", "completed"]}}}}"#;
-
-pub const ENTRY: Entry = Entry {
+pub(super) const PLAN: ToolDefinition = ToolDefinition {
     name: "plan",
     description: "For a task of several steps, set your whole plan, and update it as you go.",
-    parameters: &[("steps", STEPS, "")],
+    schema: schema::of::<Plan>,
     parse: parse::<Plan>,
     variant: None,
 };
 
-pub const UPDATE_PLAN: Entry = Entry {
+pub(super) const UPDATE_PLAN: ToolDefinition = ToolDefinition {
     name: "update_plan",
-    parameters: &[("plan", STEPS, "")],
-    variant: Some((Toolkit::Openai, &["plan"])),
-    ..ENTRY
+    variant: Some(Variant {
+        toolkit: Toolkit::Openai,
+        replaces: &["plan"],
+        renames: &[Rename { field: "steps", to: "plan" }],
+    }),
+    ..PLAN
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Plan {
     #[serde(alias = "plan")]
     steps: Vec<Step>,
@@ -40,7 +41,7 @@ impl Tool for Plan {
         format!("{done} of {} done", count(self.steps.len(), "step"))
     }
 
-    async fn need(&self, _: &Job) -> Result<Need> {
+    async fn need(&self, _: &CallContext) -> Result<Need> {
         Ok(Need::Nothing)
     }
 
@@ -48,8 +49,8 @@ impl Tool for Plan {
         true
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        job.host.record(Event::Planned { steps: self.steps.clone() })?;
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        context.host.record(Event::Planned { steps: self.steps.clone() })?;
         Ok(ToolResult::new(Ending::Done, "Noted."))
     }
 }

@@ -2,26 +2,28 @@
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_log::event::{Ending, ToolResult};
 
-use super::{Entry, Job, Tool, parse};
-use crate::event::{Ending, ToolResult};
-use crate::library;
+use super::{CallContext, Tool, ToolDefinition, parse, schema};
+use crate::files::{diff_between, paths, read_text};
 use crate::safety::policy::Need;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const REMEMBER: ToolDefinition = ToolDefinition {
     name: "remember",
     description: "Keep one lasting fact about this project or the user's wishes, for later conversations.",
-    parameters: &[("text", "string", ""), ("replaces?", "string", "part of a line to take out")],
+    schema: schema::of::<Remember>,
     parse: parse::<Remember>,
     variant: None,
 };
 
 const MAX_BYTES: usize = 16 << 10;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Remember {
     text: String,
+    /// part of a line to take out
     replaces: Option<String>,
 }
 
@@ -31,31 +33,30 @@ impl Tool for Remember {
         self.text.clone()
     }
 
-    async fn need(&self, _: &Job) -> Result<Need> {
+    async fn need(&self, _: &CallContext) -> Result<Need> {
         Ok(Need::Remember)
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        let path = job.host.library()?.memory;
-        let before = library::read(&path)?.unwrap_or_default();
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        let path = context.host.library()?.memory;
+        let before = read_text(&path)?.unwrap_or_default();
         let mut lines: Vec<String> = before.lines().map(Into::into).collect();
         if let Some(part) = self.replaces.as_deref().map(str::trim).filter(|part| !part.is_empty()) {
             let found = lines.extract_if(.., |line| line.contains(part)).count();
             ensure!(found == 1, "replaces has to match one line, and it matches {found}");
         }
-        let text = job.host.mask()?.text(&self.text).into_owned();
+        let text = context.host.mask()?.text(&self.text).into_owned();
         let words: Vec<_> = text.split_whitespace().collect();
-        lines.extend(
-            (!words.is_empty())
-                .then(|| format!("- {}", words.join(" ")))
-                .filter(|line| !before.lines().any(|it| it == line)),
-        );
+        let entry = format!("- {}", words.join(" "));
+        if !words.is_empty() && !before.lines().any(|line| line == entry) {
+            lines.push(entry);
+        }
         let after = lines.join("\n") + "\n";
         ensure!(after.len() <= MAX_BYTES.max(before.len()), "the memory is full; replace a line");
-        ws_pty::doorbell::private_folder(path.parent().unwrap_or(&path))?;
-        let real = crate::place::resolve(&job.policy.place.cwd, &path)?;
-        ws_pty::write_atomically(&real, after.as_bytes()).context("cannot write the memory")?;
-        let diffs = vec![crate::tools::diff_between(&job.policy.place.cwd, &path, &before, &after)];
+        ws_sys::files::private_folder(path.parent().unwrap_or(&path))?;
+        let real = paths::resolve(&context.policy.place.cwd, &path)?;
+        ws_sys::files::write_atomically(&real, after.as_bytes()).context("cannot write the memory")?;
+        let diffs = vec![diff_between(&context.policy.place.cwd, &path, &before, &after)];
         Ok(ToolResult { diffs, ..ToolResult::new(Ending::Done, "Noted.") })
     }
 }

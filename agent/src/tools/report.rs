@@ -3,27 +3,30 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use tracing::debug;
+use ws_log::TerminalId;
+use ws_log::event::{Ending, Seen, ToolResult};
 use ws_pty::Terminal;
 use ws_pty::protocol::{Exit, Notice, Request, Status, Survivor};
 
-use crate::event::{Ending, Seen, ToolResult};
-use crate::{Host, TerminalId};
+use crate::host::Host;
 
 /// The most output that one result carries.
 pub const OUTPUT_BYTES: usize = 24_000;
 const MAX_WAIT: Duration = Duration::from_secs(3600);
 const ASK_INTERVAL: Duration = Duration::from_secs(2);
 
+/// What the model has been told of a terminal so far.
 pub fn seen(host: &dyn Host, terminal: TerminalId) -> Seen {
     host.ledger().borrow().terminals.get(&terminal).copied().unwrap_or(Seen { terminal, ..Seen::default() })
 }
 
+/// Whether the command has ended or waits for input.
 pub fn has_paused(status: &Status) -> bool {
     status.has_ended() || status.waiting.is_some()
 }
 
-/// Returns when `is_done` says so, the keeper quits, or the time is up.
-/// False when the time ran out.
+/// Returns when `is_done` says so, the keeper quits, or the time is up. Returns false in the last case.
 pub async fn wait(terminal: &Terminal, milliseconds: u64, mut is_done: impl FnMut(&Status) -> bool) -> bool {
     let follow = async {
         let mut link = terminal.connect().await?;
@@ -41,26 +44,37 @@ pub async fn wait(terminal: &Terminal, milliseconds: u64, mut is_done: impl FnMu
     tokio::time::timeout(Duration::from_millis(milliseconds).min(MAX_WAIT), follow).await.is_ok()
 }
 
+/// What a terminal has shown since `before`, and the state that it is in.
 pub async fn report(host: &dyn Host, terminal: &Terminal, before: Seen) -> Result<ToolResult> {
     let snapshot = terminal.snapshot().await?;
-    let (status, id) = (&snapshot.status, before.terminal);
+    let status = &snapshot.status;
+    let id = before.terminal;
     let excerpt = terminal.excerpt(&snapshot, before.offset, OUTPUT_BYTES);
-    let (ending, remark, state) = match status.exit {
-        Some(Exit::Code(0)) => (Ending::Done, String::new(), "exit 0".into()),
-        Some(exit) => (Ending::Failed, exit.to_string(), exit.to_string()),
-        None if status.closed => (Ending::Unknown, "lost".into(), format!("{id} was lost; its outcome is unknown")),
-        None if status.waiting.is_some() => (Ending::Done, String::new(), format!("{id} is waiting for input")),
-        None => (Ending::Done, String::new(), format!("{id} is still running")),
+    let mut remark = String::new();
+    let (ending, state) = match status.exit {
+        Some(Exit::Code(0)) => (Ending::Done, "exit 0".into()),
+        Some(exit) => {
+            remark = exit.to_string();
+            (Ending::Failed, exit.to_string())
+        }
+        None if status.closed => {
+            remark = "lost".into();
+            (Ending::Unknown, format!("{id} was lost; its outcome is unknown"))
+        }
+        None if status.waiting.is_some() => (Ending::Done, format!("{id} is waiting for input")),
+        None => (Ending::Done, format!("{id} is still running")),
     };
     let obstacles = host.explain(id, &excerpt.text, ending == Ending::Failed).await;
     let mut lines = vec![excerpt.text, format!("[{state}]")];
     lines.extend(obstacles.iter().map(|obstacle| format!("[{obstacle}]")));
-    lines.extend(touches(before, status).map(|touches| format!("[{touches}]")));
+    if let Some(touches) = touches(before, status) {
+        lines.push(format!("[{touches}]"));
+    }
     if !status.survivors.is_empty() {
         let names: Vec<_> = status
             .survivors
             .iter()
-            .map(|it| Survivor { pid: it.pid_inside.or(it.pid), ..it.clone() }.to_string())
+            .map(|survivor| Survivor { pid: survivor.pid_inside.or(survivor.pid), ..survivor.clone() }.to_string())
             .collect();
         lines.push(format!("[still running in the background of {id}: {}]", names.join(", ")));
     }
@@ -85,16 +99,43 @@ fn now_seen(before: Seen, status: &Status) -> Seen {
     Seen { touches: status.touches, ended: status.has_ended() && status.survivors.is_empty(), ..before }
 }
 
+/// What a person has done to the terminal since `before`, in words.
 fn touches(before: Seen, status: &Status) -> Option<String> {
     status.touches.deeds_since(before.touches).map(|deeds| format!("The user {deeds} {}.", before.terminal))
 }
 
+pub struct TerminalNews {
+    pub text: String,
+    /// What the model knows once it has been told.
+    pub seen: Seen,
+}
+
 /// What happened to a terminal since the model last heard of it, if anything did.
-pub async fn terminal_news(host: &dyn Host, before: Seen) -> Option<(String, Seen)> {
-    let status = host.terminal(before.terminal).ok()?.0.snapshot().await.ok()?.status;
-    let seen = now_seen(before, &status);
-    let ending = status.exit.map_or("lost".into(), |exit| exit.to_string());
-    let end = seen.ended.then(|| format!("{} has ended ({ending}).", before.terminal));
-    let news: Vec<_> = touches(before, &status).into_iter().chain(end).collect();
-    (!news.is_empty()).then(|| (news.join(" "), Seen { waiting: false, ..seen }))
+pub async fn terminal_news(host: &dyn Host, before: Seen) -> Option<TerminalNews> {
+    let id = before.terminal;
+    let status = match status_of(host, id).await {
+        Ok(status) => status,
+        Err(error) => {
+            debug!(terminal = %id, %error, "cannot look for a terminal's news");
+            return None;
+        }
+    };
+    let seen = Seen { waiting: false, ..now_seen(before, &status) };
+    let mut sentences = Vec::new();
+    if let Some(touches) = touches(before, &status) {
+        sentences.push(touches);
+    }
+    if seen.ended {
+        let ending = status.exit.map_or("lost".into(), |exit| exit.to_string());
+        sentences.push(format!("{id} has ended ({ending})."));
+    }
+    if sentences.is_empty() {
+        return None;
+    }
+    Some(TerminalNews { text: sentences.join(" "), seen })
+}
+
+async fn status_of(host: &dyn Host, id: TerminalId) -> Result<Status> {
+    let (terminal, _) = host.terminal(id)?;
+    Ok(terminal.snapshot().await?.status)
 }

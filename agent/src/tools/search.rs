@@ -7,18 +7,20 @@ use async_trait::async_trait;
 use grep_regex::RegexMatcher;
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
+use schemars::JsonSchema;
 use serde::Deserialize;
+use tracing::debug;
+use ws_log::event::{Ending, ToolResult};
 
-use super::{Entry, Job, Tool, blocking, clip, count, parse};
-use crate::event::{Ending, ToolResult};
+use super::{CallContext, Tool, ToolDefinition, blocking, clip, count, parse, schema};
 use crate::files;
 use crate::safety::policy::Need;
 use crate::safety::sandbox::Access;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const SEARCH: ToolDefinition = ToolDefinition {
     name: "search",
     description: "Find lines that match a regex. Without a pattern, list files.",
-    parameters: &[("pattern?", "string", ""), ("glob?", "string", "such as *.rs"), ("path?", "string", "")],
+    schema: schema::of::<Search>,
     parse: parse::<Search>,
     variant: None,
 };
@@ -27,9 +29,10 @@ const MAX_RESULTS: usize = 200;
 const MAX_LINE_CHARS: usize = 300;
 const MAX_LINE_BYTES: usize = 16 << 20;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 struct Search {
     pattern: Option<String>,
+    /// such as *.rs
     glob: Option<String>,
     path: Option<String>,
 }
@@ -40,27 +43,35 @@ impl Tool for Search {
         [&self.pattern, &self.glob, &self.path].into_iter().flatten().cloned().collect::<Vec<_>>().join(" ")
     }
 
-    async fn need(&self, job: &Job) -> Result<Need> {
-        Ok(Need::Read(job.resolve(self.path.as_deref().unwrap_or("."))?))
+    async fn need(&self, context: &CallContext) -> Result<Need> {
+        Ok(Need::Read(context.resolve(self.path.as_deref().unwrap_or("."))?))
     }
 
     fn is_resumable(&self) -> bool {
         true
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
         let named = self.path.as_deref().unwrap_or(".");
-        let (root, seen_as, cwd) = (job.judged(named)?, job.resolve(named)?, job.policy.place.cwd.clone());
+        let root = context.judged(named)?;
+        let seen_as = context.resolve(named)?;
+        let cwd = context.policy.place.cwd.clone();
+        let searched = root.clone();
         // A folder that a person let it search is searched whole; any other, as far as the sandbox shows it.
-        let confinement = job.policy.confinement.clone().filter(|it| it.access(&seen_as) > Access::Hidden);
+        let confinement =
+            context.policy.confinement.clone().filter(|sandbox| sandbox.access(&seen_as) > Access::Hidden);
         let name_of = move |path: &Path| {
             let seen: PathBuf = seen_as.iter().chain(path.strip_prefix(&root).ok()?).collect();
-            let is_shown =
-                confinement.as_ref().is_none_or(|it| it.access(&seen) > Access::Hidden && it.on_host(&seen) == path);
-            is_shown.then(|| seen.strip_prefix(&cwd).unwrap_or(&seen).to_owned())
+            let is_shown = confinement
+                .as_ref()
+                .is_none_or(|sandbox| sandbox.access(&seen) > Access::Hidden && sandbox.on_host(&seen) == path);
+            if !is_shown {
+                return None;
+            }
+            Some(seen.strip_prefix(&cwd).unwrap_or(&seen).to_owned())
         };
-        let (search, root) = (self.clone(), job.judged(named)?);
-        let mut found = blocking(move || search.find(&root, name_of)).await?;
+        let search = self.clone();
+        let mut found = blocking(move || search.find(&searched, name_of)).await?;
         let remark = count(found.len().min(MAX_RESULTS), "result");
         if found.len() > MAX_RESULTS {
             found[MAX_RESULTS] = "[There are more; narrow the search.]".into();
@@ -71,14 +82,20 @@ impl Tool for Search {
 }
 
 impl Search {
-    /// Up to one result more than is shown. `name_of` gives what to call a file, unless it is hidden.
+    /// Finds up to one result more than is shown. `name_of` gives what to call a file, unless it is hidden.
     fn find(&self, root: &Path, name_of: impl Fn(&Path) -> Option<PathBuf>) -> Result<Vec<String>> {
         ensure!(root.exists(), "{} does not exist", root.display());
-        let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
-        let matcher =
-            given(&self.pattern).map(|it| RegexMatcher::new_line_matcher(&it)).transpose().context("bad pattern")?;
-        let glob = given(&self.glob).map(|it| globset::Glob::new(&format!("**/{}", it.trim_start_matches("./"))));
-        let glob = glob.transpose().context("bad glob")?.map(|glob| glob.compile_matcher());
+        let matcher = match self.pattern.as_deref() {
+            None | Some("") => None,
+            Some(pattern) => Some(RegexMatcher::new_line_matcher(pattern).context("bad pattern")?),
+        };
+        let glob = match self.glob.as_deref() {
+            None | Some("") => None,
+            Some(glob) => {
+                let at_any_depth = format!("**/{}", glob.trim_start_matches("./"));
+                Some(globset::Glob::new(&at_any_depth).context("bad glob")?.compile_matcher())
+            }
+        };
         let mut searcher =
             SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_LINE_BYTES)).build();
         let mut walk = ignore::WalkBuilder::new(root);
@@ -99,7 +116,11 @@ impl Search {
                         Ok(found.len() <= MAX_RESULTS)
                     });
                     // A file that cannot be read has no matches.
-                    _ = files::open(file.path()).and_then(|file| searcher.search_file(matcher, &file, collect));
+                    let searched =
+                        files::open(file.path()).and_then(|file| searcher.search_file(matcher, &file, collect));
+                    if let Err(error) = searched {
+                        debug!(%error, "a search skips a file");
+                    }
                 }
             }
             if found.len() > MAX_RESULTS {

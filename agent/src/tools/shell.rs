@@ -2,67 +2,67 @@
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_log::event::{Purpose, ToolResult};
+use ws_log::settings::Toolkit;
 
-use super::{Entry, Job, Tool, parse, report};
-use crate::event::{Purpose, ToolResult};
+use super::{CallContext, Rename, Tool, ToolDefinition, Variant, parse, report, schema};
 use crate::safety::policy::Need;
-use crate::settings::Toolkit;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const SHELL: ToolDefinition = ToolDefinition {
     name: "shell",
     description: "Run a command in a new terminal. Returns when it exits, waits for input, or outlasts wait_ms; \
                   in the last two cases it keeps running under a terminal id.",
-    parameters: &[
-        ("command", "string", ""),
-        ("cwd?", "string", ""),
-        ("wait_ms?", "integer", "default 60000"),
-        ("outside?", "string", "to ask to run it outside the sandbox: your reason"),
-    ],
+    schema: schema::of::<Shell>,
     parse: parse::<Shell>,
     variant: None,
 };
 
-pub const EXEC_COMMAND: Entry = Entry {
+pub(super) const EXEC_COMMAND: ToolDefinition = ToolDefinition {
     name: "exec_command",
     description: "Run a command in a new terminal. Returns when it exits, waits for input, or outlasts yield_time_ms; \
         in the last two cases it keeps running, and its id, such as t4, is the session_id for write_stdin.",
-    parameters: &[
-        ("cmd", "string", ""),
-        ("workdir?", "string", ""),
-        ("yield_time_ms?", "integer", "default 60000"),
-        ("outside?", "string", "to ask to run it outside the sandbox: your reason"),
-    ],
-    variant: Some((Toolkit::Openai, &["shell"])),
-    ..ENTRY
+    variant: Some(Variant {
+        toolkit: Toolkit::Openai,
+        replaces: &["shell"],
+        renames: &[
+            Rename { field: "command", to: "cmd" },
+            Rename { field: "cwd", to: "workdir" },
+            Rename { field: "wait_ms", to: "yield_time_ms" },
+        ],
+    }),
+    ..SHELL
 };
 
-pub const RUN_SHELL_COMMAND: Entry = Entry {
+pub(super) const RUN_SHELL_COMMAND: ToolDefinition = ToolDefinition {
     name: "run_shell_command",
-    parameters: &[
-        ("command", "string", ""),
-        ("dir_path?", "string", ""),
-        ("wait_ms?", "integer", "default 60000"),
-        ("outside?", "string", "to ask to run it outside the sandbox: your reason"),
-    ],
-    variant: Some((Toolkit::Gemini, &["shell"])),
-    ..ENTRY
+    variant: Some(Variant {
+        toolkit: Toolkit::Gemini,
+        replaces: &["shell"],
+        renames: &[Rename { field: "cwd", to: "dir_path" }],
+    }),
+    ..SHELL
 };
 
-#[derive(Deserialize)]
+const DEFAULT_WAIT_MS: u64 = 60_000;
+
+#[derive(Deserialize, JsonSchema)]
 struct Shell {
     #[serde(alias = "cmd")]
     command: String,
     #[serde(alias = "workdir", alias = "dir_path")]
     cwd: Option<String>,
+    /// default 60000
     #[serde(alias = "yield_time_ms")]
     wait_ms: Option<u64>,
+    /// to ask to run it outside the sandbox: your reason
     outside: Option<String>,
 }
 
 impl Shell {
-    fn reason_to_leave(&self, job: &Job) -> Option<String> {
-        self.outside.clone().filter(|reason| !reason.trim().is_empty() && job.policy.confinement.is_some())
+    fn reason_to_leave(&self, context: &CallContext) -> Option<String> {
+        self.outside.clone().filter(|reason| !reason.trim().is_empty() && context.policy.confinement.is_some())
     }
 }
 
@@ -72,11 +72,12 @@ impl Tool for Shell {
         self.command.clone()
     }
 
-    async fn need(&self, job: &Job) -> Result<Need> {
+    async fn need(&self, context: &CallContext) -> Result<Need> {
         ensure!(!self.command.trim().is_empty(), "the command is empty");
-        job.host.mask()?.check_command(&self.command)?;
-        let (command, cwd) = (self.command.clone(), job.resolve(self.cwd.as_deref().unwrap_or("."))?);
-        Ok(match self.reason_to_leave(job) {
+        context.host.mask()?.check_command(&self.command)?;
+        let command = self.command.clone();
+        let cwd = context.resolve(self.cwd.as_deref().unwrap_or("."))?;
+        Ok(match self.reason_to_leave(context) {
             Some(reason) => Need::RunOutside { command, cwd, reason },
             None => Need::Run { command, cwd },
         })
@@ -86,25 +87,27 @@ impl Tool for Shell {
         true
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        let id = match job.open.terminal {
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        let id = match context.open.terminal {
             Some(id) => id,
             None => {
-                let cwd = job.resolve(self.cwd.as_deref().unwrap_or("."))?;
-                let policy = self.reason_to_leave(job).is_none().then_some(&job.policy);
-                job.host.start_command(Purpose::Tool(job.open.key), &self.command, &cwd, policy).await?
+                let cwd = context.resolve(self.cwd.as_deref().unwrap_or("."))?;
+                let policy = if self.reason_to_leave(context).is_some() { None } else { Some(&context.policy) };
+                context.host.start_command(Purpose::Tool(context.open.key), &self.command, &cwd, policy).await?
             }
         };
-        let (terminal, _) = job.host.terminal(id)?;
-        let wait_ms = self.wait_ms.unwrap_or(60_000);
-        let mut ledger = job.host.ledger();
+        let (terminal, _) = context.host.terminal(id)?;
+        let wait_ms = self.wait_ms.unwrap_or(DEFAULT_WAIT_MS);
+        let mut ledger = context.host.ledger();
         // While the sandbox holds a command for a person's answer, the model has nothing to do but ask again.
         while !report::wait(&terminal, wait_ms, report::has_paused).await && ledger.borrow().access.is_blocked() {
             tokio::select! {
-                answered = ledger.wait_for(|ledger| !ledger.access.is_blocked()) => drop(answered?),
+                answered = ledger.wait_for(|ledger| !ledger.access.is_blocked()) => {
+                    answered?;
+                }
                 _ = report::wait(&terminal, u64::MAX, report::has_paused) => {}
             }
         }
-        report::report(job.host, &terminal, report::seen(job.host, id)).await
+        report::report(context.host, &terminal, report::seen(context.host, id)).await
     }
 }

@@ -2,35 +2,37 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_log::event::{Ending, ToolResult};
 
-use super::{Entry, Job, Tool, blocking, clip, parse};
-use crate::event::{Ending, ToolResult};
+use super::{CallContext, Tool, ToolDefinition, blocking, clip, parse, schema};
 use crate::safety::policy::Need;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const SKILL: ToolDefinition = ToolDefinition {
     name: "skill",
     description: "Load a skill's instructions.",
-    parameters: &[("name", "string", ""), ("file?", "string", "another of its files")],
-    parse: parse::<Load>,
+    schema: schema::of::<LoadSkill>,
+    parse: parse::<LoadSkill>,
     variant: None,
 };
 
 const MAX_CHARS: usize = 100_000;
 
-#[derive(Clone, Deserialize)]
-struct Load {
+#[derive(Clone, Deserialize, JsonSchema)]
+struct LoadSkill {
     name: String,
+    /// another of its files
     file: Option<String>,
 }
 
 #[async_trait]
-impl Tool for Load {
+impl Tool for LoadSkill {
     fn subject(&self) -> String {
         format!("{} {}", self.name, self.file.as_deref().unwrap_or_default()).trim_end().into()
     }
 
-    async fn need(&self, _: &Job) -> Result<Need> {
+    async fn need(&self, _: &CallContext) -> Result<Need> {
         Ok(Need::Nothing)
     }
 
@@ -38,8 +40,9 @@ impl Tool for Load {
         true
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        let (library, Self { name, file }) = (job.host.library()?, self.clone());
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        let library = context.host.library()?;
+        let Self { name, file } = self.clone();
         let text = blocking(move || library.load_skill(&name, file.as_deref().filter(|file| !file.is_empty()))).await?;
         Ok(ToolResult::new(Ending::Done, clip(&text, MAX_CHARS)))
     }

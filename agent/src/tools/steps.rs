@@ -2,27 +2,31 @@
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use ws_log::event::{Ending, Purpose, Question, ToolResult};
+use ws_log::ledger::Ledger;
+use ws_log::task::{self, Source, Task};
+use ws_log::{CallKey, SessionId};
 use ws_pty::protocol::Exit;
 
-use super::{Job, Tool, agent, mcp, report, run};
-use crate::event::{Ending, Purpose, Question, ToolResult};
-use crate::ledger::Ledger;
+use super::{CallContext, Tool, agent, mcp, report, run};
+use crate::host::{Assignment, Host};
 use crate::safety::policy::Need;
-use crate::task::{self, Source, Task};
-use crate::workflow::Assignment;
-use crate::{CallKey, Host, SessionId};
 
-pub enum Act {
+/// A step with its values filled in.
+pub enum StepAction {
     Assign(Box<Assignment>),
     Check { command: String, folder_of: Option<SessionId> },
     Approval(String),
     Mcp { name: String, arguments: String },
 }
 
-impl Act {
+impl StepAction {
     pub fn subject(&self) -> &str {
         match self {
-            Self::Assign(it) => it.command.as_ref().filter(|_| it.prompt.is_empty()).unwrap_or(&it.prompt),
+            Self::Assign(assignment) => match &assignment.command {
+                Some(command) if assignment.prompt.is_empty() => command,
+                _ => &assignment.prompt,
+            },
             Self::Check { command: text, .. } | Self::Approval(text) | Self::Mcp { arguments: text, .. } => text,
         }
     }
@@ -44,7 +48,7 @@ impl Tool for Assignment {
         self.prompt.clone()
     }
 
-    async fn need(&self, _: &Job) -> Result<Need> {
+    async fn need(&self, _: &CallContext) -> Result<Need> {
         Ok(Need::Nothing)
     }
 
@@ -52,24 +56,24 @@ impl Tool for Assignment {
         true
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        fn own(ledger: &Ledger) -> Option<&Task> {
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        fn step_task(ledger: &Ledger) -> Option<&Task> {
             ledger.tasks.iter().rfind(|task| task.order.source == Source::Workflow)
         }
-        let agent = match job.open.agent {
+        let agent = match context.open.agent {
             Some(agent) => agent,
-            None => job.host.assign(job.open.key, self).await?,
+            None => context.host.assign(context.open.key, self).await?,
         };
-        let mut ledger = job.host.ledger_of(agent)?;
-        let ledger = ledger.wait_for(|ledger| own(ledger).is_none_or(|task| task.state.is_over())).await?.clone();
-        let task = own(&ledger).context("its task is gone")?;
+        let mut ledger = context.host.ledger_of(agent)?;
+        let ledger = ledger.wait_for(|ledger| step_task(ledger).is_none_or(|task| task.state.is_over())).await?.clone();
+        let task = step_task(&ledger).context("its task is gone")?;
         let mut result = match task.state {
             task::State::Done => ToolResult::new(Ending::Done, &task.result),
             task::State::Failed => ToolResult::new(Ending::Failed, &task.result),
             _ => ToolResult::new(Ending::Interrupted, "it was cancelled"),
         };
-        if ledger.place != job.policy.place && !ledger.settings.is_read_only() {
-            result.output += &agent::hand_in(job.host, agent, &ledger.place).await;
+        if ledger.place != context.policy.place && !ledger.settings.is_read_only() {
+            result.output += &agent::commit_worktree(context.host, agent, &ledger.place).await;
         }
         Ok(result)
     }
@@ -86,8 +90,8 @@ impl Tool for Check {
         self.command.clone()
     }
 
-    async fn need(&self, job: &Job) -> Result<Need> {
-        Ok(Need::Run { command: self.command.clone(), cwd: job.policy.place.cwd.clone() })
+    async fn need(&self, context: &CallContext) -> Result<Need> {
+        Ok(Need::Run { command: self.command.clone(), cwd: context.policy.place.cwd.clone() })
     }
 
     fn is_resumable(&self) -> bool {
@@ -98,12 +102,13 @@ impl Tool for Check {
         self.folder_of
     }
 
-    async fn run(&self, Job { host, open, policy, .. }: &Job) -> Result<ToolResult> {
+    async fn run(&self, CallContext { host, open, policy, .. }: &CallContext) -> Result<ToolResult> {
         let terminal = match open.terminal {
             Some(terminal) => terminal,
             None => host.start_command(Purpose::Tool(open.key), &self.command, &policy.place.cwd, Some(policy)).await?,
         };
-        Ok(match report::outcome(&host.terminal(terminal)?.0).await? {
+        let (handle, _) = host.terminal(terminal)?;
+        Ok(match report::outcome(&handle).await? {
             (Some(Exit::Code(0)), output) => ToolResult::new(Ending::Done, output),
             (Some(exit), output) => {
                 let output = format!("{output}\n[{exit}]").trim_start().to_owned();
@@ -122,7 +127,7 @@ impl Tool for Approval {
         self.0.clone()
     }
 
-    async fn need(&self, _: &Job) -> Result<Need> {
+    async fn need(&self, _: &CallContext) -> Result<Need> {
         Ok(Need::Answer(Question { action: "go on".into(), subject: self.0.clone(), ..Question::default() }))
     }
 
@@ -130,7 +135,7 @@ impl Tool for Approval {
         true
     }
 
-    async fn run(&self, _: &Job) -> Result<ToolResult> {
+    async fn run(&self, _: &CallContext) -> Result<ToolResult> {
         Ok(ToolResult::new(Ending::Done, "approved"))
     }
 }

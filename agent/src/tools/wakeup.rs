@@ -2,21 +2,16 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use ws_log::event::{Ending, ToolResult};
 
-use super::{Entry, Job, Tool, parse};
-use crate::event::{Ending, ToolResult};
+use super::{CallContext, Tool, ToolDefinition, parse, schema};
+use crate::host::Wakeup;
 use crate::safety::policy::Need;
-use crate::wakeup::Wakeup;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const SCHEDULE_WAKEUP: ToolDefinition = ToolDefinition {
     name: "schedule_wakeup",
     description: "Have this conversation go on later, then end your turn. Give one of delay_seconds, at and terminal.",
-    parameters: &[
-        ("prompt", "string", "what to tell you then"),
-        ("delay_seconds?", "number", ""),
-        ("at?", "string", "as 2030-01-31 09:00"),
-        ("terminal?", "string", "when it ends: an id, or latest for your last command"),
-    ],
+    schema: schema::of::<Wakeup>,
     parse: parse::<Wakeup>,
     variant: None,
 };
@@ -27,11 +22,11 @@ impl Tool for Wakeup {
         self.prompt.clone()
     }
 
-    async fn need(&self, _: &Job) -> Result<Need> {
+    async fn need(&self, _: &CallContext) -> Result<Need> {
         Ok(Need::Nothing)
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        Ok(ToolResult::new(Ending::Done, job.host.schedule_wakeup(self.clone())?))
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        Ok(ToolResult::new(Ending::Done, context.host.schedule_wakeup(self.clone())?))
     }
 }

@@ -1,4 +1,4 @@
-//! An agent's wish to go on later. The own loop has it as a tool, and an outside agent from a small MCP server.
+//! A small MCP server that gives outside agents the tool `schedule_wakeup`.
 
 use std::path::PathBuf;
 
@@ -9,27 +9,20 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::tools;
+use super::wakeup::SCHEDULE_WAKEUP;
+use crate::files::blocking;
 
-/// The first argument that makes `ws` that server.
+/// The first argument that makes `ws` this server.
 pub const SERVER: &str = "__wakeups";
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Wakeup {
-    #[serde(alias = "message", alias = "task")]
-    pub prompt: String,
-    pub delay_seconds: Option<f64>,
-    pub at: Option<String>,
-    pub terminal: Option<String>,
+/// The server speaks through the agent's door, which works from any sandbox and for that one agent alone.
+struct WakeupServer {
+    door: PathBuf,
 }
 
-/// It speaks through the agent's door, which works from any sandbox and for that one agent alone.
-struct Wakeups(PathBuf);
-
-impl ServerHandler for Wakeups {
+impl ServerHandler for WakeupServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("ws", env!("CARGO_PKG_VERSION")))
@@ -40,7 +33,7 @@ impl ServerHandler for Wakeups {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let spec = tools::wakeup_spec();
+        let spec = SCHEDULE_WAKEUP.spec();
         let schema = spec.parameters.as_object().cloned().unwrap_or_default();
         Ok(ListToolsResult::with_all_items(vec![Tool::new(spec.name, spec.description, schema)]))
     }
@@ -50,16 +43,17 @@ impl ServerHandler for Wakeups {
         call: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (door, wish) = (self.0.clone(), Value::Object(call.arguments.unwrap_or_default()));
-        Ok(match tools::blocking(move || ws_pty::relay::ask(&door, wish)).await {
+        let door = self.door.clone();
+        let arguments = Value::Object(call.arguments.unwrap_or_default());
+        let result = match blocking(move || ws_pty::relay::ask(&door, arguments)).await {
             Ok(words) => CallToolResult::success(vec![ContentBlock::text(words)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
-        }
-        .into())
+        };
+        Ok(result.into())
     }
 }
 
 pub async fn serve(door: PathBuf) -> Result<()> {
-    Wakeups(door).serve((tokio::io::stdin(), tokio::io::stdout())).await?.waiting().await?;
+    WakeupServer { door }.serve((tokio::io::stdin(), tokio::io::stdout())).await?.waiting().await?;
     Ok(())
 }

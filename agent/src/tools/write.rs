@@ -2,31 +2,35 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_log::event::ToolResult;
+use ws_log::settings::Toolkit;
 
 use super::change::{self, Change};
 use super::seen::Extent;
-use super::{Entry, Job, Tool, parse};
-use crate::event::ToolResult;
+use super::{CallContext, Rename, Tool, ToolDefinition, Variant, parse, schema};
 use crate::safety::policy::Need;
-use crate::settings::Toolkit;
 
-pub const ENTRY: Entry = Entry {
+pub(super) const WRITE: ToolDefinition = ToolDefinition {
     name: "write",
     description: "Create or replace a file.",
-    parameters: &[("path", "string", ""), ("content", "string", "")],
+    schema: schema::of::<Write>,
     parse: parse::<Write>,
     variant: None,
 };
 
-pub const WRITE_FILE: Entry = Entry {
+pub(super) const WRITE_FILE: ToolDefinition = ToolDefinition {
     name: "write_file",
-    parameters: &[("file_path", "string", ""), ("content", "string", "")],
-    variant: Some((Toolkit::Gemini, &["write"])),
-    ..ENTRY
+    variant: Some(Variant {
+        toolkit: Toolkit::Gemini,
+        replaces: &["write"],
+        renames: &[Rename { field: "path", to: "file_path" }],
+    }),
+    ..WRITE
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Write {
     #[serde(alias = "file_path")]
     path: String,
@@ -34,9 +38,9 @@ struct Write {
 }
 
 impl Write {
-    fn change(&self, job: &Job) -> Result<Change> {
-        Change::plan(job, &self.path, Extent::Whole, |bytes| {
-            change::rewritten(&*job.host.mask()?, bytes, &self.content).map(Some)
+    fn change(&self, context: &CallContext) -> Result<Change> {
+        Change::plan(context, &self.path, Extent::Whole, |bytes| {
+            change::rewritten(&*context.host.mask()?, bytes, &self.content).map(Some)
         })
     }
 }
@@ -47,13 +51,15 @@ impl Tool for Write {
         self.path.clone()
     }
 
-    async fn need(&self, job: &Job) -> Result<Need> {
+    async fn need(&self, context: &CallContext) -> Result<Need> {
         // An error would tell about a file that the agent may not read yet, so it waits.
-        let unplanned = || Ok(Need::Write(vec![(job.resolve(&self.path)?, Default::default())]));
-        self.change(job).map(|change| Change::need(vec![change])).or_else(|_| unplanned())
+        match self.change(context) {
+            Ok(change) => Ok(Change::need(vec![change])),
+            Err(_) => Ok(Change::need_without_diffs(vec![context.resolve(&self.path)?])),
+        }
     }
 
-    async fn run(&self, job: &Job) -> Result<ToolResult> {
-        Change::apply(vec![self.change(job)?], job).await
+    async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        Change::apply(vec![self.change(context)?], context).await
     }
 }

@@ -1,14 +1,12 @@
 //! Having the model summarise its own conversation, when even that request may be too long for it.
 
-use std::fmt::Write;
-
 use anyhow::Result;
+use ws_log::clip;
+use ws_log::context::{BYTES_PER_TOKEN, Context, Entry};
+use ws_log::event::{Event, Spent};
 
-use crate::Host;
-use crate::context::{BYTES_PER_TOKEN, Context, Entry};
-use crate::event::{Event, Spent};
-use crate::provider::{Model, ModelFacts, Unfit};
-use crate::tools::clip;
+use crate::host::Host;
+use crate::provider::{Model, ModelFacts, Rejection};
 
 const TRIES: usize = 3;
 const MAX_REQUEST_CHARS: usize = 4000;
@@ -17,26 +15,44 @@ const TASK: &str = "Summarise the conversation so far, for an agent that will se
     requests and constraints in their own words, what was decided and why, the files changed, what was tried and \
     failed, the terminals still running, and the next steps. Call no tool.";
 
-/// `None` when no summary could be had.
+/// Why a conversation is summarised.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause<'a> {
+    /// A person asked, and said what the summary should dwell on.
+    Asked {
+        focus: &'a str,
+    },
+    NearlyFull,
+    /// The provider has refused the conversation as too long.
+    Overflowed,
+}
+
+/// Returns the event that holds the summary, or `None` when no summary could be had.
 pub async fn summarise(
     host: &dyn Host,
-    (model, facts): (&Model, &ModelFacts),
+    model: &Model,
+    facts: &ModelFacts,
     mut context: Context,
-    focus: &str,
-    has_overflowed: bool,
+    cause: Cause<'_>,
 ) -> Result<Option<Event>> {
-    let (kept, task) = (context.take_unanswered(), format!("<note>\n{TASK} {focus}\n</note>"));
+    let focus = if let Cause::Asked { focus } = cause { focus } else { "" };
+    let task = format!("<note>\n{TASK} {focus}\n</note>");
+    let kept = context.take_unanswered();
     context.drop_images();
     let sizes = context.breakdown();
-    let whole = (sizes.messages + sizes.replies + sizes.results).min(facts.context.unwrap_or(u64::MAX));
-    // The conversation as it is comes first, since the provider has that in its cache.
-    let budgets = [None].into_iter().filter(|_| !has_overflowed && !context.system.is_empty());
-    for budget in budgets.chain((1..).map(|halvings| Some((whole * BYTES_PER_TOKEN) as usize >> halvings))).take(TRIES)
-    {
-        let mut request = budget.map_or_else(|| context.clone(), |bytes| flattened(&context, bytes));
+    let tokens = (sizes.messages + sizes.replies + sizes.results).min(facts.context.unwrap_or(u64::MAX));
+    let mut budget = (tokens * BYTES_PER_TOKEN) as usize;
+    for attempt in 0..TRIES {
+        // The conversation as it is comes first, since the provider has that in its cache.
+        let mut request = if attempt == 0 && cause != Cause::Overflowed && !context.system.is_empty() {
+            context.clone()
+        } else {
+            budget /= 2;
+            flattened(&context, budget)
+        };
         request.entries.push(Entry::User(task.clone().into()));
         let reply = match model.complete(&request, facts, &|_| {}).await {
-            Err(error) if error.downcast_ref() == Some(&Unfit::TooLong) => continue,
+            Err(error) if error.downcast_ref() == Some(&Rejection::TooLong) => continue,
             reply => reply?,
         };
         host.record(Event::Spent(Spent { usage: reply.usage, cost: reply.cost, ..Spent::default() }))?;
@@ -49,48 +65,65 @@ pub async fn summarise(
 
 /// What is too important to leave to the model's choice.
 fn appendix(host: &dyn Host, context: &Context) -> String {
-    let is_persons = |text: &&String| !["<note>", "<file ", "<image "].iter().any(|tag| text.starts_with(tag));
-    let mut said =
-        context.entries.iter().filter_map(|it| if let Entry::User(said) = it { Some(&said.text) } else { None });
     let mut text = String::new();
-    if let Some(latest) = said.rfind(is_persons) {
-        _ = write!(text, "\n\nThe user's latest request before this:\n{}", clip(latest, MAX_REQUEST_CHARS));
+    if let Some(request) = latest_request(context) {
+        text += &format!("\n\nThe user's latest request before this:\n{}", clip(request, MAX_REQUEST_CHARS));
     }
-    for (index, step) in host.ledger().borrow().plan.iter().enumerate() {
-        _ = write!(text, "{}\n- {} ({:?})", if index == 0 { "\n\nYour plan:" } else { "" }, step.step, step.status);
+    let plan = host.ledger().borrow().plan.clone();
+    if !plan.is_empty() {
+        text += "\n\nYour plan:";
+    }
+    for step in plan {
+        text += &format!("\n- {} ({:?})", step.step, step.status);
     }
     text
 }
 
+/// The last message that a person wrote, which notes and attachments are not.
+fn latest_request(context: &Context) -> Option<&str> {
+    for entry in context.entries.iter().rev() {
+        if let Entry::User(message) = entry
+            && !["<note>", "<file ", "<image "].iter().any(|tag| message.text.starts_with(tag))
+        {
+            return Some(&message.text);
+        }
+    }
+    None
+}
+
 /// The conversation as one text of at most `budget` bytes. Tools' output goes first, and then the middle.
 fn flattened(context: &Context, budget: usize) -> Context {
-    let write = |limit: usize| {
-        let mut text = String::new();
-        for entry in &context.entries {
-            match entry {
-                Entry::User(said) => _ = writeln!(text, "User: {}", said.text),
-                Entry::Assistant(reply, results) => {
-                    _ = writeln!(text, "Agent: {}", reply.text());
-                    for (call, result) in reply.calls().zip(results) {
-                        _ = writeln!(
-                            text,
-                            "{} {}\n{}",
-                            call.name,
-                            clip(&call.arguments, limit),
-                            clip(&result.output, limit)
-                        );
-                    }
-                }
-            }
+    let mut text = String::new();
+    for chars_per_call in [4000, 1000, 200] {
+        text = as_text(context, chars_per_call);
+        if text.len() <= budget {
+            break;
         }
-        text
-    };
-    let mut text = [4000, 1000].map(write).into_iter().find(|text| text.len() <= budget).unwrap_or_else(|| write(200));
+    }
     if text.len() > budget.max(MAX_REQUEST_CHARS) {
         let middle = text.floor_char_boundary(budget / 4)..text.ceil_char_boundary(text.len() - budget / 4 * 3);
         text.replace_range(middle, "\n[The middle is left out.]\n");
     }
     let mut request = Context::default();
-    (request.system, request.entries) = (SYSTEM.into(), vec![Entry::User(text.into())]);
+    request.system = SYSTEM.into();
+    request.entries.push(Entry::User(text.into()));
     request
+}
+
+fn as_text(context: &Context, chars_per_call: usize) -> String {
+    let mut text = String::new();
+    for entry in &context.entries {
+        match entry {
+            Entry::User(message) => text += &format!("User: {}\n", message.text),
+            Entry::Assistant(reply, results) => {
+                text += &format!("Agent: {}\n", reply.text());
+                for (call, result) in reply.calls().zip(results) {
+                    let arguments = clip(&call.arguments, chars_per_call);
+                    let output = clip(&result.output, chars_per_call);
+                    text += &format!("{} {arguments}\n{output}\n", call.name);
+                }
+            }
+        }
+    }
+    text
 }

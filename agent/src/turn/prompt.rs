@@ -1,8 +1,8 @@
 //! The system prompt. It is short, because people who run local models wait for every token of it.
 
-use std::fmt::Write;
+use ws_log::ledger::Ledger;
+use ws_sys::System;
 
-use crate::ledger::Ledger;
 use crate::library::Library;
 
 const MAX_SKILLS: usize = 100;
@@ -17,47 +17,52 @@ You are a coding agent in ws, a terminal workspace. Finish the task, check your 
 
 const SUB_AGENT: &str = "You are a sub-agent. Your last message is all that the agent who sent you will see.";
 
-/// With what was wrong with the files that went into it.
-pub fn system(ledger: &Ledger, library: &Library, withheld: &[String]) -> (String, Vec<String>) {
+pub struct SystemPrompt {
+    pub text: String,
+    /// What was wrong with the files that went into it, for the person.
+    pub problems: Vec<String>,
+}
+
+/// `withheld` has the names of the variables that commands do not get.
+pub fn system(ledger: &Ledger, library: &Library, withheld: &[String]) -> SystemPrompt {
     let Ledger { place, parent, role, .. } = ledger;
-    let mut prompt = format!("{ROLE}\n\nFolder: {} ({})\n", place.cwd.display(), std::env::consts::OS);
-    prompt += &ledger.situation();
+    let mut text = format!("{ROLE}\n\nFolder: {} ({})\n", place.cwd.display(), System::CURRENT.name());
+    let mut problems = Vec::new();
+    text += &ledger.situation();
     if !withheld.is_empty() {
-        _ = write!(
-            prompt,
-            " Commands do not get these variables: {}.",
-            withheld[..withheld.len().min(MAX_WITHHELD)].join(", ")
-        );
+        let names = withheld[..withheld.len().min(MAX_WITHHELD)].join(", ");
+        text += &format!(" Commands do not get these variables: {names}.");
     }
     if let Some(worktree) = &place.worktree {
-        _ = write!(prompt, "\nThis is a git worktree of your own, on the branch {}.", worktree.branch);
+        text += &format!("\nThis is a git worktree of your own, on the branch {}.", worktree.branch);
     }
     if parent.is_some() {
-        _ = write!(prompt, "\n{SUB_AGENT}");
+        text += &format!("\n{SUB_AGENT}");
     }
     if !role.prompt.is_empty() {
-        _ = write!(prompt, "\n\nYou are the {}. {}", role.name, role.prompt);
+        text += &format!("\n\nYou are the {}. {}", role.name, role.prompt);
     }
     if role.has_tool("agent") {
-        prompt += "\n\nAgents:";
-        for other in library.role_names().iter().filter(|name| role.may_start(name)) {
-            library
-                .role(other)
-                .into_iter()
-                .flatten()
-                .for_each(|it| _ = write!(prompt, "\n- {other}: {}", it.description));
+        text += "\n\nAgents:";
+        for name in library.role_names() {
+            // A role with a mistake is left out. Whoever starts it is told what the mistake is.
+            if role.may_start(&name)
+                && let Ok(Some(other)) = library.role(&name)
+            {
+                text += &format!("\n- {name}: {}", other.description);
+            }
         }
     }
-    let (instructions, mut problems) = (library.instructions(), Vec::new());
     if role.has_tool("skill") {
-        let skills;
-        (skills, problems) = library.skills();
-        prompt += "\n\nSkills, to load when one fits the task:";
-        skills
-            .iter()
-            .take(MAX_SKILLS)
-            .for_each(|skill| _ = write!(prompt, "\n- {}: {}", skill.name, skill.description));
+        let (skills, skill_problems) = library.skills();
+        problems.extend(skill_problems);
+        text += "\n\nSkills, to load when one fits the task:";
+        for skill in skills.iter().take(MAX_SKILLS) {
+            text += &format!("\n- {}: {}", skill.name, skill.description);
+        }
     }
+    let instructions = library.instructions();
+    text += &instructions.text;
     problems.extend(instructions.problems);
-    (prompt + &instructions.text, problems)
+    SystemPrompt { text, problems }
 }

@@ -7,23 +7,29 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
-use serde_json::Value;
-use ws_log::workflow::{Finished, ROUND};
+use ws_log::event::{Block, Call, Ending, Event, Reply, Stop};
+use ws_log::workflow::{ROUND, StepResult};
+use ws_log::{SessionId, clip};
 
 use super::template::{self, Reference};
 use super::{Assignment, Step, Work, Workflow, shell};
-use crate::event::{Block, Call, Ending, Event, Reply, Stop};
-use crate::tools::clip;
-use crate::tools::steps::Act;
-use crate::{Host, SessionId, mcp, turn};
+use crate::host::{self, Host};
+use crate::mcp;
+use crate::tools::steps::StepAction;
+
+/// A failure quotes this much of the end of a step's output.
+const MAX_FAILURE_BYTES: usize = 600;
+const MAX_SUBJECT_CHARS: usize = 2000;
 
 /// What a step inherits from those before it.
 #[derive(Clone, Default)]
 struct Scope {
     outputs: BTreeMap<String, Arc<str>>,
-    /// By the agent's name.
+    /// The conversation that each agent's next step goes on with, by the agent's name.
     conversations: BTreeMap<Option<String>, SessionId>,
+    /// The agent whose worktree the steps work in.
     folder_of: Option<SessionId>,
+    /// What the loops around a step add to its key.
     rounds: String,
     /// A check of this round that failed.
     failed: Option<String>,
@@ -35,8 +41,8 @@ struct Engine<'a> {
 }
 
 pub async fn run(host: &dyn Host) -> Result<()> {
-    let (prompts, workflow) = (turn::prompts(&host.ledger().borrow()), host.ledger().borrow().run.workflow.clone());
-    prompts.into_iter().try_for_each(|prompt| host.record(prompt))?;
+    host::take_queued_messages(host)?;
+    let workflow = host.ledger().borrow().run.workflow.clone();
     let output = Engine { host, workflow: workflow.clone() }.list(&workflow.steps, &mut Scope::default()).await?;
     if host.ledger().borrow().answer != output.trim() {
         host.record(Event::Reply(Reply {
@@ -46,15 +52,6 @@ pub async fn run(host: &dyn Host) -> Result<()> {
         }))?;
     }
     Ok(())
-}
-
-pub(super) fn fill_json(value: &Value, fill: &mut dyn FnMut(&str) -> Result<String>) -> Result<Value> {
-    Ok(match value {
-        Value::String(text) => fill(text)?.into(),
-        Value::Array(items) => items.iter().map(|item| fill_json(item, fill)).collect::<Result<_>>()?,
-        Value::Object(map) => map.iter().map(|(key, item)| Ok((key, fill_json(item, fill)?))).collect::<Result<_>>()?,
-        other => other.clone(),
-    })
 }
 
 impl Engine<'_> {
@@ -88,13 +85,19 @@ impl Engine<'_> {
         work.boxed()
     }
 
-    /// Each has conversations of its own, and all run to their end even if one fails.
+    /// Each step has conversations of its own, and all run to their end even if one fails.
     async fn side_by_side(&self, steps: &[Step], scope: &mut Scope) -> Result<Arc<str>> {
         let mut scopes = vec![Scope { conversations: BTreeMap::new(), ..scope.clone() }; steps.len()];
         let outputs = join_all(steps.iter().zip(&mut scopes).map(|(step, own)| self.step(step, own))).await;
         for (step, mut own) in steps.iter().zip(scopes) {
-            scope.outputs.extend(step.flattened().iter().filter_map(|it| own.outputs.remove_entry(&it.id)));
-            scope.failed = own.failed.or(scope.failed.take());
+            for inner in step.flattened() {
+                if let Some(output) = own.outputs.remove(&inner.id) {
+                    scope.outputs.insert(inner.id.clone(), output);
+                }
+            }
+            if own.failed.is_some() {
+                scope.failed = own.failed;
+            }
         }
         let sections = steps.iter().zip(outputs).map(|(step, output)| Ok(format!("## {}\n\n{}", step.id, output?)));
         Ok(sections.collect::<Result<Vec<_>>>()?.join("\n\n").into())
@@ -106,21 +109,25 @@ impl Engine<'_> {
             None => self.list(steps, scope).await,
             Some(max) => {
                 let output = self.repeat(group, steps, max, scope).await;
-                (scope.rounds, scope.failed) = (outer.rounds, outer.failed);
+                scope.rounds = outer.rounds;
+                scope.failed = outer.failed;
                 output
             }
         };
         if scope.folder_of != outer.folder_of {
-            (scope.folder_of, scope.conversations) = (outer.folder_of, outer.conversations);
+            scope.folder_of = outer.folder_of;
+            scope.conversations = outer.conversations;
         }
         output
     }
 
     /// Each retry of the run allows as many rounds again.
     async fn repeat(&self, group: &Step, steps: &[Step], max: u32, scope: &mut Scope) -> Result<Arc<str>> {
-        let (around, max) = (scope.rounds.clone(), max.saturating_mul(self.host.ledger().borrow().run.tries));
+        let around = scope.rounds.clone();
+        let max = max.saturating_mul(self.host.ledger().borrow().run.tries);
         for round in 1..=max {
-            (scope.rounds, scope.failed) = (format!("{around}{ROUND}{round}"), None);
+            scope.rounds = format!("{around}{ROUND}{round}");
+            scope.failed = None;
             let output = self.list(steps, scope).await?;
             if scope.failed.is_none() {
                 return Ok(output);
@@ -136,44 +143,51 @@ impl Engine<'_> {
     async fn single(&self, step: &Step, scope: &mut Scope) -> Result<Arc<str>> {
         let key = format!("{}{}", step.id, scope.rounds);
         if !self.host.ledger().borrow().run.results.contains_key(&key) {
-            self.perform(&key, self.act(step, &key, scope).with_context(|| format!("{key} cannot start"))?).await?;
+            let action = self.action(step, &key, scope).with_context(|| format!("{key} cannot start"))?;
+            self.perform(&key, action).await?;
         }
         let run = self.host.ledger().borrow().run.clone();
-        if let (Work::Prompt { agent, config, .. }, Some(id)) = (&step.work, run.agents.get(&key)) {
+        if let Work::Prompt { agent, config, .. } = &step.work
+            && let Some(id) = run.agents.get(&key)
+        {
             if config.worktree {
-                (scope.folder_of, scope.conversations) = (Some(*id), BTreeMap::new());
+                scope.folder_of = Some(*id);
+                scope.conversations.clear();
             }
             scope.conversations.insert(agent.clone(), *id);
         }
-        let Finished { ending, output, is_settled } = run.results.get(&key).context("the step has no result")?;
+        let StepResult { ending, output, is_settled } = run.results.get(&key).context("the step has no result")?;
         match ending {
             Ending::Done => {}
             _ if *is_settled => scope.failed = Some(step.id.clone()),
             Ending::Denied => bail!("{key} was denied"),
             Ending::Failed if step.may_fail => {}
-            _ => bail!("{key} failed: {}", &output[output.floor_char_boundary(output.len().saturating_sub(600))..]),
+            _ => bail!(
+                "{key} failed: {}",
+                &output[output.floor_char_boundary(output.len().saturating_sub(MAX_FAILURE_BYTES))..]
+            ),
         }
         Ok(output.clone())
     }
 
-    fn act(&self, step: &Step, key: &str, scope: &Scope) -> Result<Act> {
+    fn action(&self, step: &Step, key: &str, scope: &Scope) -> Result<StepAction> {
         let value = |reference: Reference| {
-            Ok(match reference {
+            let value = match reference {
                 Reference::Input(name) => self.workflow.inputs.get(&name.to_lowercase()).cloned(),
                 Reference::Output(id) => scope.outputs.get(&id.to_lowercase()).map(|output| output.to_string()),
-            }
-            .unwrap_or_default())
+            };
+            Ok(value.unwrap_or_default())
         };
         Ok(match &step.work {
-            Work::Check(line) => Act::Check { command: shell::fill(line, value)?, folder_of: scope.folder_of },
-            Work::Approval(question) => Act::Approval(template::fill(question, value)?),
-            Work::Mcp { server, tool, arguments } => Act::Mcp {
+            Work::Check(line) => StepAction::Check { command: shell::fill(line, value)?, folder_of: scope.folder_of },
+            Work::Approval(question) => StepAction::Approval(template::fill(question, value)?),
+            Work::Mcp { server, tool, arguments } => StepAction::Mcp {
                 name: mcp::plain_name(server, tool),
-                arguments: fill_json(arguments, &mut |text| template::fill(text, value))?.to_string(),
+                arguments: template::fill_json(arguments, &mut |text| template::fill(text, value))?.to_string(),
             },
             Work::Prompt { prompt, agent, command, config, new_session } => {
-                let shared = scope.conversations.get(agent).filter(|_| !new_session && !config.worktree);
-                Act::Assign(Box::new(Assignment {
+                let shared = if *new_session || config.worktree { None } else { scope.conversations.get(agent) };
+                StepAction::Assign(Box::new(Assignment {
                     step: step.id.clone(),
                     agent: agent.clone().or(self.workflow.agent.clone()),
                     continues: self.host.ledger().borrow().run.agents.get(key).or(shared).copied(),
@@ -187,17 +201,22 @@ impl Engine<'_> {
         })
     }
 
-    async fn perform(&self, key: &str, act: Act) -> Result<()> {
+    /// Makes the step a call, unless it was one before a restart, and takes that to its result.
+    async fn perform(&self, key: &str, action: StepAction) -> Result<()> {
         let open = || self.host.ledger().borrow().calls().iter().find(|open| open.call.id == key).map(|open| open.key);
         if open().is_none() {
-            let call =
-                Call { id: key.into(), name: key.into(), subject: Some(clip(act.subject(), 2000)), ..Call::default() };
+            let call = Call {
+                id: key.into(),
+                name: key.into(),
+                subject: Some(clip(action.subject(), MAX_SUBJECT_CHARS)),
+                ..Call::default()
+            };
             self.host.record(Event::Reply(Reply {
                 blocks: vec![Block::Call(call)],
                 stop: Stop::Partial,
                 ..Reply::default()
             }))?;
         }
-        act.perform(self.host, open().context("the turn is over")?).await
+        action.perform(self.host, open().context("the turn is over")?).await
     }
 }

@@ -1,93 +1,77 @@
-//! Finding a workflow's file, and refusing whatever in it could not run.
+//! Turning a workflow's file into steps, and refusing whatever in it could not run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
+use ws_log::settings::Mode;
 
 use super::template::{self, Reference};
-use super::{Step, StepConfig, Work, Workflow, shell};
-use crate::library::{self, Library, yaml, yaml_files};
-use crate::settings::Mode;
+use super::{Step, Work, Workflow, shell};
+use crate::library::workflows::{WorkflowFile, WrittenStep, text_of};
+use crate::library::{Library, yaml};
 
-pub const FOLDER: &str = ".agents/workflows";
-const BUILT_IN: &[(&str, &str)] =
-    &[("best-of", include_str!("best-of.yaml")), ("implement-review", include_str!("implement-review.yaml"))];
 const MAX_STEPS: usize = 1000;
 const MAX_ROUNDS: u32 = 100;
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct File {
-    name: Option<String>,
-    description: String,
-    /// Each with its default, if it has one.
-    inputs: Map<String, Value>,
-    steps: Vec<Written>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Written {
-    id: Value,
-    prompt: Option<String>,
-    agent: Option<String>,
-    command: Option<String>,
-    session_config: Option<StepConfig>,
-    new_session: bool,
-    mcp_server: Option<String>,
-    mcp_tool: Option<String>,
-    mcp_arguments: Option<Map<String, Value>>,
-    check: Option<Value>,
-    approval: Option<String>,
-    parallel: Option<Vec<Written>>,
-    steps: Option<Vec<Written>>,
-    max: Option<u32>,
-    may_fail: bool,
-}
-
-/// YAML takes `true` and `5` for other things than text.
-fn text_of(value: &Value) -> Option<String> {
-    (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), Into::into))
-}
-
-impl Written {
-    fn id(&self) -> String {
-        text_of(&self.id).unwrap_or_default().trim().to_lowercase()
-    }
-
-    fn flattened(&self) -> Vec<&Self> {
-        [self].into_iter().chain(self.parallel.iter().chain(&self.steps).flatten().flat_map(Self::flattened)).collect()
+impl Library {
+    /// Finds a workflow by its name or its path, and checks it with these inputs.
+    pub fn workflow(&self, wanted: &str, inputs: &[(String, String)]) -> Result<Workflow> {
+        let found = self.workflow_text(wanted)?;
+        parse(&found.file, &found.text, inputs)
     }
 }
 
-/// Whether a file could give its steps more than the person gave the run.
-pub fn needs_trust(text: &str) -> bool {
-    let widens = |step: &&Written| {
-        step.command.is_some()
-            || step
-                .session_config
-                .clone()
-                .is_some_and(|it| StepConfig { worktree: false, ..it } != StepConfig::default())
-    };
-    yaml::parse::<File>("", text)
-        .is_ok_and(|file| file.steps.iter().flat_map(Written::flattened).any(|step| widens(&step)))
+/// `file` is for the errors, and names a workflow that has no name of its own.
+pub fn parse(file: &str, text: &str, given: &[(String, String)]) -> Result<Workflow> {
+    let written: WorkflowFile = yaml::parse(file, text)?;
+    let mut inputs = BTreeMap::new();
+    for (key, default) in &written.inputs {
+        if let Some(default) = text_of(default) {
+            inputs.insert(key.to_lowercase(), default);
+        }
+    }
+    for (key, value) in given {
+        inputs.insert(key.to_lowercase(), value.clone());
+    }
+    let used_inputs = written.inputs.keys().map(|key| key.to_lowercase()).collect();
+    let mut checker = Checker { inputs: &inputs, used_inputs, ids: BTreeSet::new() };
+    let steps =
+        checker.list(&written.steps, "steps", &mut BTreeSet::new(), Order::InTurn).with_context(|| file.to_owned())?;
+    if let Some(spare) = inputs.keys().find(|key| !checker.used_inputs.contains(*key)) {
+        bail!("{file} has no input called {spare}");
+    }
+    let name = written.name.unwrap_or_else(|| Path::new(file).file_stem().unwrap_or_default().to_string_lossy().into());
+    Ok(Workflow { name, inputs, steps, ..Workflow::default() })
 }
 
+/// How the steps of a list run.
+#[derive(Clone, Copy)]
+enum Order {
+    InTurn,
+    /// No step may use the output of another in the list.
+    SideBySide,
+}
+
+/// In its methods, `known` has the ids of the steps whose output may be used, and `path` says where in the file a step is.
 struct Checker<'a> {
     inputs: &'a BTreeMap<String, String>,
-    used: BTreeSet<String>,
+    used_inputs: BTreeSet<String>,
     ids: BTreeSet<String>,
 }
 
+/// The words of an error about a step.
+fn about(step: &WrittenStep, path: &str, words: &str) -> String {
+    format!("{path} ({}): {words}", step.id())
+}
+
 impl Checker<'_> {
-    /// Gives the text with only its inputs filled in. `known` are the steps whose output it may use.
+    /// Returns the text with only its inputs filled in.
     fn text(&mut self, text: &str, known: &BTreeSet<String>) -> Result<String> {
         template::fill(text, |reference| match reference {
             Reference::Input(key) => {
-                self.used.insert(key.to_lowercase());
+                self.used_inputs.insert(key.to_lowercase());
                 let missing = || format!("the input {key} is missing; give it as --input {key}=VALUE");
                 self.inputs.get(&key.to_lowercase()).cloned().with_context(missing)
             }
@@ -98,29 +82,34 @@ impl Checker<'_> {
 
     fn list(
         &mut self,
-        written: &[Written],
-        place: &str,
+        written: &[WrittenStep],
+        path: &str,
         known: &mut BTreeSet<String>,
-        is_parallel: bool,
+        order: Order,
     ) -> Result<Vec<Step>> {
-        ensure!(!written.is_empty(), "{place}: there are no steps");
-        let (before, mut steps) = (is_parallel.then(|| known.clone()), Vec::new());
+        ensure!(!written.is_empty(), "{path}: there are no steps");
+        let known_before = known.clone();
+        let mut steps = Vec::new();
         for (index, step) in written.iter().enumerate() {
-            let (id, place) = (step.id(), format!("{place}[{index}]"));
-            ensure!(template::is_name(&id), "{place}: a step needs an id, of letters, digits, - and _");
-            ensure!(self.ids.insert(id.clone()), "{place}: another step is called {id} too");
+            let id = step.id();
+            let path = format!("{path}[{index}]");
+            ensure!(template::is_name(&id), "{path}: a step needs an id, of letters, digits, - and _");
+            ensure!(self.ids.insert(id.clone()), "{path}: another step is called {id} too");
             ensure!(self.ids.len() <= MAX_STEPS, "there are more than {MAX_STEPS} steps");
-            let mut own = before.as_ref().unwrap_or(known).clone();
-            steps.push(Step { work: self.work(step, &place, &mut own)?, id, may_fail: step.may_fail });
-            known.extend(step.flattened().iter().map(|it| it.id()));
+            let mut known_to_step = match order {
+                Order::InTurn => known.clone(),
+                Order::SideBySide => known_before.clone(),
+            };
+            steps.push(Step { work: self.work(step, &path, &mut known_to_step)?, id, may_fail: step.may_fail });
+            known.extend(step.flattened().into_iter().map(WrittenStep::id));
         }
         Ok(steps)
     }
 
-    fn work(&mut self, step: &Written, path: &str, known: &mut BTreeSet<String>) -> Result<Work> {
-        let at = |field: &str| format!("{path} ({}): {field}", step.id());
+    fn work(&mut self, step: &WrittenStep, path: &str, known: &mut BTreeSet<String>) -> Result<Work> {
+        let at = |words: &str| about(step, path, words);
         let is_mcp = step.mcp_server.is_some() || step.mcp_tool.is_some() || step.mcp_arguments.is_some();
-        let is_prompt = step.command.is_some() || step.prompt.is_some() && !is_mcp;
+        let is_prompt = step.command.is_some() || (step.prompt.is_some() && !is_mcp);
         let kinds = [
             is_prompt,
             is_mcp,
@@ -130,140 +119,70 @@ impl Checker<'_> {
             step.steps.is_some(),
         ];
         ensure!(
-            kinds.iter().filter(|it| **it).count() == 1,
+            kinds.into_iter().filter(|is_kind| *is_kind).count() == 1,
             at("it needs one of prompt, check, approval, mcp_tool, parallel and steps")
         );
         ensure!(step.max.is_none() || step.steps.is_some(), at("max is for a list of steps"));
         let is_for_agent = step.agent.is_some() || step.session_config.is_some() || step.new_session;
         ensure!(is_prompt || !is_for_agent, at("agent, session_config and new_session are for a prompt"));
-        let prompt = step.prompt.clone().unwrap_or_default();
-        self.text(&prompt, known).with_context(|| at("prompt"))?;
+        self.text(step.prompt.as_deref().unwrap_or_default(), known).with_context(|| at("prompt"))?;
 
-        Ok(if let Some(steps) = &step.parallel {
-            Work::Parallel(self.list(steps, &format!("{path}.parallel"), known, true)?)
+        if let Some(steps) = &step.parallel {
+            Ok(Work::Parallel(self.list(steps, &format!("{path}.parallel"), known, Order::SideBySide)?))
         } else if let Some(steps) = &step.steps {
             if let Some(max) = step.max {
-                let inner: Vec<_> = steps.iter().flat_map(Written::flattened).collect();
+                let inner: Vec<_> = steps.iter().flat_map(WrittenStep::flattened).collect();
                 ensure!((1..=MAX_ROUNDS).contains(&max), at(&format!("max has to be from 1 to {MAX_ROUNDS}")));
                 ensure!(
-                    inner.iter().any(|it| it.check.is_some()),
+                    inner.iter().any(|step| step.check.is_some()),
                     at("a loop needs a check, which ends it by passing")
                 );
-                known.extend(inner.iter().map(|it| it.id()));
+                // A step in a loop may use what a later one gave in the round before.
+                known.extend(inner.into_iter().map(WrittenStep::id));
             }
-            Work::Group { steps: self.list(steps, &format!("{path}.steps"), known, false)?, max: step.max }
+            let steps = self.list(steps, &format!("{path}.steps"), known, Order::InTurn)?;
+            Ok(Work::Group { steps, max: step.max })
         } else if let Some(check) = step.check.as_ref().and_then(text_of) {
-            self.text(&check, known).and_then(|_| shell::vet(&check)).with_context(|| at("check"))?;
-            Work::Check(check)
+            self.text(&check, known).with_context(|| at("check"))?;
+            shell::vet(&check).with_context(|| at("check"))?;
+            Ok(Work::Check(check))
         } else if let Some(question) = &step.approval {
             self.text(question, known).with_context(|| at("approval"))?;
-            Work::Approval(question.clone())
+            Ok(Work::Approval(question.clone()))
         } else if is_mcp {
-            let (server, tool) = step
-                .mcp_server
-                .clone()
-                .zip(step.mcp_tool.clone())
-                .with_context(|| at("mcp_server and mcp_tool go together"))?;
-            let arguments = Value::Object(step.mcp_arguments.clone().unwrap_or_default());
-            super::engine::fill_json(&arguments, &mut |text| self.text(text, known))
-                .with_context(|| at("mcp_arguments"))?;
-            Work::Mcp { server, tool, arguments }
+            self.mcp_call(step, path, known)
         } else {
-            let config = step.session_config.clone().unwrap_or_default();
-            ensure!(
-                config.mode != Some(Mode::Objective),
-                at("in a workflow, a loop with a check takes the place of an objective")
-            );
-            ensure!(step.command.is_some() || !prompt.trim().is_empty(), at("the prompt is empty"));
-            ensure!(
-                step.command.as_ref().is_none_or(|it| !it.contains("{{")),
-                at("command takes no values; put them in the prompt")
-            );
-            let agent = step
-                .agent
-                .as_ref()
-                .map(|name| self.text(name, &BTreeSet::new()))
-                .transpose()
-                .with_context(|| at("agent"))?;
-            let agent = agent.map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
-            let command = step.command.as_ref().map(|it| format!("/{}", it.trim().trim_start_matches('/')));
-            Work::Prompt { prompt, agent, command, config, new_session: step.new_session }
-        })
-    }
-}
-
-/// `file` is for the errors, and names a workflow that has no name of its own.
-pub fn parse(file: &str, text: &str, given: &[(String, String)]) -> Result<Workflow> {
-    let File { name, inputs: declared, steps, .. } = yaml::parse(file, text)?;
-    let defaults = declared.iter().filter_map(|(key, value)| Some((key.clone(), text_of(value)?)));
-    let inputs = defaults.chain(given.iter().cloned()).map(|(key, value)| (key.to_lowercase(), value)).collect();
-    let used = declared.keys().map(|key| key.to_lowercase()).collect();
-    let mut checker = Checker { inputs: &inputs, used, ids: BTreeSet::new() };
-    let steps = checker.list(&steps, "steps", &mut BTreeSet::new(), false).with_context(|| file.to_owned())?;
-    if let Some(spare) = inputs.keys().find(|key| !checker.used.contains(*key)) {
-        bail!("{file} has no input called {spare}");
-    }
-    let stem = || PathBuf::from(file).file_stem().unwrap_or_default().to_string_lossy().into();
-    Ok(Workflow { name: name.unwrap_or_else(stem), inputs, steps, ..Workflow::default() })
-}
-
-enum Source {
-    Project(PathBuf),
-    Person(PathBuf),
-    BuiltIn(&'static str),
-}
-
-impl Library {
-    /// The most particular first.
-    fn workflow_sources(&self) -> impl Iterator<Item = (String, Source)> {
-        let project = self.project_yaml(FOLDER).into_iter().map(|(name, path)| (name, Source::Project(path)));
-        let own =
-            yaml_files(&self.config.join("workflows")).into_iter().map(|(name, path)| (name, Source::Person(path)));
-        project.chain(own).chain(BUILT_IN.iter().map(|(name, text)| (name.to_string(), Source::BuiltIn(text))))
-    }
-
-    fn workflow_text(&self, name: &str, source: &Source) -> Result<(String, String)> {
-        let (path, text) = match source {
-            Source::BuiltIn(text) => return Ok((name.into(), text.to_string())),
-            Source::Person(path) => (path, library::read(path)?),
-            Source::Project(path) => (path, self.project_file(path)?),
-        };
-        Ok((path.display().to_string(), text.with_context(|| format!("cannot read {}", path.display()))?))
-    }
-
-    /// Each with what it is for and the inputs that it needs, or with what is wrong with it.
-    pub fn workflows(&self) -> BTreeMap<String, (String, Vec<String>)> {
-        let mut found = BTreeMap::new();
-        for (name, source) in self.workflow_sources() {
-            let file = self.workflow_text(&name, &source).and_then(|(file, text)| yaml::parse::<File>(&file, &text));
-            let needed = |it: &File| {
-                it.inputs.iter().filter(|(_, default)| default.is_null()).map(|(key, _)| key.clone()).collect()
-            };
-            found.entry(name).or_insert(match file {
-                Ok(file) => (file.description.trim().into(), needed(&file)),
-                Err(error) => (format!("{error:#}"), Vec::new()),
-            });
+            self.prompt(step, path)
         }
-        found
     }
 
-    /// By its path or its name. Giving a path is like running a script, but a name could be one that the project took over.
-    pub fn workflow(&self, wanted: &str, inputs: &[(String, String)]) -> Result<Workflow> {
-        let named = self.workflow_sources().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        let Some((name, source)) = named else {
-            let known = || self.workflows().into_keys().collect::<Vec<_>>().join(", ");
-            let text = library::read(&self.place.cwd.join(wanted))?;
-            let text = text.with_context(|| {
-                format!("{wanted} is no file, and no workflow is called that; there are {}", known())
-            })?;
-            return parse(wanted, &text, inputs);
+    fn mcp_call(&mut self, step: &WrittenStep, path: &str, known: &BTreeSet<String>) -> Result<Work> {
+        let (Some(server), Some(tool)) = (step.mcp_server.clone(), step.mcp_tool.clone()) else {
+            bail!(about(step, path, "mcp_server and mcp_tool go together"));
         };
-        let (file, text) = self.workflow_text(&name, &source)?;
-        if let Source::Project(path) = &source
-            && needs_trust(&text)
-        {
-            self.trust.require(path, &text)?;
+        let arguments = Value::Object(step.mcp_arguments.clone().unwrap_or_default());
+        template::fill_json(&arguments, &mut |text| self.text(text, known))
+            .with_context(|| about(step, path, "mcp_arguments"))?;
+        Ok(Work::Mcp { server, tool, arguments })
+    }
+
+    fn prompt(&mut self, step: &WrittenStep, path: &str) -> Result<Work> {
+        let at = |words: &str| about(step, path, words);
+        let prompt = step.prompt.clone().unwrap_or_default();
+        let config = step.session_config.clone().unwrap_or_default();
+        ensure!(
+            config.mode != Some(Mode::Objective),
+            at("in a workflow, a loop with a check takes the place of an objective")
+        );
+        ensure!(step.command.is_some() || !prompt.trim().is_empty(), at("the prompt is empty"));
+        let mut command = None;
+        if let Some(written) = &step.command {
+            ensure!(!written.contains("{{"), at("command takes no values; put them in the prompt"));
+            command = Some(format!("/{}", written.trim().trim_start_matches('/')));
         }
-        parse(&file, &text, inputs)
+        let agent =
+            self.text(step.agent.as_deref().unwrap_or_default(), &BTreeSet::new()).with_context(|| at("agent"))?;
+        let agent = if agent.trim().is_empty() { None } else { Some(agent.trim().to_lowercase()) };
+        Ok(Work::Prompt { prompt, agent, command, config, new_session: step.new_session })
     }
 }

@@ -9,6 +9,7 @@ use tree_sitter::{Node, Parser};
 use super::template::{self, Piece, Reference};
 use crate::safety::policy::CommandLine;
 
+/// This word stands for a value while a line is parsed.
 const MARK: &str = "ws_value";
 /// What a value may stand inside.
 const INERT: &[&str] = &[
@@ -74,40 +75,48 @@ const INTERPRETERS: &[&str] = &[
     "pwsh",
 ];
 
+/// Where a value stands in a command line.
 #[derive(Clone, Copy, PartialEq)]
-enum Spot {
+enum Placement {
+    /// The value is a whole argument.
     Argument,
-    /// Inside this quote, or none.
+    /// The value is part of a word, inside this quote or none.
     Part(&'static str),
 }
 
-fn spot(leaf: Node, line: &str) -> Result<Spot> {
+/// Whether the shell evaluates what is inside a node, although its kind does not say so.
+fn evaluates(node: Node, text: &str) -> bool {
+    let opens_with_token = node.child(0).is_some_and(|first| !first.is_named());
+    if opens_with_token && ["[[", "((", "`"].iter().any(|token| text.starts_with(token)) {
+        return true;
+    }
+    node.kind() == "command" && text.split_whitespace().next().is_some_and(|name| EVALUATING.contains(&name))
+}
+
+fn placement(leaf: Node, line: &str) -> Result<Placement> {
     let around: Vec<_> = std::iter::successors(Some(leaf), Node::parent).collect();
     for node in &around {
         let text = &line[node.byte_range()];
-        let evaluates = ["[[", "((", "`"].iter().any(|start| {
-            text.starts_with(start) && node.child_count() > 0 && node.child(0).is_some_and(|it| !it.is_named())
-        }) || node.kind() == "command"
-            && text.split_whitespace().next().is_some_and(|name| EVALUATING.contains(&name));
-        if evaluates || !INERT.contains(&node.kind()) {
+        if evaluates(*node, text) || !INERT.contains(&node.kind()) {
             bail!(
                 "a value cannot stand in `{}`, where the shell would evaluate it",
-                crate::tools::clip(text, 40).replace(MARK, "…")
+                ws_log::clip(text, 40).replace(MARK, "…")
             );
         }
     }
     let is_plain = around[1..].iter().all(|node| ["command", "list", "pipeline", "program"].contains(&node.kind()));
     Ok(match leaf.kind() {
-        "word" if is_plain && &line[leaf.byte_range()] == MARK => Spot::Argument,
-        "raw_string" => Spot::Part("'"),
-        "string" | "string_content" => Spot::Part("\""),
-        _ => Spot::Part(""),
+        "word" if is_plain && &line[leaf.byte_range()] == MARK => Placement::Argument,
+        "raw_string" => Placement::Part("'"),
+        "string" | "string_content" => Placement::Part("\""),
+        _ => Placement::Part(""),
     })
 }
 
-/// One for each value.
-fn spots(pieces: &[Piece]) -> Result<Vec<Spot>> {
-    let (mut line, mut starts) = (String::new(), Vec::new());
+/// Returns the placement of each value.
+fn placements(pieces: &[Piece]) -> Result<Vec<Placement>> {
+    let mut line = String::new();
+    let mut starts = Vec::new();
     for piece in pieces {
         if let Piece::Text(text) = piece {
             line += text;
@@ -122,14 +131,14 @@ fn spots(pieces: &[Piece]) -> Result<Vec<Spot>> {
     let tree = parser.parse(&line, None).filter(|tree| starts.is_empty() || !tree.root_node().has_error());
     let tree = tree.context("it is not shell syntax")?;
     let leaf = |start: &usize| tree.root_node().descendant_for_byte_range(*start, start + MARK.len());
-    starts.iter().map(|start| spot(leaf(start).context("it is not shell syntax")?, &line)).collect()
+    starts.iter().map(|start| placement(leaf(start).context("it is not shell syntax")?, &line)).collect()
 }
 
-fn joined(pieces: &[Piece], mut value: impl FnMut(Reference, Spot) -> Result<String>) -> Result<String> {
-    let mut spots = spots(pieces)?.into_iter();
+fn joined(pieces: &[Piece], mut value: impl FnMut(Reference, Placement) -> Result<String>) -> Result<String> {
+    let mut placements = placements(pieces)?.into_iter();
     let piece = |piece: &Piece| match *piece {
         Piece::Text(text) => Ok(text.into()),
-        Piece::Value(reference) => value(reference, spots.next().unwrap_or(Spot::Part(""))),
+        Piece::Value(reference) => value(reference, placements.next().unwrap_or(Placement::Part(""))),
     };
     pieces.iter().map(piece).collect()
 }
@@ -137,11 +146,11 @@ fn joined(pieces: &[Piece], mut value: impl FnMut(Reference, Spot) -> Result<Str
 /// Refuses a value inside the script of `sh -c` or `eval`. An input may be the whole script: the person wrote both.
 pub fn vet(text: &str) -> Result<()> {
     let pieces = template::split(text)?;
-    let probed = joined(&pieces, |reference, spot| {
-        Ok(match (reference, spot) {
-            (Reference::Input(_), Spot::Argument) => "true".into(),
-            (_, Spot::Argument) => format!("'$({MARK})'"),
-            (_, Spot::Part(quote)) => format!("{quote}'$({MARK})'{quote}"),
+    let probed = joined(&pieces, |reference, placement| {
+        Ok(match (reference, placement) {
+            (Reference::Input(_), Placement::Argument) => "true".into(),
+            (_, Placement::Argument) => format!("'$({MARK})'"),
+            (_, Placement::Part(quote)) => format!("{quote}'$({MARK})'{quote}"),
         })
     })?;
     let is_run = |command: &Vec<Option<String>>| {
@@ -155,8 +164,8 @@ pub fn vet(text: &str) -> Result<()> {
     vet_other_interpreters(&pieces)
 }
 
-fn interpreter_in(word: &str) -> bool {
-    INTERPRETERS.contains(&word.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'))
+fn is_interpreter(word: &str) -> bool {
+    INTERPRETERS.contains(&word.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.'))
 }
 
 /// Whether another program than the shell would take a value in this command for code. No list can name them all, so a
@@ -166,31 +175,44 @@ fn has_value_in_code(command: &[Option<String>]) -> bool {
     let Some((program, arguments)) = words.split_first().filter(|(program, _)| !ONLY_DATA.contains(program)) else {
         return false;
     };
-    let is_plain = |word: &str| word.chars().all(|it| it.is_alphanumeric() || " -_=./:,@+".contains(it));
-    arguments.iter().enumerate().filter(|(_, word)| word.contains(MARK)).any(|(at, word)| {
-        let before = at.checked_sub(1).map_or("", |at| arguments[at]);
-        let is_run_together = interpreter_in(program)
-            && before.starts_with('-')
-            && !before.starts_with("--")
-            && before.ends_with(['c', 'e', 'p']);
-        let is_named_value = arguments[..at].iter().rev().take(2).any(|it| ["-v", "--arg"].contains(it));
-        let is_message = ["-m", "--message", "--title", "--body"].contains(&before) && !interpreter_in(program);
-        CODE_OPTIONS.iter().any(|option| {
-            before == *option || word.starts_with(option) && word.len() > MARK.len() && interpreter_in(program)
-        }) || is_run_together
-            || CODE_OPERANDS.contains(program) && !is_named_value
-            || !is_plain(word) && !is_message
-    })
+    let is_interpreter = is_interpreter(program);
+    for (at, word) in arguments.iter().enumerate().filter(|(_, word)| word.contains(MARK)) {
+        let before = if at == 0 { "" } else { arguments[at - 1] };
+        if CODE_OPTIONS.contains(&before) {
+            return true;
+        }
+        // The option may be joined to its value, as in `--eval=CODE`, or to other options, as in `-ne CODE`.
+        let starts_with_option = word.len() > MARK.len() && CODE_OPTIONS.iter().any(|option| word.starts_with(option));
+        let follows_joined_options =
+            before.starts_with('-') && !before.starts_with("--") && before.ends_with(['c', 'e', 'p']);
+        if is_interpreter && (starts_with_option || follows_joined_options) {
+            return true;
+        }
+        let is_named_value = arguments[..at].iter().rev().take(2).any(|earlier| ["-v", "--arg"].contains(earlier));
+        if CODE_OPERANDS.contains(program) && !is_named_value {
+            return true;
+        }
+        let is_plain = word.chars().all(|character| character.is_alphanumeric() || " -_=./:,@+".contains(character));
+        let is_message = !is_interpreter && ["-m", "--message", "--title", "--body"].contains(&before);
+        if !is_plain && !is_message {
+            return true;
+        }
+    }
+    false
 }
 
 fn vet_other_interpreters(pieces: &[Piece]) -> Result<()> {
-    let marked = joined(pieces, |reference, spot| {
-        Ok(if matches!((reference, spot), (Reference::Input(_), Spot::Argument)) { "true" } else { MARK }.into())
+    let marked = joined(pieces, |reference, placement| {
+        Ok(if matches!((reference, placement), (Reference::Input(_), Placement::Argument)) { "true" } else { MARK }
+            .into())
     })?;
-    let Some(line) = CommandLine::parse(&marked).filter(|_| marked.contains(MARK)) else { return Ok(()) };
+    if !marked.contains(MARK) {
+        return Ok(());
+    }
+    let Some(line) = CommandLine::parse(&marked) else { return Ok(()) };
     let reads_code = |command: &Vec<Option<String>>| {
         let mut words = command.iter().map(|word| word.as_deref().unwrap_or_default());
-        words.next().is_some_and(interpreter_in) && words.all(|word| word.starts_with('-'))
+        words.next().is_some_and(is_interpreter) && words.all(|word| word.starts_with('-'))
     };
     // Rules also see each command without its leading options, but those say what its words are.
     let is_abridged = |command: &Vec<Option<String>>| {
@@ -207,13 +229,14 @@ fn vet_other_interpreters(pieces: &[Piece]) -> Result<()> {
     Ok(())
 }
 
+/// Makes the command line of a check, with what `value` gives for each reference.
 pub fn fill(text: &str, mut value: impl FnMut(Reference) -> Result<String>) -> Result<String> {
     let mut variables = Vec::new();
-    let line = joined(&template::split(text)?, |reference, spot| {
+    let line = joined(&template::split(text)?, |reference, placement| {
         let value = value(reference)?;
         ensure!(!value.contains('\0'), "a value has a NUL in it");
         let quoted = format!("'{}'", value.replace('\'', r"'\''"));
-        let Spot::Part(quote) = spot else { return Ok(quoted) };
+        let Placement::Part(quote) = placement else { return Ok(quoted) };
         variables.push(format!("ws_{}={quoted}; ", variables.len() + 1));
         Ok(format!("{quote}\"${{ws_{}}}\"{quote}", variables.len()))
     })?;

@@ -1,6 +1,7 @@
 //! `{{trigger.payload.KEY}}` and `{{steps.ID.output}}`. A text is split once, so no value is ever read as a template.
 
 use anyhow::{Result, bail};
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reference<'a> {
@@ -15,7 +16,7 @@ pub enum Piece<'a> {
 }
 
 pub fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "-_".contains(it))
+    !text.is_empty() && text.chars().all(|character| character.is_alphanumeric() || "-_".contains(character))
 }
 
 /// Braces around anything but a dotted name are text, as in code that a prompt quotes.
@@ -45,12 +46,23 @@ pub fn split(mut rest: &str) -> Result<Vec<Piece<'_>>> {
     Ok(pieces)
 }
 
+/// Puts what `value` gives in the place of each reference.
 pub fn fill(text: &str, mut value: impl FnMut(Reference) -> Result<String>) -> Result<String> {
     let piece = |piece| match piece {
         Piece::Text(text) => Ok(String::from(text)),
         Piece::Value(reference) => value(reference),
     };
     split(text)?.into_iter().map(piece).collect()
+}
+
+/// Gives each string in a JSON value to `fill`.
+pub fn fill_json(value: &Value, fill: &mut dyn FnMut(&str) -> Result<String>) -> Result<Value> {
+    Ok(match value {
+        Value::String(text) => fill(text)?.into(),
+        Value::Array(items) => items.iter().map(|item| fill_json(item, fill)).collect::<Result<_>>()?,
+        Value::Object(map) => map.iter().map(|(key, item)| Ok((key, fill_json(item, fill)?))).collect::<Result<_>>()?,
+        other => other.clone(),
+    })
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub use self::link::attend;
 use crate::event::Event;
 use crate::mcp::Definition;
 use crate::outside::{self, Profile};
-use crate::{CallKey, Host, turn};
+use crate::{CallKey, Host};
 
 /// What the link needs from the session, beyond what a turn does.
 #[async_trait]
@@ -57,7 +57,7 @@ pub(crate) async fn hand_over(host: &dyn Host) -> Result<()> {
         .handed
         .is_none();
     if is_free && ledger.borrow().turn.as_ref().is_some_and(|turn| turn.failure.is_none()) {
-        let queued = turn::prompts(&ledger.borrow());
+        let queued = ledger.borrow().prompts();
         queued.into_iter().try_for_each(|prompt| host.record(prompt))?;
         let (own, notes) = (ledger.borrow().outside.clone(), ledger.borrow().notes.join("\n\n"));
         let said = Some(own.unsent.join("\n\n")).filter(|text| !text.is_empty()).or(own.unanswered);

@@ -84,7 +84,7 @@ pub(super) fn places(env: &Env) -> impl Iterator<Item = PathBuf> {
 
 /// The person's settings files that exist, each with its text.
 pub(super) fn read_all(env: &Env) -> impl Iterator<Item = (PathBuf, &'static str, String)> {
-    candidates(env).filter_map(|(path, variable)| Some((path.clone(), variable, crate::library::read(&path).ok()??)))
+    candidates(env).filter_map(|(path, variable)| Some((path.clone(), variable, crate::files::read_text(&path).ok()??)))
 }
 
 /// A line's key and value, in the forms of INI, TOML, YAML and Yarn's.

@@ -35,7 +35,7 @@ fn duplicate(source: &Path, target: &Path) -> Result<()> {
     if metadata.is_symlink() {
         return Ok(files::put_link(target, &draft, source.read_link()?.as_os_str().as_bytes())?);
     }
-    let attributes = Attributes { mode: metadata.mode() & 0o7777, owner: Some((metadata.uid(), metadata.gid())) };
+    let attributes = Attributes { mode: metadata.mode() & 0o7777, owner: Some(files::Owner::of(&metadata)) };
     Ok(files::put(target, &draft, &mut files::open(source)?, attributes)?)
 }
 

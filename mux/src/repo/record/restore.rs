@@ -337,6 +337,6 @@ fn write_file(
         }
         progress.relinked.insert((old.ino(), file.id.clone()), path.into());
     }
-    let attributes = Attributes { mode: file.mode, owner: Some((file.user, file.group)) };
+    let attributes = Attributes { mode: file.mode, owner: Some(files::Owner { user: file.user, group: file.group }) };
     reader.with_bytes(file, |mut bytes| files::put(path, draft, &mut bytes, attributes))
 }

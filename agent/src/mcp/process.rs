@@ -1,0 +1,67 @@
+//! The process of an MCP server that speaks over its standard input and output.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tracing::debug;
+use ws_sys::processes::{GroupGuard, in_new_group};
+
+use super::{Definition, Transport};
+
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
+const STDERR_BYTES: usize = 600;
+
+pub struct Process {
+    child: Child,
+    /// This ends all that the server has started, even if `ws` itself is killed.
+    group: GroupGuard,
+    stderr_tail: JoinHandle<String>,
+}
+
+impl Process {
+    pub fn spawn(definition: &Definition) -> Result<Self> {
+        let Definition { transport, cwd, inherited, .. } = definition;
+        let Transport::Stdio { command: name, args, env } = transport else { bail!("it has no command") };
+        let program = which::which_in(name, env.get("PATH").or(inherited.get("PATH")), cwd);
+        let mut command = Command::new(program.ok().with_context(|| format!("{name} is not installed"))?);
+        command.args(args).env_clear().envs(inherited).envs(env).current_dir(cwd);
+        in_new_group(command.as_std_mut());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let group = GroupGuard::new(child.id().context("it has ended")?)?;
+        let stderr = child.stderr.take().context("it has no pipes")?;
+        Ok(Self { child, group, stderr_tail: tokio::spawn(read_tail(stderr)) })
+    }
+
+    pub fn take_pipes(&mut self) -> Result<(ChildStdout, ChildStdin)> {
+        self.child.stdout.take().zip(self.child.stdin.take()).context("it has no pipes")
+    }
+
+    /// Call this once the pipes are closed, which asks the server to leave. Returns the end of its standard error.
+    pub async fn end(mut self) -> String {
+        if timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
+            debug!("an MCP server did not leave by itself");
+        }
+        drop(self.group);
+        if let Err(error) = self.child.kill().await {
+            debug!(%error, "cannot kill an MCP server");
+        }
+        match timeout(EXIT_TIMEOUT, self.stderr_tail).await {
+            Ok(Ok(tail)) => tail,
+            // A process that left the group may hold the pipe open.
+            Ok(Err(_)) | Err(_) => String::new(),
+        }
+    }
+}
+
+async fn read_tail(mut stderr: ChildStderr) -> String {
+    let mut tail = Vec::new();
+    while let Ok(1..) = (&mut stderr).take(4096).read_buf(&mut tail).await {
+        tail.drain(..tail.len().saturating_sub(STDERR_BYTES));
+    }
+    String::from_utf8_lossy(&tail).trim().into()
+}

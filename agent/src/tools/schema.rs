@@ -1,0 +1,60 @@
+//! The schema of a tool's arguments, as a model is sent it.
+//!
+//! It comes from the struct that reads the arguments, and the doc comments of its fields are the descriptions. Every
+//! request carries them, so they are terse. The schema keeps only the few keywords that every provider understands.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value};
+
+/// An argument that a toolkit's models know by another name. The struct has to accept that as an alias.
+pub struct Rename {
+    pub field: &'static str,
+    pub to: &'static str,
+}
+
+pub fn of<T: JsonSchema>(renames: &[Rename]) -> Value {
+    let mut settings = SchemaSettings::draft2020_12();
+    settings.inline_subschemas = true;
+    let full = settings.into_generator().into_root_schema_for::<T>().to_value();
+    let offered_name =
+        |field: &str| renames.iter().find(|rename| rename.field == field).map_or(field, |rename| rename.to).to_owned();
+
+    let mut properties = Map::new();
+    for (field, schema) in full["properties"].as_object().into_iter().flatten() {
+        let mut property = plain(schema);
+        if let Some(description) = schema.get("description") {
+            property["description"] = description.clone();
+        }
+        properties.insert(offered_name(field), property);
+    }
+    let required: Vec<_> = elements(&full["required"]).filter_map(Value::as_str).map(offered_name).collect();
+    serde_json::json!({"type": "object", "properties": properties, "required": required})
+}
+
+/// Keeps the shape of a value and nothing else. An optional argument is one that is left out, so `null` is dropped too.
+fn plain(schema: &Value) -> Value {
+    // An enum whose variants have doc comments comes as one schema for each.
+    if let Some(variants) = schema["oneOf"].as_array() {
+        let names: Vec<_> = variants.iter().map(|variant| &variant["const"]).collect();
+        return serde_json::json!({"type": "string", "enum": names});
+    }
+    let kind = elements(&schema["type"]).find(|kind| *kind != "null").unwrap_or(&schema["type"]);
+    let mut kept = serde_json::json!({"type": kind});
+    for keyword in ["enum", "required"] {
+        if let Some(value) = schema.get(keyword) {
+            kept[keyword] = value.clone();
+        }
+    }
+    if let Some(items) = schema.get("items") {
+        kept["items"] = plain(items);
+    }
+    if let Some(properties) = schema["properties"].as_object() {
+        kept["properties"] = properties.iter().map(|(name, property)| (name, plain(property))).collect();
+    }
+    kept
+}
+
+fn elements(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
