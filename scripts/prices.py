@@ -37,7 +37,8 @@ def main() -> None:
             if "input" in prices and "output" in prices:
                 window = {"context": model.context_window} if model.context_window else {}
                 lines.append(f'"{NAMES[provider.id]}/{model.id}": {json.dumps(entry(prices) | window)}')
-    (Path(__file__).parent.parent / "agent/src/provider/prices.json").write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n")
+    table = Path(__file__).parent.parent / "agent/src/provider/prices.json"
+    table.write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n")
 
 
 if __name__ == "__main__":
