@@ -1,0 +1,1848 @@
+// Generated from openrpc.json by mux/sdk/generate.py. Do not edit: run scripts/references.
+
+/** What a session or an agent is doing. */
+export type Activity = "working" | "waiting" | "idle" | "failed";
+
+/** One agent of a session. Its figures are its own alone, and null where they are unknown. */
+export interface Agent {
+  /** The main agent has its session's id. */
+  id: string;
+  /** The agent that started it. It is null for the main agent. */
+  parent: string | null;
+  name: string;
+  /** The start of its latest message. */
+  task: string;
+  state: Activity;
+  /** What it is doing, or how its last turn ended. */
+  status: string;
+  model: string | null;
+  branch: string | null;
+  cost_usd: number | null;
+  /** Cached tokens are included. */
+  input_tokens: number | null;
+  cached_tokens: number | null;
+  output_tokens: number | null;
+  /** Requests to the model that were cut short. What they used is unknown, and is not in the counts. */
+  cut_requests: number;
+  /** How much of the model's window is filled. */
+  context_tokens: number | null;
+  /** The size of that window, in tokens. */
+  context_window: number | null;
+  tool_calls: number;
+  /** How long it has worked. */
+  elapsed_ms: number;
+  /** While a turn runs, the moment at which `elapsed_ms` was right, in Unix milliseconds. */
+  counting_since: number | null;
+  /** The start of each message that waits for it. */
+  queued: string[];
+  /** The first hundred of the files that its tools have changed. */
+  files: string[];
+  /** What really confines it, in a few words. */
+  confinement: string;
+  /** It is null for ws's own agent. */
+  outside: OutsideAgent | null;
+}
+
+/** An agent that a new session can have. */
+export interface AgentChoice {
+  name: string;
+  kind: AgentKind;
+  description: string;
+  /** Why it cannot be used, such as that it is not installed. */
+  problem: string | null;
+}
+
+/** A part of a list. */
+export interface AgentChoicePage {
+  items: AgentChoice[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** What sort of agent it is. */
+export type AgentKind = "own" | "outside" | "role";
+
+/** One of an outside agent's own options. */
+export interface AgentOption {
+  id: string;
+  name: string;
+  role: OptionRole;
+  /** The id of the value that it has. */
+  current: string;
+  values: OptionValue[];
+}
+
+/** A part of a list. */
+export interface AgentOptionPage {
+  items: AgentOption[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** Why a person is wanted. The config's notification command and webhook get the same object. */
+export interface Alert {
+  event: AlertKind;
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The session's name. */
+  name: string;
+  /** The agent's name. */
+  agent: string;
+  cwd: string;
+  text: string;
+  at: number;
+}
+
+/** What an alert is about. */
+export type AlertKind = "needs_you" | "finished" | "failed";
+
+/** An agent needs a person, has finished or has failed, while nobody was looking at it. */
+export interface AlertRaised {
+  alert: Alert;
+  /** The server's own desktop has shown it. */
+  is_on_desktop: boolean;
+}
+
+/** The wire format that a provider speaks. */
+export type Api = "anthropic" | "chat" | "responses" | "gemini" | "ollama";
+
+/** Who did what, and why it was allowed. */
+export interface AuditEntry {
+  /** The event that it comes from. */
+  id: string;
+  at: number;
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The agent that it is about. */
+  agent: string;
+  /** An agent's name, `person` or `ws`. */
+  who: string;
+  /** What sort of thing was done, in a word. */
+  kind: string;
+  /** The command, path or text. */
+  subject: string;
+  /** For an answer to a request, this names the client that it came from. */
+  why: string;
+}
+
+/** A part of a list. */
+export interface AuditEntryPage {
+  items: AuditEntry[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** How the two halves of a split lie. */
+export type Axis = "row" | "column";
+
+/** A file that ws took out of a project. */
+export interface BinItem {
+  id: string;
+  /** Where it was. */
+  path: string;
+  at: number;
+  /** What took it out, in words. */
+  why: string;
+  /** Its size. */
+  bytes: number;
+}
+
+/** A part of a list. */
+export interface BinItemPage {
+  items: BinItem[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** The changes to one file in a review. */
+export interface ChangedFile {
+  /** From the top of the project. */
+  path: string;
+  /** The number of lines added. */
+  added: number;
+  /** The number of lines removed. */
+  removed: number;
+  lines: DiffLine[];
+}
+
+/** Something that a person types after a `/`. */
+export interface Command {
+  name: string;
+  description: string;
+  /** The form of the words that may follow. It is empty where none do. */
+  argument: string;
+  /** What a caller needs to run it. */
+  scope: Scope;
+  /** It is an outside agent's own. */
+  is_agents_own: boolean;
+}
+
+/** A part of a list. */
+export interface CommandPage {
+  items: Command[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** What a command did. */
+export interface CommandResult {
+  /** The session that it ran in, or the one that it made. */
+  session: string;
+  /** What it has to say. It may be empty. */
+  text: string;
+  /** The work that it started, if any. */
+  sent: Sent | null;
+}
+
+/** What to do with files that both the session and someone else have changed. */
+export type Contested = "keep" | "lines" | "all";
+
+/** What a new session would start with. */
+export interface Defaults {
+  settings: Settings;
+  /** The outside agent's name. It is null for ws's own agent. */
+  outside_agent: string | null;
+}
+
+/** What `bin/delete` did. */
+export interface Deleted {
+  /** How many files it deleted. */
+  count: number;
+}
+
+/** The changes to one file. */
+export interface Diff {
+  /** The file's path, which is relative if the file is in the agent's folder. */
+  path: string;
+  /** The number of lines added. */
+  added: number;
+  /** The number of lines removed. */
+  removed: number;
+  /** The changes as a unified diff without file headers. In a call's result, a very long one is cut short. */
+  hunks: string;
+}
+
+/** One line of a file's changes. */
+export interface DiffLine {
+  kind: LineKind;
+  /** Its number in the old file for a removed line, and otherwise in the new. Only the file's own lines have one. */
+  number: number | null;
+  /** Without the sign in front. */
+  text: string;
+}
+
+/** The reply of a method that has nothing to say. */
+export type Done = Record<string, never>;
+
+/**
+ * More of the reply that is being streamed. When the reply is whole, its items come, and then an empty, fresh
+ * draft.
+ */
+export interface Draft {
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** This is all of the draft. Otherwise it goes after what came before. */
+  is_fresh: boolean;
+  /** The model's reasoning. */
+  thinking: string;
+  /** What the agent says. */
+  text: string;
+}
+
+/**
+ * How much a model reasons before it answers.
+ *
+ * - `auto`: as the model sees fit
+ * - `off`: as little as the model allows
+ * - `low`: quick
+ * - `medium`: balanced
+ * - `high`: thorough
+ * - `xhigh`: more, where the model has it
+ * - `max`: the most, where the model has it
+ */
+export type Effort = "auto" | "off" | "low" | "medium" | "high" | "xhigh" | "max";
+
+/** Where an agent's commands run: `sandbox`, `host`, or the name of a container in the config. */
+export type Environment = string;
+
+/** A place where an agent's commands can run. */
+export interface EnvironmentChoice {
+  name: Environment;
+  /** For a container, its image. */
+  description: string;
+}
+
+/** A part of a list. */
+export interface EnvironmentChoicePage {
+  items: EnvironmentChoice[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** An entry of a session's log. Its types and its other fields are private to ws, and change between releases. */
+export interface Event {
+  /** As in `e4`. A later event has a higher number. */
+  id: string;
+  /** The agent whose log it is in. */
+  session: string;
+  at: number;
+  type: string;
+}
+
+/** A part of a list. */
+export interface EventPage {
+  items: Event[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** The next of a session's events, without their images. */
+export interface EventsAdded {
+  /** The id of a session, such as `s4`. */
+  session: string;
+  events: Event[];
+}
+
+/** A file that a search found. */
+export interface File {
+  /** From the folder that was searched. */
+  path: string;
+}
+
+/** A part of a list. */
+export interface FilePage {
+  items: File[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** One line of `ws doctor`. */
+export interface Finding {
+  /** What was checked. */
+  subject: string;
+  state: Health;
+  text: string;
+  /** What to do about it. */
+  fix: string | null;
+}
+
+/** A part of a list. */
+export interface FindingPage {
+  items: Finding[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** How a check came out. */
+export type Health = "ok" | "note" | "failed";
+
+/** A place in a conversation that a search found. */
+export interface Hit {
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The session's name. */
+  name: string;
+  /** The agent in whose conversation it is. */
+  agent: string;
+  /** The event that has the words. */
+  event: string;
+  at: number;
+  excerpt: string;
+}
+
+/** A part of a list. */
+export interface HitPage {
+  items: Hit[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** What a connection has been given. */
+export interface Initialized {
+  /** The server's version. */
+  version: string;
+  /** What this connection may do. */
+  scopes: Scope[];
+}
+
+/** One entry of a transcript. A client that does not know its kind can still show its title and text. */
+export interface Item {
+  /** As in `e12.3`. Items are in the order of the first number, and then of the second. */
+  id: string;
+  /** The agent in whose conversation it is. */
+  agent: string;
+  at: number;
+  kind: ItemKind;
+  /** For a tool, what it acts on. For a command, its line. Otherwise a label, such as `You`. */
+  title: string;
+  status: ItemStatus;
+  /** A message, Markdown from the agent, or output. */
+  text: string;
+  /** The name of the tool that was called. */
+  tool?: string | null;
+  /** The tool's arguments as the model wrote them, which may not be JSON. They are left out past 16 KiB. */
+  arguments?: string | null;
+  /** How a tool or a command ended, in a few words, as in "exit 2". */
+  remark?: string;
+  /** Where its command runs or ran. */
+  terminal?: string | null;
+  /** Why a command was run. */
+  purpose?: Purpose | null;
+  /** No sandbox or container held its command. */
+  is_on_host?: boolean;
+  /** The sub-agent that it started. */
+  sub_agent?: string | null;
+  started_at?: number | null;
+  ended_at?: number | null;
+  /** What a tool changed. */
+  diffs?: Diff[];
+  /** A plan's steps. */
+  steps?: Step[];
+  /** The names of the files that went with a prompt. */
+  attachments?: string[];
+}
+
+/** What an entry of a transcript is. */
+export type ItemKind =
+  | "prompt"
+  | "answer"
+  | "thinking"
+  | "reply"
+  | "tool"
+  | "command"
+  | "plan"
+  | "summary"
+  | "notice"
+  | "marker"
+  | "denial"
+  | "failure";
+
+/** A part of a list. */
+export interface ItemPage {
+  items: Item[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** How far an entry of a transcript has got. One that is `pending` or `running` will change again. */
+export type ItemStatus = "pending" | "running" | "done" | "failed" | "denied" | "interrupted" | "not_run" | "unknown";
+
+/** A worktree that outlives its session. */
+export interface KeptWorktree {
+  path: string;
+  reason: string;
+}
+
+/** A project that has sessions. */
+export interface KnownProject {
+  folder: string;
+  /** How many sessions it has. */
+  sessions: number;
+  updated_at: number;
+}
+
+/** A part of a list. */
+export interface KnownProjectPage {
+  items: KnownProject[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** What a line of a file's changes is. */
+export type LineKind = "context" | "added" | "removed" | "hunk" | "note";
+
+/**
+ * What kind of work an agent does.
+ *
+ * - `code`: changes the project
+ * - `researcher`: reads and answers; changes nothing
+ * - `plan`: works out a plan; changes nothing
+ * - `objective`: goes on until your check command passes
+ */
+export type Mode = "code" | "researcher" | "plan" | "objective";
+
+/** A model that a provider offers. */
+export interface Model {
+  /** `PROVIDER/MODEL`. */
+  name: string;
+}
+
+/** A part of a list. */
+export interface ModelPage {
+  items: Model[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** Starts a session. Options that allow more than the config's defaults need the `admin` scope. */
+export interface NewSession {
+  /** The folder to work in. Without it, the connection's. */
+  cwd?: string | null;
+  /** The session's name. Without it, the start of its first message. */
+  name?: string | null;
+  /** `PROVIDER/MODEL`, or one of an outside agent's own. */
+  model?: string | null;
+  /** What asks first. */
+  permissions?: Permissions | null;
+  /** What kind of work the agent does. */
+  mode?: Mode | null;
+  /** Where the agent's commands run. */
+  environment?: Environment | null;
+  /** The command that has to pass, in the objective mode. */
+  check?: string | null;
+  /** How much the model reasons. */
+  reasoning?: Effort | null;
+  /** Pay more for the provider's faster tier. */
+  fast?: boolean | null;
+  /** Work in a git worktree, on a branch of its own. */
+  worktree?: boolean;
+  /** A name from `agent/list`. */
+  agent?: string | null;
+}
+
+/** What an outside agent's option chooses. */
+export type OptionRole = "mode" | "model" | "other";
+
+/** A value that an outside agent's option can have. */
+export interface OptionValue {
+  id: string;
+  name: string;
+}
+
+/** Which end a list starts from. */
+export type Order = "oldest_first" | "newest_first";
+
+/** What is particular to an agent that is another program. */
+export interface OutsideAgent {
+  name: string;
+  /** The agent's own mode. */
+  mode: string | null;
+  /** It changes when the agent's options or commands do. */
+  offered_at: string;
+  /** The terminal in which its own interface runs, if it does. */
+  terminal: string | null;
+}
+
+/** A place on the screen: the conversation, or a terminal. */
+export type Pane = "chat" | { terminal: string };
+
+/** A session's changes, as one patch. */
+export interface Patch {
+  kind: ReviewKind;
+  /** The worktree's branch. */
+  branch: string | null;
+  /** The branch that a merge goes into. */
+  base: string | null;
+  /** In git's unified form. */
+  patch: string;
+  /** What the patch does not say, a sentence each. */
+  notes: string[];
+}
+
+/**
+ * When an agent asks a person before it acts.
+ *
+ * - `auto`: asks for what is not contained, and before discarding or publishing
+ * - `manual`: asks for every command and edit
+ * - `plan`: changes nothing
+ * - `accept-all`: never asks; deny rules and limits still hold
+ */
+export type Permissions = "auto" | "manual" | "plan" | "accept-all";
+
+/** Where a new pane goes. */
+export type Placement = "own_layout" | { beside: { pane: Pane; axis: Axis } } | { instead_of: string };
+
+/** A place in a session's past. */
+export interface Point {
+  /** `history/rewind` takes a prompt's or a tip's, and `history/roll_back` a snapshot's. */
+  id: string;
+  at: number;
+  kind: PointKind;
+  /** The prompt, or the snapshot's label. */
+  text: string;
+}
+
+/** What a place in a session's past is. */
+export type PointKind = "prompt" | "tip" | "snapshot";
+
+/** A part of a list. */
+export interface PointPage {
+  items: Point[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** A port on which a program in a sandbox listens. */
+export interface Port {
+  /** The number that the program sees. */
+  port: number;
+  /** Where a person reaches it. */
+  url: string;
+}
+
+/** A cell of a screen, counted from zero. */
+export interface Position {
+  row: number;
+  col: number;
+}
+
+/** What `provider/add` needs for a known provider. */
+export interface Preset {
+  name: string;
+  description: string;
+  api: Api;
+  /** It is empty where there is no usual address. */
+  base_url: string;
+  setup: Setup;
+}
+
+/** A part of a list. */
+export interface PresetPage {
+  items: Preset[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** A process that outlived its terminal's command. */
+export interface Process {
+  /** On the host. It is null in a container. */
+  pid: number | null;
+  name: string;
+}
+
+/** The project that a folder is in. */
+export interface Project {
+  /** The top of the git checkout, or else the folder itself. The home folder is no project, and has null. */
+  root: string | null;
+  /** It is a git checkout, so sessions can have worktrees. */
+  is_git: boolean;
+  /** The files that ws ignores until a person trusts them. */
+  untrusted: string[];
+  /** The file in which agents keep what they remember of it. */
+  memory_file: string;
+}
+
+/** Why a terminal was started. */
+export type Purpose = "tool" | "agent" | "check" | "command" | "private_command" | "shell" | "program" | "git";
+
+/** A change to a remote repository. */
+export interface Push {
+  url: string;
+  /** The branch or tag. */
+  name: string;
+  /** All of it in a sentence, with whether it overwrites or deletes. */
+  description: string;
+}
+
+/** What a terminal's processes can get at. */
+export type Reach = "host" | "contained" | "read_only";
+
+/** What is left of a session that was removed. */
+export interface Removed {
+  /** The worktrees that stay, since they hold something of their own. */
+  kept_worktrees: KeptWorktree[];
+}
+
+/** What happened, in words for a person. */
+export interface Report {
+  /** Empty when there is nothing to say. */
+  text: string;
+}
+
+/** Something that waits for a person's answer. Show all of it before asking for one. */
+export interface Request {
+  /** The id of a request, such as `e4`. */
+  id: string;
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The agent that asks. */
+  agent: string;
+  /** The tool call that it is about. A question about a limit has none, and nor has one from the sandbox. */
+  item: string | null;
+  /** Only the sandbox's requests have one. */
+  urgency: Urgency | null;
+  asked_at: number;
+  /** What the agent wants to do, as in "run a command". */
+  action: string;
+  /** The exact command, path or text. */
+  subject: string;
+  diff: Diff | null;
+  /** What the verdict `always` would save. Without it, only a single approval is possible. */
+  rule: string | null;
+  /** Suggested answers. Where this is not null, `request/reply` answers it. */
+  choices: string[] | null;
+  /** The transfers that an approval covers. */
+  pushes: Push[];
+}
+
+/** A part of a list. */
+export interface RequestPage {
+  items: Request[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** A session's changes, by file and line. */
+export interface Review {
+  kind: ReviewKind;
+  /** The worktree's branch. */
+  branch: string | null;
+  /** The branch that a merge goes into. */
+  base: string | null;
+  files: ChangedFile[];
+  /** What the files do not say, a sentence each. */
+  notes: string[];
+}
+
+/** Which changes a review is of. */
+export type ReviewKind = "own" | "uncommitted" | "worktree";
+
+/** A task that is added at set times. */
+export interface Schedule {
+  /** The id of a schedule, such as `c4`. */
+  id: string;
+  /** In words. */
+  when: string;
+  next_at: number | null;
+  /** It is null when each run gets a session of its own, in `cwd`. */
+  session: string | null;
+  cwd: string | null;
+  text: string;
+  /** `person`, or `agent` for a wake-up. */
+  source: string;
+  /** Why the last run could not start. */
+  failure: string | null;
+}
+
+/** A part of a list. */
+export interface SchedulePage {
+  items: Schedule[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** When a schedule would run. */
+export interface SchedulePreview {
+  /** Up to five, in words and in the schedule's zone. */
+  runs: string[];
+}
+
+/** A group of methods that a caller may use. No scope includes another. */
+export type Scope = "read" | "message" | "approve" | "shell" | "admin";
+
+/** What a terminal shows. */
+export interface Screen {
+  /** The id of a terminal, such as `t4`. */
+  id: string;
+  /** A line for each row. */
+  lines: string[];
+}
+
+/** One row of a terminal's screen. */
+export interface ScreenRow {
+  /** Counted from zero. */
+  row: number;
+  /** Plain text. */
+  text: string;
+  /** The same with its colours and links, as SGR and OSC 8 sequences. It has no other escape sequence. */
+  styled: string;
+}
+
+/** Work that has been stored, and will be done. */
+export interface Sent {
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The turn that takes it up. */
+  turn: string;
+  /** A cursor from just before it, for `transcript/subscribe` and `event/subscribe`. */
+  after: string;
+}
+
+/** The server's process. */
+export interface Server {
+  pid: number;
+  version: string;
+}
+
+/** A conversation with an agent, together with its sub-agents and terminals. */
+export interface Session {
+  /** The id of a session, such as `s4`. */
+  id: string;
+  name: string;
+  /** The folder that it works in. */
+  cwd: string;
+  /** The top of its project. For a worktree, this is the checkout that the person knows. */
+  project: string | null;
+  /** Its worktree's branch, if it has a worktree. */
+  branch: string | null;
+  /** The branch that its worktree began from and is merged into. */
+  base: string | null;
+  /** The model, as `provider/model`. Without one, each request goes to the default model of that moment. */
+  model: string | null;
+  /** When the agent asks before it acts. */
+  permissions: Permissions;
+  /** What kind of work the agent does. */
+  mode: Mode;
+  /** Where the agent's commands run. */
+  environment: Environment;
+  /** The command that ends an objective by passing. */
+  check: string | null;
+  /** How much the model reasons before it answers. */
+  reasoning: Effort;
+  /** Whether requests use the provider's faster tier, which costs more. */
+  fast: boolean;
+  /** The sandbox cannot start on this machine. */
+  is_sandbox_broken: boolean;
+  is_workflow: boolean;
+  /** What all its agents have cost. It is null when any agent's cost is unknown. */
+  cost_usd: number | null;
+  state: Activity;
+  /** A turn has ended since anyone looked. */
+  unseen: boolean;
+  updated_at: number;
+  /** Why the store refuses this session's writes, while it does. */
+  store_error: string | null;
+  /** The main agent first, and each one's sub-agents after it. */
+  agents: Agent[];
+  /** Oldest first, with offers last. */
+  requests: Request[];
+  /** The servers that listen in its sandboxes. */
+  ports: Port[];
+  /** Those that run or have a pane, and the latest of the rest. Long commands are cut short here. */
+  terminals: Terminal[];
+}
+
+/** A part of a list. */
+export interface SessionPage {
+  items: Session[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** Sessions as they are now. A client that reads slowly misses states in between, and never the last. */
+export interface SessionsChanged {
+  sessions: Session[];
+  /** The ids of sessions that have been deleted. */
+  removed: string[];
+  /** This is the first since subscribing, so what the client knew before may be out of date. */
+  is_first: boolean;
+  /** The first one left out some older sessions, which `session/list` has. */
+  has_older: boolean;
+}
+
+/** What a person has chosen for a session. */
+export interface Settings {
+  /** The model, as `provider/model`. Without one, each request goes to the default model of that moment. */
+  model: string | null;
+  /** When the agent asks before it acts. */
+  permissions: Permissions;
+  /** What kind of work the agent does. */
+  mode: Mode;
+  /** Where the agent's commands run. */
+  environment: Environment;
+  /** The command that ends an objective by passing. */
+  check: string | null;
+  /** How much the model reasons before it answers. */
+  reasoning: Effort;
+  /** Whether requests use the provider's faster tier, which costs more. */
+  fast: boolean;
+}
+
+/** What a person has to give to set a provider up. */
+export type Setup = "key" | "address" | "sign_in";
+
+/** A sign-in that has begun. */
+export interface SignIn {
+  /** The page to open, in a browser on the server's machine. */
+  url: string;
+}
+
+/** Instructions that an agent can load. */
+export interface Skill {
+  name: string;
+  description: string;
+}
+
+/** A part of a list. */
+export interface SkillPage {
+  items: Skill[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** One step of an agent's plan. */
+export interface Step {
+  /** What is to be done. */
+  step: string;
+  /** How far the agent has got with it. */
+  status: StepStatus;
+}
+
+/** How far an agent has got with a step of its plan. */
+export type StepStatus = "pending" | "in_progress" | "completed";
+
+/** A session's id or name, or the parameters of `session/create`. A new session is taken back if the call fails. */
+export type Target = string | NewSession;
+
+/** A message that waits or waited its turn, and how it went. */
+export interface Task {
+  /** It is null for a plain message in `away/list`. */
+  id: string | null;
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The agent that does it. */
+  agent: string;
+  /** The session's name. */
+  name: string;
+  text: string;
+  /** `person`, `schedule`, `workflow` or `agent`. */
+  source: string;
+  /** The id of a schedule, such as `c4`. */
+  schedule: string | null;
+  state: TaskState;
+  /** How many times it has been tried. */
+  attempts: number;
+  began_at: number | null;
+  ended_at: number | null;
+  /** The answer, why it failed, or what it asks. */
+  result: string;
+  /** The files that it changed. */
+  files: string[];
+  cost_usd: number | null;
+  /** It has ended since anyone looked. */
+  is_news: boolean;
+}
+
+/** A part of a list. */
+export interface TaskPage {
+  items: Task[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** How far a task has got. */
+export type TaskState = "queued" | "working" | "waiting" | "done" | "failed" | "cancelled";
+
+/** A process on a pseudo-terminal, with its screen. */
+export interface Terminal {
+  /** The id of a terminal, such as `t4`. */
+  id: string;
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The agent that started it. It is null for a person's. */
+  agent: string | null;
+  command: string;
+  name: string | null;
+  purpose: Purpose;
+  /** The tool call that started it. */
+  item: string | null;
+  reach: Reach;
+  state: TerminalState;
+  /** In a sandbox or container, a command that a signal ends may have 128 plus that number here. */
+  exit_code: number | null;
+  /** The number of the signal that ended it. */
+  signal: number | null;
+  /** The processes that outlived the command. */
+  background: Process[];
+  /** It waits for input that no agent is about to give. */
+  needs_person: boolean;
+  /** It shows the output of a command that it cannot reach. */
+  is_view_only: boolean;
+  started_at: number;
+  ended_at: number | null;
+}
+
+/** The rows of a terminal's screen that have changed. A client that reads slowly misses screens in between. */
+export interface TerminalChanged {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  cols: number;
+  rows: number;
+  /** The title that the program has set. */
+  title: string;
+  /** It is null while the cursor is hidden. */
+  cursor: Position | null;
+  changed_rows: ScreenRow[];
+  /** This is its last screen. */
+  is_closed: boolean;
+}
+
+/** A part of a list. */
+export interface TerminalPage {
+  items: Terminal[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** How far a terminal's command has got. */
+export type TerminalState = "running" | "waiting" | "exited" | "lost";
+
+/** Items that are new or have changed. Each takes the place of the one with its id. */
+export interface TranscriptChanged {
+  /** The id of a session, such as `s4`. */
+  session: string;
+  items: Item[];
+  /** Subscribe with this as `after`, to go on from here. */
+  cursor: string;
+  /** These are the latest page, at the start or after a rewind. Drop all other items. */
+  is_fresh: boolean;
+  /**
+   * With `is_fresh`, the `after` for which `transcript/list` gives what came before, newest first. It is null where
+   * nothing did.
+   */
+  earlier: string | null;
+}
+
+/** A file from `trust/list`, as a person has read it. */
+export interface TrustedFile {
+  path: string;
+  /** As `trust/list` gave it. */
+  sha256: string;
+}
+
+/** An agent's work on one or more messages. */
+export interface Turn {
+  /** The id of a turn, such as `u4`. */
+  id: string;
+  /** The id of a session, such as `s4`. */
+  session: string;
+  state: TurnState;
+  /** The text of the agent's last reply in this turn. */
+  answer: string;
+  /** Why it failed. */
+  error: string | null;
+  /** The event that ended it. */
+  last_event: string | null;
+}
+
+/** How far a turn has got. */
+export type TurnState = "working" | "waiting" | "done" | "failed" | "interrupted";
+
+/** How to put files back. */
+export interface Undo {
+  /** What to do with files that someone else has changed too. Without it, those fail the call with `others_changes`. */
+  contested?: Contested | null;
+  /** Also take out what does not fit in the bin. This needs the `admin` scope. */
+  force?: boolean;
+  /** Only say what would be done. */
+  preview?: boolean;
+}
+
+/** A file that ws ignores until a person trusts it. */
+export interface UntrustedFile {
+  /** From the top of the project. */
+  path: string;
+  /** Its contents. Show them to the person before `trust/grant`. */
+  text: string;
+  sha256: string;
+}
+
+/** A part of a list. */
+export interface UntrustedFilePage {
+  items: UntrustedFile[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** How much depends on the answer to a request for access. */
+export type Urgency = "blocking" | "pending" | "offer";
+
+/** What one agent used on one day. What is unknown is null. */
+export interface Usage {
+  /** In the server's zone, as in `2030-01-31`. */
+  day: string;
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The agent's id. The main agent has its session's. */
+  agent: string;
+  input_tokens: number | null;
+  output_tokens: number | null;
+  cost_usd: number | null;
+}
+
+/** A part of a list. */
+export interface UsagePage {
+  items: Usage[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** An answer to a request. */
+export type Verdict = "approve" | "always" | "everywhere" | "deny";
+
+/** A command that a task can be. */
+export type WorkCommand = "skill" | "workflow";
+
+/** A workflow that `workflow/run` can start. */
+export interface Workflow {
+  name: string;
+  description: string;
+  /** The inputs that have no default. */
+  inputs: string[];
+}
+
+/** A part of a list. */
+export interface WorkflowPage {
+  items: Workflow[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+export interface InitializeParams {
+  /** The program's name, for the audit. */
+  client: string;
+  /** Keep only these scopes. */
+  scopes?: Scope[] | null;
+  /** The folder that calls mean where they name none. */
+  cwd?: string | null;
+  /**
+   * The environment variables of new sessions. This needs the `admin` scope. With none, a session gets those of its
+   * project's latest session.
+   */
+  variables?: Record<string, string> | null;
+}
+
+export interface ServerCheckParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface SessionListParams {
+  /** Only those of the project that this folder is in. `.` is the connection's. */
+  folder?: string | null;
+  /** Only those in which an agent is in the middle of a turn. */
+  in_turn?: boolean;
+  /**
+   * `oldest_first` goes by when each began, and `newest_first` by when each last changed. The default is
+   * `oldest_first`.
+   */
+  order?: Order;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface SessionGetParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+}
+
+export interface SessionCreateParams {
+  /** The folder to work in. Without it, the connection's. */
+  cwd?: string | null;
+  /** The session's name. Without it, the start of its first message. */
+  name?: string | null;
+  /** `PROVIDER/MODEL`, or one of an outside agent's own. */
+  model?: string | null;
+  /** What asks first. */
+  permissions?: Permissions | null;
+  /** What kind of work the agent does. */
+  mode?: Mode | null;
+  /** Where the agent's commands run. */
+  environment?: Environment | null;
+  /** The command that has to pass, in the objective mode. */
+  check?: string | null;
+  /** How much the model reasons. */
+  reasoning?: Effort | null;
+  /** Pay more for the provider's faster tier. */
+  fast?: boolean | null;
+  /** Work in a git worktree, on a branch of its own. */
+  worktree?: boolean;
+  /** A name from `agent/list`. */
+  agent?: string | null;
+}
+
+export interface SessionGetDefaultsParams {
+  /** Without it, the connection's folder. */
+  cwd?: string | null;
+  /** A name from `agent/list`. */
+  agent?: string | null;
+}
+
+export interface SessionConfigureParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Its new name. */
+  name?: string | null;
+  /** `PROVIDER/MODEL`, or one of an outside agent's own. */
+  model?: string | null;
+  /** What asks first. */
+  permissions?: Permissions | null;
+  /** What kind of work the agent does. */
+  mode?: Mode | null;
+  /** Where the agent's commands run. */
+  environment?: Environment | null;
+  /** The command that has to pass, in the objective mode. */
+  check?: string | null;
+  /** How much the model reasons. */
+  reasoning?: Effort | null;
+  /** Pay more for the provider's faster tier. */
+  fast?: boolean | null;
+}
+
+export interface SessionUseVariablesParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Do nothing unless the session is at rest and the connection's folder is in its project. */
+  only_in_same_project?: boolean;
+}
+
+export interface SessionInterruptParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+}
+
+export interface SessionStopParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+}
+
+export interface SessionRemoveParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Do it also where its snapshots hold the only copy of something. */
+  force?: boolean;
+}
+
+export interface SessionMarkSeenParams {
+  /** Without it, every session. */
+  session?: string | null;
+}
+
+export interface SessionFocusParams {
+  /** Without it, none. */
+  session?: string | null;
+}
+
+export interface SessionSubscribeParams {
+  /** Only this session. */
+  session?: string | null;
+}
+
+export interface OptionListParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface OptionSetParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Its id or name, or `mode` or `model`. */
+  option: string;
+  /** Its id or name. */
+  value: string;
+}
+
+export interface MessageSendParams {
+  session: Target;
+  /** At most 8 MiB. `@path` attaches a file that the agent may read. */
+  text: string;
+  /** Nobody will answer requests, so they are denied at once. */
+  unattended?: boolean;
+}
+
+export interface TurnWaitParams {
+  /** The id of a turn, such as `u4`. */
+  turn: string;
+  /** Reply after this long at the latest, with the state `working` or `waiting`. */
+  timeout_seconds?: number | null;
+}
+
+export interface CommandListParams {
+  /** Without it, all of ws's own. */
+  session?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface CommandRunParams {
+  session: Target;
+  /** Without the `/`, in any letter case. */
+  name: string;
+  /** The words after it. */
+  argument?: string;
+  /** Nobody will answer the requests of a turn that it starts, so they are denied at once. */
+  unattended?: boolean;
+}
+
+export interface RequestListParams {
+  /** Only this session's. */
+  session?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface RequestAnswerParams {
+  verdict: Verdict;
+  /** The request's id. It may be left out where `session` has only one. */
+  request?: string | null;
+  /** The session that it has to be of. */
+  session?: string | null;
+}
+
+export interface RequestReplyParams {
+  /** The id of a request, such as `e4`. */
+  request: string;
+  /** The answer. */
+  text: string;
+  /** The session that it has to be of. */
+  session?: string | null;
+}
+
+export interface TranscriptListParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** The default is `oldest_first`. */
+  order?: Order;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface TranscriptSearchParams {
+  /** The words to look for. */
+  query: string;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface TranscriptSubscribeParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /**
+   * A `cursor` that an earlier subscription gave, or the `after` of a message. Without it, the first notification
+   * has the latest page.
+   */
+  after?: string | null;
+  /** Also send the items of the session's sub-agents. A rewind then shows only as a marker. */
+  sub_agents?: boolean;
+}
+
+export interface TranscriptUnsubscribeParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+}
+
+export interface EventListParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface EventSubscribeParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** The last event that the client has. Without it, they start from the first. */
+  after?: string | null;
+}
+
+export interface EventUnsubscribeParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+}
+
+export interface HistoryListParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface HistoryRewindParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** A prompt or a tip from `history/list`. */
+  point: string;
+  /** Also put the files back, in this way. This needs the `approve` scope. */
+  files?: Undo | null;
+}
+
+export interface HistoryBranchParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** The new session's name. */
+  name?: string | null;
+}
+
+export interface HistoryRollBackParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** A snapshot from `history/list`. Without it, the latest. */
+  snapshot?: string | null;
+  /** What to do with files that someone else has changed too. Without it, those fail the call with `others_changes`. */
+  contested?: Contested | null;
+  /** Also take out what does not fit in the bin. This needs the `admin` scope. */
+  force?: boolean;
+  /** Only say what would be done. */
+  preview?: boolean;
+}
+
+export interface ReviewGetParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Take all that is uncommitted in the checkout, whoever changed it. */
+  all?: boolean;
+}
+
+export interface ReviewGetPatchParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Take all that is uncommitted in the checkout, whoever changed it. */
+  all?: boolean;
+}
+
+export interface ReviewCommitParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** The commit's message. */
+  message: string;
+  /** Take all that is uncommitted in the checkout, whoever changed it. */
+  all?: boolean;
+}
+
+export interface ReviewMergeParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+}
+
+export interface ReviewDiscardParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Take all that is uncommitted in the checkout, whoever changed it. */
+  all?: boolean;
+  /** Also take out what does not fit in the bin. This needs the `admin` scope. */
+  force?: boolean;
+  /** Only say what would be done. */
+  preview?: boolean;
+}
+
+export interface BinListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface BinRestoreParams {
+  /** Ids from `bin/list`. */
+  ids: string[];
+  /** Copy them to this file or folder instead. */
+  to?: string | null;
+}
+
+export interface BinDeleteParams {
+  /** Ids from `bin/list`. */
+  ids?: string[];
+  /** Empty the bin. */
+  all?: boolean;
+}
+
+export interface ShellRunParams {
+  session: Target;
+  /** The line to run. */
+  command: string;
+  /** Keep the output from the agent, as `!!cmd` does. */
+  private?: boolean;
+}
+
+export interface TerminalListParams {
+  /** Only this session's. */
+  session?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface TerminalCreateParams {
+  session: Target;
+  /** The program and its arguments. Without them, the person's shell. */
+  argv?: string[];
+  /** From 2 to 1,000. Without it, 120. */
+  cols?: number | null;
+  /** From 1 to 500. Without it, 40. */
+  rows?: number | null;
+  /** Without it, in a layout of its own. */
+  placement?: Placement | null;
+  /** Start in the folder that this terminal is in, and not in the session's. */
+  cwd_of?: string | null;
+}
+
+export interface TerminalReadParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** Put the earlier lines first, unwrapped. */
+  history?: boolean;
+}
+
+export interface TerminalWriteParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** What to type. */
+  text: string;
+  /** Press Enter afterwards. */
+  enter?: boolean;
+}
+
+export interface TerminalResizeParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** From 2 to 1,000. */
+  cols: number;
+  /** From 1 to 500. */
+  rows: number;
+}
+
+export interface TerminalRenameParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** Its new name. */
+  name: string;
+}
+
+export interface TerminalInterruptParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+}
+
+export interface TerminalKillParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** Give them no time to clean up. */
+  force?: boolean;
+}
+
+export interface TerminalWaitParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** Reply after this long at the latest, with the terminal as it is then. */
+  timeout_seconds?: number | null;
+}
+
+export interface TerminalSubscribeParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+}
+
+export interface TerminalUnsubscribeParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+}
+
+export interface TaskListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface TaskAddParams {
+  session: Target;
+  /** The message. With `command`, the words after that. */
+  text: string;
+  /** Without it, `text` is a message. */
+  command?: WorkCommand | null;
+}
+
+export interface TaskRetryParams {
+  /** The id of a task, such as `q4`. */
+  task: string;
+}
+
+export interface TaskCancelParams {
+  /** The id of a task, such as `q4`. */
+  task: string;
+}
+
+export interface TaskMoveParams {
+  /** The id of a task, such as `q4`. */
+  task: string;
+  /** Among those that wait; 1 is the next. */
+  place: number;
+}
+
+export interface AwayListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface ScheduleListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface SchedulePreviewParams {
+  /** Five fields, or six with seconds first. */
+  cron?: string | null;
+  /** Once: `2030-01-31 09:00`, `09:00`, or `in 2h`. */
+  at?: string | null;
+  /** Such as `Europe/Paris`. Without it, the server's. */
+  zone?: string | null;
+}
+
+export interface ScheduleAddParams {
+  session: Target;
+  /** The message. With `command`, the words after that. */
+  text: string;
+  /** Without it, `text` is a message. */
+  command?: WorkCommand | null;
+  /** Five fields, or six with seconds first. */
+  cron?: string | null;
+  /** Once: `2030-01-31 09:00`, `09:00`, or `in 2h`. */
+  at?: string | null;
+  /** Such as `Europe/Paris`. Without it, the server's. */
+  zone?: string | null;
+}
+
+export interface ScheduleRemoveParams {
+  /** The id of a schedule, such as `c4`. */
+  schedule: string;
+}
+
+export interface WorkflowListParams {
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface WorkflowRunParams {
+  /** An existing session only lends it its folder, model and permissions. */
+  session: Target;
+  /** A name from `workflow/list`, or the path of a YAML file. */
+  name: string;
+  /** The values of its inputs, by name. */
+  inputs?: Record<string, string>;
+}
+
+export interface ProjectListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface ProjectGetParams {
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+}
+
+export interface TrustListParams {
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+  /** Also list those that only an outside agent would obey. */
+  outside_agents?: boolean;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface TrustGrantParams {
+  /** Those that the person has read. */
+  files: TrustedFile[];
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+}
+
+export interface AgentListParams {
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface SkillListParams {
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface EnvironmentListParams {
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface FileSearchParams {
+  /** A part of the path. */
+  query: string;
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface ModelListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface ModelChooseParams {
+  /** `PROVIDER/MODEL`. */
+  model: string;
+  /** Also switch this session to it. */
+  session?: string | null;
+}
+
+export interface ProviderListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface ProviderAddParams {
+  /** Only a-z, 0-9, - and _. */
+  name: string;
+  api: Api;
+  /** Its address, as in `https://api.openai.com/v1`. */
+  base_url: string;
+  /** It is stored in a file that only the person can read. */
+  key?: string | null;
+}
+
+export interface AuditListParams {
+  /** Only this session's. */
+  session?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface UsageListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export type Notification =
+  | { method: "session/changed"; params: SessionsChanged }
+  | { method: "transcript/changed"; params: TranscriptChanged }
+  | { method: "transcript/draft"; params: Draft }
+  | { method: "event/added"; params: EventsAdded }
+  | { method: "terminal/changed"; params: TerminalChanged }
+  | { method: "alert/raised"; params: AlertRaised };
+
+export const ERROR_CODES = {
+  parse_error: -32700,
+  invalid_request: -32600,
+  method_not_found: -32601,
+  invalid_params: -32602,
+  internal: -32603,
+  failed: 1,
+  forbidden: 2,
+  not_found: 3,
+  busy: 4,
+  no_model: 5,
+  no_sandbox: 6,
+  others_changes: 7,
+  would_lose_work: 8,
+  overloaded: 9,
+  disconnected: 10,
+} as const;
+
+export type ErrorName = keyof typeof ERROR_CODES;
