@@ -22,6 +22,8 @@ pub const PAGES: ws_agent::library::Manual = pages!(
     "hosts",
     "command-line",
     "commands",
+    "api",
+    "api-reference",
     "configuration",
     "settings",
     "tmux",
