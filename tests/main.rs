@@ -3,6 +3,9 @@
 // Helpers are test code too, which clippy cannot tell.
 #![allow(clippy::unwrap_used)]
 
+mod api;
+mod api_programs;
+mod api_scopes;
 mod approvals;
 mod bin;
 mod blind_writes;

@@ -1,5 +1,6 @@
 //! A throwaway home with its own server, a scripted model, and windows onto the screen.
 
+mod caller;
 mod far;
 mod model;
 mod repository;
@@ -11,6 +12,7 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub use caller::Caller;
 pub use far::Far;
 pub use model::{Gate, Model, Step, call, say, shell};
 pub use request::{Item, Request};
