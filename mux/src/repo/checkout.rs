@@ -3,28 +3,30 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use ws_agent::files;
 use ws_agent::place::Worktree;
 use ws_agent::safety::sandbox::Repository;
+use ws_sys::files::no_follow;
+use ws_sys::paths;
 
 use super::diff::MAX_DIFF_BYTES;
+use super::disk::remove_leftover;
 use super::git::Git;
 use super::private_git::{LastUser, PrivateGit};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkout {
-    /// Runs hooks and filters, in the sandbox.
+    /// This git runs hooks and filters, in the sandbox.
     pub git: Git,
+    /// This git runs on the host, and runs nothing that the repository names.
     pub inert: Git,
     pub repository: Repository,
     pub private: Option<PrivateGit>,
-    /// It has hooks, and there is no sandbox to run them in.
+    /// The repository has hooks, and there is no sandbox to run them in.
     pub is_missing_hooks: bool,
 }
 
@@ -36,8 +38,8 @@ pub struct SpareIndex {
 
 impl Drop for SpareIndex {
     fn drop(&mut self) {
-        _ = files::remove(&self.path);
-        _ = files::remove(&self.path.with_extension("lock.lock"));
+        remove_leftover(&self.path);
+        remove_leftover(&self.path.with_extension("lock.lock"));
     }
 }
 
@@ -48,22 +50,26 @@ impl Checkout {
 
     /// Makes the sandbox's view of the repository and the real one agree.
     pub fn sync(&self) -> Result<()> {
-        self.private.iter().try_for_each(|private| private.sync(LastUser::Agent).map(drop))
+        if let Some(private) = &self.private {
+            private.sync(LastUser::Agent)?;
+        }
+        Ok(())
     }
 
-    /// For sandboxed work that makes objects or moves refs.
+    /// Runs sandboxed work that makes objects or moves refs. The repository is synced even if the work fails.
     pub fn change<T>(&self, work: impl FnOnce(&Git) -> Result<T>) -> Result<T> {
         self.sync()?;
         let done = work(&self.git);
-        self.sync().and(done)
+        self.sync()?;
+        done
     }
 
-    /// A place in the git folder for a file of ours. With this ending, git and the record both pass over it.
+    /// Names a file of ours in the git folder. With this ending, git and the record both pass over it.
     pub fn scratch(&self, name: &str) -> PathBuf {
         self.repository.own.join(format!("ws-{name}.lock"))
     }
 
-    /// The one called `name`, as a crash may have left it.
+    /// Takes up the spare index called `name` as a crash may have left it.
     pub fn existing_spare_index(&self, name: &str) -> SpareIndex {
         let path = self.scratch(name);
         SpareIndex { git: self.git.clone().variable("GIT_INDEX_FILE", &path), path }
@@ -71,7 +77,7 @@ impl Checkout {
 
     pub fn spare_index(&self, name: &str) -> Result<SpareIndex> {
         let spare = self.existing_spare_index(name);
-        if let Ok(mut real) = files::open(&self.repository.own.join("index")) {
+        if let Ok(mut real) = no_follow::open(&self.repository.own.join("index")) {
             let mut copy = File::create_new(&spare.path)?;
             std::io::copy(&mut real, &mut copy)?;
             // Git trusts a file's times only if they are older than the index.
@@ -94,7 +100,8 @@ impl Checkout {
 
     pub fn ensure_no_conflicts(&self) -> Result<()> {
         let listing = self.inert.text(&["ls-files", "--unmerged"])?;
-        let mut paths: Vec<_> = listing.lines().filter_map(|line| Some(line.split_once('\t')?.1)).collect();
+        let mut paths: Vec<_> =
+            listing.lines().filter_map(|line| line.split_once('\t')).map(|(_, path)| path).collect();
         paths.dedup();
         ensure!(paths.is_empty(), "a merge is unfinished in {}: {}", self.folder().display(), super::name_some(&paths));
         Ok(())
@@ -107,33 +114,41 @@ impl Checkout {
 
     /// The commit that a worktree is to be merged into, if that still exists.
     pub fn merge_target(&self, worktree: &Worktree) -> Result<Option<String>> {
-        match (&worktree.base_branch, Repository::of(&worktree.origin)) {
-            (Some(branch), _) => self.inert.commit_of(&format!("refs/heads/{branch}")),
-            (None, Some(origin)) => self.inert.pinned_to(&worktree.origin, &origin).commit_of("HEAD"),
-            (None, None) => Ok(None),
+        if let Some(branch) = &worktree.base_branch {
+            return self.inert.commit_of(&format!("refs/heads/{branch}"));
         }
+        let Some(origin) = Repository::of(&worktree.origin) else { return Ok(None) };
+        self.inert.pinned_to(&worktree.origin, &origin).commit_of("HEAD")
     }
 
     /// Where a session's changes start: in a worktree its base, or the latest of the base's branch that it has merged.
     pub fn base(&self, worktree: Option<&Worktree>) -> Result<String> {
-        let Some(worktree) = worktree else {
-            let empty_tree = || self.inert.text(&["hash-object", "-t", "tree", "/dev/null"]);
-            return self.inert.commit_of("HEAD")?.map_or_else(empty_tree, Ok);
+        let Some(worktree) = worktree else { return self.head_or_empty_tree() };
+        let shared = match self.merge_target(worktree)? {
+            Some(target) => self.inert.look_up(&["merge-base", "HEAD", &target])?,
+            None => None,
         };
-        let target = self.merge_target(worktree)?;
-        let shared = target.map(|target| self.inert.look_up(&["merge-base", "HEAD", &target])).transpose()?.flatten();
-        match (shared, &worktree.base) {
-            // The branch has been rewound or rewritten, and what it dropped is not the session's.
-            (Some(shared), Some(base))
-                if !self.inert.is_ancestor(base, &shared)? && self.inert.is_ancestor(base, "HEAD")? =>
-            {
-                Ok(base.clone())
-            }
-            (shared, base) => shared.or(base.clone()).context("the checkout that the worktree came from is gone"),
+        let Some(shared) = shared else {
+            return worktree.base.clone().context("the checkout that the worktree came from is gone");
+        };
+        // If the branch has been rewound or rewritten, what it dropped is not the session's.
+        if let Some(base) = &worktree.base
+            && !self.inert.is_ancestor(base, &shared)?
+            && self.inert.is_ancestor(base, "HEAD")?
+        {
+            return Ok(base.clone());
+        }
+        Ok(shared)
+    }
+
+    fn head_or_empty_tree(&self) -> Result<String> {
+        match self.inert.commit_of("HEAD")? {
+            Some(head) => Ok(head),
+            None => self.inert.text(&["hash-object", "-t", "tree", paths::NULL_DEVICE]),
         }
     }
 
-    /// All that differs from `base`, new files included. `form` is `--patch`, or another of git's forms.
+    /// Shows all that differs from `base`, new files included. `form` is `--patch`, or another of git's forms.
     pub fn diff(&self, base: &str, form: &str) -> Result<String> {
         let index = self.spare_index(&format!("diff-{:x}", fastrand::u64(..)))?;
         index.git.text(&["add", "--all", "--intent-to-add"])?;
@@ -148,7 +163,10 @@ impl Checkout {
         process.stdout.take().context("git gives no output")?.take(MAX_DIFF_BYTES as u64).read_to_end(&mut diff)?;
         let status = process.wait()?;
         ensure!(diff.len() < MAX_DIFF_BYTES, "the changes are larger than 8 MiB; look at them with git");
-        ensure!(status.success(), "{}", warned.join().ok().and_then(Result::ok).unwrap_or_default().trim());
+        if !status.success() {
+            let Ok(Ok(warnings)) = warned.join() else { bail!("git diff failed") };
+            bail!("{}", warnings.trim());
+        }
         Ok(String::from_utf8_lossy(&diff).into())
     }
 
@@ -158,7 +176,7 @@ impl Checkout {
         let mut unread = vec![String::new()];
         while let Some(outer) = unread.pop() {
             for line in self.git.below(&outer).paths(&["ls-files", "--stage", "-z"])? {
-                let Some(rest) = line.as_bytes().strip_prefix(b"160000 ") else { continue };
+                let Some(rest) = paths::as_bytes(&line).strip_prefix(b"160000 ") else { continue };
                 let name = String::from_utf8_lossy(rest).split_once('\t').map(|(_, name)| name.to_owned());
                 let path = Path::new(&outer).join(name.unwrap_or_default());
                 let on_disk = self.folder().join(&path);

@@ -12,9 +12,9 @@ pub const MAX_DIFF_BYTES: usize = 8 << 20;
 
 /// A file on one side of a change.
 pub struct Side {
-    /// As git writes it: `100644`, `100755`, or `120000` for a link.
+    /// The mode is as git writes it: `100644`, `100755`, or `120000` for a link.
     pub mode: &'static str,
-    /// `None` for one that was not captured or is too large to show.
+    /// A file that was not captured, or is too large to show, has no bytes here.
     pub bytes: Option<Vec<u8>>,
 }
 
@@ -34,13 +34,22 @@ fn quoted(prefix: &str, path: &Path) -> String {
     text + "\""
 }
 
+/// A missing file compares as an empty one.
+fn bytes_of(side: Option<&Side>) -> Option<&[u8]> {
+    match side {
+        Some(side) => side.bytes.as_deref(),
+        None => Some(&[]),
+    }
+}
+
 pub fn write_file_diff(
     diff: &mut String,
     path: &Path,
     before: Option<&Side>,
     after: Option<&Side>,
 ) -> std::fmt::Result {
-    let [old_name, new_name] = ["a/", "b/"].map(|prefix| quoted(prefix, path));
+    let old_name = quoted("a/", path);
+    let new_name = quoted("b/", path);
     writeln!(diff, "diff --git {old_name} {new_name}")?;
     match (before, after) {
         (None, Some(new)) => writeln!(diff, "new file mode {}", new.mode)?,
@@ -52,11 +61,11 @@ pub fn write_file_diff(
     }
     let old_name = if before.is_some() { &old_name } else { "/dev/null" };
     let new_name = if after.is_some() { &new_name } else { "/dev/null" };
-    let [old, new] = [before, after].map(|side| side.map_or(Some(&[][..]), |side| side.bytes.as_deref()));
-    match old.zip(new) {
-        Some((old, new)) if old == new => Ok(()),
-        Some((old, new)) if is_text(old) && is_text(new) => {
-            let [old, new] = [old, new].map(String::from_utf8_lossy);
+    match (bytes_of(before), bytes_of(after)) {
+        (Some(old), Some(new)) if old == new => Ok(()),
+        (Some(old), Some(new)) if is_text(old) && is_text(new) => {
+            let old = String::from_utf8_lossy(old);
+            let new = String::from_utf8_lossy(new);
             let lines = TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&old, &new);
             write!(diff, "--- {old_name}\n+++ {new_name}\n{}", lines.unified_diff())
         }

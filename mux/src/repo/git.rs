@@ -2,13 +2,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 use ws_agent::safety::sandbox::{Confinement, Env, Repository};
+use ws_sys::paths;
 
 /// A session that was started from a hook or an alias has these, and they would lead git to another repository.
 const LOCATING_VARIABLES: &[&str] = &[
@@ -26,7 +27,7 @@ const MAX_QUOTED_BYTES: usize = 2000;
 /// A way to run git in one folder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Git {
-    /// The sandbox's command line, or nothing.
+    /// The command line that starts the sandbox. It is empty for a git that runs on the host.
     sandbox: Vec<String>,
     program: String,
     options: Vec<String>,
@@ -45,7 +46,7 @@ impl Git {
     /// checkout, since that would run their filters.
     pub fn inert(program: String, env: Env, folder: &Path) -> Self {
         Self::with_hooks(program, env, folder, Vec::new())
-            .setting("core.hooksPath", "/dev/null")
+            .setting("core.hooksPath", paths::NULL_DEVICE)
             .setting("core.fsmonitor", "false")
             .setting("gc.auto", "0")
             .variable("GIT_ALLOW_PROTOCOL", "none")
@@ -68,27 +69,34 @@ impl Git {
         Self { folder: checkout.into(), ..git.variable("GIT_WORK_TREE", checkout) }
     }
 
-    /// For work on refs and objects alone.
+    /// Points git at a git folder with no checkout, for work on refs and objects alone.
     pub fn on_git_folder(&self, folder: &Path) -> Self {
         let mut git = Self { folder: folder.into(), ..self.clone() };
         git.env.retain(|name, _| !LOCATING_VARIABLES.contains(&name.as_str()));
         git.variable("GIT_DIR", folder).variable("GIT_COMMON_DIR", folder)
     }
 
-    /// The same git, in a submodule.
+    /// Returns the same git, run in the submodule at `inner`.
     pub fn below(&self, inner: &str) -> Self {
         let mut git = self.clone();
         git.options.extend(["-C".into(), inner.into()]);
         git
     }
 
-    /// The words before its arguments, and its variables, for running it in a terminal.
+    /// Returns the words before git's arguments, and its variables, for running it in a terminal.
     pub fn command_line(&self) -> (Vec<String>, Env) {
-        (self.sandbox.iter().chain([&self.program]).chain(&self.options).cloned().collect(), self.env.clone())
+        (self.leading_words(), self.env.clone())
+    }
+
+    fn leading_words(&self) -> Vec<String> {
+        let mut words = self.sandbox.clone();
+        words.push(self.program.clone());
+        words.extend_from_slice(&self.options);
+        words
     }
 
     pub fn spawn(&self, arguments: &[&str], input: Stdio) -> Result<Child> {
-        let mut words = self.sandbox.iter().chain([&self.program]).chain(&self.options);
+        let mut words = self.leading_words().into_iter();
         let mut command = Command::new(words.next().context("git has no program")?);
         command.args(words).args(arguments).env_clear().envs(&self.env);
         if self.sandbox.is_empty() {
@@ -98,28 +106,40 @@ impl Git {
             ws_pty::confine::prepare(&mut command)?;
         }
         command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.spawn().with_context(|| format!("cannot run git in {}", self.folder.display()))
+        let spawned = command.spawn().inspect_err(|error| debug!(%error, "git cannot be started"));
+        spawned.with_context(|| format!("cannot run git in {}", self.folder.display()))
     }
 
-    /// Whatever its exit status.
+    /// Runs git to its end, and leaves the exit status for the caller to judge.
     pub fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
-        let mut child = self.spawn(arguments, feed(input)?)?;
+        let mut child = self.spawn(arguments, input_file(input)?)?;
         drop(child.stdin.take());
-        Ok(child.wait_with_output()?)
+        let output = child.wait_with_output()?;
+        // Callers that can do without an answer rely on this line. What git said may name a URL or a file, and stays out.
+        if !output.status.success() {
+            debug!(subcommand = subcommand(arguments), status = output.status.code(), "git did not exit with 0");
+        }
+        Ok(output)
     }
 
     pub fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let output = self.output(arguments, input)?;
-        ensure!(output.status.success(), "{}", complaint(arguments, &output.stderr));
+        ensure!(output.status.success(), "{}", failure_message(arguments, &output.stderr));
         Ok(output.stdout)
     }
 
-    /// What it prints, less the last line break.
+    /// Runs a command for its effect alone.
+    pub fn run(&self, arguments: &[&str]) -> Result<()> {
+        self.bytes(arguments, b"")?;
+        Ok(())
+    }
+
+    /// Returns what git prints, less the last line break.
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments, b"")?).trim_end_matches('\n').into())
     }
 
-    /// For a command with `-z`.
+    /// Returns the entries that a command with `-z` prints.
     pub fn paths(&self, arguments: &[&str]) -> Result<Vec<OsString>> {
         Ok(split_paths(&self.bytes(arguments, b"")?))
     }
@@ -130,26 +150,22 @@ impl Git {
             return Ok(());
         }
         let arguments = [&["--literal-pathspecs"], arguments, &["--pathspec-from-file=-", "--pathspec-file-nul"]];
-        self.bytes(&arguments.concat(), &join_paths(paths)).map(drop)
+        self.bytes(&arguments.concat(), &join_paths(paths))?;
+        Ok(())
     }
 
-    /// For a command that answers by exiting with 0 or 1.
-    pub fn holds(&self, arguments: &[&str]) -> Result<bool> {
-        let output = self.output(arguments, b"")?;
-        match output.status.code() {
-            Some(0) => Ok(true),
-            Some(1) => Ok(false),
-            _ => bail!("{}", complaint(arguments, &output.stderr)),
-        }
+    /// Runs a command that answers yes by exiting with 0, and no with 1.
+    pub fn answers_yes(&self, arguments: &[&str]) -> Result<bool> {
+        Ok(self.look_up(arguments)?.is_some())
     }
 
-    /// `None` where it prints nothing and exits with 1, as `--quiet` lookups do.
+    /// Returns `None` where git exits with 1, as a `--quiet` lookup does when it finds nothing.
     pub fn look_up(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = self.output(arguments, b"")?;
         match output.status.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().into())),
             Some(1) => Ok(None),
-            _ => bail!("{}", complaint(arguments, &output.stderr)),
+            _ => bail!("{}", failure_message(arguments, &output.stderr)),
         }
     }
 
@@ -157,27 +173,31 @@ impl Git {
         self.look_up(&["rev-parse", "--quiet", "--verify", &format!("{name}^{{commit}}")])
     }
 
+    /// Returns the id of the file, tree or submodule that `commit` has at `path`.
+    pub fn object_at(&self, commit: &str, path: &str) -> Result<Option<String>> {
+        self.look_up(&["rev-parse", "--quiet", "--verify", &format!("{commit}:{path}")])
+    }
+
     /// The short name of the branch that is checked out.
     pub fn branch(&self) -> Result<Option<String>> {
-        let name = self.look_up(&["symbolic-ref", "--quiet", "HEAD"])?;
-        Ok(name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.into())))
+        let Some(name) = self.look_up(&["symbolic-ref", "--quiet", "HEAD"])? else { return Ok(None) };
+        Ok(name.strip_prefix("refs/heads/").map(String::from))
     }
 
     pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
-        self.holds(&["merge-base", "--is-ancestor", older, newer])
+        self.answers_yes(&["merge-base", "--is-ancestor", older, newer])
     }
 
-    /// For a command that runs hooks: the terminal shows their output as it comes, and an error quotes its end.
+    /// Runs a command that has hooks. The terminal shows their output as it comes, and an error quotes its end.
     pub fn show(&self, arguments: &[&str]) -> Result<()> {
         writeln!(io::stdout(), "\x1b[2m$ git {}\x1b[0m", arguments.first().unwrap_or(&""))?;
         let mut child = self.spawn(arguments, Stdio::null())?;
-        let (Some(mut stdout), Some(mut stderr)) = (child.stdout.take(), child.stderr.take()) else {
-            bail!("git's output is out of reach");
-        };
-        let reading = std::thread::Builder::new().spawn(move || pass_on(&mut stdout))?;
-        let mut said = pass_on(&mut stderr)?;
+        let mut stdout = child.stdout.take().context("git's output is out of reach")?;
+        let mut stderr = child.stderr.take().context("git's output is out of reach")?;
+        let reading = std::thread::Builder::new().spawn(move || copy_to_terminal(&mut stdout))?;
+        let mut said = copy_to_terminal(&mut stderr)?;
         said.extend(reading.join().ok().context("cannot read git's output")??);
-        ensure!(child.wait()?.success(), "{}", complaint(arguments, &said));
+        ensure!(child.wait()?.success(), "{}", failure_message(arguments, &said));
         Ok(())
     }
 
@@ -186,14 +206,14 @@ impl Git {
         // A name that starts with a colon would be taken for a pattern.
         let anchored: Vec<OsString> = paths.iter().map(|path| Path::new(".").join(path).into()).collect();
         let output = self.output(&["check-ignore", "--no-index", "--stdin", "-z"], &join_paths(&anchored))?;
-        ensure!(matches!(output.status.code(), Some(0 | 1)), "{}", complaint(&["check-ignore"], &output.stderr));
+        ensure!(matches!(output.status.code(), Some(0 | 1)), "{}", failure_message(&["check-ignore"], &output.stderr));
         let bare = |path: OsString| Path::new(&path).strip_prefix(".").map(Into::into).unwrap_or(path.clone());
         Ok(split_paths(&output.stdout).into_iter().map(bare).collect())
     }
 }
 
-/// A file and not a pipe, so that git can say any amount before it has read it all.
-fn feed(input: &[u8]) -> io::Result<Stdio> {
+/// Git's input is a file and not a pipe, so that git can say any amount before it has read it all.
+fn input_file(input: &[u8]) -> io::Result<Stdio> {
     if input.is_empty() {
         return Ok(Stdio::null());
     }
@@ -203,8 +223,8 @@ fn feed(input: &[u8]) -> io::Result<Stdio> {
     Ok(file.into())
 }
 
-/// Copies a stream to the terminal, and gives its end.
-fn pass_on(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+/// Copies a stream to the terminal, and returns its end.
+fn copy_to_terminal(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut tail = Vec::new();
     let mut buffer = [0; 4096];
     loop {
@@ -218,9 +238,13 @@ fn pass_on(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-fn complaint(arguments: &[&str], said: &[u8]) -> String {
+fn subcommand<'a>(arguments: &[&'a str]) -> &'a str {
+    arguments.iter().find(|word| !word.starts_with('-')).unwrap_or(&"")
+}
+
+fn failure_message(arguments: &[&str], said: &[u8]) -> String {
     match String::from_utf8_lossy(said).trim() {
-        "" => format!("git {} failed", arguments.iter().find(|word| !word.starts_with('-')).unwrap_or(&"")),
+        "" => format!("git {} failed", subcommand(arguments)),
         words => words.into(),
     }
 }
@@ -229,14 +253,14 @@ pub fn split_paths(listing: &[u8]) -> Vec<OsString> {
     listing
         .split(|byte| *byte == 0)
         .filter(|path| !path.is_empty())
-        .map(|path| OsStr::from_bytes(path).into())
+        .map(|path| paths::from_bytes(path).into())
         .collect()
 }
 
 pub fn join_paths(paths: &[OsString]) -> Vec<u8> {
     let mut listing = Vec::new();
     for path in paths {
-        listing.extend(path.as_bytes());
+        listing.extend(paths::as_bytes(path));
         listing.push(0);
     }
     listing

@@ -40,12 +40,16 @@ fn edits<'a>(base: &[&[u8]], changed: &'a [&'a [u8]]) -> Vec<Edit<'a>> {
     edits
 }
 
-/// `base` with the edits that made `one` and those that made `other`. `None` where they clash, or it is no text.
+/// Applies to `base` both the edits that made `one` and those that made `other`.
+///
+/// Returns `None` where they clash, or one of the three is no text.
 pub fn merge(base: &[u8], one: &[u8], other: &[u8]) -> Option<Vec<u8>> {
-    if ![base, one, other].into_iter().all(is_text) {
+    if !is_text(base) || !is_text(one) || !is_text(other) {
         return None;
     }
-    let [base, one, other] = [base, one, other].map(lines_of);
+    let base = lines_of(base);
+    let one = lines_of(one);
+    let other = lines_of(other);
     let mut all = edits(&base, &one);
     all.extend(edits(&base, &other));
     all.sort_by_key(|edit| (edit.replaced.start, edit.replaced.end));
@@ -64,13 +68,13 @@ pub fn merge(base: &[u8], one: &[u8], other: &[u8]) -> Option<Vec<u8>> {
     merged.extend(&base[done..]);
     // A last line with no ending would run into what the other side put after it.
     let is_whole = merged.iter().rev().skip(1).all(|line| line.ends_with(b"\n"));
-    is_whole.then(|| merged.concat())
+    if is_whole { Some(merged.concat()) } else { None }
 }
 
 /// Whether `text` already has all the edits that turned `before` into `after`.
 pub fn has_edits(text: &[u8], before: &[u8], after: &[u8]) -> bool {
-    let undone = merge(after, text, before).filter(|undone| undone != text);
-    undone.and_then(|undone| merge(before, &undone, after)).is_some_and(|redone| redone == text)
+    let Some(undone) = merge(after, text, before) else { return false };
+    undone != text && merge(before, &undone, after).is_some_and(|redone| redone == text)
 }
 
 #[cfg(test)]
@@ -81,7 +85,10 @@ mod tests {
     fn edits_to_different_lines_all_arrive_and_either_can_be_taken_out_again() {
         for seed in 0..500 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let [mut base, mut one, mut other, mut both] = [const { String::new() }; 4];
+            let mut base = String::new();
+            let mut one = String::new();
+            let mut other = String::new();
+            let mut both = String::new();
             for number in 0..12 {
                 // Every second line stays, so that two edits never meet.
                 let line = format!("line {number}\n");
@@ -100,7 +107,7 @@ mod tests {
     }
 
     #[test]
-    fn neighbours_merge_and_rivals_do_not() {
+    fn edits_of_neighbouring_lines_merge_and_those_of_one_line_clash() {
         assert_eq!(merge(b"a\n", b"A\n", b"a\nb\n").unwrap(), b"A\nb\n");
         assert_eq!(merge(b"a\nb\n", b"A\nb\n", b"a\nB\n").unwrap(), b"A\nB\n");
         assert_eq!(merge(b"a\n", b"A\n", b"B\n"), None);

@@ -5,20 +5,28 @@ use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-use ws_agent::files;
+use tracing::debug;
+use ws_sys::files::no_follow;
+use ws_sys::shortage::is_shortage;
 
-/// From a full name, such as `refs/heads/main`, to an object's id or to `ref: NAME`.
+use super::disk::readable_entries;
+
+/// This maps a full name, such as `refs/heads/main`, to an object's id or to `ref: NAME`.
 pub type Refs = BTreeMap<String, String>;
 
 pub const STASH: &str = "refs/stash";
 const MAX_VALUE_BYTES: u64 = 4096;
 
-/// `None` where there is no such file, or something else stands in its place.
+/// Returns `None` where there is no such file, or something else stands in its place.
 fn open(path: &Path) -> io::Result<Option<fs::File>> {
-    match files::open(path) {
+    match no_follow::open(path) {
         Ok(file) => Ok(Some(file)),
-        Err(error) if ws_pty::shortage::is_shortage(&error) => Err(error),
-        Err(_) => Ok(None),
+        Err(error) if is_shortage(&error) => Err(error),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => {
+            debug!(%error, "a file of refs cannot be opened");
+            Ok(None)
+        }
     }
 }
 
@@ -58,8 +66,10 @@ pub fn loose(git_folder: &Path) -> io::Result<Refs> {
             let name = format!("{folder}/{}", entry.file_name().display());
             if entry.file_type()?.is_dir() {
                 folders.push(name);
-            } else if !name.ends_with(".lock") {
-                refs.extend(read_loose(&entry.path())?.map(|value| (name, value)));
+            } else if !name.ends_with(".lock")
+                && let Some(value) = read_loose(&entry.path())?
+            {
+                refs.insert(name, value);
             }
         }
     }
@@ -85,11 +95,16 @@ pub fn is_object_id(value: &str) -> bool {
 
 /// The branches that the checkouts of a repository are on, but for the checkout whose git folder is `own`.
 pub fn checked_out_elsewhere(common: &Path, own: &Path) -> io::Result<BTreeSet<String>> {
-    let linked = fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut git_folders: Vec<_> = readable_entries(&common.join("worktrees")).iter().map(fs::DirEntry::path).collect();
+    git_folders.push(common.into());
     let mut branches = BTreeSet::new();
-    for folder in linked.chain([common.into()]).filter(|folder| folder != own) {
-        let head = read_loose(&folder.join("HEAD"))?;
-        branches.extend(head.as_deref().and_then(target).map(String::from));
+    for folder in git_folders {
+        if folder != own
+            && let Some(head) = read_loose(&folder.join("HEAD"))?
+            && let Some(branch) = target(&head)
+        {
+            branches.insert(branch.to_owned());
+        }
     }
     Ok(branches)
 }

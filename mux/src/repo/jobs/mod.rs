@@ -3,11 +3,12 @@
 //!
 //! A job's folder holds what to do, how far it got and how it ended. If it is killed, that is enough to take it back.
 
+mod backup;
 mod commit;
 mod discard;
-mod guard;
 mod merge;
 mod signing;
+mod unsaved;
 pub mod worktree;
 
 use std::io::Write;
@@ -16,16 +17,19 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tracing::warn;
 use ws_agent::SessionId;
 use ws_agent::place::Worktree;
-use ws_pty::doorbell::private_folder;
+use ws_sys::files::{no_follow, private_folder, remove_tree};
 
-pub use self::commit::{PartialFile, Selection};
+use self::backup::Backup;
+use self::discard::WhenBinIsFull;
 pub use self::discard::{MISFITS, preview_of_discard};
-use self::guard::Guard;
+use self::signing::Signing;
 use super::bin::Bin;
 use super::checkout::Checkout;
-use super::{load_json, lock, save_json};
+use super::disk::{load_json, lock, save_json};
+pub use super::selection::{PartialFile, Selection};
 
 /// The first argument that makes `ws` run a job.
 pub const ARGUMENT: &str = "__git";
@@ -37,7 +41,7 @@ const OUTCOME: &str = "outcome.json";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub folder: PathBuf,
-    /// Whose work it is about.
+    /// The job is about this agent's work.
     pub agent: SessionId,
     pub task: Task,
     pub checkout: Checkout,
@@ -49,13 +53,13 @@ pub struct Job {
 pub enum Task {
     /// Writes the files of a new worktree.
     CheckOut,
-    /// `note` goes after the report.
+    /// Commits the selection. `note` goes after the report.
     Commit {
         message: String,
         selection: Selection,
         note: String,
     },
-    /// A sub-agent's work, for its parent. Nobody is there to sign it.
+    /// Commits a sub-agent's work for its parent. Nobody is there to sign it.
     HandIn {
         message: String,
     },
@@ -64,12 +68,12 @@ pub enum Task {
         worktree: Worktree,
         origin: Box<Checkout>,
     },
-    /// All that differs from `base`. With `force`, also what does not fit in the bin.
+    /// Discards all that differs from `base`. With `force`, that includes what does not fit in the bin.
     Discard {
         base: String,
         force: bool,
     },
-    /// The worktree, unless it holds anything of its own.
+    /// Removes the worktree, unless it holds anything of its own.
     Remove {
         worktree: Worktree,
         origin: Option<Box<Checkout>>,
@@ -88,11 +92,12 @@ enum Progress {
         parent: Option<String>,
         signs: bool,
     },
-    /// In the job's own checkout.
-    Rewriting(Guard),
-    /// In the checkout that the worktree came from. `report` is for if it gets there.
+    /// Git is rewriting the job's own checkout.
+    Rewriting(Backup),
+    /// Git is moving the checkout that the worktree came from to `goal`. The person gets `report` if it arrives.
     Advancing {
-        guard: Guard,
+        #[serde(rename = "guard")]
+        backup: Backup,
         goal: String,
         report: String,
     },
@@ -100,7 +105,7 @@ enum Progress {
 }
 
 impl Task {
-    /// For the terminal's name.
+    /// The job's terminal gets this name.
     pub fn title(&self) -> &'static str {
         match self {
             Self::CheckOut => "git checkout",
@@ -112,7 +117,7 @@ impl Task {
     }
 }
 
-/// The job's process.
+/// Runs the job in `folder`. This is all that the job's process does.
 pub fn run(folder: &Path) -> Result<ExitCode> {
     let _held = lock(folder)?;
     let job = Job::load(folder)?.context("the job is gone")?;
@@ -137,9 +142,12 @@ impl Job {
         let done = match &self.task {
             Task::CheckOut => self.check_out(),
             Task::Commit { message, selection, note } => self.commit_as_asked(message, selection, note),
-            Task::HandIn { message } => self.commit(message, &Selection::Everything, false).map(|_| String::new()),
+            Task::HandIn { message } => self.hand_in(message),
             Task::Merge { message, worktree, origin } => self.merge(message, worktree, origin),
-            Task::Discard { base, force } => self.discard(base, *force),
+            Task::Discard { base, force } => {
+                let when_full = if *force { WhenBinIsFull::GoOn } else { WhenBinIsFull::Refuse };
+                self.discard(base, when_full)
+            }
             Task::Remove { worktree, origin } => self.remove_worktree(worktree, origin.as_deref()),
         };
         match done {
@@ -147,40 +155,50 @@ impl Job {
                 Some(report) => Ok(format!("{report} But then: {error:#}")),
                 None => Err(error),
             },
-            Ok(report) => self.note(&Progress::Nothing).map(|()| report),
+            Ok(report) => {
+                self.save_progress(&Progress::Nothing)?;
+                Ok(report)
+            }
         }
     }
 
     /// Call this once its terminal has ended. `None` means that it was cut short, and has been taken back.
     pub fn conclude(&self) -> Result<Option<Outcome>> {
         let _held = lock(&self.folder)?;
-        let outcome = load_json(&self.folder.join(OUTCOME))?;
-        if outcome.is_none() {
+        let Some(outcome) = load_json(&self.folder.join(OUTCOME))? else {
             self.remove_stale_locks()?;
+            return Ok(self.settle()?.map(Ok));
+        };
+        // The error quotes git, so it stays out of the log. The job's own outcome has already told the person.
+        if self.settle().is_err() {
+            warn!(agent = %self.agent, "a git job can be neither finished nor taken back");
         }
-        let settled = self.settle();
-        outcome.map_or_else(|| Ok(settled?.map(Ok)), |outcome| Ok(Some(outcome)))
+        Ok(Some(outcome))
     }
 
     /// A job that could be neither finished nor taken back stays, to be tried again. Tells whether it is gone.
     pub fn discard_unless_unsettled(&self) -> Result<bool> {
         let is_settled = matches!(self.progress()?, Progress::Nothing);
         if is_settled {
-            ws_pty::remove_tree(&self.folder)?;
+            remove_tree(&self.folder)?;
         }
         Ok(is_settled)
     }
 
     /// The checkouts that it changes.
     pub fn folders(&self) -> Vec<PathBuf> {
-        [Some(&self.checkout), self.origin()].into_iter().flatten().map(|checkout| checkout.folder().into()).collect()
+        let mut folders = vec![self.checkout.folder().to_owned()];
+        if let Some(origin) = self.origin() {
+            folders.push(origin.folder().to_owned());
+        }
+        folders
     }
 
     fn name(&self) -> String {
         self.folder.file_name().unwrap_or_default().display().to_string()
     }
 
-    fn note(&self, progress: &Progress) -> Result<()> {
+    fn save_progress(&self, progress: &Progress) -> Result<()> {
         save_json(&self.folder.join(PROGRESS), progress)
     }
 
@@ -204,44 +222,57 @@ impl Job {
             Progress::Advancing { .. } => self.origin().context("the job has no origin")?,
         };
         let began = self.folder.join(PROGRESS).metadata()?.modified()?;
-        let own = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"].map(|name| checkout.repository.own.join(name));
-        let refs = checkout.private.as_ref().map_or(checkout.repository.common.clone(), |private| private.stand_in());
-        let branch = checkout.inert.branch()?.map(|branch| refs.join(format!("refs/heads/{branch}.lock")));
-        for lock in own.into_iter().chain(branch) {
-            if lock.symlink_metadata().and_then(|it| it.modified()).is_ok_and(|written| written >= began) {
-                ws_agent::files::remove(&lock)?;
+        let mut locks = Vec::new();
+        for name in ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"] {
+            locks.push(checkout.repository.own.join(name));
+        }
+        if let Some(branch) = checkout.inert.branch()? {
+            let git_folder = match &checkout.private {
+                Some(private) => private.stand_in(),
+                None => checkout.repository.common.clone(),
+            };
+            locks.push(git_folder.join(format!("refs/heads/{branch}.lock")));
+        }
+        for lock in locks {
+            let written = lock.symlink_metadata().and_then(|metadata| metadata.modified());
+            if written.is_ok_and(|written| written >= began) {
+                no_follow::remove(&lock)?;
             }
         }
         Ok(())
     }
 
-    /// Finishes the step that was under way if it is past its point of no return, and otherwise takes it back. Gives the
+    /// Finishes the step that was under way if it is past its point of no return, and otherwise takes it back. Returns the
     /// report if that finishes the whole job.
     fn settle(&self) -> Result<Option<String>> {
         let report = match (self.progress()?, &self.task) {
             (Progress::Nothing, _) => return Ok(None),
             (Progress::Committing { .. } | Progress::Rewriting(_), _) if !self.checkout.folder().exists() => None,
             (Progress::Committing { parent, signs }, task) => {
-                let commit = self.settle_commit(parent.as_deref(), signs)?;
-                commit.filter(|_| !matches!(task, Task::Merge { .. })).map(|commit| format!("Committed {commit:.12}."))
+                let signing = if signs { Signing::Sign } else { Signing::Skip };
+                match self.settle_commit(parent.as_deref(), signing)? {
+                    // A commit is only the first step of a merge.
+                    Some(commit) if !matches!(task, Task::Merge { .. }) => Some(format!("Committed {commit:.12}.")),
+                    _ => None,
+                }
             }
-            (Progress::Rewriting(guard), _) => {
-                guard.take_back(&self.checkout, &self.bin)?;
+            (Progress::Rewriting(backup), _) => {
+                backup.take_back(&self.checkout, &self.bin)?;
                 None
             }
-            (Progress::Advancing { guard, goal, report }, Task::Merge { origin, .. }) => {
+            (Progress::Advancing { backup, goal, report }, Task::Merge { origin, .. }) => {
                 origin.sync()?;
                 let has_arrived = origin.inert.is_ancestor(&goal, "HEAD")?;
-                if !has_arrived && origin.head()? == guard.head {
-                    guard.take_back(origin, &self.bin)?;
+                if !has_arrived && origin.head()? == backup.head {
+                    backup.take_back(origin, &self.bin)?;
                 }
-                guard.release()?;
-                has_arrived.then_some(report)
+                backup.release()?;
+                if has_arrived { Some(report) } else { None }
             }
             (Progress::Removing, Task::Remove { worktree, .. }) => Some(self.delete_worktree(worktree)?),
             _ => None,
         };
-        self.note(&Progress::Nothing)?;
+        self.save_progress(&Progress::Nothing)?;
         Ok(report)
     }
 }

@@ -6,28 +6,41 @@ use anyhow::{Context, Result};
 
 use crate::repo::checkout::Checkout;
 
-pub fn is_wanted(checkout: &Checkout) -> Result<bool> {
-    Ok(checkout.inert.look_up(&["config", "--type=bool", "--get", "commit.gpgSign"])?.as_deref() == Some("true"))
+#[derive(Clone, Copy, PartialEq)]
+pub enum Signing {
+    Sign,
+    Skip,
 }
 
-/// A commit's header and its message.
-fn read(checkout: &Checkout, commit: &str) -> Result<(String, Vec<u8>)> {
+struct CommitObject {
+    header: String,
+    message: Vec<u8>,
+}
+
+impl Signing {
+    pub fn configured_in(checkout: &Checkout) -> Result<Self> {
+        let setting = checkout.inert.look_up(&["config", "--type=bool", "--get", "commit.gpgSign"])?;
+        Ok(if setting.as_deref() == Some("true") { Self::Sign } else { Self::Skip })
+    }
+}
+
+fn read(checkout: &Checkout, commit: &str) -> Result<CommitObject> {
     let bytes = checkout.inert.bytes(&["cat-file", "commit", commit], b"")?;
     let end = memchr::memmem::find(&bytes, b"\n\n").context("the commit has no message")?;
-    Ok((String::from_utf8_lossy(&bytes[..end]).into(), bytes[end + 2..].into()))
+    Ok(CommitObject { header: String::from_utf8_lossy(&bytes[..end]).into(), message: bytes[end + 2..].into() })
 }
 
 pub fn is_signed(checkout: &Checkout, commit: &str) -> Result<bool> {
-    Ok(read(checkout, commit)?.0.lines().any(|line| line.starts_with("gpgsig")))
+    Ok(read(checkout, commit)?.header.lines().any(|line| line.starts_with("gpgsig")))
 }
 
 pub fn sign_head(checkout: &Checkout) -> Result<()> {
     let unsigned = checkout.head()?;
-    let (header, message) = read(checkout, &unsigned)?;
+    let CommitObject { header, message } = read(checkout, &unsigned)?;
     let mut git = checkout.inert.clone();
     // A passphrase is asked for in this terminal.
-    if let Ok(terminal) = rustix::termios::ttyname(std::io::stdin(), Vec::new()) {
-        git = git.variable("GPG_TTY", &*terminal.to_string_lossy());
+    if let Some(terminal) = ws_sys::console::path() {
+        git = git.variable("GPG_TTY", terminal);
     }
     let mut arguments = vec!["commit-tree", "--gpg-sign"];
     for (field, value) in header.lines().filter_map(|line| line.split_once(' ')) {
@@ -46,6 +59,6 @@ pub fn sign_head(checkout: &Checkout) -> Result<()> {
         }
     }
     let signed = String::from_utf8(git.bytes(&arguments, &message).context("it could not be signed")?)?;
-    checkout.inert.text(&["update-ref", "-m", "ws: signed", "HEAD", signed.trim(), &unsigned])?;
+    checkout.inert.run(&["update-ref", "-m", "ws: signed", "HEAD", signed.trim(), &unsigned])?;
     checkout.sync()
 }

@@ -12,15 +12,15 @@ use ws_agent::{CallKey, SessionId};
 pub struct Writer {
     pub agent: SessionId,
     pub work: Work,
-    /// False for an outside agent between its calls, where a change is more likely a person's.
+    /// This is false for an outside agent between its calls, where a change is more likely a person's.
     pub is_sure: bool,
-    /// Set when it is known to write these paths and no others.
+    /// If this is set, it writes these paths and no others.
     pub paths: Option<BTreeSet<OsString>>,
-    /// Set when it was heard of late: changes from this time on are its own, though it was not yet listed.
+    /// If it was heard of late, changes from this time on are its own, though it was not yet listed.
     pub began_at: Option<Millis>,
-    /// Set when its end was heard of late: changes after this time are not its own, though it was still listed.
+    /// If its end was heard of late, changes after this time are not its own, though it was still listed.
     pub ended_at: Option<Millis>,
-    /// Set when it was cut off, as by a reboot: changes after this time are unclear.
+    /// If it was cut off, as by a reboot, changes after this time are unclear.
     pub last_seen_at: Option<Millis>,
 }
 
@@ -37,7 +37,7 @@ pub enum Work {
     Git,
 }
 
-/// With no agents, it was a person or some other program.
+/// Who made a change. With no agents, it was a person or some other program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Authors {
     agents: BTreeSet<SessionId>,
@@ -57,6 +57,14 @@ impl Writer {
         Self { agent, work, is_sure: true, paths: None, began_at: None, ended_at: None, last_seen_at: None }
     }
 
+    fn has_named(&self, path: &OsStr) -> bool {
+        self.paths.as_ref().is_some_and(|paths| paths.contains(path))
+    }
+
+    fn could_write_anywhere(&self, changed_at: impl Fn() -> Millis) -> bool {
+        self.paths.is_none() && self.ended_at.is_none_or(|end| changed_at() <= end)
+    }
+
     fn is_sure_of(&self, changed_at: impl Fn() -> Millis) -> bool {
         self.is_sure && self.last_seen_at.is_none_or(|last| changed_at() <= last)
     }
@@ -65,19 +73,15 @@ impl Writer {
 impl Authors {
     /// A writer that named the path comes first, then those with a call running, then those that only might write.
     pub fn among(writers: &[&Writer], path: &OsStr, changed_at: impl Fn() -> Millis) -> Self {
-        let has_named = |writer: &&&Writer| writer.paths.as_ref().is_some_and(|paths| paths.contains(path));
-        let mut able: Vec<_> = writers.iter().filter(has_named).collect();
-        if able.is_empty() {
-            able = writers
-                .iter()
-                .filter(|it| it.paths.is_none() && it.ended_at.is_none_or(|end| changed_at() <= end))
-                .collect();
+        let mut candidates: Vec<_> = writers.iter().filter(|writer| writer.has_named(path)).collect();
+        if candidates.is_empty() {
+            candidates = writers.iter().filter(|writer| writer.could_write_anywhere(&changed_at)).collect();
         }
-        let is_sure = able.iter().any(|writer| writer.is_sure_of(&changed_at));
+        let is_sure = candidates.iter().any(|writer| writer.is_sure_of(&changed_at));
         if is_sure {
-            able.retain(|writer| writer.is_sure_of(&changed_at));
+            candidates.retain(|writer| writer.is_sure_of(&changed_at));
         }
-        Self { agents: able.iter().map(|writer| writer.agent).collect(), is_sure }
+        Self { agents: candidates.iter().map(|writer| writer.agent).collect(), is_sure }
     }
 
     /// `own` are the agents of the session that asks.
@@ -90,8 +94,8 @@ impl Authors {
         }
     }
 
-    /// Whether one and the same hand surely made both changes.
+    /// Whether the same author surely made both changes.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self == other && (self.agents.is_empty() || self.is_sure && self.agents.len() == 1)
+        self == other && (self.agents.is_empty() || (self.is_sure && self.agents.len() == 1))
     }
 }

@@ -6,10 +6,12 @@ use std::fs::Metadata;
 use std::io::{self, Seek};
 
 use anyhow::Result;
+use tracing::debug;
 use ws_agent::event::Millis;
-use ws_agent::files;
+use ws_sys::files::no_follow;
+use ws_sys::shortage::is_shortage;
 
-use super::content::{Content, FileContent, Omission, Stamp};
+use super::content::{Content, FileContent, Omission, StampHash};
 use super::copies::Copies;
 use super::journal::Entry;
 use super::layout::{Layout, Role};
@@ -37,6 +39,12 @@ pub struct Capture<'a, 'b> {
     pub room: u64,
 }
 
+/// A file that is new, or whose stamp has changed.
+pub struct ChangedFile {
+    pub path: OsString,
+    pub metadata: Box<Metadata>,
+}
+
 struct Candidate {
     path: OsString,
     metadata: Box<Metadata>,
@@ -51,21 +59,21 @@ impl Capture<'_, '_> {
         let Some(object) = self.layout.git_path(path) else { anyhow::bail!("{} is not git's", path.display()) };
         Ok(Entry::of(match self.copies.keep_object(&object, &self.layout.on_disk(path), &mut self.room) {
             Ok(()) => Content::Object { size },
-            Err(error) => Content::Uncaptured { why: omission_for(error)?, stamp: Stamp::default() },
+            Err(error) => Content::Uncaptured { why: omission_for(error)?, stamp: StampHash::default() },
         }))
     }
 
     /// Git's objects have to be kept first, since they stand in for copies.
-    pub fn files(&mut self, found: Vec<(OsString, Box<Metadata>)>) -> Result<Vec<(OsString, Entry)>> {
+    pub fn files(&mut self, found: Vec<ChangedFile>) -> Result<Vec<(OsString, Entry)>> {
         let mut entries = Vec::with_capacity(found.len());
         let mut unread = Vec::new();
         for candidate in self.ask_git(found)? {
-            match candidate.object.clone().filter(|_| candidate.is_untouched) {
-                Some(id) => {
-                    let entry = self.entry(id, &candidate.metadata, false);
+            match &candidate.object {
+                Some(id) if candidate.is_untouched => {
+                    let entry = self.entry_for(id.clone(), &candidate.metadata);
                     entries.push((candidate.path, entry));
                 }
-                None => unread.push(candidate),
+                _ => unread.push(candidate),
             }
         }
         self.put_in_order(&mut unread);
@@ -84,24 +92,24 @@ impl Capture<'_, '_> {
                 self.read(&candidate)?
             };
             // With no stamp of its own, it is tried again when next looked at.
-            let stamp = Stamp::of(&candidate.metadata);
+            let stamp = StampHash::of(&candidate.metadata);
             entries.push((candidate.path, read.unwrap_or_else(|why| Entry::of(Content::Uncaptured { why, stamp }))));
         }
         Ok(entries)
     }
 
-    fn ask_git(&mut self, found: Vec<(OsString, Box<Metadata>)>) -> Result<Vec<Candidate>> {
-        let work = || found.iter().filter(|(path, _)| self.layout.role(path) == Role::Work);
+    fn ask_git(&mut self, found: Vec<ChangedFile>) -> Result<Vec<Candidate>> {
+        let work = || found.iter().filter(|file| self.layout.role(&file.path) == Role::Work);
         let is_worth_asking = self.is_first_scan
             || self.copied_bytes >= MAX_COPIED_BYTES
             || work().count() > FEW_FILES
-            || work().map(|(_, metadata)| metadata.len()).sum::<u64>() > FEW_BYTES.min(self.room);
+            || work().map(|file| file.metadata.len()).sum::<u64>() > FEW_BYTES.min(self.room);
         let mut candidates = Vec::with_capacity(found.len());
-        for (path, metadata) in found {
-            let is_gits_own = self.layout.repository_of(&path).is_some();
-            let tracked = if is_worth_asking && !is_gits_own { self.tracked.file(&path) } else { None };
+        for ChangedFile { path, metadata } in found {
+            let belongs_to_git = self.layout.repository_of(&path).is_some();
+            let tracked = if is_worth_asking && !belongs_to_git { self.tracked.file(&path) } else { None };
             candidates.push(Candidate {
-                is_tracked: is_gits_own || tracked.is_some(),
+                is_tracked: belongs_to_git || tracked.is_some(),
                 object: tracked.map(|file| file.id.clone()),
                 is_untouched: tracked.is_some_and(|file| file.is_untouched(&metadata)),
                 path,
@@ -109,8 +117,10 @@ impl Capture<'_, '_> {
             });
         }
         // Where git cannot say, every file is copied.
-        let sizes =
-            self.copies.sizes_in_git(candidates.iter().filter_map(|it| it.object.as_deref())).unwrap_or_default();
+        let sizes = self
+            .copies
+            .sizes_in_git(candidates.iter().filter_map(|candidate| candidate.object.as_deref()))
+            .unwrap_or_default();
         for candidate in &mut candidates {
             let size = candidate.metadata.len();
             candidate.object.take_if(|id| sizes.get(id) != Some(&size));
@@ -118,19 +128,19 @@ impl Capture<'_, '_> {
         Ok(candidates)
     }
 
-    /// Tracked files first, then those that git does not ignore, and the smallest of each first.
+    /// Puts tracked files first, then those that git does not ignore, and the smallest of each first.
     fn put_in_order(&self, candidates: &mut [Candidate]) {
         let bytes: u64 = candidates.iter().map(|candidate| candidate.metadata.len()).sum();
         let mut unignored = HashSet::new();
         if bytes > MAX_SCAN_BYTES.min(self.room) {
             unignored.extend(ws_agent::place::files_in(&self.layout.root).map(OsString::from));
         }
-        candidates.sort_by_cached_key(|it| (!it.is_tracked, !unignored.contains(&it.path), it.metadata.len()));
+        candidates.sort_by_cached_key(|file| (!file.is_tracked, !unignored.contains(&file.path), file.metadata.len()));
     }
 
-    fn entry(&self, id: String, metadata: &Metadata, is_copied: bool) -> Entry {
+    fn entry_for(&self, id: String, metadata: &Metadata) -> Entry {
         let content = Content::File(FileContent::new(id, metadata));
-        Entry { stamp: Stamp::if_settled(metadata, self.now), is_copied, ..Entry::of(content) }
+        Entry { stamp: StampHash::if_settled(metadata, self.now), ..Entry::of(content) }
     }
 
     fn read(&mut self, candidate: &Candidate) -> Result<Result<Entry, Omission>> {
@@ -141,12 +151,12 @@ impl Capture<'_, '_> {
     }
 
     fn hash_and_copy(&mut self, candidate: &Candidate) -> io::Result<Entry> {
-        let mut file = files::open(&self.layout.on_disk(&candidate.path))?;
+        let mut file = no_follow::open(&self.layout.on_disk(&candidate.path))?;
         let metadata = file.metadata()?;
         let size = metadata.len();
         let mut id = self.copies.hash.copy(&mut file, size, &mut io::sink())?;
         if candidate.object.as_ref() == Some(&id) {
-            return Ok(self.entry(id, &metadata, false));
+            return Ok(self.entry_for(id, &metadata));
         }
         if self.copies.path_of(&id, size).is_none() {
             // Even the smallest file takes a block.
@@ -154,14 +164,17 @@ impl Capture<'_, '_> {
             file.rewind()?;
             id = self.copies.put(&mut file, size)?;
         }
-        Ok(self.entry(id, &metadata, true))
+        Ok(Entry { is_copied: true, ..self.entry_for(id, &metadata) })
     }
 }
 
 /// A shortage says nothing about the file, so it ends the scan.
 fn omission_for(error: io::Error) -> io::Result<Omission> {
+    if is_shortage(&error) {
+        return Err(error);
+    }
+    debug!(%error, "a file is left out of the record");
     match error.kind() {
-        _ if ws_pty::shortage::is_shortage(&error) => Err(error),
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Ok(Omission::NoRoom),
         _ => Ok(Omission::Unreadable),
     }

@@ -1,12 +1,12 @@
 //! What the record knows of one path at one moment. It is stored as JSON, so a change here is a change of format.
 
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 use ws_agent::event::Millis;
+use ws_sys::files::{self, FileId, Owner, changed_at, modified_at};
 
-/// Where nothing exists, this is wrapped in `None`. So "not captured" can never be taken for "did not exist".
+/// A path where nothing exists has no content at all. So "not captured" can never be taken for "did not exist".
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Content {
@@ -25,10 +25,10 @@ pub enum Content {
     Object {
         size: u64,
     },
-    /// It exists, and cannot be brought back.
+    /// Something exists here, and cannot be brought back.
     Uncaptured {
         why: Omission,
-        stamp: Stamp,
+        stamp: StampHash,
     },
 }
 
@@ -53,9 +53,11 @@ pub enum Omission {
     Unreadable,
 }
 
-/// Differs whenever a file has been written, so that one whose stamp is the same need not be read.
+/// A hash that differs whenever a file has been written, so that a file whose hash is the same need not be read.
+///
+/// It is stored, so what goes into it must stay as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Stamp(pub i64);
+pub struct StampHash(pub i64);
 
 impl Content {
     pub fn file(&self) -> Option<&FileContent> {
@@ -71,9 +73,18 @@ impl Content {
     }
 }
 
+pub fn is_folder_or_nothing(content: &Option<Content>) -> bool {
+    content.as_ref().is_none_or(Content::is_folder)
+}
+
 impl FileContent {
     pub fn new(id: String, metadata: &Metadata) -> Self {
-        Self { id, size: metadata.len(), mode: metadata.mode() & 0o7777, user: metadata.uid(), group: metadata.gid() }
+        let Owner { user, group } = Owner::of(metadata);
+        Self { id, size: metadata.len(), mode: files::mode(metadata), user, group }
+    }
+
+    pub fn owner(&self) -> Owner {
+        Owner { user: self.user, group: self.group }
     }
 
     pub fn git_mode(&self) -> &'static str {
@@ -82,7 +93,7 @@ impl FileContent {
 }
 
 impl Omission {
-    pub fn words(self) -> &'static str {
+    pub fn description(self) -> &'static str {
         match self {
             Self::Rebuilt => "can be rebuilt",
             Self::TooLarge => "too large",
@@ -93,27 +104,26 @@ impl Omission {
     }
 }
 
-impl Stamp {
+impl StampHash {
     pub fn of(metadata: &Metadata) -> Self {
+        let modified = modified_at(metadata);
+        let changed = changed_at(metadata);
         let parts = [
-            metadata.ino() as i64,
-            metadata.size() as i64,
-            metadata.mtime(),
-            metadata.mtime_nsec(),
-            metadata.ctime(),
-            metadata.ctime_nsec(),
+            FileId::of(metadata).number() as i64,
+            metadata.len() as i64,
+            modified.seconds,
+            modified.nanoseconds,
+            changed.seconds,
+            changed.nanoseconds,
         ];
         Self(parts.iter().fold(0, |hash: i64, part| (hash.rotate_left(23) ^ part).wrapping_mul(0x100_0000_01b3)))
     }
 
-    /// `None` for a file written so shortly before `now` that another write could leave the same times on it.
+    /// Returns `None` for a file written so shortly before `now` that another write could leave the same times on it.
     pub fn if_settled(metadata: &Metadata, now: Millis) -> Option<Self> {
-        let clock_grain = if metadata.ctime_nsec() == 0 { 2000 } else { 20 };
-        (changed_at(metadata) < now - clock_grain).then(|| Self::of(metadata))
+        let changed = changed_at(metadata);
+        // A disk that keeps no fractions may count in steps of two seconds.
+        let tick_millis = if changed.nanoseconds == 0 { 2000 } else { 20 };
+        if changed.millis() < now - tick_millis { Some(Self::of(metadata)) } else { None }
     }
-}
-
-/// Unlike the time of modification, no program can set this.
-pub fn changed_at(metadata: &Metadata) -> Millis {
-    metadata.ctime().saturating_mul(1000).saturating_add(metadata.ctime_nsec() / 1_000_000)
 }

@@ -4,22 +4,23 @@
 //! the real repository is destroyed.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::fs;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use aws_lc_rs::digest::{self, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 use serde::{Deserialize, Serialize};
-use ws_agent::files;
-use ws_pty::doorbell::private_folder;
+use ws_sys::files::{no_follow, private_folder, remove_tree, write_atomically};
 
 use super::content::FileContent;
 use super::layout::GitPath;
+use super::reader::Reader;
 use crate::paths::fingerprint;
+use crate::repo::disk::sync_files;
 use crate::repo::git::Git;
-use crate::repo::sync_files;
+
+const BUFFER_BYTES: u64 = 256 << 10;
 
 /// The hash of the checkout's repository.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,37 +32,25 @@ pub enum Hash {
 
 pub struct Copies {
     folder: PathBuf,
-    /// The repository that holds the links.
-    vault: PathBuf,
+    /// This repository of ours holds the links.
+    repository: PathBuf,
     git: Git,
     pub hash: Hash,
-    /// Copies that a power cut could still take.
+    /// A power cut could still take these copies.
     unsynced: Vec<PathBuf>,
     /// The size of the copies made since this was last taken.
     pub added_bytes: u64,
 }
 
-/// Reads any number of files' bytes, with at most one git process.
-pub struct Reader<'a> {
-    copies: &'a Copies,
-    git: Option<Batch>,
-}
-
-struct Batch {
-    process: Child,
-    questions: ChildStdin,
-    answers: BufReader<ChildStdout>,
-}
-
 impl Hash {
-    /// Passes exactly `size` bytes on to `sink`, and gives their id.
+    /// Passes exactly `size` bytes on to `sink`, and returns their id.
     pub fn copy(self, source: &mut impl Read, size: u64, sink: &mut impl Write) -> io::Result<String> {
         let mut hasher = digest::Context::new(if self == Self::Sha1 { &SHA1_FOR_LEGACY_USE_ONLY } else { &SHA256 });
         hasher.update(format!("blob {size}\0").as_bytes());
-        let mut buffer = vec![0; size.min(256 << 10) as usize];
+        let mut buffer = vec![0; size.min(BUFFER_BYTES) as usize];
         let mut left = size;
         while left > 0 {
-            let piece = &mut buffer[..left.min(256 << 10) as usize];
+            let piece = &mut buffer[..left.min(BUFFER_BYTES) as usize];
             source.read_exact(piece)?;
             hasher.update(piece);
             sink.write_all(piece)?;
@@ -79,33 +68,34 @@ impl Hash {
 impl Copies {
     pub fn open(record: &Path, git: &Git, hash: Hash) -> Result<Self> {
         let folder = record.join("copies");
-        let vault = record.join("git");
+        let repository = record.join("git");
         private_folder(&folder)?;
-        if !vault.join("HEAD").exists() {
+        if !repository.join("HEAD").exists() {
             for name in ["refs", "objects/info", "stores"] {
-                private_folder(&vault.join(name))?;
+                private_folder(&repository.join(name))?;
             }
             if hash == Hash::Sha256 {
                 let config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
-                ws_pty::write_atomically(&vault.join("config"), config.as_bytes())?;
+                write_atomically(&repository.join("config"), config.as_bytes())?;
             }
-            ws_pty::write_atomically(&vault.join("HEAD"), b"ref: refs/heads/none\n")?;
+            write_atomically(&repository.join("HEAD"), b"ref: refs/heads/none\n")?;
         }
-        let git = git.on_git_folder(&vault);
-        Ok(Self { folder, vault, git, hash, unsynced: Vec::new(), added_bytes: 0 })
+        let git = git.on_git_folder(&repository);
+        Ok(Self { folder, repository, git, hash, unsynced: Vec::new(), added_bytes: 0 })
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// `None` unless there is a copy of the right length. A power cut can leave an empty file in the place of one.
+    /// Returns `None` unless there is a copy of the right length. A power cut can leave an empty file in the place of one.
     pub fn path_of(&self, id: &str, size: u64) -> Option<PathBuf> {
         let path = self.folder.join(id);
-        path.metadata().is_ok_and(|copy| copy.len() == size).then_some(path)
+        let is_whole = path.metadata().is_ok_and(|copy| copy.len() == size);
+        if is_whole { Some(path) } else { None }
     }
 
-    /// Copies `size` bytes, and gives their id.
+    /// Copies `size` bytes, and returns their id.
     pub fn put(&mut self, source: &mut impl Read, size: u64) -> io::Result<String> {
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
         let id = self.hash.copy(source, size, draft.as_file_mut())?;
@@ -121,10 +111,12 @@ impl Copies {
     /// Tells whether there was anything to do.
     pub fn make_durable(&mut self) -> io::Result<bool> {
         sync_files(&self.folder, &self.unsynced)?;
-        Ok(!std::mem::take(&mut self.unsynced).is_empty())
+        let had_unsynced = !self.unsynced.is_empty();
+        self.unsynced.clear();
+        Ok(had_unsynced)
     }
 
-    /// Deletes all other copies, and gives the size of those that stay.
+    /// Deletes all other copies, and returns the size of those that stay.
     pub fn keep_only(&self, ids: &HashSet<String>) -> io::Result<u64> {
         let mut kept = 0;
         for entry in fs::read_dir(&self.folder)? {
@@ -139,8 +131,7 @@ impl Copies {
     }
 
     pub fn object_path(&self, object: &GitPath) -> PathBuf {
-        let (store, inner) = object.in_store();
-        self.vault.join("stores").join(fingerprint(&store)).join(inner)
+        self.repository.join("stores").join(fingerprint(&object.store())).join(object.path_in_store())
     }
 
     /// Keeps one file of git's store. Where it cannot be linked, as from another disk, it is copied if it fits in `room`.
@@ -148,14 +139,14 @@ impl Copies {
         let kept = self.object_path(object);
         let mut linked = fs::hard_link(on_disk, &kept);
         if linked.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-            private_folder(kept.parent().unwrap_or(&self.vault))?;
+            private_folder(kept.parent().unwrap_or(&self.repository))?;
             self.list_stores()?;
             linked = fs::hard_link(on_disk, &kept);
         }
         if linked.is_ok() || kept.exists() {
             return Ok(());
         }
-        let mut source = files::open(on_disk)?;
+        let mut source = no_follow::open(on_disk)?;
         *room = room.checked_sub(source.metadata()?.len()).ok_or(io::ErrorKind::StorageFull)?;
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
         io::copy(&mut source, draft.as_file_mut())?;
@@ -165,19 +156,19 @@ impl Copies {
     }
 
     pub fn forget_object(&self, object: &GitPath) -> io::Result<()> {
-        ws_pty::remove_tree(&self.object_path(object))
+        remove_tree(&self.object_path(object))
     }
 
     fn list_stores(&self) -> io::Result<()> {
         let mut listing = String::new();
-        for store in fs::read_dir(self.vault.join("stores"))? {
+        for store in fs::read_dir(self.repository.join("stores"))? {
             listing += &format!("../stores/{}\n", store?.file_name().display());
         }
-        let alternates = self.vault.join("objects/info/alternates");
+        let alternates = self.repository.join("objects/info/alternates");
         if fs::read_to_string(&alternates).is_ok_and(|known| known == listing) {
             return Ok(());
         }
-        ws_pty::write_atomically(&alternates, listing.as_bytes())
+        write_atomically(&alternates, listing.as_bytes())
     }
 
     /// The sizes of those of `ids` that are among the kept objects.
@@ -188,8 +179,16 @@ impl Copies {
         }
         let arguments = ["cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)"];
         let answers = String::from_utf8(self.git.bytes(&arguments, questions.as_bytes())?)?;
-        let size = |line: &str| line.split_once(' ').and_then(|(id, size)| Some((id.into(), size.parse().ok()?)));
-        Ok(answers.lines().filter_map(size).collect())
+        let mut sizes = HashMap::new();
+        for line in answers.lines() {
+            // Git says "missing" in the place of a size.
+            if let Some((id, size)) = line.split_once(' ')
+                && let Ok(size) = size.parse()
+            {
+                sizes.insert(id.into(), size);
+            }
+        }
+        Ok(sizes)
     }
 
     /// The paths, modes and ids in a copied index, without the file times that any `git status` may refresh.
@@ -199,80 +198,6 @@ impl Copies {
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        Reader { copies: self, git: None }
-    }
-}
-
-impl Batch {
-    fn start(git: &Git) -> Result<Self> {
-        let mut process = git.spawn(&["cat-file", "--batch"], Stdio::piped())?;
-        let questions = process.stdin.take().context("git takes no input")?;
-        let answers = BufReader::new(process.stdout.take().context("git gives no output")?);
-        // Nobody reads it, and a damaged store could fill the pipe.
-        drop(process.stderr.take());
-        Ok(Self { process, questions, answers })
-    }
-}
-
-impl Drop for Batch {
-    fn drop(&mut self) {
-        _ = self.process.kill();
-        _ = self.process.wait();
-    }
-}
-
-/// One object out of the stream. An early end is an error, so that half a file never passes for a whole one.
-struct WholeObject<'a, R> {
-    source: R,
-    left: &'a mut u64,
-}
-
-impl<R: Read> Read for WholeObject<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = buffer.len().min(usize::try_from(*self.left).unwrap_or(usize::MAX));
-        if wanted == 0 {
-            return Ok(0);
-        }
-        match self.source.read(&mut buffer[..wanted])? {
-            0 => Err(io::Error::other("git's object for it is damaged")),
-            length => {
-                *self.left -= length as u64;
-                Ok(length)
-            }
-        }
-    }
-}
-
-impl Reader<'_> {
-    pub fn with_bytes<T>(
-        &mut self,
-        file: &FileContent,
-        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
-    ) -> Result<T> {
-        if let Some(copy) = self.copies.path_of(&file.id, file.size) {
-            let id = self.copies.hash.copy(&mut File::open(&copy)?, file.size, &mut io::sink())?;
-            ensure!(id == file.id, "its copy is damaged");
-            return Ok(read(&mut File::open(&copy)?)?);
-        }
-        // Taken out, so that after any error the next file gets a process that is in step.
-        let mut git = self.git.take().map_or_else(|| Batch::start(&self.copies.git), Ok)?;
-        writeln!(git.questions, "{}", file.id)?;
-        let mut heading = String::new();
-        git.answers.read_line(&mut heading)?;
-        if heading != format!("{} blob {}\n", file.id, file.size) {
-            bail!("its copy is gone");
-        }
-        let mut left = file.size;
-        let value = read(&mut WholeObject { source: &mut git.answers, left: &mut left })?;
-        io::copy(&mut (&mut git.answers).take(left + 1), &mut io::sink())?;
-        self.git = Some(git);
-        Ok(value)
-    }
-
-    pub fn bytes(&mut self, file: &FileContent) -> Result<Vec<u8>> {
-        self.with_bytes(file, |source| {
-            let mut bytes = Vec::new();
-            source.read_to_end(&mut bytes).map(|_| bytes)
-        })
+        Reader::new(self, &self.git)
     }
 }

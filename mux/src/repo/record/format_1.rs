@@ -11,16 +11,18 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::Deserialize;
+use tracing::debug;
 use ws_agent::event::Millis;
+use ws_sys::files::{Owner, changed_at};
 
 use super::Record;
-use super::content::{Content, FileContent, changed_at};
+use super::content::{Content, FileContent};
 use super::plan::{Plan, Step};
 use super::undo::Contested;
 
 pub struct Format1Snapshot {
     pub folder: PathBuf,
-    /// The wanted tree, then the session's later ones.
+    /// The wanted tree comes first, then the session's later ones.
     pub trees: Vec<String>,
     pub taken_at: Millis,
     /// When the session's tools ran since then. A change at any other time is someone else's.
@@ -30,7 +32,7 @@ pub struct Format1Snapshot {
 #[derive(Deserialize)]
 struct Node {
     object: String,
-    /// `None` for a link, whose object is its target.
+    /// A link has no mode, and its object is its target.
     mode: Option<u32>,
     /// The file's ctime, in nanoseconds.
     changed: i64,
@@ -69,8 +71,8 @@ impl Format1Snapshot {
         for tree in &self.trees {
             let files = self.files(tree)?;
             for (path, node) in &files {
-                let is_new =
-                    earlier.as_ref().is_some_and(|it| it.get(path).is_none_or(|old| old.object != node.object));
+                let Some(earlier) = &earlier else { continue };
+                let is_new = earlier.get(path).is_none_or(|old| old.object != node.object);
                 if is_new && self.was_idle_at(node.changed / 1_000_000) {
                     paths.insert(path.clone());
                 }
@@ -87,7 +89,9 @@ impl Format1Snapshot {
             let mut rules = GitignoreBuilder::new(root.join(path).with_file_name(""));
             for line in String::from_utf8_lossy(&self.object(&node.object)?).lines() {
                 // Git too passes over a pattern that it cannot read.
-                _ = rules.add_line(None, line);
+                if rules.add_line(None, line).is_err() {
+                    debug!("a pattern of a snapshot's ignore file cannot be read");
+                }
             }
             all.push(rules.build()?);
         }
@@ -110,21 +114,21 @@ impl Record {
         for path in paths {
             let on_disk = root.join(&path);
             let now = self.journal.content(&path)?;
-            let changed =
-                on_disk.ancestors().find_map(|it| it.symlink_metadata().ok()).context("the project is gone")?;
+            let nearest =
+                on_disk.ancestors().find_map(|path| path.symlink_metadata().ok()).context("the project is gone")?;
             let wanted = match files.get(Path::new(&path)) {
                 Some(node) => Some(self.import(snapshot, node, now.as_ref())?),
-                None if now.is_none() || changed_at(&changed) < snapshot.taken_at => continue,
+                None if now.is_none() || changed_at(&nearest).millis() < snapshot.taken_at => continue,
                 None => {
                     let is_ignored = |rules: &Gitignore| {
                         on_disk.starts_with(rules.path())
                             && rules.matched_path_or_any_parents(&on_disk, false).is_ignore()
                     };
                     let taken_at = UNIX_EPOCH + Duration::from_millis(snapshot.taken_at.saturating_sub(20) as u64);
-                    let is_new = changed.created().is_ok_and(|born| born >= taken_at);
+                    let is_new = nearest.created().is_ok_and(|born| born >= taken_at);
                     if !is_new
                         || ignore_files.iter().any(is_ignored)
-                        || now.as_ref().is_some_and(|it| it.omission().is_some())
+                        || now.as_ref().is_some_and(|content| content.omission().is_some())
                     {
                         plan.uncaptured.push(path);
                         continue;
@@ -135,16 +139,17 @@ impl Record {
             if wanted == now {
                 continue;
             }
-            let is_theirs = theirs.contains(Path::new(&path)) || snapshot.was_idle_at(changed_at(&changed));
-            match is_theirs && contested != Contested::All {
-                true => plan.contested.push(path),
-                false => plan.steps.push(Step { path, from: now, to: wanted }),
+            let is_theirs = theirs.contains(Path::new(&path)) || snapshot.was_idle_at(changed_at(&nearest).millis());
+            if is_theirs && contested != Contested::All {
+                plan.contested.push(path);
+            } else {
+                plan.steps.push(Step { path, from: now, to: wanted });
             }
         }
         Ok(plan)
     }
 
-    /// A node as content of the record. Its bytes are copied in only where they differ from `now`.
+    /// Turns a node into content of the record. Its bytes are copied in only where they differ from `now`.
     fn import(&mut self, snapshot: &Format1Snapshot, node: &Node, now: Option<&Content>) -> Result<Content> {
         let bytes = snapshot.object(&node.object)?;
         let Some(mode) = node.mode else { return Ok(Content::Link { target: bytes }) };
@@ -154,8 +159,7 @@ impl Record {
         if now.is_none_or(|now| now.id != id) {
             self.copies.put(&mut &bytes[..], size)?;
         }
-        let own = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-        let (user, group) = now.map_or(own, |now| (now.user, now.group));
+        let Owner { user, group } = now.map_or(Owner::current(), FileContent::owner);
         let special_bits = now.map_or(0, |now| now.mode & 0o7000);
         Ok(Content::File(FileContent { id, size, mode: mode | special_bits, user, group }))
     }

@@ -1,7 +1,7 @@
 //! The record's SQLite file: each path as it was last seen, every change in order, and the snapshots among them.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -10,9 +10,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ws_agent::SessionId;
 use ws_agent::event::{Millis, now};
+use ws_sys::paths;
 
 use super::authors::Authors;
-use super::content::{Content, Stamp};
+use super::content::{Content, StampHash};
 
 const FORMAT: u32 = 1;
 const SCHEMA: &str = "
@@ -46,8 +47,8 @@ pub struct Position(pub i64);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub content: Content,
-    /// Without one, the file is read again whenever it is looked at.
-    pub stamp: Option<Stamp>,
+    /// Without a stamp, the file is read again whenever it is looked at.
+    pub stamp: Option<StampHash>,
     /// Its bytes are in a copy of ours, and not in one of git's objects.
     pub is_copied: bool,
     pub authors: Authors,
@@ -59,12 +60,25 @@ pub struct Change {
     pub before: Option<Content>,
     pub after: Option<Content>,
     pub authors: Authors,
-    /// Those who wrote `before`.
+    /// These wrote `before`.
     pub earlier_authors: Authors,
+}
+
+/// What a transaction has to survive.
+#[derive(Clone, Copy)]
+pub enum Durability {
+    /// It survives a crash, and a power cut only once a later transaction does.
+    Crash,
+    PowerCut,
 }
 
 pub struct Journal {
     db: Connection,
+}
+
+impl Position {
+    /// Every change lies before this.
+    pub const END: Self = Self(i64::MAX);
 }
 
 impl Entry {
@@ -86,7 +100,7 @@ fn bounds_below(folder: &OsStr) -> [Vec<u8>; 2] {
     if folder.is_empty() {
         return [Vec::new(), vec![u8::MAX; 2]];
     }
-    [b'/', b'/' + 1].map(|next| [folder.as_bytes(), &[next]].concat())
+    [b'/', b'/' + 1].map(|next| [paths::as_bytes(folder), &[next]].concat())
 }
 
 impl Journal {
@@ -97,7 +111,7 @@ impl Journal {
         // Only this process uses it, so it needs no shared memory, which a full disk could not give.
         db.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_size_limit = 4000000")?;
         if format == 0 {
-            // Without a log at first, so that the large first scan is written once.
+            // It has no log at first, so that the large first scan is written once.
             db.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"))?;
         }
         Ok(Self { db })
@@ -108,9 +122,13 @@ impl Journal {
         Ok(self.db.execute_batch("PRAGMA journal_mode = WAL")?)
     }
 
-    /// All of `work` or none. A commit that is not durable survives a crash, and a power cut only once a later one is.
-    pub fn transact<T>(&self, is_durable: bool, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.db.pragma_update(None, "synchronous", if is_durable { "FULL" } else { "NORMAL" })?;
+    /// Stores all of `work` or none of it.
+    pub fn transact<T>(&self, durability: Durability, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let synchronous = match durability {
+            Durability::Crash => "NORMAL",
+            Durability::PowerCut => "FULL",
+        };
+        self.db.pragma_update(None, "synchronous", synchronous)?;
         let transaction = self.db.unchecked_transaction()?;
         let value = work()?;
         transaction.commit()?;
@@ -128,7 +146,10 @@ impl Journal {
 
     pub fn fact<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let mut query = self.db.prepare_cached("SELECT value FROM fact WHERE name = ?")?;
-        Ok(query.query_and_then([name], |row| from_json(row, 0))?.next().transpose()?.flatten())
+        match query.query([name])?.next()? {
+            Some(row) => from_json(row, 0),
+            None => Ok(None),
+        }
     }
 
     pub fn set_fact(&self, name: &str, value: &impl Serialize) -> Result<()> {
@@ -140,24 +161,24 @@ impl Journal {
         let read = |row: &Row| {
             let entry = Entry {
                 content: serde_json::from_str(row.get_ref(1)?.as_str()?)?,
-                stamp: row.get::<_, Option<i64>>(2)?.map(Stamp),
+                stamp: row.get::<_, Option<i64>>(2)?.map(StampHash),
                 is_copied: row.get(3)?,
                 authors: from_json(row, 4)?.unwrap_or_default(),
             };
-            Ok((OsString::from_vec(row.get(0)?), entry))
+            Ok((paths::from_vec(row.get(0)?), entry))
         };
         self.db.prepare_cached(&sql)?.query_and_then(values, read)?.collect()
     }
 
     pub fn entry(&self, path: &OsStr) -> Result<Option<Entry>> {
-        Ok(self.entries("path = ?", [path.as_bytes()])?.pop().map(|(_, entry)| entry))
+        Ok(self.entries("path = ?", [paths::as_bytes(path)])?.pop().map(|(_, entry)| entry))
     }
 
     pub fn content(&self, path: &OsStr) -> Result<Option<Content>> {
         Ok(self.entry(path)?.map(|entry| entry.content))
     }
 
-    /// The path itself and all below it.
+    /// Lists the path itself and all below it.
     pub fn entries_from(&self, path: &OsStr) -> Result<Vec<(OsString, Entry)>> {
         let mut entries = self.entries("path > ? AND path < ?", bounds_below(path))?;
         entries.extend(self.entry(path)?.map(|entry| (path.into(), entry)));
@@ -177,69 +198,70 @@ impl Journal {
     }
 
     pub fn set_entry(&self, path: &OsStr, entry: Option<&Entry>) -> Result<()> {
-        let Some(entry) = entry else { return self.run("DELETE FROM entry WHERE path = ?", [path.as_bytes()]) };
+        let Some(entry) = entry else { return self.run("DELETE FROM entry WHERE path = ?", [paths::as_bytes(path)]) };
         let content = to_json(Some(&entry.content))?;
-        let authors = to_json(Some(&entry.authors).filter(|authors| **authors != Authors::default()))?;
+        let authors = if entry.authors == Authors::default() { None } else { to_json(Some(&entry.authors))? };
         let stamp = entry.stamp.map(|stamp| stamp.0);
         self.run(
             "REPLACE INTO entry VALUES (?, ?, ?, ?, ?)",
-            params![path.as_bytes(), content, stamp, entry.is_copied, authors],
+            params![paths::as_bytes(path), content, stamp, entry.is_copied, authors],
         )
     }
 
-    fn changes(&self, selection: &str, values: impl Params) -> Result<Vec<(Position, Change)>> {
-        let sql =
-            format!("SELECT position, path, before, after, authors, earlier_authors FROM change WHERE {selection}");
+    fn changes(&self, selection: &str, values: impl Params) -> Result<Vec<Change>> {
+        let sql = format!("SELECT path, before, after, authors, earlier_authors FROM change WHERE {selection}");
         let read = |row: &Row| {
-            let change = Change {
-                path: OsString::from_vec(row.get(1)?),
-                before: from_json(row, 2)?,
-                after: from_json(row, 3)?,
-                authors: from_json(row, 4)?.unwrap_or_default(),
-                earlier_authors: from_json(row, 5)?.unwrap_or_default(),
-            };
-            Ok((Position(row.get(0)?), change))
+            Ok(Change {
+                path: paths::from_vec(row.get(0)?),
+                before: from_json(row, 1)?,
+                after: from_json(row, 2)?,
+                authors: from_json(row, 3)?.unwrap_or_default(),
+                earlier_authors: from_json(row, 4)?.unwrap_or_default(),
+            })
         };
         self.db.prepare_cached(&sql)?.query_and_then(values, read)?.collect()
     }
 
-    /// Oldest first.
+    /// Lists the changes in a range of positions, oldest first.
     pub fn changes_between(&self, after: Position, until: Position) -> Result<Vec<Change>> {
-        let changes = self.changes("position > ? AND position <= ? ORDER BY position", [after.0, until.0])?;
-        Ok(changes.into_iter().map(|(_, change)| change).collect())
+        self.changes("position > ? AND position <= ? ORDER BY position", [after.0, until.0])
     }
 
     pub fn changes_after(&self, position: Position) -> Result<Vec<Change>> {
-        self.changes_between(position, Position(i64::MAX))
+        self.changes_between(position, Position::END)
     }
 
     pub fn changes_since(&self, time: Millis) -> Result<Vec<Change>> {
-        Ok(self.changes("at >= ? ORDER BY position", [time])?.into_iter().map(|(_, change)| change).collect())
+        self.changes("at >= ? ORDER BY position", [time])
     }
 
-    pub fn last_change(&self, path: &OsStr, after: Position) -> Result<Option<(Position, Change)>> {
+    pub fn last_change(&self, path: &OsStr, after: Position) -> Result<Option<Change>> {
         let selection = "path = ? AND position > ? ORDER BY position DESC LIMIT 1";
-        Ok(self.changes(selection, params![path.as_bytes(), after.0])?.pop())
+        Ok(self.changes(selection, params![paths::as_bytes(path), after.0])?.pop())
     }
 
-    /// With `may_fold`, it takes the place of the same author's last change of the path, unless a snapshot lies between.
-    pub fn add_change(&self, mut change: Change, may_fold: bool) -> Result<()> {
+    /// Adds a change in the place of the same author's last change of the path, unless a snapshot lies between them.
+    pub fn fold_in_change(&self, mut change: Change) -> Result<()> {
         let latest_snapshot = Position(self.number("SELECT max(position) FROM snapshot", [])?.unwrap_or_default());
-        if let Some((position, last)) = self.last_change(&change.path, latest_snapshot)?
-            && may_fold
+        if let Some(last) = self.last_change(&change.path, latest_snapshot)?
             && last.authors.is_same_as(&change.authors)
         {
-            self.run("DELETE FROM change WHERE position = ?", [position.0])?;
+            let delete_last = "DELETE FROM change WHERE position = (SELECT max(position) FROM change WHERE path = ?)";
+            self.run(delete_last, [paths::as_bytes(&change.path)])?;
             change.before = last.before;
             change.earlier_authors = last.earlier_authors;
             if change.before == change.after {
                 return Ok(());
             }
         }
+        self.add_change(change)
+    }
+
+    pub fn add_change(&self, change: Change) -> Result<()> {
         self.run(
             "INSERT INTO change (path, at, before, after, authors, earlier_authors) VALUES (?, ?, ?, ?, ?, ?)",
             params![
-                change.path.as_bytes(),
+                paths::as_bytes(&change.path),
                 now(),
                 to_json(change.before.as_ref())?,
                 to_json(change.after.as_ref())?,
@@ -268,14 +290,14 @@ impl Journal {
     }
 
     pub fn forget(&self, session: SessionId, until: Position) -> Result<()> {
-        self.transact(true, || {
+        self.transact(Durability::PowerCut, || {
             self.run("DELETE FROM snapshot WHERE session = ?", [session.0])?;
             self.run("DELETE FROM change WHERE position <= ?", [until.0])
         })
     }
 
     /// The ids of all the bytes that an entry or a change stands for.
-    pub fn needed_ids(&self) -> Result<std::collections::HashSet<String>> {
+    pub fn needed_ids(&self) -> Result<HashSet<String>> {
         let mut query = self.db.prepare(
             "SELECT id FROM (SELECT content ->> '$.id' AS id FROM entry
                  UNION ALL SELECT before ->> '$.id' FROM change UNION ALL SELECT after ->> '$.id' FROM change)

@@ -3,10 +3,10 @@
 //! Paths in the record start at the checkout. Those of a repository that lies elsewhere, as a worktree's does, are absolute.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ws_agent::safety::sandbox::Repository;
+use ws_sys::paths;
 
 /// What git keeps at the top of a git folder and we treat specially. Other names before these belong to a submodule's path.
 const KNOWN_ENTRIES: &[&str] = &[
@@ -39,44 +39,19 @@ const STATE_ENTRIES: &[&str] = &[
     "sequencer",
     "shallow",
 ];
-/// Folders that hold only what a tool downloads or derives.
-const ALWAYS_REBUILT: &[&str] = &[
-    ".gradle",
-    ".mypy_cache",
-    ".next",
-    ".nuxt",
-    ".parcel-cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".svelte-kit",
-    ".tox",
-    ".turbo",
-    "__pycache__",
-    "node_modules",
-];
-/// A file that marks the folder it is in as a cache, a virtual environment or a build tree.
-const MARKS_INSIDE: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
-/// Names that people use for results too. They count only beside the file of the tool that owns them.
-const MARKS_BESIDE: &[(&str, &str)] = &[
-    ("target", "Cargo.toml"),
-    ("target", "pom.xml"),
-    ("build", "build.gradle"),
-    ("build", "build.gradle.kts"),
-    ("_build", "mix.exs"),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// Not git's.
+    /// The path is not git's.
     Work,
     Object,
     Ref,
     Index,
-    /// Git's, and undone like any file.
+    /// The path is git's, and is undone like any file.
     State,
-    /// Git's, and of no harm when newer or left over. It only comes back when it is missing.
+    /// The path is git's, and does no harm when newer or left over. It only comes back when it is missing.
     Support,
-    /// Locks and caches, which are not recorded.
+    /// Locks and caches are not recorded.
     Transient,
 }
 
@@ -88,7 +63,7 @@ pub struct GitPath {
 
 pub struct Layout {
     pub root: PathBuf,
-    /// Set when the repository is not in the checkout.
+    /// This is set when the repository is not in the checkout.
     pub outer: Option<Repository>,
     /// `ws`'s own state, which may lie inside the project.
     pub state: PathBuf,
@@ -101,8 +76,11 @@ impl Layout {
 
     /// Where a scan of everything starts.
     pub fn tops(&self) -> Vec<OsString> {
-        let outer = self.outer.iter().map(|repository| repository.common.clone().into());
-        [OsString::new()].into_iter().chain(outer).collect()
+        let mut tops = vec![OsString::new()];
+        if let Some(repository) = &self.outer {
+            tops.push(repository.common.clone().into());
+        }
+        tops
     }
 
     pub fn is_top(&self, path: &OsStr) -> bool {
@@ -114,7 +92,7 @@ impl Layout {
         if Path::new(path).is_absolute() {
             return self.outer.as_ref().map(|repository| repository.common.as_path());
         }
-        let bytes = path.as_bytes();
+        let bytes = paths::as_bytes(path);
         let is_whole_name = |start: &usize| {
             (*start == 0 || bytes[start - 1] == b'/')
                 && bytes[*start..]
@@ -122,7 +100,7 @@ impl Layout {
                     .is_some_and(|rest| rest.first().is_none_or(|next| *next == b'/'))
         };
         let start = memchr::memchr_iter(b'.', bytes).find(is_whole_name)?;
-        Some(Path::new(OsStr::from_bytes(&bytes[..start + ".git".len()])))
+        Some(Path::new(paths::from_bytes(&bytes[..start + ".git".len()])))
     }
 
     pub fn git_path(&self, path: &OsStr) -> Option<GitPath> {
@@ -170,19 +148,18 @@ impl GitPath {
         }
     }
 
-    /// For an object: the store that it is in, and its path from there.
-    pub fn in_store(&self) -> (PathBuf, &Path) {
-        let store = if self.inner.starts_with("lfs") { "lfs/objects" } else { "objects" };
-        (self.git_folder.join(store), self.inner.strip_prefix(store).unwrap_or(&self.inner))
+    /// The store that an object is in: git's own, or that of Git LFS.
+    pub fn store(&self) -> PathBuf {
+        self.git_folder.join(self.store_name())
     }
-}
 
-/// Whether a folder holds only what a build or an install makes again. A name such as `out` or `dist` is no proof.
-pub fn is_rebuilt(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default();
-    ALWAYS_REBUILT.iter().any(|known| name == *known)
-        || MARKS_BESIDE.iter().any(|(known, mark)| name == *known && folder.with_file_name(mark).is_file())
-        || MARKS_INSIDE.iter().any(|mark| folder.join(mark).is_file())
+    pub fn path_in_store(&self) -> &Path {
+        self.inner.strip_prefix(self.store_name()).unwrap_or(&self.inner)
+    }
+
+    fn store_name(&self) -> &'static str {
+        if self.inner.starts_with("lfs") { "lfs/objects" } else { "objects" }
+    }
 }
 
 #[cfg(test)]

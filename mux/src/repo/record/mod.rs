@@ -3,8 +3,10 @@
 //! The checkout is scanned whenever a writer starts or stops. What a scan finds belongs to those who were writing since the
 //! one before. So what changed between calls is someone else's, and what changed while two sessions wrote is unclear.
 
+mod apply;
 mod authors;
 mod capture;
+mod commit_selection;
 mod content;
 mod copies;
 mod format_1;
@@ -12,6 +14,7 @@ mod journal;
 mod layout;
 mod own_work;
 mod plan;
+mod reader;
 mod removal;
 mod restore;
 mod scan;
@@ -26,19 +29,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ws_agent::SessionId;
 use ws_agent::safety::sandbox::Repository;
-use ws_pty::doorbell::private_folder;
+use ws_sys::files::{private_folder, write_atomically};
+use ws_sys::watch::TreeWatch;
 
 pub use self::authors::{Work, Writer};
 use self::copies::{Copies, Hash};
 pub use self::format_1::{Format1Snapshot, is_format_1};
-use self::journal::Journal;
+use self::journal::{Durability, Journal};
 use self::layout::Layout;
-pub use self::layout::is_rebuilt;
 pub use self::plan::Plan;
 pub use self::restore::Rollback;
 pub use self::undo::Contested;
 use super::git::Git;
-use super::watch::Watch;
 
 const JOURNAL: &str = "journal.db";
 
@@ -48,11 +50,11 @@ pub struct Record {
     git: Git,
     journal: Journal,
     copies: Copies,
-    /// Those who may have written since the last scan. It is stored, since their commands outlive the server.
+    /// These may have written since the last scan. They are stored, since their commands outlive the server.
     writers: Vec<Writer>,
-    /// Without one, the next scan looks at everything.
-    watch: Option<Watch>,
-    /// Paths for the next scan to look at whether or not the watch names them.
+    /// Without a watch, the next scan looks at everything.
+    watch: Option<TreeWatch>,
+    /// The next scan looks at these paths whether or not the watch names them.
     suspects: BTreeSet<OsString>,
 }
 
@@ -60,7 +62,7 @@ pub struct Record {
 #[derive(Clone)]
 pub struct Snapshot {
     pub name: String,
-    /// It goes with this session.
+    /// The snapshot is removed with this session.
     pub session: SessionId,
 }
 
@@ -77,16 +79,23 @@ impl Record {
 
     /// `git` has to be inert. `state` is `ws`'s own folder, which is never recorded.
     pub fn open(folder: &Path, root: &Path, state: &Path, git: Git) -> Result<Self> {
-        private_folder(folder.parent().unwrap_or(folder)).and_then(|()| private_folder(folder))?;
+        private_folder(folder.parent().unwrap_or(folder))?;
+        private_folder(folder)?;
         let path = folder.join(JOURNAL);
         // SQLite would make it readable by all, and gives its log the same mode.
         if !path.exists() {
-            ws_pty::write_atomically(&path, b"")?;
+            write_atomically(&path, b"")?;
         }
         let journal = Journal::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
         // Both are remembered for when the repository has been destroyed.
-        let repository = Repository::of(root).map_or_else(|| journal.fact("repository"), |it| Ok(Some(it)))?;
-        let hash = journal.fact("hash")?.unwrap_or_else(|| repository.as_ref().map_or(Hash::Sha1, hash_of));
+        let repository = match Repository::of(root) {
+            Some(repository) => Some(repository),
+            None => journal.fact("repository")?,
+        };
+        let hash = match journal.fact("hash")? {
+            Some(hash) => hash,
+            None => repository.as_ref().map_or(Hash::Sha1, hash_of),
+        };
         let copies = Copies::open(folder, &git, hash)?;
         let outer = repository.filter(|repository| !repository.common.starts_with(root));
         Ok(Self {
@@ -106,12 +115,14 @@ impl Record {
     }
 
     /// Corrects what is known of those who may have written since the last scan.
-    pub fn amend_writers(&mut self, amend: impl FnMut(&mut Writer)) -> Result<()> {
-        self.writers.iter_mut().for_each(amend);
+    pub fn amend_writers(&mut self, mut amend: impl FnMut(&mut Writer)) -> Result<()> {
+        for writer in &mut self.writers {
+            amend(writer);
+        }
         if self.writers.is_empty() {
             return Ok(());
         }
-        self.journal.transact(false, || self.journal.set_fact("writers", &self.writers))
+        self.journal.transact(Durability::Crash, || self.journal.set_fact("writers", &self.writers))
     }
 
     pub fn has_snapshot_of(&self, session: SessionId) -> Result<bool> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use super::content::Content;
+use super::content::{Content, is_folder_or_nothing};
 use super::layout::Role;
 use crate::repo::{name_some, printable, refs};
 
@@ -22,20 +22,20 @@ pub struct Step {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
-    /// In the order of their paths.
+    /// The steps are in the order of their paths.
     pub(super) steps: Vec<Step>,
     /// The session changed these, and someone else did too or may have.
     pub(super) contested: Vec<OsString>,
     /// Only someone else changed these.
     pub(super) others: Vec<OsString>,
     pub(super) uncaptured: Vec<OsString>,
-    /// Left as they are, since what is there now does not fit in the bin.
+    /// These are left as they are, since what is there now does not fit in the bin.
     pub(super) oversize: Vec<OsString>,
-    /// Replaced or deleted although they do not.
+    /// These are replaced or deleted although they do not fit in the bin.
     pub(super) unbinned: Vec<OsString>,
 }
 
-/// One kind of thing that a plan does.
+/// One kind of thing that a plan does, with its heading in the preview and in the report.
 struct Section {
     before: &'static str,
     afterwards: &'static str,
@@ -72,30 +72,38 @@ impl Record {
 
     pub(super) fn names_for<'a>(&self, paths: impl IntoIterator<Item = &'a OsString>) -> Vec<String> {
         let (in_git, work): (Vec<_>, Vec<_>) =
-            paths.into_iter().partition(|it| self.layout.repository_of(it).is_some());
-        let mut in_git: Vec<_> = in_git.into_iter().map(|path| self.name_for(path)).collect();
-        in_git.sort();
-        in_git.dedup();
-        in_git.into_iter().chain(work.into_iter().map(|path| self.name_for(path))).collect()
+            paths.into_iter().partition(|path| self.layout.repository_of(path).is_some());
+        let mut names: Vec<_> = in_git.into_iter().map(|path| self.name_for(path)).collect();
+        names.sort();
+        names.dedup();
+        names.extend(work.into_iter().map(|path| self.name_for(path)));
+        names
+    }
+
+    /// A folder goes without saying where a file in it is named.
+    fn is_worth_naming(&self, step: &Step, plan: &Plan) -> bool {
+        if !is_folder_or_nothing(&step.from) || !is_folder_or_nothing(&step.to) {
+            return true;
+        }
+        let mut below = step.path.clone();
+        below.push("/");
+        let next = plan.steps.get(plan.steps.partition_point(|other| other.path < below));
+        let has_steps_inside = next.is_some_and(|next| Path::new(&next.path).starts_with(&step.path));
+        !has_steps_inside && self.layout.role(&step.path) == Role::Work
     }
 
     fn sections(&self, plan: &Plan) -> Vec<Section> {
-        // A folder goes without saying where a file in it is named.
-        let is_worth_naming = |step: &&Step| {
-            let is_folder = [&step.from, &step.to].into_iter().flatten().all(Content::is_folder);
-            let mut below = step.path.clone();
-            below.push("/");
-            let next = plan.steps.get(plan.steps.partition_point(|other| other.path < below));
-            let has_more = next.is_some_and(|next| Path::new(&next.path).starts_with(&step.path));
-            !is_folder || !has_more && self.layout.role(&step.path) == Role::Work
-        };
-        let named = |is_deleted: bool| {
-            let steps = plan.steps.iter().filter(is_worth_naming).filter(|step| step.to.is_none() == is_deleted);
-            self.names_for(steps.map(|step| &step.path))
-        };
+        let mut put_back = Vec::new();
+        let mut deleted = Vec::new();
+        for step in plan.steps.iter().filter(|step| self.is_worth_naming(step, plan)) {
+            match step.to {
+                Some(_) => put_back.push(&step.path),
+                None => deleted.push(&step.path),
+            }
+        }
         let sections = [
-            Section { before: "Puts back", afterwards: "Put back", names: named(false) },
-            Section { before: "Deletes", afterwards: "Deleted", names: named(true) },
+            Section { before: "Puts back", afterwards: "Put back", names: self.names_for(put_back) },
+            Section { before: "Deletes", afterwards: "Deleted", names: self.names_for(deleted) },
             Section {
                 before: "Keeps no copy, since the bin has no room, of",
                 afterwards: "The bin had no room for",
@@ -144,7 +152,7 @@ impl Record {
         parts.join("\n\n")
     }
 
-    /// For a plan that holds only the steps that were taken.
+    /// Says what was done. The plan has to hold only the steps that were taken.
     pub fn report(&self, plan: &Plan) -> String {
         let mut sentences = Vec::new();
         if plan.is_empty() {
@@ -159,10 +167,14 @@ impl Record {
     /// The files that a person has to decide on before `plan` can go ahead, if any.
     pub fn open_choice(&self, plan: &Plan) -> Option<String> {
         let paths = if plan.contested.is_empty() && plan.is_empty() { &plan.others } else { &plan.contested };
-        (!paths.is_empty()).then(|| name_some(&self.names_for(paths)))
+        self.name_any(paths)
     }
 
     pub fn misfits(&self, plan: &Plan) -> Option<String> {
-        (!plan.oversize.is_empty()).then(|| name_some(&self.names_for(&plan.oversize)))
+        self.name_any(&plan.oversize)
+    }
+
+    fn name_any(&self, paths: &[OsString]) -> Option<String> {
+        if paths.is_empty() { None } else { Some(name_some(&self.names_for(paths))) }
     }
 }

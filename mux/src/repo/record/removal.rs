@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::os::unix::fs::MetadataExt;
 
 use anyhow::Result;
 use ws_agent::SessionId;
+use ws_sys::files::{link_count, remove_tree};
 
 use super::Record;
 use super::authors::Whose;
@@ -15,29 +15,25 @@ use super::layout::Role;
 use crate::repo::bin::{Bin, Deposit, Source};
 use crate::repo::name_some;
 
-const EVERYTHING: Position = Position(i64::MAX);
-
 impl Record {
     /// The changes that no other session's snapshot reaches back to.
-    fn doomed_changes(&self, session: SessionId) -> Result<Vec<Change>> {
-        self.journal.changes_between(Position(0), self.journal.first_snapshot_not_of(session)?.unwrap_or(EVERYTHING))
+    fn changes_to_forget(&self, session: SessionId) -> Result<Vec<Change>> {
+        self.journal.changes_between(Position(0), self.journal.first_snapshot_not_of(session)?.unwrap_or(Position::END))
     }
 
-    /// Versions of files that one hand wrote and another replaced, and that are not in the checkout, in git or in the bin.
+    /// Finds versions of files that one author wrote and another replaced.
+    ///
+    /// It leaves out those that are in the checkout, in git or in the bin.
     fn replaced_work(&self, changes: &[Change], agents: &[SessionId]) -> Result<Vec<Deposit>> {
         let mut deposits = BTreeMap::new();
         for change in changes.iter().filter(|change| self.layout.role(&change.path) == Role::Work) {
             let is_within_session =
-                [&change.authors, &change.earlier_authors].map(|it| it.whose(agents)) == [Whose::Own; 2];
+                change.authors.whose(agents) == Whose::Own && change.earlier_authors.whose(agents) == Whose::Own;
             let Some(Content::File(file)) = &change.before else { continue };
             let Some(copy) = self.copies.path_of(&file.id, file.size) else { continue };
-            let is_there = self
-                .journal
-                .content(&change.path)?
-                .as_ref()
-                .and_then(Content::file)
-                .is_some_and(|now| now.id == file.id);
-            let is_binned = copy.metadata()?.nlink() > 1;
+            let now = self.journal.content(&change.path)?;
+            let is_there = matches!(now, Some(Content::File(now)) if now.id == file.id);
+            let is_binned = link_count(&copy.metadata()?) > 1;
             if change.authors.is_same_as(&change.earlier_authors) || is_within_session || is_there || is_binned {
                 continue;
             }
@@ -52,7 +48,7 @@ impl Record {
 
     /// Why forgetting the session would lose something for good, if it would.
     pub fn loss_from_forgetting(&self, session: SessionId, agents: &[SessionId], bin: &Bin) -> Result<Option<String>> {
-        let changes = self.doomed_changes(session)?;
+        let changes = self.changes_to_forget(session)?;
         let head = OsStr::new(".git/HEAD");
         let mut of_head = changes.iter().filter(|change| change.path == head);
         let had_repository = of_head.clone().next().is_some_and(|first| first.before.is_some());
@@ -61,23 +57,24 @@ impl Record {
             let root = self.layout.root.display();
             return Ok(Some(format!("it destroyed the repository in {root}, which only its /rollback can bring back")));
         }
-        let misfits: Vec<_> =
-            bin.take_misfits(&mut self.replaced_work(&changes, agents)?)?.into_iter().map(|it| it.path).collect();
-        let reason =
-            || format!("only its snapshots hold earlier versions of {}, and the bin has no room", name_some(&misfits));
-        Ok((!misfits.is_empty()).then(reason))
+        let misfits = bin.take_misfits(&mut self.replaced_work(&changes, agents)?)?;
+        if misfits.is_empty() {
+            return Ok(None);
+        }
+        let paths: Vec<_> = misfits.into_iter().map(|deposit| deposit.path).collect();
+        Ok(Some(format!("only its snapshots hold earlier versions of {}, and the bin has no room", name_some(&paths))))
     }
 
     /// Deletes the session's snapshots, and the whole record if they were the last.
     pub fn forget(self, session: SessionId, agents: &[SessionId], bin: &Bin) -> Result<()> {
-        let changes = self.doomed_changes(session)?;
+        let changes = self.changes_to_forget(session)?;
         let mut deposits = self.replaced_work(&changes, agents)?;
         bin.take_misfits(&mut deposits)?;
         bin.put(deposits, &format!("overwritten; kept when {session} was removed"))?;
         let Some(horizon) = self.journal.first_snapshot_not_of(session)? else {
             let folder = self.folder.clone();
             drop(self);
-            return Ok(ws_pty::remove_tree(&folder)?);
+            return Ok(remove_tree(&folder)?);
         };
         self.journal.forget(session, horizon)?;
         // Git has repacked these, and no snapshot is left that could want them back.

@@ -1,31 +1,26 @@
 //! Carrying out a plan. Its intent is on disk first, and each step can be repeated, so a crash only delays it.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tracing::warn;
 use ws_agent::SessionId;
-use ws_agent::files::{self, Attributes};
-use ws_pty::doorbell::private_folder;
+use ws_sys::files::{no_follow, private_folder, remove_tree};
 
 use super::Record;
+use super::apply::{Failure, KEPT_COMMITS, Progress};
 use super::authors::{Work, Writer};
-use super::content::{Content, FileContent};
-use super::copies::Reader;
+use super::content::{Content, is_folder_or_nothing};
 use super::layout::Role;
 use super::plan::{Plan, Step};
 use crate::repo::bin::{Bin, Deposit, Source};
-use crate::repo::{load_json, name_some, printable, refs, save_json, sync_files};
+use crate::repo::disk::{load_json, readable_entries, remove_leftover, save_json, sync_files};
+use crate::repo::{name_some, printable};
 
 const UNFINISHED: &str = "unfinished";
-/// Where commits stay reachable when a branch is moved off them.
-const KEPT_COMMITS: &str = "refs/ws/rolled-back";
-
-const OBJECT_CACHES: &[&str] = &["info/commit-graph", "info/commit-graphs/commit-graph-chain", "pack/multi-pack-index"];
 
 /// A rollback or a discard that has been decided on.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,29 +33,24 @@ pub struct Rollback {
     plan: Plan,
 }
 
-/// What came of the steps.
-#[derive(Default)]
-struct Progress {
-    failures: Vec<(OsString, String)>,
-    written: Vec<PathBuf>,
-    /// By the inode that they shared: files that were hard links, with where the first of them was put back.
-    relinked: HashMap<(u64, String), PathBuf>,
-    /// By that inode too, with how many of its names are not yet accounted for.
-    split: HashMap<u64, (OsString, u64)>,
-    has_kept_commits: bool,
-}
-
 impl Rollback {
     pub fn new(agent: SessionId, is_discard: bool, plan: Plan) -> Self {
-        Self { agent, is_discard, draft: files::draft_name(), plan }
+        Self { agent, is_discard, draft: no_follow::draft_name(), plan }
     }
 }
 
 impl Record {
-    /// Those that a crash cut short.
+    /// Lists the rollbacks that a crash cut short.
     pub fn unfinished_rollbacks(folder: &Path) -> Vec<Rollback> {
-        let entries = fs::read_dir(folder.join(UNFINISHED)).into_iter().flatten().flatten();
-        entries.filter_map(|entry| load_json(&entry.path()).ok()?).collect()
+        let mut rollbacks = Vec::new();
+        for entry in readable_entries(&folder.join(UNFINISHED)) {
+            match load_json(&entry.path()) {
+                Ok(Some(rollback)) => rollbacks.push(rollback),
+                Ok(None) => {}
+                Err(error) => warn!(%error, "an unfinished rollback cannot be taken up"),
+            }
+        }
+        rollbacks
     }
 
     pub fn has_unfinished_rollback(&self) -> bool {
@@ -73,18 +63,18 @@ impl Record {
 
     /// Call this once what `carry_out` said has been stored.
     pub fn close(&self, rollback: &Rollback) -> Result<()> {
-        Ok(ws_pty::remove_tree(&self.intent_file(rollback))?)
+        Ok(remove_tree(&self.intent_file(rollback))?)
     }
 
     /// What a step takes out of the project. Of git's files that is only those of a repository that goes whole.
     pub(super) fn deposit_for(&self, step: &Step) -> Option<Deposit> {
         let path = self.layout.on_disk(&step.path);
-        if let Some(top) = self.layout.repository_of(&step.path)
-            && (step.to.is_some()
-                || top.is_absolute()
-                || top == Path::new(".git") && self.layout.role(&step.path) != Role::Object)
-        {
-            return None;
+        if let Some(top) = self.layout.repository_of(&step.path) {
+            let is_outer = top.is_absolute();
+            let is_main_non_object = top == Path::new(".git") && self.layout.role(&step.path) != Role::Object;
+            if step.to.is_some() || is_outer || is_main_non_object {
+                return None;
+            }
         }
         match (step.from.as_ref()?, &step.to) {
             (Content::Folder { .. }, _) => None,
@@ -93,7 +83,7 @@ impl Record {
                 let source = self.copies.path_of(&file.id, file.size).map_or(Source::InPlace, Source::Copy);
                 Some(Deposit { path, source, mode: Some(file.mode), size: file.size })
             }
-            _ => Deposit::of_file(&path).ok()?,
+            _ => Deposit::if_readable(&path),
         }
     }
 
@@ -113,14 +103,14 @@ impl Record {
         Ok(())
     }
 
-    /// Gives what was done, in words.
+    /// Returns what was done, in words.
     pub fn carry_out(&mut self, rollback: &Rollback, bin: &Bin) -> Result<String> {
         let Rollback { agent, draft, plan, .. } = rollback;
         let intent = self.intent_file(rollback);
         if intent.exists() {
             let folders: BTreeSet<_> = plan.steps.iter().filter_map(|step| Path::new(&step.path).parent()).collect();
             for folder in folders {
-                _ = files::remove(&self.layout.on_disk(folder.as_os_str()).join(draft));
+                remove_leftover(&self.layout.on_disk(folder.as_os_str()).join(draft));
             }
         }
         let paths: BTreeSet<_> = plan.steps.iter().map(|step| step.path.clone()).collect();
@@ -139,13 +129,13 @@ impl Record {
         let mut steps = Vec::new();
         for step in &plan.steps {
             let now = self.journal.content(&step.path)?;
-            let is_half_done = now.is_none() || now.as_ref().is_some_and(Content::is_folder);
+            let is_half_done = is_folder_or_nothing(&now);
             if now == step.to {
                 continue;
             } else if now == step.from || is_half_done {
                 steps.push(Step { from: now, ..step.clone() });
             } else if !is_same_but_for_owner(now.as_ref(), step.to.as_ref()) {
-                progress.failures.push((step.path.clone(), "someone changed it meanwhile".into()));
+                progress.failures.push(Failure { path: step.path.clone(), why: "someone changed it meanwhile".into() });
             }
         }
         let binned = steps.iter().filter(|step| plan.unbinned.binary_search(&step.path).is_err());
@@ -155,188 +145,37 @@ impl Record {
 
         self.apply(&steps, draft, &mut progress);
         sync_files(&self.layout.root, &progress.written)?;
+        Ok(self.report_progress(plan, &steps, &progress))
+    }
 
-        let failed: BTreeSet<_> = progress.failures.iter().map(|(path, _)| path).collect();
+    /// `steps` are those of the plan that were tried.
+    fn report_progress(&self, plan: &Plan, steps: &[Step], progress: &Progress) -> String {
+        let failed: BTreeSet<_> = progress.failures.iter().map(|failure| &failure.path).collect();
         let mut done = plan.clone();
         done.steps.retain(|step| !failed.contains(&step.path));
         let mut text = self.report(&done);
         if !progress.failures.is_empty() {
-            let describe = |(path, why): &(OsString, String)| format!("{} ({why})", printable(Path::new(path)));
-            text +=
-                &format!(" Could not undo {}.", name_some(&progress.failures.iter().map(describe).collect::<Vec<_>>()));
+            let describe = |Failure { path, why }: &Failure| format!("{} ({why})", printable(Path::new(path)));
+            let failures: Vec<_> = progress.failures.iter().map(describe).collect();
+            text += &format!(" Could not undo {}.", name_some(&failures));
         }
-        let split: Vec<_> = progress.split.into_values().filter(|(_, left)| *left > 0).map(|(path, _)| path).collect();
+        let split = progress.split_hard_links();
         if !split.is_empty() {
             text += &format!(" No longer a hard link, so its other names are as they were: {}.", name_some(&split));
         }
         if progress.has_kept_commits {
             text += &format!(" Commits are kept under {KEPT_COMMITS}/.");
         }
-        if steps.iter().any(|step| {
-            step.from.as_ref().is_some_and(|from| !from.is_folder()) && self.layout.role(&step.path) == Role::Work
-        }) {
+        if steps.iter().any(|step| !is_folder_or_nothing(&step.from) && self.layout.role(&step.path) == Role::Work) {
             text += " `ws bin ls` lists what was taken out.";
         }
-        Ok(text)
-    }
-
-    fn apply(&self, steps: &[Step], draft: &str, progress: &mut Progress) {
-        let mut reader = self.copies.reader();
-        let is_ref = |content: &Option<Content>| matches!(content, Some(Content::Ref { .. }));
-        let is_folder = |content: &Option<Content>| content.as_ref().is_some_and(Content::is_folder);
-        // One that cannot be opened up shows as a failure of the files in it.
-        for step in steps {
-            if let Some(Content::Folder { mode }) = step.from {
-                _ = files::set_folder_mode(&self.layout.on_disk(&step.path), mode | 0o700);
-            }
-        }
-        // Removals first, since a file may have taken the place of a folder. Git can delete a ref only once it works again.
-        let is_in_the_way = |step: &&Step| match step.to {
-            None => !is_ref(&step.from) || self.deposit_for(step).is_some(),
-            Some(_) => step.from.is_some() && is_folder(&step.from) != is_folder(&step.to),
-        };
-        for step in steps.iter().rev().filter(is_in_the_way) {
-            let removed = self.remove(step);
-            progress.note(step, removed);
-        }
-        for step in steps {
-            let written = step.to.as_ref().map_or(Ok(()), |to| self.write(step, to, draft, &mut reader, progress));
-            progress.note(step, written);
-        }
-        self.drop_object_caches(steps, progress);
-        for step in steps.iter().filter(|step| step.to.is_none() && is_ref(&step.from)) {
-            let deleted = self.delete_ref(step, draft, progress);
-            progress.note(step, deleted);
-        }
-        for step in steps.iter().rev() {
-            if let Some(Content::Folder { mode }) = step.to {
-                progress.note(step, files::set_folder_mode(&self.layout.on_disk(&step.path), mode).map_err(Into::into));
-            }
-        }
-    }
-
-    /// What harmed a store's objects may have harmed git's caches of them, which are not recorded. Git makes them again.
-    fn drop_object_caches(&self, steps: &[Step], progress: &mut Progress) {
-        let objects = steps.iter().filter(|step| matches!(step.to, Some(Content::Object { .. })));
-        let stores: BTreeSet<_> =
-            objects.filter_map(|step| Some(self.layout.git_path(&step.path)?.in_store().0)).collect();
-        for cache in stores.iter().flat_map(|store| OBJECT_CACHES.iter().map(|name| store.join(name))) {
-            let path = self.layout.on_disk(cache.as_os_str());
-            if let Err(error) = files::metadata(&path).and_then(|found| found.map_or(Ok(()), |_| files::remove(&path)))
-            {
-                progress.failures.push((cache.into(), error.to_string()));
-            }
-        }
-    }
-
-    fn remove(&self, step: &Step) -> Result<()> {
-        let path = self.layout.on_disk(&step.path);
-        if !step.from.as_ref().is_some_and(Content::is_folder) {
-            // A ref may be packed, with no file of its own.
-            return Ok(files::metadata(&path)?.map_or(Ok(()), |_| files::remove(&path))?);
-        }
-        for entry in fs::read_dir(&path)? {
-            let inner = Path::new(&step.path).join(entry?.file_name()).into_os_string();
-            if self.layout.role(&inner) == Role::Transient {
-                ws_pty::remove_tree(&self.layout.on_disk(&inner))?;
-            }
-        }
-        Ok(files::remove_folder(&path)?)
-    }
-
-    fn write(
-        &self,
-        step: &Step,
-        to: &Content,
-        draft: &str,
-        reader: &mut Reader,
-        progress: &mut Progress,
-    ) -> Result<()> {
-        let path = self.layout.on_disk(&step.path);
-        match to {
-            Content::Folder { .. } => files::make_folder(&path)?,
-            Content::Link { target } => files::put_link(&path, draft, target)?,
-            Content::File(file) => write_file(step, &path, file, draft, reader, progress)?,
-            Content::Ref { value } => {
-                self.keep_commit(step, draft, progress)?;
-                write_ref(&path, value, draft)?;
-            }
-            Content::Object { .. } => {
-                let kept = self.copies.object_path(&self.layout.git_path(&step.path).context("it is not git's")?);
-                let read_only = Attributes { mode: 0o444, owner: None };
-                files::put_hard_link(&path, draft, &kept)
-                    .or_else(|_| files::put(&path, draft, &mut File::open(&kept)?, read_only))?;
-            }
-            Content::Uncaptured { .. } => bail!("it was not captured"),
-        }
-        progress.written.push(path);
-        Ok(())
-    }
-
-    /// The git folder that holds the shared refs for a path of git's.
-    fn common_folder(&self, step: &Step) -> Result<PathBuf> {
-        let git_folder = self.layout.git_path(&step.path).context("it is not git's")?.git_folder;
-        let outer = self.layout.outer.as_ref().filter(|outer| outer.own == git_folder);
-        Ok(outer.map_or(self.layout.on_disk(git_folder.as_os_str()), |outer| outer.common.clone()))
-    }
-
-    fn keep_commit(&self, step: &Step, draft: &str, progress: &mut Progress) -> Result<()> {
-        if let Some(Content::Ref { value }) = &step.from
-            && refs::is_object_id(value)
-        {
-            write_ref(&self.common_folder(step)?.join(KEPT_COMMITS).join(&value[..12]), value, draft)?;
-            progress.has_kept_commits = true;
-        }
-        Ok(())
-    }
-
-    fn delete_ref(&self, step: &Step, draft: &str, progress: &mut Progress) -> Result<()> {
-        let path = self.layout.git_path(&step.path).context("it is not git's")?;
-        let git_folder = self.layout.on_disk(path.git_folder.as_os_str());
-        if path.inner == Path::new("HEAD") || !git_folder.join("HEAD").exists() {
-            return self.remove(step);
-        }
-        self.keep_commit(step, draft, progress)?;
-        let git = self.git.on_git_folder(&git_folder).variable("GIT_COMMON_DIR", self.common_folder(step)?);
-        git.text(&["update-ref", "--no-deref", "-d", &path.inner.to_string_lossy()]).map(drop)
-    }
-}
-
-impl Progress {
-    fn note(&mut self, step: &Step, result: Result<()>) {
-        if let Err(error) = result {
-            self.failures.push((step.path.clone(), format!("{error:#}")));
-        }
+        text
     }
 }
 
 /// Only root can give a file back to another user.
 fn is_same_but_for_owner(one: Option<&Content>, other: Option<&Content>) -> bool {
-    let files = one.and_then(Content::file).zip(other.and_then(Content::file));
-    files.is_some_and(|(one, other)| one.id == other.id && one.mode == other.mode)
-}
-
-fn write_ref(path: &Path, value: &str, draft: &str) -> std::io::Result<()> {
-    files::put(path, draft, &mut format!("{value}\n").as_bytes(), Attributes { mode: 0o644, owner: None })
-}
-
-fn write_file(
-    step: &Step,
-    path: &Path,
-    file: &FileContent,
-    draft: &str,
-    reader: &mut Reader,
-    progress: &mut Progress,
-) -> Result<()> {
-    let old = files::metadata(path)?.filter(|old| old.is_file());
-    let shared = old.filter(|old| old.nlink() > 1 || progress.split.contains_key(&old.ino()));
-    if let Some(old) = &shared {
-        progress.split.entry(old.ino()).or_insert((step.path.clone(), old.nlink())).1 -= 1;
-        if let Some(first) = progress.relinked.get(&(old.ino(), file.id.clone())) {
-            return Ok(files::put_hard_link(path, draft, first)?);
-        }
-        progress.relinked.insert((old.ino(), file.id.clone()), path.into());
-    }
-    let attributes = Attributes { mode: file.mode, owner: Some(files::Owner { user: file.user, group: file.group }) };
-    reader.with_bytes(file, |mut bytes| files::put(path, draft, &mut bytes, attributes))
+    let Some(Content::File(one)) = one else { return false };
+    let Some(Content::File(other)) = other else { return false };
+    one.id == other.id && one.mode == other.mode
 }

@@ -2,23 +2,24 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
 use ws_agent::event::{Millis, now};
 use ws_agent::safety::sandbox::Repository;
+use ws_sys::files::{changed_at, link_count};
+use ws_sys::watch::TreeWatch;
 
 use super::authors::{Authors, Writer};
-use super::capture::Capture;
-use super::content::{Content, Omission, Stamp, changed_at};
-use super::journal::{Change, Entry};
+use super::capture::{Capture, ChangedFile};
+use super::content::{Content, Omission, StampHash};
+use super::journal::{Change, Durability, Entry};
 use super::layout::Role;
 use super::tracked::Tracked;
 use super::walk::{self, Found, Walk};
 use super::{Record, Snapshot};
-use crate::repo::watch::Watch;
-use crate::repo::{printable, room_on_disk};
+use crate::repo::disk::room_on_disk;
+use crate::repo::printable;
 
 /// Copies that nothing needs any more are looked for after this much has been added.
 const SWEEP_AFTER_BYTES: u64 = 256 << 20;
@@ -37,15 +38,14 @@ struct CopiedBytes {
 }
 
 impl Difference {
-    /// False where only the stamp moved, or a file that had been left out is captured now.
+    /// It is no change where only the stamp moved, or a file that had been left out is captured now.
     fn is_change(&self) -> bool {
-        match (&self.old, &self.new) {
-            (Some(Entry { content: Content::Uncaptured { stamp, .. }, .. }), Some(new)) => match new.content {
-                Content::Uncaptured { stamp: again, .. } => again != *stamp,
-                _ => new.stamp != Some(*stamp),
-            },
-            (Some(old), Some(new)) => old.content != new.content,
-            (old, new) => old.is_some() || new.is_some(),
+        let Some(old) = &self.old else { return self.new.is_some() };
+        let Some(new) = &self.new else { return true };
+        let Content::Uncaptured { stamp: old_stamp, .. } = old.content else { return old.content != new.content };
+        match new.content {
+            Content::Uncaptured { stamp, .. } => stamp != old_stamp,
+            _ => new.stamp != Some(old_stamp),
         }
     }
 }
@@ -81,7 +81,7 @@ impl Record {
     /// Makes the next scan look at everything, and copy again what has lost its copy.
     pub fn distrust(&mut self) -> Result<()> {
         self.watch = None;
-        self.journal.transact(false, || {
+        self.journal.transact(Durability::Crash, || {
             for (path, entry) in self.journal.copied_entries()? {
                 if entry.content.file().is_some_and(|file| self.copies.path_of(&file.id, file.size).is_none()) {
                     self.journal.set_entry(&path, Some(&Entry { stamp: None, ..entry }))?;
@@ -91,13 +91,16 @@ impl Record {
         })
     }
 
-    /// What exists and could not be brought back, each with why, less what can be rebuilt.
+    /// Names what exists and could not be brought back, each with its reason, less what can be rebuilt.
     pub fn omissions(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for (path, entry) in self.journal.uncaptured_entries()? {
             let name = self.layout.repository_of(&path).unwrap_or(Path::new(&path));
-            let why = entry.content.omission().filter(|why| *why != Omission::Rebuilt);
-            names.extend(why.map(|why| format!("{} ({})", printable(name), why.words())));
+            if let Some(why) = entry.content.omission()
+                && why != Omission::Rebuilt
+            {
+                names.push(format!("{} ({})", printable(name), why.description()));
+            }
         }
         names.dedup();
         Ok(names)
@@ -109,7 +112,7 @@ impl Record {
 
     fn find_differences(&mut self) -> Result<Vec<Difference>> {
         let suspects = std::mem::take(&mut self.suspects);
-        if let Some(mut changed) = self.watch.as_mut().and_then(Watch::take_changed) {
+        if let Some(mut changed) = self.watch.as_mut().and_then(TreeWatch::take_changed) {
             changed.extend(suspects);
             let scopes = walk::scopes(&self.layout, &self.journal, changed)?;
             if let Some(differences) = self.compare(&scopes)? {
@@ -117,11 +120,11 @@ impl Record {
             }
         }
         let tops = self.layout.tops();
-        self.watch = Watch::new(tops.iter().map(|top| self.layout.on_disk(top)).collect());
+        self.watch = TreeWatch::new(tops.iter().map(|top| self.layout.on_disk(top)).collect());
         Ok(self.compare(&tops)?.unwrap_or_default())
     }
 
-    /// `None` when a changed file has other names, which only a look at everything can find.
+    /// Returns `None` when a changed file has other names, which only a look at everything can find.
     fn compare(&mut self, scopes: &[OsString]) -> Result<Option<Vec<Difference>>> {
         if scopes.is_empty() {
             return Ok(Some(Vec::new()));
@@ -162,14 +165,16 @@ impl Record {
         for (path, found) in found {
             let old = known.get(&path);
             match found {
-                Found::File(metadata) if old.is_some_and(|old| old.stamp == Some(Stamp::of(&metadata))) => {
+                Found::File(metadata) if old.is_some_and(|old| old.stamp == Some(StampHash::of(&metadata))) => {
                     known.remove(&path);
                 }
-                Found::File(metadata) if metadata.nlink() > 1 && !scopes[0].is_empty() && old.is_some() => {
+                Found::File(metadata) if link_count(&metadata) > 1 && !scopes[0].is_empty() && old.is_some() => {
                     return Ok(None);
                 }
-                Found::File(metadata) => files.push((path, metadata)),
-                Found::Other(content) if old.is_some_and(|old| old.content == content) => drop(known.remove(&path)),
+                Found::File(metadata) => files.push(ChangedFile { path, metadata }),
+                Found::Other(content) if old.is_some_and(|old| old.content == content) => {
+                    known.remove(&path);
+                }
                 Found::Other(Content::Object { size }) => fresh.push((path.clone(), capture.object(&path, size)?)),
                 Found::Other(content) => fresh.push((path, Entry::of(content))),
             }
@@ -189,13 +194,19 @@ impl Record {
     /// For a path that is gone, only its folder tells.
     fn time_of_change(&self, path: &OsStr) -> Millis {
         let on_disk = self.layout.on_disk(path);
-        on_disk.ancestors().find_map(|it| it.symlink_metadata().ok()).map_or(Millis::MAX, |it| changed_at(&it))
+        match on_disk.ancestors().find_map(|path| path.symlink_metadata().ok()) {
+            Some(nearest) => changed_at(&nearest).millis(),
+            None => Millis::MAX,
+        }
     }
 
     fn store(&mut self, differences: Vec<Difference>, snapshot: Option<&Snapshot>, next: &mut [Writer]) -> Result<()> {
         let is_first_scan = self.is_first_scan()?;
-        let is_joined = next.iter().any(|writer| !self.writers.contains(writer));
-        let has_new_copies = (is_joined || snapshot.is_some()) && self.copies.make_durable()?;
+        let has_new_writer = next.iter().any(|writer| !self.writers.contains(writer));
+        let mut has_new_copies = false;
+        if has_new_writer || snapshot.is_some() {
+            has_new_copies = self.copies.make_durable()?;
+        }
         let mut copied_bytes: CopiedBytes = self.journal.fact("copied_bytes")?.unwrap_or_default();
         copied_bytes.now += std::mem::take(&mut self.copies.added_bytes);
         let latecomers: Vec<_> = next.iter().filter(|writer| writer.began_at.is_some()).cloned().collect();
@@ -205,17 +216,17 @@ impl Record {
         let is_late = |difference: &Difference| {
             latecomers.iter().any(|writer| writer.began_at <= Some(self.time_of_change(&difference.path)))
         };
-        let mut early = differences;
-        let late: Vec<_> = early.extract_if(.., |difference| is_late(difference)).collect();
-        let is_durable = has_new_copies || snapshot.is_some() || is_joined && !early.is_empty();
-        self.journal.transact(is_durable, || {
+        let (late, early): (Vec<_>, Vec<_>) = differences.into_iter().partition(is_late);
+        let is_relied_on = has_new_copies || snapshot.is_some() || (has_new_writer && !early.is_empty());
+        let durability = if is_relied_on { Durability::PowerCut } else { Durability::Crash };
+        self.journal.transact(durability, || {
             let mut writers: Vec<_> = self.writers.iter().collect();
-            self.store_differences(early, &writers, is_first_scan)?;
+            self.store_differences(early, &writers)?;
             if let Some(snapshot) = snapshot {
                 self.journal.add_snapshot(&snapshot.name, snapshot.session)?;
             }
             writers.extend(&latecomers);
-            self.store_differences(late, &writers, is_first_scan)?;
+            self.store_differences(late, &writers)?;
             if is_first_scan {
                 self.journal.set_fact("hash", &self.copies.hash)?;
                 if let Some(repository) = Repository::of(&self.layout.root) {
@@ -234,24 +245,32 @@ impl Record {
         Ok(())
     }
 
-    fn store_differences(&self, differences: Vec<Difference>, writers: &[&Writer], is_first_scan: bool) -> Result<()> {
+    fn store_differences(&self, differences: Vec<Difference>, writers: &[&Writer]) -> Result<()> {
+        let is_first_scan = self.is_first_scan()?;
         for difference in differences {
             let is_change = !is_first_scan && difference.is_change();
             let Difference { path, old, mut new } = difference;
             let earlier_authors = old.as_ref().map(|old| old.authors.clone()).unwrap_or_default();
-            let authors = match is_change {
-                true => Authors::among(writers, &path, || self.time_of_change(&path)),
-                false => earlier_authors.clone(),
+            let authors = if is_change {
+                Authors::among(writers, &path, || self.time_of_change(&path))
+            } else {
+                earlier_authors.clone()
             };
             if let Some(new) = &mut new {
                 new.authors = authors.clone();
             }
             self.journal.set_entry(&path, new.as_ref())?;
-            if is_change {
-                // What git had last before it was deleted is what has to come back.
-                let may_fold = new.is_some() || self.layout.role(&path) == Role::Work;
-                let [before, after] = [old, new].map(|entry| entry.map(|entry| entry.content));
-                self.journal.add_change(Change { path, before, after, authors, earlier_authors }, may_fold)?;
+            if !is_change {
+                continue;
+            }
+            let before = old.map(|entry| entry.content);
+            let after = new.map(|entry| entry.content);
+            let change = Change { path, before, after, authors, earlier_authors };
+            // What git had last before it was deleted is what has to come back.
+            if change.after.is_none() && self.layout.role(&change.path) != Role::Work {
+                self.journal.add_change(change)?;
+            } else {
+                self.journal.fold_in_change(change)?;
             }
         }
         Ok(())

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
+use tracing::debug;
 use ws_agent::safety::sandbox::Repository;
+use ws_sys::files::{FileId, FileTime, changed_at, modified_at};
+use ws_sys::paths;
 
 use crate::repo::git::Git;
 
@@ -18,17 +19,29 @@ const CONVERTED_FILES: &str = ":(exclude,attr:!filter !working-tree-encoding)";
 
 pub struct TrackedFile {
     pub id: String,
-    /// As git last saw it, unless that proves nothing.
+    /// These are the file's times as git last saw them, unless that proves nothing.
     seen: Option<FileTimes>,
 }
 
-/// The index keeps 32 bits of each.
+/// What the index knows of a file on disk. It keeps 32 bits of each number.
 #[derive(PartialEq)]
 struct FileTimes {
-    changed: [u32; 2],
-    modified: [u32; 2],
+    changed: IndexTime,
+    modified: IndexTime,
     inode: u32,
     size: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct IndexTime {
+    seconds: u32,
+    nanoseconds: u32,
+}
+
+impl From<FileTime> for IndexTime {
+    fn from(time: FileTime) -> Self {
+        Self { seconds: time.seconds as u32, nanoseconds: time.nanoseconds as u32 }
+    }
 }
 
 #[derive(Default)]
@@ -52,29 +65,37 @@ impl TrackedFile {
     /// Whether git would call it unchanged without reading it.
     pub fn is_untouched(&self, metadata: &Metadata) -> bool {
         let now = FileTimes {
-            changed: [metadata.ctime() as u32, metadata.ctime_nsec() as u32],
-            modified: [metadata.mtime() as u32, metadata.mtime_nsec() as u32],
-            inode: metadata.ino() as u32,
-            size: metadata.size() as u32,
+            changed: changed_at(metadata).into(),
+            modified: modified_at(metadata).into(),
+            inode: FileId::of(metadata).number() as u32,
+            size: metadata.len() as u32,
         };
         self.seen == Some(now)
     }
 }
 
-/// The lines that `ls-files --debug` puts after a name: ctime, mtime, dev and ino, uid and gid, size and flags.
+/// Parses the lines that `ls-files --debug` puts after a name: ctime, mtime, dev and ino, uid and gid, size and flags.
 fn file_times(lines: &[u8]) -> Option<FileTimes> {
     let mut numbers = str::from_utf8(lines).ok()?.split([' ', ':', '\t', '\n']).filter_map(|word| word.parse().ok());
-    let changed = [numbers.next()?, numbers.next()?];
-    let modified = [numbers.next()?, numbers.next()?];
+    let changed = IndexTime { seconds: numbers.next()?, nanoseconds: numbers.next()? };
+    let modified = IndexTime { seconds: numbers.next()?, nanoseconds: numbers.next()? };
     Some(FileTimes { changed, modified, inode: numbers.nth(1)?, size: numbers.nth(2)? })
 }
 
 impl Index {
+    /// An index that cannot be read lists nothing, so its files are copied.
+    fn load_or_empty(git: &Git, checkout: &Path) -> Self {
+        Self::load(git, checkout).unwrap_or_else(|_| {
+            debug!("a checkout has no index that can be read");
+            Self::default()
+        })
+    }
+
     fn load(git: &Git, checkout: &Path) -> Result<Self> {
         let repository = Repository::of(checkout).context("it has no repository")?;
         let written = repository.own.join("index").symlink_metadata()?;
         anyhow::ensure!(written.is_file(), "its index is no file");
-        let written = [written.mtime() as u32, written.mtime_nsec() as u32];
+        let written = modified_at(&written).into();
         let git = git.pinned_to(checkout, &repository);
         let converted = git.spawn(&["ls-files", "-z", "--", CONVERTED_FILES], std::process::Stdio::null())?;
         let listing = git.bytes(&["ls-files", "--stage", "--debug", "-z"], b"");
@@ -89,7 +110,7 @@ impl Index {
         Ok(index)
     }
 
-    fn parse(mut listing: &[u8], written: [u32; 2]) -> Option<Self> {
+    fn parse(mut listing: &[u8], written: IndexTime) -> Option<Self> {
         const DEBUG_LINES: usize = 5;
         let mut index = Self::default();
         while !listing.is_empty() {
@@ -97,7 +118,7 @@ impl Index {
             let end = name_end + memchr::memchr_iter(b'\n', &listing[name_end..]).nth(DEBUG_LINES - 1)? + 1;
             let tab = memchr::memchr(b'\t', &listing[..name_end])?;
             let id = str::from_utf8(&listing[..tab]).ok()?.split(' ').nth(1)?;
-            let path = Path::new(OsStr::from_bytes(&listing[tab + 1..name_end]));
+            let path = Path::new(paths::from_bytes(&listing[tab + 1..name_end]));
             // A file written in the same tick as the index may have changed after git read it.
             let seen = file_times(&listing[name_end + 1..end]).filter(|seen| seen.changed < written);
             for folder in path.ancestors().skip(1) {
@@ -122,35 +143,42 @@ impl<'a> Tracked<'a> {
     pub fn read_ahead(&mut self) {
         let git = self.git.clone();
         let root = self.root.to_owned();
-        self.reading = std::thread::Builder::new().spawn(move || Index::load(&git, &root).unwrap_or_default()).ok();
+        match std::thread::Builder::new().spawn(move || Index::load_or_empty(&git, &root)) {
+            Ok(reading) => self.reading = Some(reading),
+            Err(error) => debug!(%error, "the index cannot be read ahead"),
+        }
     }
 
     fn checkout_of(&mut self, folder: &Path) -> Option<PathBuf> {
         if let Some(known) = self.checkouts.get(folder.as_os_str()) {
             return known.clone();
         }
-        let found = match self.root.join(folder).join(".git").exists() {
-            true => Some(folder.into()),
-            false => folder.parent().and_then(|parent| self.checkout_of(parent)),
+        let found = if self.root.join(folder).join(".git").exists() {
+            Some(folder.into())
+        } else {
+            folder.parent().and_then(|parent| self.checkout_of(parent))
         };
         self.checkouts.insert(folder.into(), found.clone());
         found
     }
 
-    /// The index that would list `path`, and its name there. One that cannot be read lists nothing, so its files are copied.
+    /// Returns the index that would list `path`, and the path's name there.
     fn index_for<'p>(&mut self, path: &'p OsStr) -> Option<(&Index, &'p OsStr)> {
         // The record's paths are plain, and parsing each as a `Path` would be much of a first scan.
-        let bytes = path.as_bytes();
+        let bytes = paths::as_bytes(path);
         let folder = &bytes[..memchr::memrchr(b'/', bytes).unwrap_or(0)];
-        let checkout = self.checkout_of(Path::new(OsStr::from_bytes(folder)))?;
+        let checkout = self.checkout_of(Path::new(paths::from_bytes(folder)))?;
         let is_own = checkout.as_os_str().is_empty();
-        let inner = if is_own { path } else { OsStr::from_bytes(&bytes[checkout.as_os_str().len() + 1..]) };
+        let inner = if is_own { path } else { paths::from_bytes(&bytes[checkout.as_os_str().len() + 1..]) };
         let load = |checkout: &PathBuf| {
-            if let Some(index) = self.reading.take_if(|_| is_own).and_then(|reading| reading.join().ok()) {
+            if is_own
+                && let Some(reading) = self.reading.take()
+                && let Ok(index) = reading.join()
+            {
                 return index;
             }
             let on_disk: PathBuf = self.root.iter().chain(checkout).collect();
-            Index::load(self.git, &on_disk).unwrap_or_default()
+            Index::load_or_empty(self.git, &on_disk)
         };
         Some((self.indexes.entry(checkout).or_insert_with_key(load), inner))
     }
@@ -162,6 +190,7 @@ impl<'a> Tracked<'a> {
 
     /// A submodule counts as tracked.
     pub fn has_files_below(&mut self, folder: &OsStr) -> bool {
-        self.index_for(folder).is_some_and(|(index, it)| index.folders.contains(it) || index.files.contains_key(it))
+        let Some((index, inner)) = self.index_for(folder) else { return false };
+        index.folders.contains(inner) || index.files.contains_key(inner)
     }
 }

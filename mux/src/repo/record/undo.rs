@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use ws_agent::SessionId;
+use ws_agent::safety::sandbox::Repository;
 
 use super::Record;
 use super::authors::Whose;
-use super::content::{Content, FileContent};
+use super::content::{Content, FileContent, is_folder_or_nothing};
 use super::journal::{Change, Position};
 use super::layout::Role;
 use super::plan::{Plan, Step};
-use crate::repo::diff::MAX_DIFF_BYTES;
+use crate::repo::disk::readable_entries;
 use crate::repo::{lines, refs};
 
 /// What to do with a file that someone else changed after the session did, or may have.
@@ -30,11 +31,20 @@ pub enum Contested {
 /// The changes of each path, oldest first.
 pub(super) type Histories = BTreeMap<OsString, Vec<Change>>;
 
-/// What the session's part of the repository is. Other checkouts change the rest while its calls run.
-struct Share {
-    /// For a linked worktree, the branches that it has been on. `None` for the main checkout.
-    own_branches: Option<BTreeSet<String>>,
+/// Which branches are the session's to move back. Other checkouts change the rest while its calls run.
+struct Branches {
+    /// A linked worktree owns the branches that it has been on. The main checkout has no such list.
+    own: Option<BTreeSet<String>>,
     checked_out_elsewhere: BTreeSet<String>,
+}
+
+/// What a rollback does with a repository that did not exist at first.
+#[derive(Clone, Copy)]
+enum NewRepository {
+    /// All of it is the session's.
+    Remove,
+    /// Someone else has worked in it too.
+    Keep,
 }
 
 impl Record {
@@ -46,13 +56,13 @@ impl Record {
         Ok(histories)
     }
 
-    /// Back to a snapshot. `agents` are the session's.
+    /// Plans the way back to a snapshot. `agents` are the session's.
     pub fn plan_rollback(&mut self, snapshot: &str, agents: &[SessionId], contested: Contested) -> Result<Plan> {
         let position = self.journal.snapshot(snapshot)?.context("that snapshot is no longer in the state folder")?;
         self.plan_after(position, agents, contested)
     }
 
-    /// Back to where the session began.
+    /// Plans the way back to where the session began.
     pub fn plan_discard(&mut self, session: SessionId, agents: &[SessionId]) -> Result<Plan> {
         let Some(position) = self.journal.first_snapshot_of(session)? else { return Ok(Plan::default()) };
         Ok(Plan { others: Vec::new(), ..self.plan_after(position, agents, Contested::Lines)? })
@@ -60,28 +70,33 @@ impl Record {
 
     fn plan_after(&mut self, position: Position, agents: &[SessionId], contested: Contested) -> Result<Plan> {
         // The files that may be overwritten are looked at again, since a watch can miss a write.
-        let files = self
-            .journal
-            .changes_after(position)?
-            .into_iter()
-            .filter(|it| it.after.as_ref().is_some_and(|it| it.file().is_some()));
-        self.suspects.extend(files.map(|change| change.path));
+        for change in self.journal.changes_after(position)? {
+            if matches!(change.after, Some(Content::File(_))) {
+                self.suspects.insert(change.path);
+            }
+        }
         self.catch_up()?;
 
         let histories = self.histories_after(position)?;
-        let share = self.share(&histories)?;
+        let branches = self.branches(&histories)?;
         let new_repositories = self.new_repositories(&histories, agents);
         let mut plan = Plan::default();
         for (path, mut history) in histories {
             let now = self.journal.content(&path)?;
             let role = self.layout.role(&path);
             let wanted = match self.layout.repository_of(&path).and_then(|top| new_repositories.get(top)) {
-                Some(true) => None,
-                Some(false) => continue,
-                None if self.only_comes_back(&path, &history, &share) => {
-                    let is_anyones = contested == Contested::All && self.is_repository_lost(&path)?;
-                    let Some(lost) = lost_support(&history, now.as_ref(), agents, is_anyones) else { continue };
-                    Some(lost)
+                Some(NewRepository::Remove) => None,
+                Some(NewRepository::Keep) => continue,
+                None if self.only_comes_back(&path, &history, &branches) => {
+                    let Some(last) = history.last() else { continue };
+                    let undoes_anyones = contested == Contested::All && self.is_repository_lost(&path)?;
+                    let is_undone = undoes_anyones || last.authors.whose(agents) != Whose::Others;
+                    // Any change to an object has damaged it.
+                    let is_lost = now.is_none() || matches!(last.before, Some(Content::Object { .. }));
+                    if !is_undone || !is_lost || last.before.is_none() {
+                        continue;
+                    }
+                    last.before.clone()
                 }
                 None => {
                     if role == Role::Index {
@@ -93,21 +108,19 @@ impl Record {
             if wanted == now {
                 continue;
             }
-            match (&now, &wanted) {
-                (_, Some(Content::Uncaptured { .. })) | (Some(Content::Uncaptured { .. }), None) => {
-                    plan.uncaptured.push(path)
-                }
-                (Some(Content::Uncaptured { .. }), _) if self.layout.on_disk(&path).is_dir() => {
-                    plan.uncaptured.push(path)
-                }
-                _ => plan.steps.push(Step { path, from: now, to: wanted }),
+            let would_lose_uncaptured = matches!(now, Some(Content::Uncaptured { .. }))
+                && (wanted.is_none() || self.layout.on_disk(&path).is_dir());
+            if would_lose_uncaptured || matches!(wanted, Some(Content::Uncaptured { .. })) {
+                plan.uncaptured.push(path);
+            } else {
+                plan.steps.push(Step { path, from: now, to: wanted });
             }
         }
         self.spare_folders_in_use(&mut plan)?;
         Ok(plan)
     }
 
-    /// What one path should become. Where that is not simply as it was, the plan gets a note of why.
+    /// Works out what one path should become. Where that is not as it was, the plan gets a note of why.
     fn wanted(
         &mut self,
         path: &OsStr,
@@ -120,10 +133,10 @@ impl Record {
         let Some(oldest) = history.first() else { return Ok(now) };
         let is_work = self.layout.role(path) == Role::Work;
         // Not even `all` moves a branch that only a person moved.
-        if contested == Contested::All && (is_work || now.is_none() && self.is_repository_lost(path)?) {
+        if contested == Contested::All && (is_work || (now.is_none() && self.is_repository_lost(path)?)) {
             return Ok(oldest.before.clone());
         }
-        let is_folder = [&oldest.before, &now].into_iter().flatten().all(Content::is_folder);
+        let is_folder = is_folder_or_nothing(&oldest.before) && is_folder_or_nothing(&now);
         let is_own = |change: &Change| change.authors.whose(agents) == Whose::Own;
         let Some(first) = history.iter().position(|change| change.authors.whose(agents) != Whose::Others) else {
             if is_work && !is_folder && oldest.before != now {
@@ -146,8 +159,11 @@ impl Record {
         if !is_folder {
             plan.contested.push(path.into());
         }
-        // As the others left it, so what the session did after them is still undone.
-        Ok(history.iter().rev().take_while(|change| is_own(change)).last().map_or(now, |change| change.before.clone()))
+        // It becomes as the others left it, so what the session did after them is still undone.
+        match history.iter().rev().take_while(|change| is_own(change)).last() {
+            Some(first_after_others) => Ok(first_after_others.before.clone()),
+            None => Ok(now),
+        }
     }
 
     fn is_repository_lost(&self, path: &OsStr) -> Result<bool> {
@@ -155,23 +171,21 @@ impl Record {
         Ok(self.journal.content(top.join("HEAD").as_os_str())?.is_none())
     }
 
-    /// `file` with the edits of some of its changes taken out. `None` where later edits build on them.
+    /// Takes the edits of some of its changes out of `file`. Returns `None` where later edits build on them.
     pub(super) fn without_lines(
         &mut self,
         file: &FileContent,
         history: &[Change],
         is_taken_out: impl Fn(&Change) -> bool,
     ) -> Result<Option<FileContent>> {
-        let is_small = |file: &&FileContent| file.size <= MAX_DIFF_BYTES as u64;
         let mut reader = self.copies.reader();
-        let Some(mut bytes) = Some(file).filter(is_small).and_then(|file| reader.bytes(file).ok()) else {
-            return Ok(None);
-        };
+        let Some(mut bytes) = reader.small_file(file) else { return Ok(None) };
         let mut mode = file.mode;
         for change in history.iter().rev().filter(|change| is_taken_out(change)) {
-            let [before, after] = [&change.before, &change.after].map(|it| it.as_ref()?.file().filter(is_small));
-            let Some((before, after)) = before.zip(after) else { return Ok(None) };
-            let (Ok(old), Ok(new)) = (reader.bytes(before), reader.bytes(after)) else { return Ok(None) };
+            let Some(Content::File(before)) = &change.before else { return Ok(None) };
+            let Some(Content::File(after)) = &change.after else { return Ok(None) };
+            let Some(old) = reader.small_file(before) else { return Ok(None) };
+            let Some(new) = reader.small_file(after) else { return Ok(None) };
             let Some(merged) = lines::merge(&new, &bytes, &old) else { return Ok(None) };
             bytes = merged;
             if mode == after.mode {
@@ -194,74 +208,81 @@ impl Record {
         });
     }
 
-    /// The repositories that did not exist at first, with whether each is all the session's and so can go whole.
-    fn new_repositories(&self, histories: &Histories, agents: &[SessionId]) -> BTreeMap<PathBuf, bool> {
+    /// Finds the repositories that did not exist at first.
+    fn new_repositories(&self, histories: &Histories, agents: &[SessionId]) -> BTreeMap<PathBuf, NewRepository> {
         let mut found = BTreeMap::new();
         for (path, history) in histories {
             let Some(top) = self.layout.repository_of(path) else { continue };
             let is_own = history.iter().all(|change| change.authors.whose(agents) == Whose::Own);
             if top == path && history[0].before.is_none() && history[0].authors.whose(agents) != Whose::Others {
-                found.insert(top.to_owned(), is_own);
-            } else if let Some(is_all_own) = found.get_mut(top) {
-                *is_all_own &= is_own;
+                found.insert(top.to_owned(), NewRepository::Remove);
+            }
+            if !is_own && let Some(repository) = found.get_mut(top) {
+                *repository = NewRepository::Keep;
             }
         }
         found
     }
 
-    fn share(&self, histories: &Histories) -> Result<Share> {
+    fn branches(&self, histories: &Histories) -> Result<Branches> {
         let main = self.layout.root.join(".git");
-        let (own, common) = self.layout.outer.as_ref().map_or((&main, &main), |outer| (&outer.own, &outer.common));
-        let checked_out_elsewhere = refs::checked_out_elsewhere(common, own)?;
-        if own == common {
-            return Ok(Share { own_branches: None, checked_out_elsewhere });
+        let repository = self.layout.outer.clone().unwrap_or(Repository { own: main.clone(), common: main });
+        let checked_out_elsewhere = refs::checked_out_elsewhere(&repository.common, &repository.own)?;
+        if repository.own == repository.common {
+            return Ok(Branches { own: None, checked_out_elsewhere });
         }
-        let head = own.join("HEAD").into_os_string();
-        let now = self.journal.content(&head)?;
-        let earlier = histories.get(&head).into_iter().flatten().map(|change| &change.before);
-        let branch = |content: &Option<Content>| match content {
-            Some(Content::Ref { value }) => refs::target(value).map(String::from),
-            _ => None,
-        };
-        Ok(Share { own_branches: Some(earlier.chain([&now]).filter_map(branch).collect()), checked_out_elsewhere })
+        let head = repository.own.join("HEAD").into_os_string();
+        let mut values = vec![self.journal.content(&head)?];
+        if let Some(history) = histories.get(&head) {
+            values.extend(history.iter().map(|change| change.before.clone()));
+        }
+        let mut own = BTreeSet::new();
+        for value in values {
+            if let Some(Content::Ref { value }) = value
+                && let Some(branch) = refs::target(&value)
+            {
+                own.insert(branch.to_owned());
+            }
+        }
+        Ok(Branches { own: Some(own), checked_out_elsewhere })
     }
 
     /// Whether a path of git's is never changed or deleted by a rollback, and only put back where it is lost.
-    fn only_comes_back(&self, path: &OsStr, history: &[Change], share: &Share) -> bool {
+    fn only_comes_back(&self, path: &OsStr, history: &[Change], branches: &Branches) -> bool {
         let Some(git) = self.layout.git_path(path) else { return false };
         let is_folder =
-            history.iter().flat_map(|change| [&change.before, &change.after]).flatten().all(Content::is_folder);
+            history.iter().all(|change| is_folder_or_nothing(&change.before) && is_folder_or_nothing(&change.after));
         // A folder such as `rebase-merge` means something by being there.
-        if matches!(git.role(), Role::Object | Role::Support) || is_folder && git.role() != Role::State {
+        if matches!(git.role(), Role::Object | Role::Support) || (is_folder && git.role() != Role::State) {
             return true;
         }
         let name = git.inner.to_string_lossy();
-        if share.checked_out_elsewhere.contains(&*name)
+        if branches.checked_out_elsewhere.contains(&*name)
             || name.starts_with("refs/remotes/")
             || name.starts_with("refs/ws/")
         {
             return true;
         }
-        match (&share.own_branches, &self.layout.outer) {
-            (Some(branches), Some(outer)) if Path::new(path).is_absolute() => {
-                !git.git_folder.starts_with(&outer.own) && !branches.contains(&*name)
-            }
-            _ => {
-                name.starts_with("refs/heads/ws/")
-                    || git.git_folder.parent().is_some_and(|it| it.ends_with("worktrees"))
-            }
+        if let Some(own) = &branches.own
+            && let Some(outer) = &self.layout.outer
+            && Path::new(path).is_absolute()
+        {
+            return !git.git_folder.starts_with(&outer.own) && !own.contains(&*name);
         }
+        let is_a_worktrees = git.git_folder.parent().is_some_and(|folder| folder.ends_with("worktrees"));
+        name.starts_with("refs/heads/ws/") || is_a_worktrees
     }
 
     /// Drops the removal of each folder that will still hold something.
     pub(super) fn spare_folders_in_use(&self, plan: &mut Plan) -> Result<()> {
         let mut deleted = BTreeSet::new();
         let mut spared = BTreeSet::new();
-        // Deepest first.
+        // The deepest come first, so that a folder's contents are decided before it is.
         for step in plan.steps.iter().rev().filter(|step| step.to.is_none()) {
             if step.from.as_ref().is_some_and(Content::is_folder) {
-                let names = std::fs::read_dir(self.layout.on_disk(&step.path)).into_iter().flatten().flatten();
-                let mut inside = names.map(|entry| Path::new(&step.path).join(entry.file_name()).into_os_string());
+                let entries = readable_entries(&self.layout.on_disk(&step.path));
+                let mut inside =
+                    entries.iter().map(|entry| Path::new(&step.path).join(entry.file_name()).into_os_string());
                 if inside.any(|path| !deleted.contains(&path) && self.layout.role(&path) != Role::Transient) {
                     spared.insert(step.path.clone());
                     continue;
@@ -272,12 +293,4 @@ impl Record {
         plan.steps.retain(|step| !spared.contains(&step.path));
         Ok(())
     }
-}
-
-/// What a path of git's held last, if the session (or with `is_anyones`, anyone) deleted it or damaged an object.
-fn lost_support(history: &[Change], now: Option<&Content>, agents: &[SessionId], is_anyones: bool) -> Option<Content> {
-    let last = history.last()?;
-    let is_lost = now.is_none() || matches!(last.before, Some(Content::Object { .. }));
-    let is_wanted = is_anyones || last.authors.whose(agents) != Whose::Others;
-    last.before.clone().filter(|_| is_lost && is_wanted)
 }

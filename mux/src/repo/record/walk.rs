@@ -4,23 +4,25 @@ use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
-use ws_agent::files;
+use tracing::debug;
+use ws_sys::files::no_follow;
+use ws_sys::paths;
+use ws_sys::shortage::is_shortage;
+use ws_sys::watch::TreeWatch;
 
-use super::content::{Content, Omission, Stamp};
+use super::content::{Content, Omission, StampHash};
 use super::journal::Journal;
-use super::layout::{Layout, Role, is_rebuilt};
+use super::layout::{Layout, Role};
 use super::tracked::Tracked;
+use crate::repo::rebuilt::is_rebuilt;
 use crate::repo::refs;
-use crate::repo::watch::Watch;
 
-/// A new folder with nothing tracked in it is left out whole once it has this many entries,
+/// A new folder with nothing tracked in it is left out whole once it has this many entries.
 const MAX_IN_FOLDER: usize = 100_000;
-/// or once the scan has found this many in all.
+/// Every such folder is left out once the scan has found this many entries in all.
 const MAX_IN_SCAN: usize = 1_000_000;
 
 pub enum Found {
@@ -32,9 +34,9 @@ pub struct Walk<'a, 'b> {
     pub layout: &'a Layout,
     pub journal: &'a Journal,
     pub tracked: &'a mut Tracked<'b>,
-    pub watch: Option<&'a mut Watch>,
+    pub watch: Option<&'a mut TreeWatch>,
     pub found: Vec<(OsString, Found)>,
-    /// Folders that could not be listed. What the record has below them stays as it is.
+    /// These folders could not be listed. What the record has below them stays as it is.
     pub closed: Vec<OsString>,
 }
 
@@ -48,35 +50,46 @@ pub fn scopes(layout: &Layout, journal: &Journal, changed: BTreeSet<OsString>) -
             Some(git) if git.inner.starts_with("refs") || git.inner == Path::new("packed-refs") => {
                 wanted.extend(["refs", "packed-refs"].map(|name| git.git_folder.join(name).into_os_string()));
             }
-            _ => drop(wanted.insert(path)),
+            _ => {
+                wanted.insert(path);
+            }
         }
     }
     let mut scopes = BTreeSet::new();
-    'paths: for mut path in wanted {
-        // Up to the first folder that the record knows, since those between are new too.
-        while !layout.is_top(&path) {
-            let parent = Path::new(&path).parent().unwrap_or(Path::new("")).as_os_str();
-            match journal.content(parent)? {
-                _ if layout.is_top(parent) => break,
-                Some(Content::Folder { .. }) => break,
-                Some(Content::Uncaptured { .. }) if layout.on_disk(parent).is_dir() => continue 'paths,
-                _ => path = parent.into(),
-            }
-        }
-        scopes.insert(path);
+    for path in wanted {
+        scopes.extend(scope_of(layout, journal, path)?);
     }
     if scopes.contains(OsStr::new("")) {
         return Ok(layout.tops());
     }
-    let is_covered = |path: &OsString| Path::new(path).ancestors().skip(1).any(|it| scopes.contains(it.as_os_str()));
+    let is_covered =
+        |path: &OsString| Path::new(path).ancestors().skip(1).any(|folder| scopes.contains(folder.as_os_str()));
     Ok(scopes.iter().filter(|path| !is_covered(path)).cloned().collect())
 }
 
-fn omitted(why: Omission) -> Found {
-    Found::Other(Content::Uncaptured { why, stamp: Stamp::default() })
+/// Goes up to the first folder that the record knows, since those between are new too.
+///
+/// Returns `None` for a path in a folder that the record leaves out.
+fn scope_of(layout: &Layout, journal: &Journal, mut path: OsString) -> Result<Option<OsString>> {
+    while !layout.is_top(&path) {
+        let parent = Path::new(&path).parent().unwrap_or(Path::new("")).as_os_str();
+        if layout.is_top(parent) {
+            break;
+        }
+        match journal.content(parent)? {
+            Some(Content::Folder { .. }) => break,
+            Some(Content::Uncaptured { .. }) if layout.on_disk(parent).is_dir() => return Ok(None),
+            _ => path = parent.into(),
+        }
+    }
+    Ok(Some(path))
 }
 
-/// `None` for something that went away while it was looked at.
+fn omitted(why: Omission) -> Found {
+    Found::Other(Content::Uncaptured { why, stamp: StampHash::default() })
+}
+
+/// Returns `None` for something that went away while it was looked at.
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
@@ -87,11 +100,14 @@ fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 impl Walk<'_, '_> {
     pub fn cover(&mut self, scopes: &[OsString]) -> Result<()> {
         for scope in scopes {
-            match files::metadata(&self.layout.on_disk(scope)) {
+            match no_follow::metadata(&self.layout.on_disk(scope)) {
                 Ok(Some(metadata)) => self.visit(scope.clone(), metadata)?,
                 Ok(None) => {}
-                Err(error) if ws_pty::shortage::is_shortage(&error) => return Err(error.into()),
-                Err(_) => self.closed.push(scope.clone()),
+                Err(error) if is_shortage(&error) => return Err(error.into()),
+                Err(error) => {
+                    debug!(%error, "a scan cannot look at a path");
+                    self.closed.push(scope.clone());
+                }
             }
         }
         self.add_packed_refs()
@@ -105,7 +121,7 @@ impl Walk<'_, '_> {
             return self.visit_folder(path, &metadata, role);
         } else if metadata.is_symlink() {
             let target = unless_gone(self.layout.on_disk(&path).read_link())?;
-            target.map(|target| Found::Other(Content::Link { target: target.into_os_string().into_vec() }))
+            target.map(|target| Found::Other(Content::Link { target: paths::into_vec(target) }))
         } else if !metadata.is_file() {
             None
         } else if role == Role::Ref {
@@ -115,7 +131,9 @@ impl Walk<'_, '_> {
         } else {
             Some(Found::File(metadata.into()))
         };
-        self.found.extend(found.map(|found| (path, found)));
+        if let Some(found) = found {
+            self.found.push((path, found));
+        }
         Ok(())
     }
 
@@ -138,15 +156,16 @@ impl Walk<'_, '_> {
         }
         let start = self.found.len();
         if !self.layout.is_top(&path) {
-            self.found.push((path.clone(), Found::Other(Content::Folder { mode: metadata.mode() & 0o7777 })));
+            self.found.push((path.clone(), Found::Other(Content::Folder { mode: ws_sys::files::mode(metadata) })));
         }
         if let Some(watch) = &mut self.watch {
             watch.add(&path, &on_disk);
         }
         let entries = match list(&on_disk) {
             Ok(entries) => entries,
-            Err(error) if ws_pty::shortage::is_shortage(&error) => return Err(error.into()),
-            Err(_) => {
+            Err(error) if is_shortage(&error) => return Err(error.into()),
+            Err(error) => {
+                debug!(%error, "a scan cannot list a folder");
                 self.closed.push(path);
                 return Ok(());
             }
@@ -168,14 +187,20 @@ impl Walk<'_, '_> {
 
     /// Packing refs changes no branch, so each appears as if it had a file of its own.
     fn add_packed_refs(&mut self) -> Result<()> {
-        let in_git: Vec<_> =
-            self.found.iter().filter_map(|(path, _)| Some((path, self.layout.git_path(path)?))).collect();
-        let loose: HashSet<_> =
-            in_git.iter().filter(|(_, git)| git.role() == Role::Ref).map(|(path, _)| *path).collect();
+        let mut loose = HashSet::new();
+        let mut folders_with_packed_refs = Vec::new();
+        for (path, _) in &self.found {
+            let Some(git) = self.layout.git_path(path) else { continue };
+            if git.role() == Role::Ref {
+                loose.insert(path);
+            } else if git.inner == Path::new("packed-refs") {
+                folders_with_packed_refs.push(git.git_folder);
+            }
+        }
         let mut packed = Vec::new();
-        for (_, git) in in_git.iter().filter(|(_, git)| git.inner == Path::new("packed-refs")) {
-            for (name, value) in refs::packed(&self.layout.on_disk(git.git_folder.as_os_str()))? {
-                let path = git.git_folder.join(name).into_os_string();
+        for git_folder in folders_with_packed_refs {
+            for (name, value) in refs::packed(&self.layout.on_disk(git_folder.as_os_str()))? {
+                let path = git_folder.join(name).into_os_string();
                 if !loose.contains(&path) {
                     packed.push((path, Found::Other(Content::Ref { value })));
                 }
@@ -186,12 +211,15 @@ impl Walk<'_, '_> {
     }
 }
 
-/// Read whole before going deeper, so that a deep tree does not hold a descriptor for each level.
+/// A folder is read whole before going deeper, so that a deep tree does not hold a descriptor for each level.
 fn list(folder: &Path) -> io::Result<Vec<(OsString, Metadata)>> {
     let mut entries = Vec::new();
-    for entry in unless_gone(fs::read_dir(folder))?.into_iter().flatten() {
+    let Some(listing) = unless_gone(fs::read_dir(folder))? else { return Ok(entries) };
+    for entry in listing {
         let entry = entry?;
-        entries.extend(unless_gone(entry.metadata())?.map(|metadata| (entry.file_name(), metadata)));
+        if let Some(metadata) = unless_gone(entry.metadata())? {
+            entries.push((entry.file_name(), metadata));
+        }
     }
     Ok(entries)
 }

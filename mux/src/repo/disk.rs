@@ -1,0 +1,105 @@
+//! The file work that this folder's modules share: state that survives a power cut, locks, listings and free space.
+
+use std::fs::{self, DirEntry, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tracing::debug;
+use ws_sys::files::{disk_space, no_follow, sync_disk};
+
+/// Replaces a small file in one step, and returns once a power cut cannot take it back.
+pub fn save_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let folder = path.parent().context("the file has no folder")?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(&serde_json::to_vec(value)?)?;
+    draft.as_file().sync_data()?;
+    draft.persist(path)?;
+    Ok(File::open(folder)?.sync_all()?)
+}
+
+/// Returns `None` where there is no such file.
+pub fn load_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match fs::read(path) {
+        Ok(json) => serde_json::from_slice(&json).with_context(|| format!("{} is damaged", path.display())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Waits for a folder to be free of other threads and processes, and holds it until the result is dropped.
+pub fn lock(folder: &Path) -> io::Result<File> {
+    let held = File::open(folder)?;
+    held.lock()?;
+    Ok(held)
+}
+
+/// Makes new files survive a power cut. They all lie on the disk of `folder`.
+pub fn sync_files<P: AsRef<Path>>(folder: &Path, paths: &[P]) -> io::Result<()> {
+    /// Past this many, flushing the whole disk is quicker.
+    const MAX_ONE_BY_ONE: usize = 64;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    if paths.len() > MAX_ONE_BY_ONE {
+        return sync_disk(folder);
+    }
+    for path in paths {
+        match no_follow::open(path.as_ref()) {
+            Ok(file) => file.sync_data()?,
+            // Links and folders are among the paths, and they have no bytes to sync.
+            Err(error) => debug!(%error, "a written path cannot be opened to sync it"),
+        }
+    }
+    File::open(folder)?.sync_all()
+}
+
+/// Returns how many bytes may still be written under `folder`. A tenth of a small disk, or 1 GiB, is left for others.
+pub fn room_on_disk(folder: &Path) -> io::Result<u64> {
+    let disk = disk_space(folder)?;
+    let reserve = (disk.total_bytes / 10).min(1 << 30);
+    Ok(disk.free_bytes.saturating_sub(reserve))
+}
+
+/// Lists as much of a folder as can be read. A missing folder counts as empty.
+pub fn readable_entries(folder: &Path) -> Vec<DirEntry> {
+    let listing = match fs::read_dir(folder) {
+        Ok(listing) => listing,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Vec::new(),
+        Err(error) => {
+            debug!(%error, "a folder cannot be listed");
+            return Vec::new();
+        }
+    };
+    let mut entries = Vec::new();
+    for entry in listing {
+        match entry {
+            Ok(entry) => entries.push(entry),
+            Err(error) => debug!(%error, "an entry of a folder cannot be read"),
+        }
+    }
+    entries
+}
+
+/// Lists the folders in a folder, and no links to folders.
+pub fn subfolders(folder: &Path) -> Vec<DirEntry> {
+    let mut entries = readable_entries(folder);
+    entries.retain(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    entries
+}
+
+/// Removes a file that may be left over. One that stays does no harm, so a failure is only logged.
+pub fn remove_leftover(path: &Path) {
+    if let Err(error) = no_follow::remove(path)
+        && error.kind() != ErrorKind::NotFound
+    {
+        debug!(%error, "a leftover file cannot be removed");
+    }
+}
+
+/// Tells whether `folder` exists and no link lies on the way to it.
+pub fn is_free_of_links(folder: &Path) -> bool {
+    folder.canonicalize().is_ok_and(|real| real == folder)
+}
