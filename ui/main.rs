@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use ws_agent::outside::shim;
-use ws_agent::safety::sandbox::transfer;
+use ws_agent::safety::network::transfer;
 use ws_agent::wakeup;
 use ws_mux::paths::Paths;
 use ws_mux::remote;

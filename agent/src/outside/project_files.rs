@@ -3,22 +3,26 @@
 use std::path::{Path, PathBuf};
 
 use super::Recipe;
-use crate::library::{self, Trust};
+use crate::files::read_text;
+use crate::library::Trust;
 use crate::place::Place;
 
-/// What a person is shown of one, and agrees to.
+/// Returns what a person is shown of a file, and agrees to.
 fn text_of(path: &Path, project: &Path) -> Option<String> {
     let real = path.canonicalize().ok()?;
     if !real.starts_with(project) {
         return Some(format!("(a link to {})", real.display()));
     }
-    library::read(&real).unwrap_or_else(|_| {
-        let found = real.metadata().ok()?;
-        Some(format!("({} bytes that cannot be shown, changed at {:?})", found.len(), found.modified().ok()?))
-    })
+    if let Ok(text) = read_text(&real) {
+        return text;
+    }
+    let metadata = real.metadata().ok()?;
+    Some(format!("({} bytes that cannot be shown, changed at {:?})", metadata.len(), metadata.modified().ok()?))
 }
 
-/// Each by its path in the project, with its text. Agents look in every folder from their own up to the project's.
+/// Lists the files that the person has not agreed to, each by its path in the project and with its text.
+///
+/// Agents look in every folder from their own up to the project's.
 pub fn untrusted(recipe: &Recipe, place: &Place, trust: &Trust) -> Vec<(PathBuf, String)> {
     let Some(project) = &place.project else { return Vec::new() };
     let mut files = Vec::new();
@@ -30,10 +34,13 @@ pub fn untrusted(recipe: &Recipe, place: &Place, trust: &Trust) -> Vec<(PathBuf,
                 .filter_entry(|entry| entry.file_name() != "node_modules");
             for entry in walk.build().flatten().filter(|entry| entry.path_is_symlink() || !entry.path().is_dir()) {
                 let name = entry.path().strip_prefix(project).unwrap_or(entry.path());
-                files.extend(text_of(entry.path(), project).map(|text| (name.to_owned(), text)));
+                if let Some(text) = text_of(entry.path(), project)
+                    && !trust.covers(name, &text)
+                {
+                    files.push((name.to_owned(), text));
+                }
             }
         }
     }
-    files.retain(|(name, text)| !trust.covers(name, text));
     files
 }

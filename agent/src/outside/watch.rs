@@ -9,11 +9,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
+use tracing::debug;
 use ws_pty::screen::Screen;
 
 use super::{Sign, State};
 use crate::event::Usage;
-use crate::safety::sandbox::Env;
+use crate::safety::Env;
 
 /// Files give no notice of a change. They are read this often while the agent is busy, and just after a new title.
 const LOOK_GAP: Duration = Duration::from_millis(300);
@@ -21,11 +22,19 @@ const LOOKS_AFTER_CHANGE: u32 = 5;
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_TEXT_CHARS: usize = 400;
 
+/// What a watcher can see of an agent, and where it reports.
 pub struct Scene {
     pub env: Env,
-    /// Its terminal. Only a new title counts as a change.
+    /// This is the agent's terminal. Only a new title counts as a change.
     pub screen: watch::Receiver<Screen>,
     pub signs: watch::Sender<Sign>,
+}
+
+/// What one look at an agent finds.
+pub(super) struct Observation {
+    pub state: State,
+    /// Where its log is, once that is known.
+    pub log: Option<PathBuf>,
 }
 
 /// Adds up a log in which a record can be written several times.
@@ -33,47 +42,64 @@ pub struct Scene {
 pub(super) struct Tally {
     pub usage: HashMap<String, Usage>,
     pub costs: HashMap<String, f64>,
-    pub calls: HashSet<String>,
+    calls: HashSet<String>,
     pub task: String,
     pub answer: String,
 }
 
 impl Tally {
+    pub fn count_call(&mut self, id: &Value) {
+        self.calls.insert(text(id));
+    }
+
     pub fn sign(&self, state: State) -> Sign {
-        let [task, answer] = [&self.task, &self.answer].map(|text| text.chars().take(MAX_TEXT_CHARS).collect());
-        let (usage, cost) =
-            (self.usage.values().copied().reduce(Usage::plus), self.costs.values().copied().reduce(|a, b| a + b));
-        Sign { state, task, answer, tool_calls: self.calls.len() as u64, usage, cost }
+        Sign {
+            state,
+            task: self.task.chars().take(MAX_TEXT_CHARS).collect(),
+            answer: self.answer.chars().take(MAX_TEXT_CHARS).collect(),
+            tool_calls: self.calls.len() as u64,
+            usage: self.usage.values().copied().reduce(Usage::plus),
+            cost: if self.costs.is_empty() { None } else { Some(self.costs.values().sum()) },
+        }
     }
 }
 
 impl Scene {
     pub(super) fn tell(&self, sign: Sign) {
-        self.signs.send_if_modified(|known| std::mem::replace(known, sign) != *known);
+        self.signs.send_if_modified(|known| {
+            let has_changed = *known != sign;
+            *known = sign;
+            has_changed
+        });
     }
 
-    /// `look` gives the state and where the log is. `count` gets each new record of the log.
+    /// Reports on the agent until its terminal has gone. `count` gets each new record of the log.
     pub(super) async fn follow_log(
         mut self,
-        mut look: impl FnMut(&Screen) -> (State, Option<PathBuf>),
+        mut observe: impl FnMut(&Screen) -> Observation,
         count: fn(&Value, &mut Tally),
     ) {
-        let (mut tally, mut offsets, began) = (Tally::default(), HashMap::<PathBuf, u64>::new(), Timestamp::now());
+        let mut tally = Tally::default();
+        let mut offsets = HashMap::<PathBuf, u64>::new();
+        let began = Timestamp::now();
         // A resumed conversation's log begins with what was spent before.
         let is_new = |record: &Value| text(&record["timestamp"]).parse().is_ok_and(|at: Timestamp| at >= began);
-        let mut looks_left = 0;
+        let mut looks_left: u32 = 0;
         loop {
-            let (state, log) = look(&self.screen.borrow_and_update());
+            let Observation { state, log } = observe(&self.screen.borrow_and_update());
             if let Some(path) = log {
                 let offset = offsets.entry(path.clone()).or_default();
-                _ = read_on(&path, offset, |record| {
+                let read = read_new_records(&path, offset, |record| {
                     if is_new(record) {
                         count(record, &mut tally);
                     }
                 });
+                if let Err(error) = read {
+                    debug!(%error, "an outside agent's log cannot be read");
+                }
             }
             self.tell(tally.sign(state));
-            looks_left = if state == State::Idle { looks_left.max(1) - 1 } else { LOOKS_AFTER_CHANGE };
+            looks_left = if state == State::Idle { looks_left.saturating_sub(1) } else { LOOKS_AFTER_CHANGE };
             tokio::select! {
                 Ok(()) = self.screen.changed() => looks_left = LOOKS_AFTER_CHANGE,
                 () = tokio::time::sleep(LOOK_GAP), if looks_left > 0 => {}
@@ -83,8 +109,10 @@ impl Scene {
     }
 }
 
-fn read_on(path: &Path, offset: &mut u64, mut take: impl FnMut(&Value)) -> std::io::Result<()> {
-    let (mut reader, mut line) = (BufReader::new(File::open(path)?), Vec::new());
+/// Passes each whole line from `offset` on to `take`, and moves `offset` past it.
+fn read_new_records(path: &Path, offset: &mut u64, mut take: impl FnMut(&Value)) -> std::io::Result<()> {
+    let mut reader = BufReader::new(File::open(path)?);
+    let mut line = Vec::new();
     reader.seek(SeekFrom::Start(*offset))?;
     loop {
         line.clear();
@@ -93,7 +121,9 @@ fn read_on(path: &Path, offset: &mut u64, mut take: impl FnMut(&Value)) -> std::
             return Ok(());
         }
         *offset += length;
-        serde_json::from_slice(&line).iter().for_each(&mut take);
+        if let Ok(record) = serde_json::from_slice(&line) {
+            take(&record);
+        }
     }
 }
 
@@ -105,20 +135,35 @@ pub(super) fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
 
-/// Remembers where a log was found, since looking through all of an agent's logs is slow.
-#[derive(Default)]
-pub(super) struct Finder(HashMap<String, PathBuf>);
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
 
-impl Finder {
-    /// The log with `id` in its name, `depth` levels below `folder`.
-    pub fn find(&mut self, folder: &Path, depth: usize, id: &str) -> Option<PathBuf> {
-        if !self.0.contains_key(id) && !id.is_empty() {
-            let is_it = |path: &PathBuf| {
-                path.file_name().and_then(|it| it.to_str()).is_some_and(|it| it.contains(id) && it.ends_with(".jsonl"))
-            };
-            let walk = ignore::WalkBuilder::new(folder).standard_filters(false).max_depth(Some(depth)).build();
-            self.0.insert(id.into(), walk.flatten().map(|entry| entry.into_path()).find(is_it)?);
+/// Remembers where a log was found, since looking through all of an agent's logs is slow.
+pub(super) struct LogFinder {
+    folder: PathBuf,
+    /// The logs are no more than this many levels below the folder.
+    depth: usize,
+    found: HashMap<String, PathBuf>,
+}
+
+impl LogFinder {
+    pub fn new(folder: PathBuf, depth: usize) -> Self {
+        Self { folder, depth, found: HashMap::new() }
+    }
+
+    /// Finds the log with `id` in its name.
+    pub fn find(&mut self, id: &str) -> Option<PathBuf> {
+        if id.is_empty() {
+            return None;
         }
-        self.0.get(id).cloned()
+        if let Some(known) = self.found.get(id) {
+            return Some(known.clone());
+        }
+        let is_wanted = |name: &str| name.contains(id) && name.ends_with(".jsonl");
+        let walk = ignore::WalkBuilder::new(&self.folder).standard_filters(false).max_depth(Some(self.depth)).build();
+        let log = walk.flatten().find(|entry| entry.file_name().to_str().is_some_and(is_wanted))?.into_path();
+        self.found.insert(id.into(), log.clone());
+        Some(log)
     }
 }

@@ -1,5 +1,13 @@
 //! What an agent may do, what confines it, and what it must never see.
+//!
+//! Each folder uses only those after it: `policy`, `sandbox`, `network`, `secrets`. The files beside them serve several.
 
+pub(crate) mod locate;
+pub mod network;
 pub mod policy;
 pub mod sandbox;
 pub mod secrets;
+mod tool_settings;
+
+/// A process's variables, by name.
+pub type Env = std::collections::BTreeMap<String, String>;

@@ -60,10 +60,10 @@ use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::Instant;
 use ws_agent::library::Manual;
 use ws_agent::mcp::Pool;
-use ws_agent::provider::Clients;
 use ws_agent::provider::chatgpt::Attempt;
+use ws_agent::provider::{Clients, Proxies};
+use ws_agent::safety::network::registries::Registries;
 use ws_agent::safety::sandbox::Surveys;
-use ws_agent::safety::sandbox::registries::Registries;
 use ws_pty::{doorbell, signals};
 
 pub(crate) use self::disk::merge_abandoned_wal;
@@ -113,7 +113,7 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
         changes: changes.clone(),
         http: Clients::default(),
         surveys: Surveys::default(),
-        registries: Registries::default(),
+        registries: Registries::new(|url, env| Clients::default().get(url, Proxies::from_env(env))),
         quit: Notify::new(),
         dispatching: Notify::new(),
         pruning: Notify::new(),

@@ -16,22 +16,68 @@ use crate::tools::{OUTPUT_BYTES, clip};
 
 /// How long a command that should come through the shim has, before its pane is a view.
 const SHIM_GRACE: Duration = Duration::from_secs(5);
+/// How long any other command has. One that ends sooner needs no pane.
+const VIEW_DELAY: Duration = Duration::from_millis(300);
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 const BANNER: &str =
     "\x1b[2mView only: the agent runs this itself, and its output comes at exit or when it says.\x1b[0m\n";
 const CLEAR: &str = "\x1bc\x1b[3J";
 
+/// Whether an agent's commands are expected to come through the shim, and so to get terminals.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shim {
+    Expected,
+    Absent,
+}
+
+/// How the agent says that a call ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reported {
+    Completed,
+    Failed,
+}
+
 /// What is known of an open call and not stored yet.
 #[derive(Default)]
 pub struct Pending {
     output: String,
-    /// How much of the output the view has. `None` when it has to start over.
+    /// How much of the output the view has. Without this, the view has to start over.
     shown: Option<usize>,
     pub diff: Option<Diff>,
     pub exit: Option<Exit>,
     pub view: Option<Feed>,
     /// When it gets a view, unless it has a terminal by then.
     pub view_at: Option<Instant>,
+}
+
+impl Shim {
+    fn view_delay(self) -> Duration {
+        match self {
+            Self::Expected => SHIM_GRACE,
+            Self::Absent => VIEW_DELAY,
+        }
+    }
+}
+
+/// An agent that has not told a call's input yet sends none, or `{}`.
+pub fn has_arguments(call: &Call) -> bool {
+    call.arguments.len() > "{}".len()
+}
+
+fn tool_name(kind: ToolKind) -> String {
+    match kind {
+        ToolKind::Execute => SHELL.into(),
+        ToolKind::Other | ToolKind::SwitchMode => "tool".into(),
+        _ => serde_json::to_value(kind).unwrap_or_default().as_str().unwrap_or("tool").into(),
+    }
+}
+
+fn command_in(arguments: &str) -> Option<String> {
+    let input: Value = serde_json::from_str(arguments).ok()?;
+    match &input["command"] {
+        Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
+        other => other.as_str().map(Into::into),
+    }
 }
 
 pub fn text_of(block: &ContentBlock) -> String {
@@ -46,38 +92,32 @@ pub fn text_of(block: &ContentBlock) -> String {
 /// The call as it is after `update`.
 pub fn amended(mut call: Call, update: &ToolCallUpdate) -> Call {
     let fields = &update.fields;
-    if let Some(kind) = fields.kind.or(call.name.is_empty().then_some(ToolKind::Other)) {
-        let own = serde_json::to_value(kind).unwrap_or_default();
-        call.name = match kind {
-            ToolKind::Execute => SHELL,
-            ToolKind::Other | ToolKind::SwitchMode => "tool",
-            _ => own.as_str().unwrap_or("tool"),
-        }
-        .into();
+    if let Some(kind) = fields.kind {
+        call.name = tool_name(kind);
+    } else if call.name.is_empty() {
+        call.name = tool_name(ToolKind::Other);
     }
-    let input = fields.raw_input.as_ref();
-    // Whole, since a request has to show all that it would do.
-    call.arguments = input.map_or(call.arguments, Value::to_string);
-    let command_in = |input: &Value| match &input["command"] {
-        Value::Array(words) => shlex::try_join(words.iter().filter_map(Value::as_str)).ok(),
-        other => other.as_str().map(Into::into),
-    };
-    let command = input.and_then(command_in).or_else(|| command_in(&serde_json::from_str(&call.arguments).ok()?));
-    call.subject =
-        command.filter(|_| call.name == SHELL).or(fields.title.clone()).or(call.subject).or(Some(String::new()));
+    // The input is kept whole, since a request has to show all that it would do.
+    if let Some(input) = &fields.raw_input {
+        call.arguments = input.to_string();
+    }
+    let command = if call.name == SHELL { command_in(&call.arguments) } else { None };
+    call.subject = Some(command.or(fields.title.clone()).or(call.subject).unwrap_or_default());
     call
 }
 
 impl Pending {
     /// Snapshots replace the output, and deltas add to it.
-    pub fn take(&mut self, update: &ToolCallUpdate, open: &OpenCall, cwd: &Path, has_shim: bool) {
-        let (fields, meta) = (&update.fields, Value::from(update.meta.clone().unwrap_or_default()));
+    pub fn apply(&mut self, update: &ToolCallUpdate, open: &OpenCall, cwd: &Path, shim: Shim) {
+        let fields = &update.fields;
+        let meta = Value::from(update.meta.clone().unwrap_or_default());
+        let is_command = open.call.name == SHELL;
         let mut texts = Vec::new();
         for content in fields.content.iter().flatten() {
             match content {
                 ToolCallContent::Content(content) => texts.push(text_of(&content.content)),
                 ToolCallContent::Diff(diff) => {
-                    self.diff = Some(crate::tools::diff_between(
+                    self.diff = Some(crate::files::diff_between(
                         cwd,
                         &diff.path,
                         diff.old_text.as_deref().unwrap_or_default(),
@@ -87,45 +127,64 @@ impl Pending {
                 _ => {}
             }
         }
+        let is_running = match fields.status {
+            Some(status) => status != ToolCallStatus::Pending,
+            None => self.view_at.is_some() || self.view.is_some(),
+        };
+        let snapshot = texts.join("\n");
         // Before a command runs, its content is a description of it.
-        let is_running =
-            fields.status.map_or(self.view_at.is_some() || self.view.is_some(), |it| it != ToolCallStatus::Pending);
-        let whole = meta["terminal_output"]["data"].as_str();
-        let delta = meta["terminal_output_delta"]["data"].as_str();
-        let snapshot =
-            Some(texts.join("\n")).filter(|text| !text.is_empty() && (is_running || open.call.name != SHELL));
-        // `terminal_output` is a piece from some agents, and from others the whole, at the end.
-        let is_whole = |text: &&str| text.starts_with(&self.output) || !meta["terminal_exit"].is_null();
-        match (whole.filter(is_whole), delta.or(whole), &snapshot) {
-            (Some(whole), ..) => self.replace(whole),
-            (_, Some(piece), _) => self.output += piece,
-            (_, _, Some(snapshot)) => self.replace(snapshot),
-            _ => {}
+        let has_snapshot = !snapshot.is_empty() && (is_running || !is_command);
+        let has_terminal_output = self.apply_terminal_output(&meta);
+        if has_snapshot && !has_terminal_output {
+            self.replace(&snapshot);
         }
+        self.drop_old_output();
+        let code_in_output = fields.raw_output.as_ref().and_then(|output| output["metadata"]["exit"].as_i64());
+        if let Some(code) = meta["terminal_exit"]["exit_code"].as_i64().or(code_in_output) {
+            self.exit = Some(Exit::Code(code as i32));
+        }
+        if is_command && (is_running || !meta["terminal_info"].is_null() || !self.output.is_empty()) {
+            let has_output = has_terminal_output || (has_snapshot && open.answer.is_some());
+            let due = Instant::now() + if has_output { VIEW_DELAY } else { shim.view_delay() };
+            self.view_at = Some(self.view_at.map_or(due, |at| at.min(due)));
+        }
+    }
+
+    /// Takes the output that the terminal extension carries, and tells whether there was any.
+    fn apply_terminal_output(&mut self, meta: &Value) -> bool {
+        let output = meta["terminal_output"]["data"].as_str();
+        let delta = meta["terminal_output_delta"]["data"].as_str();
+        // `terminal_output` is a piece from some agents, and from others the whole, at the end.
+        if let Some(whole) = output
+            && (whole.starts_with(&self.output) || !meta["terminal_exit"].is_null())
+        {
+            self.replace(whole);
+        } else if let Some(piece) = delta.or(output) {
+            self.output += piece;
+        }
+        output.is_some() || delta.is_some()
+    }
+
+    /// This waits for twice the limit, so that it seldom has to move the rest.
+    fn drop_old_output(&mut self) {
         if self.output.len() > 2 * MAX_OUTPUT_BYTES {
             let cut = self.output.ceil_char_boundary(self.output.len() - MAX_OUTPUT_BYTES);
             self.output.drain(..cut);
             self.shown = self.shown.and_then(|shown| shown.checked_sub(cut));
         }
-        let code = meta["terminal_exit"]["exit_code"]
-            .as_i64()
-            .or(fields.raw_output.as_ref().and_then(|it| it["metadata"]["exit"].as_i64()));
-        self.exit = code.map(|code| Exit::Code(code as i32)).or(self.exit);
-        if open.call.name == SHELL && (is_running || !meta["terminal_info"].is_null() || !self.output.is_empty()) {
-            let has_output = whole.or(delta).is_some() || snapshot.is_some() && open.answer.is_some();
-            let due = Instant::now() + if has_shim && !has_output { SHIM_GRACE } else { Duration::from_millis(300) };
-            self.view_at = Some(self.view_at.map_or(due, |at| at.min(due)));
-        }
     }
 
     /// A command that waits for approval is not running yet.
-    pub fn postpone_view(&mut self, has_shim: bool) {
-        self.view_at =
-            self.view_at.map(|_| Instant::now() + if has_shim { SHIM_GRACE } else { Duration::from_millis(300) });
+    pub fn postpone_view(&mut self, shim: Shim) {
+        if self.view_at.is_some() {
+            self.view_at = Some(Instant::now() + shim.view_delay());
+        }
     }
 
     fn replace(&mut self, output: &str) {
-        self.shown = self.shown.filter(|_| output.starts_with(&self.output));
+        if !output.starts_with(&self.output) {
+            self.shown = None;
+        }
         self.output = output.into();
     }
 
@@ -134,10 +193,13 @@ impl Pending {
         if self.shown.is_none() {
             view.show(&format!("{CLEAR}{BANNER}")).await;
         }
-        view.show(&self.output[self.shown.replace(self.output.len()).unwrap_or(0)..]).await;
+        let start = self.shown.unwrap_or(0);
+        self.shown = Some(self.output.len());
+        view.show(&self.output[start..]).await;
     }
 
-    pub async fn finish(mut self, open: &OpenCall, has_failed: bool) -> ToolResult {
+    pub async fn finish(mut self, open: &OpenCall, reported: Reported) -> ToolResult {
+        let has_failed = reported == Reported::Failed;
         self.show().await;
         if let Some(view) = self.view {
             view.end(self.exit.unwrap_or(Exit::Code(has_failed.into()))).await;
@@ -154,12 +216,15 @@ impl Pending {
             }
             _ => clip(&self.output, OUTPUT_BYTES),
         };
-        let (remark, diff) =
-            (failure.map(|exit| exit.to_string()).unwrap_or_default(), self.diff.filter(|_| ending == Ending::Done));
-        ToolResult {
-            remark,
-            diffs: diff.into_iter().map(crate::tools::shortened).collect(),
-            ..ToolResult::new(ending, output)
+        let mut result = ToolResult::new(ending, output);
+        if let Some(exit) = failure {
+            result.remark = exit.to_string();
         }
+        if let Some(diff) = self.diff
+            && ending == Ending::Done
+        {
+            result.diffs = vec![crate::tools::shortened(diff)];
+        }
+        result
     }
 }

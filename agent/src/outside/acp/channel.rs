@@ -2,9 +2,10 @@
 
 use agent_client_protocol::v1::schema::{Error, JsonRpcMessage as Wrapped, Request, RequestId, Response};
 use agent_client_protocol::{JsonRpcNotification, JsonRpcRequest};
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use tracing::debug;
 use ws_pty::pipes::{self, Ending, News, Order};
 
 use crate::tools::clip;
@@ -23,12 +24,13 @@ pub enum Incoming {
 pub struct Channel {
     link: pipes::Link,
     name: String,
-    /// The number of the last line, and the bytes since the last release.
+    /// The number of the last line.
     pub line: u64,
+    /// How many bytes the keeper has held on to since the last release.
     pub unreleased: usize,
     junk_in_a_row: usize,
     pub last_junk: Option<String>,
-    /// Set once the process has ended.
+    /// This is set once the process has ended.
     pub ending: Option<Ending>,
 }
 
@@ -54,7 +56,9 @@ impl Channel {
 
     /// A keeper that has gone shows at the next read.
     async fn order(&mut self, order: Order) {
-        _ = self.link.send(&order).await;
+        if let Err(error) = self.link.send(&order).await {
+            debug!(%error, "the keeper of an agent's pipes takes no order");
+        }
     }
 
     /// The agent gets one request with this id, however often it is sent.
@@ -90,41 +94,51 @@ impl Channel {
         self.order(Order::Release(self.line)).await;
     }
 
-    /// Fails once the agent has ended. Safe to cancel.
+    /// Waits for the agent's next line, and fails once it has ended. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Incoming> {
         let bytes = match self.link.next().await.unwrap_or(News::Ended(Ending::default())) {
             News::Line(number, bytes) => {
-                (self.line, self.unreleased) = (number, self.unreleased + bytes.len());
+                self.line = number;
+                self.unreleased += bytes.len();
                 bytes
             }
             News::Ended(ending) => {
-                let how = self.ending.insert(ending).exit.map(|exit| format!(" ({exit})")).unwrap_or_default();
-                return Err(anyhow!("{} ended{how}", self.name));
+                let how = ending.exit.map(|exit| format!(" ({exit})")).unwrap_or_default();
+                self.ending = Some(ending);
+                bail!("{} ended{how}", self.name);
             }
         };
-        let mut message: serde_json::Map<String, Value> = serde_json::from_slice(&bytes).unwrap_or_default();
-        let [id, method, params, result, error] =
-            ["id", "method", "params", "result", "error"].map(|name| message.remove(name));
-        let (id, params) = (id.and_then(|id| serde_json::from_value::<RequestId>(id).ok()), params.unwrap_or_default());
-        let incoming = match (id, method, error) {
-            (Some(id), Some(Value::String(method)), _) => Incoming::Request { id, method, params },
-            (None, Some(Value::String(method)), _) => Incoming::Notification { method, params },
-            (Some(id), None, Some(error)) => {
-                let error =
-                    serde_json::from_value(error.clone()).unwrap_or_else(|_| Error::internal_error().data(error));
-                Incoming::Response { id: id.to_string(), result: Err(error) }
-            }
-            (Some(id), None, None) if result.is_some() => {
-                Incoming::Response { id: id.to_string(), result: Ok(result.unwrap_or_default()) }
-            }
-            _ => {
-                self.junk_in_a_row += 1;
-                self.last_junk = Some(clip(String::from_utf8_lossy(&bytes).trim(), 200));
-                anyhow::ensure!(self.junk_in_a_row <= MAX_JUNK_LINES, "{} does not speak ACP", self.name);
-                return Ok(Incoming::Junk);
-            }
-        };
-        (self.junk_in_a_row, self.last_junk) = (0, None);
+        let incoming = parse(&bytes);
+        if let Incoming::Junk = incoming {
+            self.junk_in_a_row += 1;
+            self.last_junk = Some(clip(String::from_utf8_lossy(&bytes).trim(), 200));
+            ensure!(self.junk_in_a_row <= MAX_JUNK_LINES, "{} does not speak ACP", self.name);
+        } else {
+            self.junk_in_a_row = 0;
+            self.last_junk = None;
+        }
         Ok(incoming)
     }
+}
+
+fn parse(line: &[u8]) -> Incoming {
+    let Ok(mut message) = serde_json::from_slice::<Map<String, Value>>(line) else { return Incoming::Junk };
+    let id = message.remove("id").and_then(|id| serde_json::from_value::<RequestId>(id).ok());
+    if let Some(method) = message.remove("method") {
+        let Value::String(method) = method else { return Incoming::Junk };
+        let params = message.remove("params").unwrap_or_default();
+        return match id {
+            Some(id) => Incoming::Request { id, method, params },
+            None => Incoming::Notification { method, params },
+        };
+    }
+    let Some(id) = id else { return Incoming::Junk };
+    let result = if let Some(error) = message.remove("error") {
+        Err(serde_json::from_value(error.clone()).unwrap_or_else(|_| Error::internal_error().data(error)))
+    } else if let Some(result) = message.remove("result") {
+        Ok(result)
+    } else {
+        return Incoming::Junk;
+    };
+    Incoming::Response { id: id.to_string(), result }
 }

@@ -1,14 +1,14 @@
 //! The client of the Agent Client Protocol.
 //!
-//! A turn only hands a prompt over and waits. The link, which lasts as long as the agent's process, does what the
+//! A turn only hands a prompt over and waits. The driver, which lasts as long as the agent's process, does what the
 //! ledger calls for and turns the agent's lines into events. Requests take their ids from the log and the keeper drops
-//! repeats, so a restarted server just links again. That is why this uses the crate's messages and not its
+//! repeats, so a restarted server just connects again. That is why this uses the crate's messages and not its
 //! connection, which keeps open requests in memory.
 
 mod calls;
 mod channel;
+mod driver;
 mod handshake;
-mod link;
 mod offer;
 mod permission;
 mod services;
@@ -21,13 +21,14 @@ pub use ws_log::outside::{Offer, Role, Setting};
 use ws_pty::pipes::Pipes;
 use ws_pty::relay::Feed;
 
-pub use self::link::attend;
+pub use self::driver::attend;
 use crate::event::Event;
+use crate::ledger::Ledger;
 use crate::mcp::Definition;
 use crate::outside::{self, Profile};
 use crate::{CallKey, Host};
 
-/// What the link needs from the session, beyond what a turn does.
+/// What the driver needs from the session, beyond what a turn does.
 #[async_trait]
 pub trait Stage: Host {
     fn profile(&self) -> Result<Profile>;
@@ -50,34 +51,39 @@ pub trait Stage: Host {
 /// Gives the agent what it has not heard yet, and waits until it has dealt with that.
 pub(crate) async fn hand_over(host: &dyn Host) -> Result<()> {
     let mut ledger = host.ledger();
-    let is_free = ledger
-        .wait_for(|it| it.outside.handed.as_ref().is_none_or(|handed| !handed.is_cancelled))
-        .await?
-        .outside
-        .handed
-        .is_none();
-    if is_free && ledger.borrow().turn.as_ref().is_some_and(|turn| turn.failure.is_none()) {
-        let queued = ledger.borrow().prompts();
-        queued.into_iter().try_for_each(|prompt| host.record(prompt))?;
-        let (own, notes) = (ledger.borrow().outside.clone(), ledger.borrow().notes.join("\n\n"));
-        let said = Some(own.unsent.join("\n\n")).filter(|text| !text.is_empty()).or(own.unanswered);
-        let mut text = said.unwrap_or("Continue.".into()).trim_start().to_owned();
-        // A slash command has to come first and alone.
-        if !notes.is_empty() && !text.starts_with('/') {
-            text = format!("<note>\n{notes}\n</note>\n\n{text}");
-            host.record(Event::Note { text: notes, seen: Vec::new() })?;
-        }
-        host.before_writing().await?;
-        host.record(Event::Outside(outside::Event::Handed { text }))?;
+    // A prompt that was cancelled has to come back before the next can go.
+    let is_not_cancelling = |ledger: &Ledger| ledger.outside.handed.as_ref().is_none_or(|handed| !handed.is_cancelled);
+    let is_free = ledger.wait_for(is_not_cancelling).await?.outside.handed.is_none();
+    let is_turn_going = ledger.borrow().turn.as_ref().is_some_and(|turn| turn.failure.is_none());
+    if is_free && is_turn_going {
+        hand_prompt(host).await?;
     }
-    match &ledger
-        .wait_for(|ledger| ledger.outside.handed.is_none())
-        .await?
-        .turn
-        .as_ref()
-        .and_then(|turn| turn.failure.clone())
+    let returned = ledger.wait_for(|ledger| ledger.outside.handed.is_none()).await?;
+    if let Some(turn) = &returned.turn
+        && let Some(failure) = &turn.failure
     {
-        Some(failure) => bail!("{failure}"),
-        None => Ok(()),
+        bail!("{failure}");
     }
+    Ok(())
+}
+
+async fn hand_prompt(host: &dyn Host) -> Result<()> {
+    let ledger = host.ledger();
+    let queued = ledger.borrow().prompts();
+    for prompt in queued {
+        host.record(prompt)?;
+    }
+    let mut text = ledger.borrow().outside.unsent.join("\n\n");
+    if text.is_empty() {
+        text = ledger.borrow().outside.unanswered.clone().unwrap_or("Continue.".into());
+    }
+    text = text.trim_start().to_owned();
+    let notes = ledger.borrow().notes.join("\n\n");
+    // A slash command has to come first and alone.
+    if !notes.is_empty() && !text.starts_with('/') {
+        text = format!("<note>\n{notes}\n</note>\n\n{text}");
+        host.record(Event::Note { text: notes, seen: Vec::new() })?;
+    }
+    host.before_writing().await?;
+    host.record(Event::Outside(outside::Event::Handed { text }))
 }

@@ -11,39 +11,37 @@ use ws_log::outside::{Offer, Role, Setting, Way};
 use crate::tools::clip;
 
 const MAX_ABOUT_CHARS: usize = 120;
+const SET_OPTION: &str = "session/set_config_option";
 
 fn setting_of(option: &SessionConfigOption) -> Option<Setting> {
-    let (way, current, values) = match &option.kind {
-        SessionConfigKind::Select(select) => {
-            let values: Vec<_> = match &select.options {
-                SessionConfigSelectOptions::Ungrouped(values) => values.iter().collect(),
-                SessionConfigSelectOptions::Grouped(groups) => groups.iter().flat_map(|group| &group.options).collect(),
-                _ => Vec::new(),
-            };
-            (
-                Way::Select,
-                select.current_value.to_string(),
-                values.iter().map(|it| (it.value.to_string(), it.name.clone())).collect(),
-            )
-        }
-        SessionConfigKind::Boolean(switch) => (
-            Way::Boolean,
-            switch.current_value.to_string(),
-            vec![("true".into(), "On".into()), ("false".into(), "Off".into())],
-        ),
-        _ => return None,
-    };
     let role = match option.category {
         Some(SessionConfigOptionCategory::Mode) => Role::Mode,
         Some(SessionConfigOptionCategory::Model) => Role::Model,
         _ => Role::Other,
     };
-    Some(Setting { id: option.id.to_string(), name: option.name.clone(), role, current, values, way })
+    let id = option.id.to_string();
+    let name = option.name.clone();
+    match &option.kind {
+        SessionConfigKind::Select(select) => {
+            let choices: Vec<_> = match &select.options {
+                SessionConfigSelectOptions::Ungrouped(choices) => choices.iter().collect(),
+                SessionConfigSelectOptions::Grouped(groups) => groups.iter().flat_map(|group| &group.options).collect(),
+                _ => Vec::new(),
+            };
+            let values = choices.iter().map(|choice| (choice.value.to_string(), choice.name.clone())).collect();
+            Some(Setting { id, name, role, current: select.current_value.to_string(), values, way: Way::Select })
+        }
+        SessionConfigKind::Boolean(switch) => {
+            let values = vec![("true".into(), "On".into()), ("false".into(), "Off".into())];
+            Some(Setting { id, name, role, current: switch.current_value.to_string(), values, way: Way::Boolean })
+        }
+        _ => None,
+    }
 }
 
 /// `noun` is `Mode` or `Model`, and `key` the field that holds a value's id.
 fn legacy_setting(state: &Value, role: Role, noun: &str, key: &str) -> Option<Setting> {
-    let value = |it: &Value| Some((it[key].as_str()?.into(), it["name"].as_str()?.into()));
+    let value = |choice: &Value| Some((choice[key].as_str()?.into(), choice["name"].as_str()?.into()));
     let values = state[format!("available{noun}s")].as_array()?.iter().filter_map(value).collect();
     let current = state[format!("current{noun}Id")].as_str()?.into();
     Some(Setting { id: noun.to_lowercase(), name: noun.into(), role, current, values, way: Way::Legacy })
@@ -51,30 +49,34 @@ fn legacy_setting(state: &Value, role: Role, noun: &str, key: &str) -> Option<Se
 
 pub(super) fn request(setting: &Setting, conversation: &str, value: &str) -> Result<UntypedMessage> {
     let id = &setting.id;
-    let (method, params) = match setting.way {
-        Way::Legacy => (format!("session/set_{id}"), json!({"sessionId": conversation, format!("{id}Id"): value})),
-        Way::Select => {
-            ("session/set_config_option".into(), json!({"sessionId": conversation, "configId": id, "value": value}))
+    let message = match setting.way {
+        Way::Legacy => {
+            let params = json!({"sessionId": conversation, format!("{id}Id"): value});
+            UntypedMessage::new(&format!("session/set_{id}"), params)
         }
-        Way::Boolean => (
-            "session/set_config_option".into(),
-            json!({"sessionId": conversation, "configId": id, "type": "boolean", "value": value == "true"}),
-        ),
+        Way::Select => {
+            UntypedMessage::new(SET_OPTION, json!({"sessionId": conversation, "configId": id, "value": value}))
+        }
+        Way::Boolean => {
+            let params =
+                json!({"sessionId": conversation, "configId": id, "type": "boolean", "value": value == "true"});
+            UntypedMessage::new(SET_OPTION, params)
+        }
     };
-    Ok(UntypedMessage::new(&method, params)?)
+    Ok(message?)
 }
 
 /// Takes what a response says of the settings.
 pub(super) fn adopt(offer: &mut Offer, response: &Value) {
-    serde_json::from_value::<Vec<_>>(response["configOptions"].clone())
-        .iter()
-        .for_each(|options| replace(offer, options));
-    let legacy = [
-        legacy_setting(&response["modes"], Role::Mode, "Mode", "id"),
-        legacy_setting(&response["models"], Role::Model, "Model", "modelId"),
-    ];
-    let missing: Vec<_> = legacy.into_iter().flatten().filter(|it| offer.with_role(it.role).is_none()).collect();
-    offer.settings.extend(missing);
+    if let Ok(options) = serde_json::from_value::<Vec<_>>(response["configOptions"].clone()) {
+        replace(offer, &options);
+    }
+    if offer.with_role(Role::Mode).is_none() {
+        offer.settings.extend(legacy_setting(&response["modes"], Role::Mode, "Mode", "id"));
+    }
+    if offer.with_role(Role::Model).is_none() {
+        offer.settings.extend(legacy_setting(&response["models"], Role::Model, "Model", "modelId"));
+    }
 }
 
 fn replace(offer: &mut Offer, options: &[SessionConfigOption]) {
@@ -92,7 +94,8 @@ pub(super) fn update(offer: &mut Offer, update: &SessionUpdate) {
         }
         SessionUpdate::AvailableCommandsUpdate(update) => {
             let commands = update.available_commands.iter();
-            offer.commands = commands.map(|it| (it.name.clone(), clip(&it.description, MAX_ABOUT_CHARS))).collect();
+            offer.commands =
+                commands.map(|command| (command.name.clone(), clip(&command.description, MAX_ABOUT_CHARS))).collect();
         }
         _ => {}
     }

@@ -6,6 +6,7 @@ use agent_client_protocol::v1::schema::{
 };
 
 use super::SHELL;
+use super::calls::has_arguments;
 use crate::event::{Answer, Call, Diff, Question};
 use crate::safety::policy::{Need, Policy, Push, Verdict};
 use crate::settings::{Environment, Permissions};
@@ -13,26 +14,42 @@ use crate::{CallKey, Host, tools};
 
 /// Its own rules have already found this worth asking, so only deny rules, accept-all and our sandbox can answer.
 pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[PermissionOption]) -> Verdict {
-    let (subject, is_shell) = (tools::subject(call), call.name == SHELL);
+    let mut subject = tools::subject(call);
     let is_contained = policy.confinement.is_some() && policy.settings.permissions != Permissions::Manual;
-    let action = match policy.judge(Need::Run { command: subject.clone(), cwd: policy.place.cwd.clone() }) {
-        refusal @ Verdict::Refuse(_) if is_shell => return refusal,
-        Verdict::Ask(question) if is_shell => {
-            let rule = lasting_option(options).filter(|_| question.pushes.iter().all(Push::is_routine));
-            return Verdict::Ask(Question { rule, diff, ..question });
+    let is_command = call.name == SHELL;
+    if is_command {
+        match policy.judge(Need::Run { command: subject.clone(), cwd: policy.place.cwd.clone() }) {
+            refusal @ Verdict::Refuse(_) => return refusal,
+            Verdict::Ask(question) => {
+                let rule = if question.pushes.iter().all(Push::is_routine) { lasting_option(options) } else { None };
+                return Verdict::Ask(Question { rule, diff, ..question });
+            }
+            allowed @ Verdict::Allow(_) if is_contained => return allowed,
+            Verdict::Allow(_) => {}
         }
-        allowed @ Verdict::Allow(_) if is_shell && is_contained => return allowed,
-        _ if policy.settings.permissions == Permissions::AcceptAll => return Verdict::Allow("accept-all".into()),
-        _ if is_shell => "run a command".into(),
-        _ if is_contained && is_held_by_the_sandbox(call, policy) => {
-            return Verdict::Allow(format!("contained by {}", policy.settings.environment));
+    }
+    if policy.settings.permissions == Permissions::AcceptAll {
+        return Verdict::Allow("accept-all".into());
+    }
+    let action = if is_command {
+        "run a command"
+    } else if is_contained && is_held_by_the_sandbox(call, policy) {
+        return Verdict::Allow(format!("contained by {}", policy.settings.environment));
+    } else if diff.is_some() {
+        "change a file"
+    } else {
+        if has_arguments(call) {
+            subject += &format!("\n{}", call.arguments);
         }
-        _ if diff.is_some() => "change a file".into(),
-        _ => "use a tool".into(),
+        "use a tool"
     };
-    let details = Some(&call.arguments).filter(|json| !is_shell && diff.is_none() && json.len() > 2);
-    let subject = details.map_or(subject.clone(), |json| format!("{subject}\n{json}"));
-    Verdict::Ask(Question { action, subject, diff, rule: lasting_option(options), ..Question::default() })
+    Verdict::Ask(Question {
+        action: action.into(),
+        subject,
+        diff,
+        rule: lasting_option(options),
+        ..Question::default()
+    })
 }
 
 fn is_held_by_the_sandbox(call: &Call, policy: &Policy) -> bool {
@@ -61,12 +78,13 @@ pub fn response(answer: Option<Answer>, options: &[PermissionOption]) -> Request
         None => &[],
     };
     let option = kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind));
-    RequestPermissionResponse::new(option.map_or(RequestPermissionOutcome::Cancelled, |option| {
-        RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone()))
-    }))
+    RequestPermissionResponse::new(match option {
+        Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone())),
+        None => RequestPermissionOutcome::Cancelled,
+    })
 }
 
-/// `None` when the turn ends first.
+/// Waits for the person's answer. Returns `None` when the turn ends first.
 pub async fn answer(host: &dyn Host, call: CallKey) -> Option<Answer> {
     if host.ledger().borrow().call(call)?.answer.is_none() {
         tools::await_answer(host, call).await.ok()?;

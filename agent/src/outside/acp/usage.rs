@@ -5,10 +5,11 @@ use agent_client_protocol::v1::schema;
 use crate::event::Usage;
 
 pub fn of(reported: &schema::Usage) -> Usage {
-    let [cached, cache_written, thought] =
-        [reported.cached_read_tokens, reported.cached_write_tokens, reported.thought_tokens]
-            .map(Option::unwrap_or_default);
+    let cached = reported.cached_read_tokens.unwrap_or_default();
+    let cache_written = reported.cached_write_tokens.unwrap_or_default();
+    let thought = reported.thought_tokens.unwrap_or_default();
     let beside_output = reported.total_tokens.saturating_sub(reported.output_tokens);
+    // An agent counts its input with the cache or without it.
     let inputs = [reported.input_tokens, reported.input_tokens.saturating_add(cached).saturating_add(cache_written)];
     // Whatever is left beside the input is thinking that the output leaves out.
     let is_apart = !inputs.contains(&beside_output) && inputs.contains(&beside_output.saturating_sub(thought));

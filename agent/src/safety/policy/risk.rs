@@ -4,11 +4,25 @@ use std::path::Path;
 
 use ignore::gitignore::Gitignore;
 
-use super::command_line::Word;
+use super::command_line::{Word, has_short_option};
 
-const DISCARDS: &str = "discard work";
-const DELETES: &str = "delete a branch or tag";
-const PUBLISHES: &str = "publish";
+#[derive(Clone, Copy)]
+pub enum Risk {
+    DiscardsWork,
+    DeletesRef,
+    Publishes,
+}
+
+impl Risk {
+    /// These words follow "may" in a question.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::DiscardsWork => "discard work",
+            Self::DeletesRef => "delete a branch or tag",
+            Self::Publishes => "publish",
+        }
+    }
+}
 
 /// Folders that a build makes again.
 const REBUILT: &[&str] = &[
@@ -33,7 +47,9 @@ fn is_built(cwd: &Path, path: &Path) -> bool {
     let is_named_so = |folder: &&Path| REBUILT.iter().any(|name| folder.ends_with(name));
     let Some(folder) = path.ancestors().filter(is_named_so).last().map(|folder| cwd.join(folder)) else { return false };
     let is_ignored_by = |above: &Path| {
-        Gitignore::new(above.join(".gitignore")).0.matched_path_or_any_parents(&folder, true).is_ignore()
+        // A pattern that cannot be read is left out, as it is by git.
+        let (rules, _) = Gitignore::new(above.join(".gitignore"));
+        rules.matched_path_or_any_parents(&folder, true).is_ignore()
     };
     let has_marks = ["CACHEDIR.TAG", "pyvenv.cfg", ".gitignore"].iter().any(|mark| folder.join(mark).exists());
     let is_never_source = ["node_modules", "__pycache__"].iter().any(|name| folder.ends_with(name));
@@ -42,50 +58,69 @@ fn is_built(cwd: &Path, path: &Path) -> bool {
 }
 
 /// What the command would do, if that is risky.
-pub fn of(command: &[Word], cwd: &Path) -> Option<&'static str> {
+pub fn of(command: &[Word], cwd: &Path) -> Option<Risk> {
     let words: Vec<&str> = command.iter().map(|word| word.as_deref().unwrap_or("$?")).collect();
-    let has = |short: &[char], long: &[&str]| {
-        words.iter().any(|word| {
-            long.contains(word) || (word.starts_with('-') && !word.starts_with("--") && word.contains(short))
-        })
-    };
-    let operands = |from: usize| words.iter().skip(from).filter(|word| !word.starts_with('-'));
-    let is_scratch =
-        |path: &&str| !path.contains("..") && (path.starts_with("/tmp/") || is_built(cwd, Path::new(path)));
-    let is_dry_run = has(&[], &["--dry-run"]);
-    let (is_risky, what) = match words[..] {
-        ["git", "reset", ..] => (has(&[], &["--hard", "--merge"]), DISCARDS),
-        ["git", "clean", ..] => (!has(&['n'], &["--dry-run"]), DISCARDS),
-        ["git", "checkout", ..] => (
-            has(&['f', 'B'], &["--", "--force"])
-                || operands(2).any(|it| it.contains(['*', '$']) || cwd.join(it).exists()),
-            DISCARDS,
-        ),
-        ["git", "restore", ..] => (!has(&['S'], &["--staged"]) || has(&['W'], &["--worktree"]), DISCARDS),
-        ["git", "switch" | "rm", ..] => {
-            (has(&['f', 'C'], &["--force", "--discard-changes", "--force-create"]), DISCARDS)
+    if discards_work(&words, cwd) {
+        Some(Risk::DiscardsWork)
+    } else if deletes_ref(&words) {
+        Some(Risk::DeletesRef)
+    } else if publishes(&words) {
+        Some(Risk::Publishes)
+    } else {
+        None
+    }
+}
+
+fn has_option(words: &[&str], short: &[char], long: &[&str]) -> bool {
+    words.iter().any(|word| long.contains(word) || has_short_option(word, short))
+}
+
+fn operands<'a>(arguments: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    arguments.iter().copied().filter(|word| !word.starts_with('-'))
+}
+
+fn discards_work(words: &[&str], cwd: &Path) -> bool {
+    let has = |short: &[char], long: &[&str]| has_option(words, short, long);
+    match words {
+        ["git", "reset", ..] => has(&[], &["--hard", "--merge"]),
+        ["git", "clean", ..] => !has(&['n'], &["--dry-run"]),
+        ["git", "checkout", arguments @ ..] => {
+            let may_be_file = |word: &str| word.contains(['*', '$']) || cwd.join(word).exists();
+            has(&['f', 'B'], &["--", "--force"]) || operands(arguments).any(may_be_file)
         }
-        // With this, ignored files such as `.env` leave the project too.
-        ["git", "stash", ..] if has(&['a'], &["--all"]) => (true, DISCARDS),
+        ["git", "restore", ..] => !has(&['S'], &["--staged"]) || has(&['W'], &["--worktree"]),
+        ["git", "switch" | "rm", ..] => has(&['f', 'C'], &["--force", "--discard-changes", "--force-create"]),
         ["git", "stash", "drop" | "clear", ..]
         | ["git", "worktree", "remove" | "prune", ..]
-        | ["git", "reflog", "expire" | "delete", ..] => (true, DISCARDS),
-        ["git", "branch" | "tag" | "update-ref", ..] => (has(&['d', 'D', 'M', 'f'], &["--delete", "--force"]), DELETES),
-        ["rm", ..] => (
-            (has(&['r', 'R'], &["--recursive"]) || operands(1).any(|it| it.ends_with('*')))
-                && !operands(1).all(is_scratch),
-            DISCARDS,
-        ),
-        ["find", ..] => (has(&[], &["-delete"]), DISCARDS),
-        ["git" | "docker" | "podman" | "gem", "push", ..]
-        | ["npm" | "pnpm" | "yarn" | "bun" | "cargo" | "uv" | "poetry", "publish" | "unpublish" | "yank", ..]
-        | ["yarn", "npm", "publish", ..]
-        | ["hatch" | "flit" | "pdm" | "lerna" | "changeset" | "vsce", "publish", ..]
-        | ["twine", "upload", ..]
-        | ["gh", "pr" | "release" | "repo" | "gist", "create" | "merge" | "delete" | "upload", ..] => {
-            (!is_dry_run, PUBLISHES)
+        | ["git", "reflog", "expire" | "delete", ..] => true,
+        // With this option, ignored files such as `.env` leave the project too.
+        ["git", "stash", ..] => has(&['a'], &["--all"]),
+        ["rm", arguments @ ..] => {
+            let is_scratch =
+                |path: &str| !path.contains("..") && (path.starts_with("/tmp/") || is_built(cwd, Path::new(path)));
+            let removes_many =
+                has(&['r', 'R'], &["--recursive"]) || operands(arguments).any(|path| path.ends_with('*'));
+            removes_many && !operands(arguments).all(is_scratch)
         }
-        _ => return None,
-    };
-    is_risky.then_some(what)
+        ["find", ..] => has(&[], &["-delete"]),
+        _ => false,
+    }
+}
+
+fn deletes_ref(words: &[&str]) -> bool {
+    matches!(words, ["git", "branch" | "tag" | "update-ref", ..])
+        && has_option(words, &['d', 'D', 'M', 'f'], &["--delete", "--force"])
+}
+
+fn publishes(words: &[&str]) -> bool {
+    let is_publishing_command = matches!(
+        words,
+        ["git" | "docker" | "podman" | "gem", "push", ..]
+            | ["npm" | "pnpm" | "yarn" | "bun" | "cargo" | "uv" | "poetry", "publish" | "unpublish" | "yank", ..]
+            | ["yarn", "npm", "publish", ..]
+            | ["hatch" | "flit" | "pdm" | "lerna" | "changeset" | "vsce", "publish", ..]
+            | ["twine", "upload", ..]
+            | ["gh", "pr" | "release" | "repo" | "gist", "create" | "merge" | "delete" | "upload", ..]
+    );
+    is_publishing_command && !words.contains(&"--dry-run")
 }

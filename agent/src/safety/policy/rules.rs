@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::command_line::{CommandLine, Word};
+use super::risk::Risk;
 
 /// Programs whose second word says what they will do.
 const WITH_SUBCOMMANDS: &[&str] = &["bun", "cargo", "git", "go", "gradle", "make", "mvn", "npm", "pip", "pnpm", "yarn"];
@@ -31,7 +32,11 @@ pub struct Rule {
 impl Rules {
     /// Why a command line is denied, if it plainly is.
     pub fn denial(&self, command: &str) -> Option<String> {
-        self.deny.first().and_then(|_| self.denial_of(&CommandLine::parse(command)?))
+        // Parsing is spared where nothing could be denied.
+        if self.deny.is_empty() {
+            return None;
+        }
+        self.denial_of(&CommandLine::parse(command)?)
     }
 
     /// Whether an allow rule covers a `git push` in this command line.
@@ -45,81 +50,111 @@ impl Rules {
         let rule = self.deny.iter().find(|rule| line.reachable.iter().any(|command| rule.catches(command)))?;
         Some(format!("the user's rule `{}` denies it", rule.text))
     }
+
+    /// Whether a word that is known only when the line runs could turn out to be denied.
+    pub(super) fn might_deny(&self, line: &CommandLine) -> bool {
+        self.deny.iter().any(|rule| line.reachable.iter().any(|command| rule.might_match(command)))
+    }
 }
 
 impl TryFrom<String> for Rule {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let words = shlex::split(&text).filter(|words| !words.is_empty());
-        Ok(Self { words: words.ok_or_else(|| format!("{text:?} is empty or has an open quote"))?, text })
+        match shlex::split(&text) {
+            Some(words) if !words.is_empty() => Ok(Self { text, words }),
+            _ => Err(format!("{text:?} is empty or has an open quote")),
+        }
     }
 }
 
 /// Whether `pattern` matches all of `items`, where `is_star` parts match any run of them.
-fn matches<P, T>(pattern: &[P], items: &[T], is_star: impl Fn(&P) -> bool, fits: impl Fn(&P, &T) -> bool) -> bool {
-    let mut reached: Vec<bool> = (0..=items.len()).map(|count| count == 0).collect();
+fn glob<P, T>(pattern: &[P], items: &[T], is_star: impl Fn(&P) -> bool, fits: impl Fn(&P, &T) -> bool) -> bool {
+    // For each count of leading items, this says whether the parts so far match exactly those.
+    let mut matched = vec![false; items.len() + 1];
+    matched[0] = true;
     for part in pattern {
-        let (before, mut any) = (reached.clone(), false);
-        for (count, slot) in reached.iter_mut().enumerate() {
-            any |= before[count];
-            *slot = if is_star(part) { any } else { count > 0 && before[count - 1] && fits(part, &items[count - 1]) };
+        if is_star(part) {
+            for count in 1..=items.len() {
+                matched[count] = matched[count] || matched[count - 1];
+            }
+        } else {
+            for count in (1..=items.len()).rev() {
+                matched[count] = matched[count - 1] && fits(part, &items[count - 1]);
+            }
+            matched[0] = false;
         }
     }
-    reached[items.len()]
+    matched[items.len()]
+}
+
+fn word_matches(pattern: &str, word: &str) -> bool {
+    glob(pattern.as_bytes(), word.as_bytes(), |byte| *byte == b'*', |wanted, byte| wanted == byte)
+}
+
+/// An unknown word matches only a `*`.
+fn command_matches(pattern: &[String], command: &[Word]) -> bool {
+    let fits = |pattern: &String, word: &Word| word.as_ref().is_some_and(|word| word_matches(pattern, word));
+    glob(pattern, command, |word| word == "*", fits)
+}
+
+/// Whether a rule's `option` is among those `given`: as it is, with a value, or run together with others.
+fn is_given(option: &str, given: &[&str]) -> bool {
+    let is_short = |word: &str| !word.starts_with("--") && !word.contains(['=', '*']);
+    let has_letter = |letter: char| given.iter().any(|word| is_short(word) && word.contains(letter));
+    if given.iter().any(|word| word_matches(option, word) || word.split('=').next() == Some(option)) {
+        return true;
+    }
+    if option == "--force" {
+        return has_letter('f');
+    }
+    // A longer one, such as `-delete`, is a name and no run of letters.
+    is_short(option) && option.len() <= 4 && option.chars().skip(1).all(has_letter)
 }
 
 impl Rule {
-    /// An unknown word matches only a `*`.
     pub(super) fn matches(&self, command: &[Word]) -> bool {
-        let fits = |pattern: &String, word: &Word| {
-            word.as_ref()
-                .is_some_and(|word| matches(pattern.as_bytes(), word.as_bytes(), |byte| *byte == b'*', |a, b| a == b))
-        };
-        matches(&self.words, command, |word| word == "*", fits)
+        command_matches(&self.words, command)
     }
 
-    /// For a deny rule. Its options may stand anywhere in the command and be run together, and others may stand beside them.
+    /// Matches as a deny rule does: its options may stand anywhere in the command, and others may stand beside them.
     fn catches(&self, command: &[Word]) -> bool {
+        if self.matches(command) {
+            return true;
+        }
+        let mut given_options = Vec::new();
+        let mut given_operands = Vec::new();
+        for word in command {
+            match word {
+                Some(option) if option.starts_with('-') => given_options.push(option.as_str()),
+                _ => given_operands.push(word.clone()),
+            }
+        }
         let (options, operands): (Vec<_>, Vec<_>) = self.words.iter().cloned().partition(|word| word.starts_with('-'));
-        let given: Vec<_> = command.iter().flatten().filter(|word| word.starts_with('-')).collect();
-        let is_short = |word: &str| !word.starts_with("--") && !word.contains(['=', '*']);
-        let is_given = |option: &String| {
-            let alone = Self { text: String::new(), words: vec![option.clone()] };
-            let has_letter = |letter| given.iter().any(|word| is_short(word) && word.contains(letter));
-            given.iter().any(|word| alone.matches(&[Some((*word).clone())]) || word.split('=').next() == Some(option))
-                || is_short(option) && option.len() <= 4 && option.chars().skip(1).all(has_letter)
-                || option == "--force" && has_letter('f')
-        };
-        let rest: Vec<_> =
-            command.iter().filter(|word| word.as_ref().is_none_or(|word| !word.starts_with('-'))).cloned().collect();
-        self.matches(command)
-            || options.iter().all(is_given) && Self { text: String::new(), words: operands }.matches(&rest)
+        options.iter().all(|option| is_given(option, &given_options)) && command_matches(&operands, &given_operands)
     }
 
     /// Whether an unknown word of the command could turn out to make it match.
-    pub(super) fn might_match(&self, command: &[Word]) -> bool {
+    fn might_match(&self, command: &[Word]) -> bool {
         let Some(known) = command.iter().position(Option::is_none) else { return false };
-        (0..=self.words.len())
-            .any(|length| Self { text: String::new(), words: self.words[..length].into() }.matches(&command[..known]))
+        (0..=self.words.len()).any(|length| command_matches(&self.words[..length], &command[..known]))
     }
 }
 
-/// The rule that "always allow" would save for a line that is one plain command.
-pub(super) fn narrow_rule(line: &CommandLine, is_risky: bool) -> Option<String> {
+/// The rule that "always allow" would save for a line that is one plain command. A risky one is allowed only as it is.
+pub(super) fn narrow_rule(line: &CommandLine, risk: Option<Risk>) -> Option<String> {
     let [command] = &line.commands[..] else { return None };
-    let words: Vec<&str> =
-        command.iter().map(|word| word.as_deref().filter(|word| !word.contains('*'))).collect::<Option<_>>()?;
-    match words[..] {
-        _ if line.does_more => None,
-        [program, verb, ..]
-            if WITH_SUBCOMMANDS.contains(&program)
-                && !OPEN_ENDED.contains(&verb)
-                && !verb.starts_with('-')
-                && !is_risky =>
-        {
-            Some(format!("{} *", shlex::try_join([program, verb]).ok()?))
-        }
-        _ => shlex::try_join(words).ok(),
+    let words: Vec<&str> = command.iter().map(Option::as_deref).collect::<Option<_>>()?;
+    if line.does_more || words.iter().any(|word| word.contains('*')) {
+        return None;
     }
+    if let [program, verb, ..] = words[..]
+        && WITH_SUBCOMMANDS.contains(&program)
+        && !OPEN_ENDED.contains(&verb)
+        && !verb.starts_with('-')
+        && risk.is_none()
+    {
+        return Some(format!("{} *", shlex::try_join([program, verb]).ok()?));
+    }
+    shlex::try_join(words).ok()
 }

@@ -13,7 +13,7 @@ fn policy(permissions: Permissions, allow: &[&str], deny: &[&str]) -> Policy {
 }
 
 fn verdict(policy: &Policy, line: &str, reach: Reach) -> Verdict {
-    policy.judge_line(ask("run", line), Path::new(env!("CARGO_MANIFEST_DIR")), reach, true)
+    policy.judge_line(ask("run", line), Path::new(env!("CARGO_MANIFEST_DIR")), reach, Text::ShellLine)
 }
 
 #[test]
@@ -55,10 +55,11 @@ fn a_denied_command_is_found_wherever_it_stands() {
     let policy = policy(Permissions::AcceptAll, &["*"], &["touch *", "git push *"]);
     for seed in 0..1000 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let wrap = |line: String, wrapping: &str| wrapping.replace('@', &format!(" {line} "));
-        let line = (0..rng.usize(..4)).fold(forms[rng.usize(..forms.len())].into(), |line, _| {
-            wrap(line, wrappings[rng.usize(..wrappings.len())])
-        });
+        let depth = rng.usize(..4);
+        let mut line = forms[rng.usize(..forms.len())].to_owned();
+        for _ in 0..depth {
+            line = wrappings[rng.usize(..wrappings.len())].replace('@', &format!(" {line} "));
+        }
         let is_refused = matches!(verdict(&policy, &line, Reach::Contained), Verdict::Refuse(_));
         assert!(
             is_refused
@@ -141,4 +142,19 @@ fn always_allow_offers_a_narrow_rule() {
         assert_eq!(rule(exact).as_deref(), Some(exact));
     }
     assert_eq!(["ls; ls", "rm *", "ls $X", "ls > x"].map(rule), [None, None, None, None]);
+}
+
+#[test]
+fn typed_text_need_not_be_shell_syntax_and_no_rule_allows_it() {
+    let typing = |policy: &Policy, text: &str, reach| {
+        policy.judge(Need::Type { terminal: "t1".parse().unwrap(), text: text.into(), reach })
+    };
+    let allowing = policy(Permissions::Auto, &["ls"], &[]);
+    assert!(matches!(typing(&allowing, "print(')\n", Reach::Contained), Verdict::Allow(_)));
+    assert!(matches!(typing(&allowing, "ls\n", Reach::Host), Verdict::Ask(Question { rule: None, .. })));
+
+    let denying = policy(Permissions::Auto, &[], &["git push *"]);
+    assert!(matches!(typing(&denying, "ls\n", Reach::Contained), Verdict::Allow(_)));
+    assert!(matches!(typing(&denying, "git pu", Reach::Contained), Verdict::Ask(_)));
+    assert!(matches!(typing(&denying, "git push\r", Reach::Contained), Verdict::Refuse(_)));
 }

@@ -2,22 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use tracing::{debug, warn};
 use ws_pty::sandbox::{Network, View};
+use ws_sys::files::{FileId, no_follow};
+use ws_sys::{paths, processes, sockets};
 
-use super::{Access, Confinement};
-use crate::files;
+use super::{Access, Confinement, is_socket};
 
-/// Who mounts them.
+/// Who makes the mounts.
 #[derive(Clone, Copy, PartialEq)]
 enum Mounter {
     Holder,
     /// Bubblewrap for one command, which has no layers and no resolver.
     Alone,
+}
+
+struct Mounts {
+    /// These are bubblewrap's options.
+    words: Vec<String>,
+    /// The mounts show these paths of the host.
+    sources: Vec<PathBuf>,
 }
 
 fn text(path: &Path) -> String {
@@ -29,10 +36,12 @@ fn text(path: &Path) -> String {
 pub fn arguments(confinement: &Confinement, cwd: &Path) -> Result<Vec<String>> {
     // No --new-session, which would cut the command off from its terminal, and no --die-with-parent,
     // which would take `cmd &` with it. The keeper ends what is left.
-    let mut words = vec![confinement.find_program("bwrap")?];
+    let mut words = vec![confinement.bubblewrap.clone().context("bwrap is not installed")?];
     words.extend(["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"].map(String::from));
-    words.extend((confinement.network != Network::Open).then(|| "--unshare-net".into()));
-    words.extend(mounts(confinement, Mounter::Alone)?.0);
+    if confinement.network != Network::Open {
+        words.push("--unshare-net".into());
+    }
+    words.extend(mounts(confinement, Mounter::Alone)?.words);
     words.extend(["--chdir", &text(cwd), "--", "env", "--default-signal=INT,QUIT"].map(String::from));
     Ok(words)
 }
@@ -50,39 +59,37 @@ fn stamp_of(sources: &[PathBuf]) -> u64 {
     let mut stamp = DefaultHasher::new();
     for source in sources {
         // The kernel gives a deleted file's number to the next, so the number alone would not show a replacement.
-        source.symlink_metadata().ok().map(|found| (found.ino(), found.created().ok())).hash(&mut stamp);
+        source.symlink_metadata().ok().map(|found| (FileId::of(&found), found.created().ok())).hash(&mut stamp);
     }
     stamp.finish()
 }
 
 pub fn view(confinement: &Confinement) -> Result<View> {
-    let sockets: Vec<_> = visible_sockets(confinement).collect();
+    let sockets = visible_sockets(confinement);
     let mut known = confinement.known_view.lock();
-    let is_current = |known: &&KnownView| {
-        known.paths == confinement.paths && known.sockets == sockets && known.view.stamp == stamp_of(&known.sources)
-    };
     // A link in a private folder is made along with the words, and a command can have deleted it.
     let has_links_to_make = confinement
         .links
         .keys()
         .any(|link| confinement.is_out_of_sight(link) && confinement.access(link) != Access::Hidden);
-    if let Some(known) = known.as_ref().filter(is_current).filter(|_| !has_links_to_make) {
+    if let Some(known) = &*known
+        && known.paths == confinement.paths
+        && known.sockets == sockets
+        && known.view.stamp == stamp_of(&known.sources)
+        && !has_links_to_make
+    {
         return Ok(known.view.clone());
     }
     let mut with_resolver = confinement.clone();
     if confinement.network == Network::Listed {
         // Every name has to come to the holder, those of the person's hosts file too.
-        let own_name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let hosts = format!("127.0.0.1 localhost {}\n::1 localhost\n", own_name.trim());
-        for (name, contents) in [("resolv.conf", "nameserver 127.0.0.1\n"), ("hosts", &hosts)] {
-            if let Ok(real) = Path::new("/etc").join(name).canonicalize() {
-                with_resolver.stand_in(real, confinement.generated_file(name, contents)?, Access::Read);
-            }
-        }
+        let hosts = format!("127.0.0.1 localhost {}\n::1 localhost\n", processes::host_name());
+        replace_in_etc(&mut with_resolver, "resolv.conf", "nameserver 127.0.0.1\n")?;
+        replace_in_etc(&mut with_resolver, "hosts", &hosts)?;
     }
-    let (mounts, sources) = mounts(&with_resolver, Mounter::Holder)?;
+    let Mounts { words, sources } = mounts(&with_resolver, Mounter::Holder)?;
     let view = View {
-        mounts,
+        mounts: words,
         stamp: stamp_of(&sources),
         layers: confinement.layers.values().cloned().collect(),
         guarded: None,
@@ -91,12 +98,19 @@ pub fn view(confinement: &Confinement) -> Result<View> {
     Ok(view)
 }
 
-/// Gives what they show of the host too.
-fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<(Vec<String>, Vec<PathBuf>)> {
+fn replace_in_etc(confinement: &mut Confinement, name: &str, contents: &str) -> Result<()> {
+    if let Ok(real) = Path::new("/etc").join(name).canonicalize() {
+        let file = confinement.generated_file(name, contents)?;
+        confinement.stand_in(real, file, Access::Read);
+    }
+    Ok(())
+}
+
+fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<Mounts> {
     let mut entries: BTreeMap<PathBuf, Access> =
         confinement.scaffolds().map(|folder| (folder, Access::Hidden)).collect();
     entries.extend(confinement.paths.clone());
-    entries.extend(visible_sockets(confinement).map(|socket| (socket, Access::Hidden)));
+    entries.extend(visible_sockets(confinement).into_iter().map(|socket| (socket, Access::Hidden)));
     let mut words = Vec::new();
     let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
     let mut emptied = Vec::new();
@@ -106,7 +120,7 @@ fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<(Vec<String>, V
         let source = confinement.sources.get(path).cloned().unwrap_or_else(|| confinement.on_host(path));
         let outside = text(&source);
         sources.push(source);
-        clear_the_way(confinement, path)?;
+        remove_links_to_mount_point(confinement, path)?;
         let is_already_hidden =
             path.ancestors().skip(1).find_map(|folder| entries.get(folder)) == Some(&Access::Hidden);
         match (access, confinement.layers.get(path)) {
@@ -132,44 +146,49 @@ fn mounts(confinement: &Confinement, mounter: Mounter) -> Result<(Vec<String>, V
         if confinement.access(link) == Access::Hidden {
             add(&["--symlink", &text(target), &text(link)]);
         } else if in_private_folder.read_link().ok().as_ref() != Some(target) {
+            let made = no_follow::put_link(&in_private_folder, &no_follow::draft_name(), paths::as_bytes(target));
             // A command may have put a folder of its own there.
-            _ = files::put_link(&in_private_folder, &files::draft_name(), target.as_os_str().as_bytes());
+            if let Err(error) = made {
+                debug!(%error, "a link cannot be made in the sandbox's private folder");
+            }
         }
     }
     for folder in &emptied {
         add(&["--remount-ro", folder]);
     }
-    Ok((words, sources))
+    Ok(Mounts { words, sources })
 }
 
 /// A mount point in a private folder is one that an earlier command could have made a link of, and bubblewrap would follow.
-fn clear_the_way(confinement: &Confinement, path: &Path) -> Result<()> {
-    let Some((top, private)) = path
-        .parent()
-        .and_then(|folder| confinement.entry(folder))
-        .and_then(|(top, _)| confinement.sources.get_key_value(top))
-    else {
-        return Ok(());
-    };
+fn remove_links_to_mount_point(confinement: &Confinement, path: &Path) -> Result<()> {
+    let Some(top) = path.parent().and_then(|folder| confinement.deciding_entry(folder)) else { return Ok(()) };
+    let Some(private) = confinement.sources.get(top) else { return Ok(()) };
     let mut step = private.clone();
     for name in path.strip_prefix(top)? {
         step.push(name);
         if step.is_symlink() && confinement.paths[top] == Access::Write {
-            files::remove(&step)?;
+            no_follow::remove(&step)?;
         }
     }
     Ok(())
 }
 
 /// A read-only mount does not keep anyone from connecting to a socket on it.
-fn visible_sockets(confinement: &Confinement) -> impl Iterator<Item = PathBuf> {
-    let table = String::from_utf8_lossy(&std::fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
-    let mut paths: Vec<PathBuf> = table.lines().filter_map(|line| Some(line[line.find(" /")? + 1..].into())).collect();
-    paths.retain(|path| !confinement.is_ours(path));
-    paths.sort();
-    paths.dedup();
-    let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket());
-    let is_visible = |path: &PathBuf| confinement.access(path) == Access::Read && !confinement.is_out_of_sight(path);
-    let real = paths.into_iter().filter_map(|path| path.canonicalize().ok());
-    real.filter(move |path| is_visible(path) && is_socket(path) && !confinement.open_sockets.contains(path))
+fn visible_sockets(confinement: &Confinement) -> Vec<PathBuf> {
+    let mut bound = sockets::bound_paths().unwrap_or_else(|error| {
+        warn!(%error, "the machine's sockets cannot be listed, so those on read-only mounts are not hidden");
+        Vec::new()
+    });
+    bound.retain(|path| !confinement.is_in_ws_folder(path));
+    bound.sort();
+    bound.dedup();
+    let mut visible = Vec::new();
+    for path in bound {
+        let Ok(real) = path.canonicalize() else { continue };
+        let is_visible = confinement.access(&real) == Access::Read && !confinement.is_out_of_sight(&real);
+        if is_visible && is_socket(&real) && !confinement.open_sockets.contains(&real) {
+            visible.push(real);
+        }
+    }
+    visible
 }

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ws_pty::Guest;
 use ws_pty::sandbox::Network;
+use ws_sys::files::Owner;
 
 use super::home::REDIRECTED_CACHES;
 use super::{Access, Confinement, Env, expand};
@@ -47,16 +48,18 @@ impl Confinement {
     /// Narrows it to what is mounted in a container, where the host's programs are of no use.
     pub fn for_container(mut self, project: Option<&Path>) -> Self {
         let repository = project.and_then(super::Repository::of).map(|repository| repository.common);
-        let roots: Vec<&Path> = project.into_iter().chain(repository.as_deref()).chain([&*self.generated]).collect();
+        let mut roots = vec![self.generated.as_path()];
+        roots.extend(project);
+        roots.extend(repository.as_deref());
         self.paths.retain(|path, access| *access == Access::Write || roots.iter().any(|root| path.starts_with(root)));
         self
     }
 }
 
 pub enum Work<'a> {
-    /// On a terminal.
+    /// A command line that runs on a terminal.
     Command(&'a str),
-    /// On pipes: a script for `sh -c`, with its arguments.
+    /// A script for `sh -c` with its arguments, which runs on pipes.
     Piped(Vec<String>),
 }
 
@@ -70,80 +73,92 @@ impl Container {
         name: &str,
         env: &Env,
     ) -> Result<(Vec<String>, Guest)> {
-        let mut engine = self.engine.as_deref().and_then(shlex::split).unwrap_or_default();
-        match engine.first_mut() {
-            Some(program) => *program = confinement.find_program(program)?,
-            None => engine.push(confinement.find_program("podman").or_else(|_| confinement.find_program("docker"))?),
-        }
-        let with =
-            |more: &[&str]| engine.iter().cloned().chain(more.iter().map(|word| word.to_string())).collect::<Vec<_>>();
-        let text = |path: &Path| path.display().to_string();
-        let mut words = with(&[
-            "run",
-            "--rm",
-            if matches!(work, Work::Command(_)) { "-it" } else { "-i" },
-            "--name",
-            name,
-            "--workdir",
-            &text(cwd),
-            "--security-opt=no-new-privileges",
-            "--entrypoint=sh",
-        ]);
+        let engine = self.engine_command(confinement)?;
+        let with_engine = |arguments: &[&str]| {
+            let mut words = engine.clone();
+            words.extend(arguments.iter().map(|word| word.to_string()));
+            words
+        };
+        let streams = if matches!(work, Work::Command(_)) { "-it" } else { "-i" };
+        let mut words = with_engine(&["run", "--rm", streams, "--name", name, "--workdir", &cwd.to_string_lossy()]);
+        words.extend(["--security-opt=no-new-privileges", "--entrypoint=sh"].map(String::from));
         let mut add = |option: &str, value: String| words.extend([option.into(), value]);
         // Files that it makes have to be the person's own, whichever user the image names. Podman maps its root to them.
         if engine[0].ends_with("podman") {
             add("--user", "0:0".into());
         } else {
-            add("--user", format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw()));
+            let Owner { user, group } = Owner::current();
+            add("--user", format!("{user}:{group}"));
         }
         if confinement.network == Network::Closed {
             add("--network", "none".into());
         }
-        for (path, access) in confinement.paths.iter().filter(|(_, access)| **access > Access::Hidden) {
-            anyhow::ensure!(
-                !text(path).contains(':'),
-                "a container cannot mount {}, which has a colon in it",
-                path.display()
-            );
-            add(
-                "--volume",
-                format!(
-                    "{}:{}:{}",
-                    text(&confinement.on_host(path)),
-                    text(path),
-                    if *access == Access::Write { "rw" } else { "ro" }
-                ),
-            );
+        for volume in self.volumes(confinement, cwd, env)? {
+            add("--volume", volume);
         }
-        for (source, target) in self.mounts.iter().map(|mount| mount.split_once(':').unwrap_or((mount, mount))) {
-            let is_path = source.starts_with(['/', '~', '.']);
-            add(
-                "--volume",
-                format!(
-                    "{}:{target}",
-                    if is_path { text(&expand(source, env.get("HOME").map(Path::new), cwd)) } else { source.into() }
-                ),
-            );
+        for variable in self.variables(confinement) {
+            add("--env", variable);
         }
-        let caches = REDIRECTED_CACHES.iter().map(|(name, _)| name);
-        for (name, value) in PASSED_ON.iter().chain(caches).filter_map(|name| confinement.env.get_key_value(*name)) {
-            add("--env", format!("{name}={value}"));
+        words.extend_from_slice(&self.args);
+        words.extend([self.image.clone(), "-c".into()]);
+        match work {
+            Work::Command(command) => words.extend([include_str!("leader.sh"), "ws", command].map(String::from)),
+            Work::Piped(script) => words.extend(script),
         }
-        self.env.iter().for_each(|variable| add("--env", variable.clone()));
-        let script = match work {
-            Work::Command(command) => [include_str!("leader.sh"), "ws", command].map(Into::into).into(),
-            Work::Piped(script) => script,
+        let signal_all = |signal: &str| with_engine(&["exec", name, "sh", "-c", &format!("kill -{signal} -1")]);
+        let guest = Guest {
+            interrupt: signal_all("INT"),
+            terminate: signal_all("TERM"),
+            kill: with_engine(&["kill", name]),
+            remove: with_engine(&["rm", "--force", name]),
         };
-        words.extend([self.args.clone(), vec![self.image.clone(), "-c".into()], script].concat());
-        let signal = |signal: &str| with(&["exec", name, "sh", "-c", &format!("kill -{signal} -1")]);
-        Ok((
-            words,
-            Guest {
-                interrupt: signal("INT"),
-                terminate: signal("TERM"),
-                kill: with(&["kill", name]),
-                remove: with(&["rm", "--force", name]),
-            },
-        ))
+        Ok((words, guest))
+    }
+
+    fn engine_command(&self, confinement: &Confinement) -> Result<Vec<String>> {
+        let mut engine = self.engine.as_deref().and_then(shlex::split).unwrap_or_default();
+        match engine.first_mut() {
+            Some(program) => *program = confinement.find_program(program)?,
+            None => engine.push(confinement.find_program("podman").or_else(|_| confinement.find_program("docker"))?),
+        }
+        Ok(engine)
+    }
+
+    /// Lists what the confinement shows, and then the config's own mounts.
+    fn volumes(&self, confinement: &Confinement, cwd: &Path, env: &Env) -> Result<Vec<String>> {
+        let mut volumes = Vec::new();
+        for (path, access) in &confinement.paths {
+            let mode = match access {
+                Access::Hidden => continue,
+                Access::Read => "ro",
+                Access::Write => "rw",
+            };
+            let inside = path.display().to_string();
+            ensure!(!inside.contains(':'), "a container cannot mount {inside}, which has a colon in it");
+            volumes.push(format!("{}:{inside}:{mode}", confinement.on_host(path).display()));
+        }
+        for mount in &self.mounts {
+            let (source, target) = mount.split_once(':').unwrap_or((mount, mount));
+            // Any other source is the name of one of the engine's volumes.
+            if source.starts_with(['/', '~', '.']) {
+                volumes.push(format!("{}:{target}", expand(source, env.get("HOME").map(Path::new), cwd).display()));
+            } else {
+                volumes.push(format!("{source}:{target}"));
+            }
+        }
+        Ok(volumes)
+    }
+
+    fn variables(&self, confinement: &Confinement) -> Vec<String> {
+        let mut names = PASSED_ON.to_vec();
+        names.extend(REDIRECTED_CACHES.iter().map(|cache| cache.variable));
+        let mut variables = Vec::new();
+        for name in names {
+            if let Some(value) = confinement.env.get(name) {
+                variables.push(format!("{name}={value}"));
+            }
+        }
+        variables.extend_from_slice(&self.env);
+        variables
     }
 }

@@ -1,12 +1,19 @@
 //! Git in the sandbox: commits work, and what would make the person's own git run a program stays read-only.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
+use ws_sys::files::no_follow;
+use ws_sys::{System, paths, processes};
 
 use super::{Access, Confinement};
 use crate::place::Place;
+use crate::safety::locate::readable_entries;
+use crate::safety::network::transfer::{DOOR_VARIABLE, GIT, HELPER, REPOSITORY_VARIABLE};
 
 /// Where a worktree's private git folder shows the real one, read-only.
 pub const REAL_REPOSITORY: &str = "real";
@@ -16,9 +23,9 @@ const SHOWN_AS_THEY_ARE: &[&str] = &["HEAD", "config", "hooks", "info", "modules
 /// Where a checkout keeps its history.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repository {
-    /// Its own `HEAD` and index.
+    /// This folder holds the checkout's own `HEAD` and index.
     pub own: PathBuf,
-    /// What it shares with other worktrees.
+    /// This folder holds what it shares with other worktrees.
     pub common: PathBuf,
 }
 
@@ -29,37 +36,30 @@ impl Repository {
         if fs::symlink_metadata(&dot_git).ok()?.is_dir() {
             return Some(Self { own: dot_git.clone(), common: dot_git });
         }
-        let read = |file: &Path| file.is_file().then(|| fs::read_to_string(file).ok())?;
+        let read = |file: &Path| if file.is_file() { fs::read_to_string(file).ok() } else { None };
         let own = checkout.join(read(&dot_git)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
         if checkout.ancestors().skip(1).any(|outer| own.starts_with(outer.join(".git/modules"))) {
             return Some(Self { common: own.clone(), own });
         }
         let named = own.join(read(&own.join("gitdir"))?.trim()).canonicalize().ok()?;
         let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?.into();
-        (named == dot_git).then_some(Self { own, common })
+        if named == dot_git { Some(Self { own, common }) } else { None }
     }
 
     /// Whether a sandbox can be given a private folder in the place of the one that it shares. That takes a mount, and
     /// refs that are files.
     pub fn can_be_private(&self) -> bool {
-        cfg!(target_os = "linux") && self.own != self.common && !self.common.join("reftable").exists()
+        System::is_linux() && self.own != self.common && !self.common.join("reftable").exists()
     }
-}
-
-fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|it| it.path())
 }
 
 impl Confinement {
     pub(super) fn share_repository(&mut self, place: &Place, access: Access, private: Option<PathBuf>) {
         let Some(checkout) = &place.project else { return };
         let Some(Repository { own, common }) = Repository::of(checkout) else { return };
-        if let Some(private) = private.filter(|_| access == Access::Write) {
+        if let Some(private) = private
+            && access == Access::Write
+        {
             self.stand_in(common.clone(), private, Access::Write);
             self.stand_in(common.join(REAL_REPOSITORY), common.clone(), Access::Read);
             for path in SHOWN_AS_THEY_ARE.iter().map(|name| common.join(name)).filter(|path| path.exists()) {
@@ -89,16 +89,45 @@ impl Confinement {
         if folder.join("HEAD").exists() {
             for name in ["hooks", "worktrees"] {
                 // Only what exists can be made read-only.
-                _ = fs::create_dir(folder.join(name));
+                if let Err(error) = fs::create_dir(folder.join(name))
+                    && error.kind() != ErrorKind::AlreadyExists
+                {
+                    debug!(%error, name, "a folder of a repository cannot be made");
+                }
                 self.protect(&folder.join(name));
             }
             let config = self.protect(&folder.join("config"));
             self.git_configs.extend(config);
             self.protect(&folder.join("config.worktree"));
         }
+        if depth >= MAX_SUBMODULE_DEPTH {
+            return;
+        }
+        // A folder with no `HEAD` is part of a submodule's path.
         let inner = if folder.join("HEAD").exists() { folder.join("modules") } else { folder.into() };
-        subfolders(&inner)
-            .filter(|_| depth < MAX_SUBMODULE_DEPTH)
-            .for_each(|module| self.protect_repository(&module, depth + 1));
+        for entry in readable_entries(&inner) {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                self.protect_repository(&entry.path(), depth + 1);
+            }
+        }
+    }
+
+    /// Puts `ws` before git on the `PATH`. Call it only for a repository with a remote, since it costs every git a moment.
+    pub fn offer_transfers(&mut self, door: &Path) -> Result<()> {
+        let Some(repository) = self.project.as_deref().and_then(Repository::of) else { return Ok(()) };
+        let folder = door.join(GIT);
+        let program = processes::installed_executable()?;
+        for name in [GIT, HELPER] {
+            let link = folder.join(name);
+            if !link.read_link().is_ok_and(|target| target == program) {
+                no_follow::put_link(&link, &no_follow::draft_name(), paths::as_bytes(&program))?;
+            }
+        }
+        self.show_door(door)?;
+        let path = self.env.get("PATH").map_or("/usr/bin:/bin", String::as_str);
+        self.env.insert("PATH".into(), format!("{}:{path}", folder.display()));
+        self.env.insert(DOOR_VARIABLE.into(), door.display().to_string());
+        self.env.insert(REPOSITORY_VARIABLE.into(), repository.own.display().to_string());
+        Ok(())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-/// They count at the top of the project alone. A name that ends in a slash is a folder, with all below it.
+/// These count at the top of the project alone. A name that ends in a slash is a folder, with all below it.
 const AT_THE_TOP: &[&str] = &[".agents/", "agents.md", "claude.md", "claude.local.md", "gemini.md", ".gitmodules"];
-/// They count in any folder, since a person can open an editor or start an agent there.
+/// These count in any folder, since a person can open an editor or start an agent there.
 const ANYWHERE: &[&str] = &[
     ".claude/agents/",
     ".claude/commands/",
@@ -88,26 +88,39 @@ const HARMLESS_WHEN_NESTED: &[&str] = &[
     "user.name",
 ];
 
-/// By its path in the project, in any letter case, since a disk may not mind that. A link in the place of a folder on the
-/// way to such a file counts too.
-pub fn is_settings_file(inner: &Path, is_link: bool) -> bool {
+/// Tells whether the file at `inner`, which is its path in the project, makes other programs run things.
+pub fn is_settings_file(inner: &Path) -> bool {
+    matches_a_name(inner, is_or_is_below)
+}
+
+/// Tells whether `inner` is such a file, or a folder on the way to one. A link there would decide what the file holds.
+pub fn leads_to_settings(inner: &Path) -> bool {
+    matches_a_name(inner, |path, name| {
+        is_or_is_below(path, name) || name.strip_prefix(path).is_some_and(|below| below.starts_with('/'))
+    })
+}
+
+fn is_or_is_below(path: &str, name: &str) -> bool {
+    path == name.trim_end_matches('/') || (name.ends_with('/') && path.starts_with(name))
+}
+
+/// Tries each guarded name on each ending of `inner` where it counts. Letter case is ignored, as some disks do.
+fn matches_a_name(inner: &Path, matches: impl Fn(&str, &str) -> bool) -> bool {
     let path = format!("/{}", inner.to_string_lossy().to_lowercase());
-    let is_it = |rest: &str, name: &str| {
-        rest == name.trim_end_matches('/')
-            || name.ends_with('/') && rest.starts_with(name)
-            || is_link && name.strip_prefix(rest).is_some_and(|below| below.starts_with('/'))
-    };
+    if AT_THE_TOP.iter().any(|name| matches(&path[1..], name)) {
+        return true;
+    }
     let mut endings = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
-    AT_THE_TOP.iter().any(|name| is_it(&path[1..], name))
-        || endings.any(|rest| rest.starts_with(['.', 'l', 'o']) && ANYWHERE.iter().any(|name| is_it(rest, name)))
+    // Every name in `ANYWHERE` starts with one of these, which rules most endings out at once.
+    endings.any(|ending| ending.starts_with(['.', 'l', 'o']) && ANYWHERE.iter().any(|name| matches(ending, name)))
 }
 
 /// Whether a file tool has to ask before it writes there.
-pub fn needs_persons_word(inner: &Path) -> bool {
-    is_settings_file(inner, false) || inner.iter().any(|part| part.eq_ignore_ascii_case(".git"))
+pub fn needs_approval(inner: &Path) -> bool {
+    is_settings_file(inner) || inner.iter().any(|part| part.eq_ignore_ascii_case(".git"))
 }
 
-/// One that names no helper program, and that ssh cannot take for an option.
+/// Tells whether a URL names no helper program, and has no part that ssh could take for an option.
 pub fn is_plain_url(url: &str) -> bool {
     let (scheme, rest) = url.split_once("://").unwrap_or(("file", url));
     let host = rest.split('/').next().unwrap_or_default().rsplit('@').next().unwrap_or_default();
@@ -120,21 +133,24 @@ pub fn is_plain_url(url: &str) -> bool {
 
 /// Whether an agent may set or unset this in git's config unasked. `core.worktree` depends on where it leads.
 pub fn is_harmless_git_setting(key: &str, value: &str, is_nested: bool) -> bool {
-    let name = key.split_once('.').and_then(|(_, rest)| Some(rest.rsplit_once('.')?.0));
-    let key = match (key.split_once('.'), key.rsplit_once('.')) {
-        (Some((section, rest)), Some((_, name))) if rest != name => format!("{section}.*.{name}"),
-        _ => key.to_owned(),
-    };
-    match key.as_str() {
-        "branch.*.remote" => value == "." || !value.contains([':', '/']) && !value.starts_with(['-', '.']),
-        // Only the usual one, which moves nothing but that remote's own tracking branches.
+    let mut subsection = None;
+    let mut pattern = key.to_owned();
+    if let Some((section, rest)) = key.split_once('.')
+        && let Some((middle, name)) = rest.rsplit_once('.')
+    {
+        subsection = Some(middle);
+        pattern = format!("{section}.*.{name}");
+    }
+    match pattern.as_str() {
+        "branch.*.remote" => value == "." || (!value.contains([':', '/']) && !value.starts_with(['-', '.'])),
+        // Only the usual value is harmless, since it moves nothing but that remote's own tracking branches.
         "remote.*.fetch" if !is_nested => {
-            Some(value) == name.map(|name| format!("+refs/heads/*:refs/remotes/{name}/*")).as_deref()
+            subsection.is_some_and(|remote| value == format!("+refs/heads/*:refs/remotes/{remote}/*"))
         }
         "submodule.*.url" => is_plain_url(value),
         "remote.*.url" => is_nested && is_plain_url(value),
         "core.bare" => is_nested || value == "false",
-        key => HARMLESS_KEYS.contains(&key) || is_nested && HARMLESS_WHEN_NESTED.contains(&key),
+        key => HARMLESS_KEYS.contains(&key) || (is_nested && HARMLESS_WHEN_NESTED.contains(&key)),
     }
 }
 
@@ -152,14 +168,14 @@ mod tests {
             ".agents/config.toml",
             "a/.GIT/config",
         ] {
-            assert!(needs_persons_word(path.as_ref()), "{path}");
+            assert!(needs_approval(path.as_ref()), "{path}");
         }
         for path in
             ["docs/agents.md", ".vscode/extensions.json", ".claude/worktrees/a/b", "my.envrc", ".gitignore", ".vscode"]
         {
-            assert!(!needs_persons_word(path.as_ref()), "{path}");
+            assert!(!needs_approval(path.as_ref()), "{path}");
         }
-        assert!(is_settings_file(".vscode".as_ref(), true) && !is_settings_file(".vs".as_ref(), true));
+        assert!(leads_to_settings(".vscode".as_ref()) && !leads_to_settings(".vs".as_ref()));
     }
 
     #[test]

@@ -1,13 +1,11 @@
 //! The sandbox on macOS. In a profile the last rule that matches decides, so parents come before children.
 
-use std::fmt::Write;
-
 use ws_pty::sandbox::Network;
 
 use super::{Access, Confinement};
 
-/// No keychain, clipboard, Apple events or Launch Services: only what compilers and TLS look up. The sysctls are named
-/// one by one, since `kern.procargs2` shows other processes' variables.
+/// This allows only the services that compilers and TLS look up, and no keychain, clipboard, Apple events or Launch
+/// Services. The sysctls are named one by one, since `kern.procargs2` shows other processes' variables.
 const BASE: &str = r#"(version 1)
 (deny default)
 (allow process-exec process-fork ipc-posix* pseudo-tty file-read-metadata)
@@ -29,7 +27,7 @@ const OPEN_NETWORK: &str = r#"(allow system-socket)
 (allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 "#;
-/// With no resolver either, since a look-up can carry a secret out.
+/// This allows no resolver either, since a look-up can carry a secret out.
 const LISTED_NETWORK: &str = r#"(allow network-bind network-inbound (local ip "localhost:*"))
 "#;
 
@@ -38,19 +36,17 @@ pub fn arguments(confinement: &Confinement) -> Vec<String> {
     let mut words = vec!["/usr/bin/sandbox-exec".to_owned()];
     // Paths go in as parameters, so that no name of a folder can become part of the profile.
     for (number, (path, access)) in confinement.paths.iter().enumerate() {
-        let [read, write] =
-            [Access::Read, Access::Write].map(|needed| if *access >= needed { "allow" } else { "deny" });
+        let read = if *access >= Access::Read { "allow" } else { "deny" };
+        let write = if *access >= Access::Write { "allow" } else { "deny" };
         let scope = format!("(subpath (param \"P{number}\"))");
-        _ = writeln!(
-            profile,
-            "({read} file-read-data {scope})\n({write} file-write* network-bind network-outbound {scope})"
-        );
-        _ = writeln!(profile, "(deny file-write-unlink (literal (param \"P{number}\")))");
+        profile += &format!("({read} file-read-data {scope})\n");
+        profile += &format!("({write} file-write* network-bind network-outbound {scope})\n");
+        profile += &format!("(deny file-write-unlink (literal (param \"P{number}\")))\n");
         if confinement.open_sockets.contains(path) {
-            _ = writeln!(profile, "(allow network-outbound {scope})");
+            profile += &format!("(allow network-outbound {scope})\n");
         }
         if confinement.doors.contains(path) {
-            _ = writeln!(profile, "(allow file-write-data (require-all {scope} (vnode-type FIFO)))");
+            profile += &format!("(allow file-write-data (require-all {scope} (vnode-type FIFO)))\n");
         }
         words.push(format!("-DP{number}={}", path.display()));
     }
@@ -61,7 +57,7 @@ pub fn arguments(confinement: &Confinement) -> Vec<String> {
         Network::Listed => {
             profile += LISTED_NETWORK;
             for port in &confinement.loopback_ports {
-                _ = writeln!(profile, "(allow network-outbound (remote ip \"localhost:{port}\"))");
+                profile += &format!("(allow network-outbound (remote ip \"localhost:{port}\"))\n");
             }
         }
     }

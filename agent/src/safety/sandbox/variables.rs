@@ -1,13 +1,15 @@
 //! The variables that a sandboxed command gets.
 
+use tracing::warn;
 use ws_pty::sandbox::{Mechanisms, Network};
+use ws_sys::System;
 
-use super::home::REDIRECTED_CACHES;
-use super::network::PROXY_VARIABLES;
+use super::home::{REDIRECTED_CACHES, RedirectedCache};
 use super::{Access, Confinement, Env, SandboxConfig, tool_settings};
-use crate::safety::secrets::variables;
+use crate::safety::network::PROXY_VARIABLES;
+use crate::safety::secrets::{variables, without_url_logins};
 
-/// The names of those that a sandbox withholds and a project could miss.
+/// The names of the variables that a sandbox withholds and a project could miss.
 pub fn withheld_from<'a>(env: &'a Env, config: &'a SandboxConfig) -> impl Iterator<Item = &'a String> {
     let is_withheld = |(name, value): &(&String, &String)| {
         variables::is_withheld(name, value) && !config.env.contains(name) && !PROXY_VARIABLES.contains(&name.as_str())
@@ -24,7 +26,7 @@ impl Confinement {
             if config.env.contains(&name) || !variables::is_withheld(&name, &value) {
                 self.env.insert(name, value);
             } else if is_proxy {
-                self.env.insert(name, crate::safety::secrets::without_url_logins(&value).into());
+                self.env.insert(name, without_url_logins(&value).into());
             } else if let Some(bare) = tool_settings::registry_without_login(&name, &value) {
                 self.env.insert(name, bare);
             }
@@ -35,34 +37,42 @@ impl Confinement {
         {
             *socket = real.display().to_string();
         }
-        let temp = if cfg!(target_os = "macos") { self.temp.display().to_string() } else { "/tmp".into() };
+        let temp = if System::is_macos() { self.temp.display().to_string() } else { "/tmp".into() };
         self.env.insert("TMPDIR".into(), temp);
     }
 
     pub(super) fn redirect_caches(&mut self) {
-        // The layers beside them are the sandbox's own, and a holder follows paths in there.
-        for (name, folder) in REDIRECTED_CACHES {
+        // Each folder is granted alone. The layers beside them are the sandbox's own, and a holder follows paths in there.
+        for RedirectedCache { variable, folder } in REDIRECTED_CACHES {
             let path = self.caches.join(folder);
-            if !folder.contains('/') && std::fs::create_dir_all(&path).is_ok() {
-                self.grant(&path, Access::Write);
+            let is_inside_another = folder.contains('/');
+            if !is_inside_another {
+                match std::fs::create_dir_all(&path) {
+                    Ok(()) => self.grant(&path, Access::Write),
+                    Err(error) => {
+                        warn!(%error, path = %path.display(), "a folder for a tool's downloads cannot be made")
+                    }
+                }
             }
-            self.env.insert(name.to_string(), path.display().to_string());
+            self.env.insert(variable.to_string(), path.display().to_string());
         }
     }
 
     /// Points programs at the holder's proxy, where they would look for the person's, or nothing else gets out.
     pub fn use_holder(&mut self, mechanisms: &Mechanisms) {
-        let Some(port) = mechanisms.proxy_port.filter(|_| self.network == Network::Listed) else { return };
+        let Some(port) = mechanisms.proxy_port else { return };
+        if self.network != Network::Listed {
+            return;
+        }
         self.loopback_ports.push(port);
-        if mechanisms.sees_calls
-            && !PROXY_VARIABLES.iter().any(|name| self.env.get(*name).is_some_and(|it| !it.is_empty()))
-        {
+        let has_proxy = PROXY_VARIABLES.iter().any(|name| self.env.get(*name).is_some_and(|value| !value.is_empty()));
+        if mechanisms.sees_calls && !has_proxy {
             return;
         }
         self.env.retain(|name, _| !name.eq_ignore_ascii_case("all_proxy"));
         let proxy = format!("http://127.0.0.1:{port}");
         // On macOS a command's own servers are on the host's loopback, so those too are reached through the proxy.
-        let direct = if cfg!(target_os = "macos") { "" } else { "localhost,127.0.0.1,::1" };
+        let direct = if System::is_macos() { "" } else { "localhost,127.0.0.1,::1" };
         for (name, value) in [("http_proxy", &*proxy), ("https_proxy", &proxy), ("no_proxy", direct)] {
             self.env.insert(name.into(), value.into());
             self.env.insert(name.to_uppercase(), value.into());

@@ -1,14 +1,21 @@
 //! Finding a project's `.env` files, and the secrets in them.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::variables::{is_secret, looks_random};
+use crate::safety::locate::readable_entries;
 
 const MAX_DEPTH: usize = 3;
 const MAX_FOLDERS: usize = 3000;
 /// The endings of files that show what a real one should hold.
 const EXAMPLES: &[&str] = &["example", "sample", "template", "dist", "defaults", "schema"];
 const NOT_SEARCHED: &[&str] = &["node_modules", "target", "vendor", "venv", "__pycache__", "dist", "build"];
+
+struct Unsearched {
+    folder: PathBuf,
+    levels_left: usize,
+}
 
 pub fn is_dotenv(name: &str) -> bool {
     let name = name.to_lowercase();
@@ -17,18 +24,19 @@ pub fn is_dotenv(name: &str) -> bool {
     is_named_so && !name.split('.').any(|part| EXAMPLES.contains(&part))
 }
 
-/// Those in `root`, and with `goes_deep` those a few folders below it.
+/// Finds the `.env` files in `root`, and with `goes_deep` those a few folders below it.
 pub fn files_in(root: &Path, goes_deep: bool) -> Vec<PathBuf> {
     let mut found = Vec::new();
-    let mut folders = std::collections::VecDeque::from([(root.to_owned(), if goes_deep { MAX_DEPTH } else { 0 })]);
+    let levels_left = if goes_deep { MAX_DEPTH } else { 0 };
+    let mut folders = VecDeque::from([Unsearched { folder: root.into(), levels_left }]);
     for _ in 0..MAX_FOLDERS {
-        let Some((folder, depth)) = folders.pop_front() else { break };
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Some(Unsearched { folder, levels_left }) = folders.pop_front() else { break };
+        for entry in readable_entries(&folder) {
             let name = entry.file_name();
             let name = name.to_string_lossy();
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                if depth > 0 && !name.starts_with('.') && !NOT_SEARCHED.contains(&&*name) {
-                    folders.push_back((entry.path(), depth - 1));
+                if levels_left > 0 && !name.starts_with('.') && !NOT_SEARCHED.contains(&&*name) {
+                    folders.push_back(Unsearched { folder: entry.path(), levels_left: levels_left - 1 });
                 }
             } else if name.contains(['v', 'V']) && is_dotenv(&name) {
                 found.push(entry.path());
@@ -38,7 +46,7 @@ pub fn files_in(root: &Path, goes_deep: bool) -> Vec<PathBuf> {
     found
 }
 
-/// Each by its name, and as it is written in the file, which is the form that a command would print.
+/// Lists each secret's name and value. A value is as it is written, which is the form that a command would print.
 ///
 /// A parser of the format would expand variables and stop at the first line that it does not understand.
 pub fn secrets_in(text: &str) -> Vec<(String, String)> {
@@ -53,11 +61,20 @@ pub fn secrets_in(text: &str) -> Vec<(String, String)> {
         match rest.chars().next().filter(|first| "\"'`".contains(*first)) {
             None => values.push(rest.split(" #").next().unwrap_or_default().trim()),
             Some(quote) => {
-                let mut piece = Some(&rest[1..]);
-                while let Some(text) = piece {
-                    let end = text.rfind(quote);
-                    values.push(&text[..end.unwrap_or(text.len())]);
-                    piece = if end.is_none() && !line.trim_start().starts_with('#') { lines.next() } else { None };
+                // A value goes on over the lines up to its closing quote, unless it is commented out.
+                let is_comment = line.trim_start().starts_with('#');
+                let mut piece = &rest[1..];
+                loop {
+                    if let Some(end) = piece.rfind(quote) {
+                        values.push(&piece[..end]);
+                        break;
+                    }
+                    values.push(piece);
+                    if is_comment {
+                        break;
+                    }
+                    let Some(next) = lines.next() else { break };
+                    piece = next;
                 }
             }
         }

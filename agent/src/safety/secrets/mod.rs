@@ -1,31 +1,28 @@
 //! The one mask. It is laid over whatever is stored or sent, and lifted again from what an agent writes back to a file.
 
 pub mod dotenv;
+mod restore;
+mod url_logins;
 pub mod variables;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use anyhow::{Result, bail, ensure};
-use regex::{Captures, Regex};
+use anyhow::{Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::url_logins::LOGIN_MARKER;
+pub use self::url_logins::without_url_logins;
 use crate::event::Event;
 
 /// What stands for a provider's key. Any other secret becomes `[secret:NAME]`.
 pub const KEY_MARKER: &str = "[key]";
 const MARKER_START: &str = "[secret:";
-const LOGIN_MARKER: &str = "[secret:login]";
-
-/// A password after a user's name, or a long token in the place of both.
-static URL_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?-u)(://[\w.%+~-]*:)([!#-&(-.0-;=?-~]+)@|(://)([\w-]{20,})@"#;
-    Regex::new(pattern).expect("the pattern is valid")
-});
+/// What can stand between a variable's name and its value.
+const ASSIGNMENTS: &[&str] = &["=", "=\"", "='"];
 
 /// Secret texts, each with what is shown in its place.
 #[derive(Clone, Default, PartialEq)]
@@ -33,10 +30,16 @@ pub struct Secrets(BTreeMap<String, String>);
 
 #[derive(Default)]
 pub struct Mask {
-    secrets: Vec<(String, String)>,
+    /// These are in the order of the finder's patterns.
+    secrets: Vec<Secret>,
     finder: Option<AhoCorasick>,
-    /// Such as `NAME=[key]`, which is no ordinary code.
+    /// These are texts such as `NAME=[key]`, which no ordinary code has.
     masked_keys: Vec<String>,
+}
+
+struct Secret {
+    text: String,
+    marker: String,
 }
 
 impl Secrets {
@@ -55,74 +58,78 @@ impl Secrets {
         if variables::is_distinctive(value) {
             self.0.entry(value.into()).or_insert(marker);
         } else if !is_switch && !value.starts_with('/') {
-            for between in ["=", "=\"", "='"] {
+            for between in ASSIGNMENTS {
                 self.0.insert(format!("{name}{between}{value}"), format!("{name}{between}{marker}"));
             }
         }
     }
 }
 
-/// As in `${PASSWORD}`, `{0}` or `%s`.
-fn is_placeholder(login: &str) -> bool {
-    login.starts_with(['$', '{', '[', '*']) || login.starts_with('%') && login.len() <= 2
-}
-
-/// The same URLs with no login in them.
-pub fn without_url_logins(text: &str) -> Cow<'_, str> {
-    static USER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?-u)://[!#-&(-+\--.0-;=?-~]+@"#).expect("the pattern is valid"));
-    USER.replace_all(text, "://")
-}
-
 impl Mask {
     /// `key_names` are the names that `.env` files give to providers' keys.
     pub fn new(secrets: &Secrets, key_names: &[String]) -> Result<Self> {
-        let secrets: Vec<_> = secrets.0.clone().into_iter().collect();
-        let build =
-            || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets.iter().map(|it| &it.0));
-        let assignments = |name| ["=", "=\"", "='"].map(|between| format!("{name}{between}{KEY_MARKER}"));
-        let masked_keys = key_names.iter().flat_map(assignments).collect();
-        Ok(Self { finder: (!secrets.is_empty()).then(build).transpose()?, secrets, masked_keys })
+        let mut mask = Self::default();
+        if !secrets.0.is_empty() {
+            mask.finder = Some(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets.0.keys())?);
+        }
+        for (text, marker) in &secrets.0 {
+            mask.secrets.push(Secret { text: text.clone(), marker: marker.clone() });
+        }
+        for name in key_names {
+            for between in ASSIGNMENTS {
+                mask.masked_keys.push(format!("{name}{between}{KEY_MARKER}"));
+            }
+        }
+        Ok(mask)
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
-        if let Some(finder) = self.finder.as_ref().filter(|finder| finder.is_match(&*text)) {
-            let markers: Vec<_> = self.secrets.iter().map(|(_, marker)| marker).collect();
+        if let Some(finder) = &self.finder
+            && finder.is_match(&*text)
+        {
+            let markers: Vec<_> = self.secrets.iter().map(|secret| &secret.marker).collect();
             text = finder.replace_all(&text, &markers).into();
         }
-        if !text.contains('@') || !text.contains("://") {
-            return text;
+        match url_logins::masked(&text) {
+            Some(masked) => masked.into(),
+            None => text,
         }
-        let masked = URL_LOGIN.replace_all(&text, |found: &Captures| {
-            let [start, login] =
-                [1, 2].map(|group| found.get(group).or(found.get(group + 2)).map_or("", |it| it.as_str()));
-            format!("{start}{}@", if is_placeholder(login) { login } else { LOGIN_MARKER })
-        });
-        if masked == text { text } else { masked.into_owned().into() }
     }
 
-    /// Tells whether anything was masked.
+    /// Masks every text in `value`, and tells whether that changed any.
     fn json(&self, value: &mut Value) -> bool {
+        let mut has_changed = false;
         match value {
-            Value::String(text) => match self.text(text) {
-                Cow::Owned(masked) => std::mem::replace(text, masked) != *text,
-                Cow::Borrowed(_) => false,
-            },
-            Value::Array(items) => items.iter_mut().fold(false, |any, item| self.json(item) | any),
-            Value::Object(fields) => fields.values_mut().fold(false, |any, field| self.json(field) | any),
-            _ => false,
+            Value::String(text) => {
+                if let Cow::Owned(masked) = self.text(text) {
+                    has_changed = masked != *text;
+                    *text = masked;
+                }
+            }
+            Value::Array(items) => {
+                for item in items {
+                    has_changed |= self.json(item);
+                }
+            }
+            Value::Object(fields) => {
+                for field in fields.values_mut() {
+                    has_changed |= self.json(field);
+                }
+            }
+            _ => {}
         }
+        has_changed
     }
 
-    /// For what leaves `ws` as JSON.
+    /// Masks a value that leaves `ws` as JSON.
     pub fn to_json(&self, value: &impl Serialize) -> Result<Value> {
         let mut json = serde_json::to_value(value)?;
         self.json(&mut json);
         Ok(json)
     }
 
-    /// Masks every text in it.
+    /// Masks every text in `value`.
     pub fn apply<T: Serialize + DeserializeOwned>(&self, value: &mut T) -> Result<()> {
         let mut json = serde_json::to_value(&*value)?;
         if self.json(&mut json) {
@@ -144,9 +151,15 @@ impl Mask {
 
     /// Refuses a command that would put a marker where the agent means the real value.
     pub fn check_command(&self, command: &str) -> Result<()> {
-        let markers = self.secrets.iter().filter_map(|(_, marker)| Some(&marker[marker.find(MARKER_START)?..]));
-        let mut markers = markers.chain([LOGIN_MARKER]).chain(self.masked_keys.iter().map(String::as_str));
-        match markers.find(|marker| command.contains(marker)) {
+        let mut markers = Vec::new();
+        for Secret { marker, .. } in &self.secrets {
+            if let Some(start) = marker.find(MARKER_START) {
+                markers.push(&marker[start..]);
+            }
+        }
+        markers.push(LOGIN_MARKER);
+        markers.extend(self.masked_keys.iter().map(String::as_str));
+        match markers.into_iter().find(|marker| command.contains(marker)) {
             Some(marker) => bail!(
                 "not run: {marker} only stands for a secret that you are not shown. Programs read the real value from its \
                  file, and the edit tool keeps it"
@@ -154,65 +167,6 @@ impl Mask {
             None => Ok(()),
         }
     }
-
-    /// Each marker in `revised` becomes the secret that it stood for in `original`.
-    pub fn restore(&self, original: &str, revised: String) -> Result<String> {
-        let mut real_lines = HashMap::<String, Vec<&str>>::new();
-        let mut hidden = HashMap::<&str, Vec<&str>>::new();
-        for line in original.lines() {
-            if let Cow::Owned(masked) = self.text(line) {
-                real_lines.entry(masked).or_default().push(line);
-                for found in self.finder.iter().flat_map(|finder| finder.find_iter(line)) {
-                    let (secret, marker) = &self.secrets[found.pattern()];
-                    hidden.entry(marker).or_default().push(secret);
-                }
-                let logins =
-                    URL_LOGIN.captures_iter(line).filter_map(|found| Some(found.get(2).or(found.get(4))?.as_str()));
-                hidden.entry(LOGIN_MARKER).or_default().extend(logins.filter(|login| !is_placeholder(login)));
-            }
-        }
-        hidden.retain(|_, secrets| !secrets.is_empty());
-        if real_lines.is_empty() {
-            return Ok(revised);
-        }
-        let mut restored = String::new();
-        for whole_line in revised.split_inclusive('\n') {
-            let line = whole_line.trim_end_matches(['\r', '\n']);
-            let ending = &whole_line[line.len()..];
-            // Lines that look the same under the mask come back in their order.
-            if let Some(real) = real_lines.get_mut(line) {
-                restored += if real.len() > 1 { real.remove(0) } else { real[0] };
-            } else {
-                restored += &restore_line(line, &hidden, original)?;
-            }
-            restored += ending;
-        }
-        Ok(restored)
-    }
-}
-
-fn restore_line(line: &str, hidden: &HashMap<&str, Vec<&str>>, original: &str) -> Result<String> {
-    let unclear = |marker: &str| {
-        format!(
-            "nothing was written: it is unclear which secret {marker} stands for in `{line}`. Leave that line as it is"
-        )
-    };
-    // `object[key]` is code, and a key stands after a quote, a space or an equals sign.
-    let is_code = |marker: &str| {
-        let follows_name =
-            |(at, _): (usize, &str)| line[..at].ends_with(|it: char| it.is_alphanumeric() || "_])".contains(it));
-        marker == KEY_MARKER && line.match_indices(marker).all(follows_name)
-    };
-    if original.lines().any(|known| known == line) {
-        return Ok(line.into());
-    }
-    let mut restored = line.to_owned();
-    for (marker, secrets) in hidden.iter().filter(|(marker, _)| line.contains(**marker) && !is_code(marker)) {
-        ensure!(secrets.iter().all(|secret| *secret == secrets[0]), unclear(marker));
-        restored = restored.replace(marker, secrets[0]);
-    }
-    ensure!(!restored.contains(MARKER_START), unclear("the marker"));
-    Ok(restored)
 }
 
 #[cfg(test)]
@@ -223,7 +177,9 @@ mod tests {
 
     fn mask() -> Mask {
         let mut secrets = Secrets::default();
-        KEYS.iter().for_each(|key| secrets.add_key(key));
+        for key in KEYS {
+            secrets.add_key(key);
+        }
         secrets.add("STRIPE", "live-\"é-4242");
         secrets.add("DB_PASSWORD", "postgres");
         Mask::new(&secrets, &["A".into()]).unwrap()

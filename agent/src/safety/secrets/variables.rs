@@ -42,7 +42,7 @@ const KEY_PREFIXES: &[&str] = &[
     "eyJ",
     "-----BEGIN",
 ];
-/// What marks a secret inside a longer value, such as a connection string or a header. In lower case.
+/// What marks a secret inside a longer value, such as a connection string or a header. These are in lower case.
 const SECRET_PARTS: &[&str] = &[
     "password=",
     "pwd=",
@@ -82,13 +82,13 @@ pub fn is_secret_name(name: &str) -> bool {
     let words: Vec<_> = name.split(|character: char| !character.is_ascii_alphanumeric()).collect();
     let is_secret_word =
         |word: &&str| SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
-    // As in `BW_SESSION` and `OP_SESSION_work`, and not in the desktop's many.
+    // `BW_SESSION` and `OP_SESSION_work` hold logins, and the desktop's many sessions do not.
     let is_login_session = words.contains(&"SESSION") && !["XDG", "DESKTOP", "GNOME", "KDE"].contains(&words[0]);
     (words.iter().any(is_secret_word) || is_login_session) && !HARMLESS.contains(&name.as_str())
 }
 
 pub fn has_url_login(value: &str) -> bool {
-    value.split("://").skip(1).any(|rest| rest.split(['/', ' ', ',']).next().is_some_and(|it| it.contains('@')))
+    value.split("://").skip(1).any(|rest| rest.split(['/', ' ', ',']).next().is_some_and(|host| host.contains('@')))
 }
 
 fn has_secret_shape(value: &str) -> bool {
@@ -115,7 +115,7 @@ pub fn is_distinctive(value: &str) -> bool {
     let is_path = value.starts_with(['/', '~']) || value.starts_with("./");
     let has_digit = value.contains(|character: char| character.is_ascii_digit());
     let has_other = value.contains(|character: char| !character.is_ascii_digit() && character != '.');
-    !is_path && (value.len() >= 16 || value.len() >= 8 && has_digit && has_other)
+    !is_path && (value.len() >= 16 || (value.len() >= 8 && has_digit && has_other))
 }
 
 /// Whether a value looks drawn at random, whatever it is called.

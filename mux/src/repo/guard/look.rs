@@ -201,7 +201,7 @@ impl Guard {
             self.put_back(&path, agreed.clone());
             let before = self.versions.text_for_diff(agreed.as_ref());
             let after = self.versions.text_for_diff(now.as_ref());
-            let diff = ws_agent::tools::diff_between(&self.root, &path, &before, &after);
+            let diff = ws_agent::files::diff_between(&self.root, &path, &before, &after);
             set_aside.push((SetAside { path, version: now }, diff));
         }
         if !set_aside.is_empty() {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tracing::debug;
 use ws_agent::safety::sandbox::Repository;
-use ws_agent::safety::sandbox::guarded::is_settings_file;
+use ws_agent::safety::sandbox::guarded::{is_settings_file, leads_to_settings};
 use ws_sys::files::{self, Stamp, no_follow};
 use ws_sys::paths;
 use ws_sys::watch::TreeWatch;
@@ -261,7 +261,7 @@ impl Survey {
         if !kind.is_dir() {
             if name == ".git" {
                 self.pointers.insert(path.into());
-            } else if is_settings_file(inner, kind.is_symlink()) {
+            } else if is_settings_file(inner) || (kind.is_symlink() && leads_to_settings(inner)) {
                 self.settings.insert(path.into());
             }
             return false;
@@ -270,7 +270,7 @@ impl Survey {
             return false;
         }
         // No mark that a command can leave makes one of these a cache.
-        let is_on_the_way = is_settings_file(inner, true) || inner.iter().any(|part| part == ".git");
+        let is_on_the_way = leads_to_settings(inner) || inner.iter().any(|part| part == ".git");
         *path != self.state && name != "node_modules" && (is_on_the_way || !is_rebuilt(path))
     }
 

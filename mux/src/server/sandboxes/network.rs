@@ -7,8 +7,8 @@ use url::Url;
 use ws_agent::SessionId;
 use ws_agent::access::{AccessRequest, Grant, Urgency, settings_for};
 use ws_agent::event;
-use ws_agent::safety::sandbox::network::{Proxies, target_of, urls_in};
-use ws_agent::safety::sandbox::{self, registries};
+use ws_agent::safety::network::{Proxies, registries, target_of, urls_in};
+use ws_agent::safety::sandbox;
 use ws_agent::settings::Environment;
 use ws_pty::sandbox::{Answer, LOOPBACK, Network, Target};
 

@@ -4,9 +4,10 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use ws_pty::screen::Screen;
 
-use super::watch::{Finder, Scene, Tally, number, text};
-use super::{Form, Home, Recipe, Seat, State};
+use super::{Home, Recipe, Seat, ToolCommand};
 use crate::event::Usage;
+use crate::outside::State;
+use crate::outside::watch::{LogFinder, Observation, Scene, Tally, items, number, text};
 
 const HOME: Home = Home {
     variable: "GEMINI_CLI_HOME",
@@ -35,9 +36,7 @@ pub const RECIPE: Recipe = Recipe {
     unneeded_hosts: &["play.googleapis.com"],
     project_files: &[".gemini/settings.json", ".gemini/.env"],
     homes: &[HOME],
-    route: |route| {
-        vec![("PATH", format!("{}:{}", route.folder("bash"), route.env.get("PATH").map_or("", String::as_str)))]
-    },
+    route: |route| route.put_first_on_path("bash"),
     recognise,
     counts_last_request_only: false,
     sandboxed_modes: &[],
@@ -45,43 +44,50 @@ pub const RECIPE: Recipe = Recipe {
     seat,
 };
 
+/// With one of these as its first argument it has no interface.
 const COMMANDS: &[&str] = &["extension", "extensions", "gemma", "hook", "hooks", "mcp", "skill", "skills"];
 
-fn recognise(script: &str) -> Option<Form> {
+fn recognise(script: &str) -> Option<ToolCommand> {
     let (start, rest) = script.split_once("' EXIT\n")?;
-    let (command, _) = rest.rsplit_once("\n)\n__code").filter(|_| start.contains("_bgpids_file="))?;
-    Some(Form { command: command.into(), script: script.into(), call: None })
+    if !start.contains("_bgpids_file=") {
+        return None;
+    }
+    let (command, _) = rest.rsplit_once("\n)\n__code")?;
+    Some(ToolCommand { command: command.into(), script: script.into(), call: None })
 }
 
 fn seat(arguments: &[String]) -> Option<Seat> {
+    if arguments.first().is_some_and(|first| COMMANDS.contains(&first.as_str())) {
+        return None;
+    }
     let resumes =
         arguments.iter().any(|word| ["-r", "--resume", "--session"].iter().any(|option| word.starts_with(option)));
     // Only a session whose id is known has a log that can be told from the others.
     let id = if resumes { String::new() } else { uuid::Uuid::new_v4().to_string() };
     let own = if resumes { Vec::new() } else { vec!["--session-id".into(), id.clone()] };
-    let seat = Seat { arguments: own, env: Vec::new(), watch: Box::new(|scene| watch(scene, id).boxed_local()) };
-    arguments.first().is_none_or(|first| !COMMANDS.contains(&first.as_str())).then_some(seat)
+    Some(Seat { arguments: own, env: Vec::new(), watch: Box::new(|scene| watch(scene, id).boxed_local()) })
 }
 
 async fn watch(scene: Scene, id: String) {
-    let (projects, mut logs) = (HOME.folder(&scene.env).unwrap_or_default().join(".gemini/tmp"), Finder::default());
-    let look = move |screen: &Screen| {
+    let mut logs = LogFinder::new(HOME.folder(&scene.env).unwrap_or_default().join(".gemini/tmp"), 3);
+    let observe = move |screen: &Screen| {
         let state = match screen.header.title.chars().next() {
             // Its title does not always change for a question.
-            Some('✦') if ws_pty::packed::screen_text(&screen).contains("1. Allow once") => State::NeedsPerson,
+            Some('✦') if ws_pty::packed::screen_text(screen).contains("1. Allow once") => State::NeedsPerson,
             Some('✋') => State::NeedsPerson,
             Some('✦' | '⏲') => State::Working,
             _ => State::Idle,
         };
-        (state, logs.find(&projects, 3, id.split('-').next().unwrap_or_default()))
+        Observation { state, log: logs.find(id.split('-').next().unwrap_or_default()) }
     };
-    scene.follow_log(look, count).await;
+    scene.follow_log(observe, count).await;
 }
 
 fn count(record: &Value, tally: &mut Tally) {
     let tokens = &record["tokens"];
-    if let Some(task) =
-        record["content"][0]["text"].as_str().filter(|it| record["type"] == "user" && !it.starts_with('<'))
+    if record["type"] == "user"
+        && let Some(task) = record["content"][0]["text"].as_str()
+        && !task.starts_with('<')
     {
         tally.task = task.into();
     }
@@ -92,5 +98,7 @@ fn count(record: &Value, tally: &mut Tally) {
         tally.usage.insert(text(&record["id"]), usage);
         tally.answer = text(&record["content"]);
     }
-    tally.calls.extend(record["toolCalls"].as_array().into_iter().flatten().map(|call| text(&call["id"])));
+    for call in items(&record["toolCalls"]) {
+        tally.count_call(&call["id"]);
+    }
 }

@@ -1,6 +1,7 @@
-//! The link with one process of an agent: what to send it next, and when to let it go.
+//! The driver of one process of an agent: what to send it next, and when to let it go.
 
-mod hearing;
+mod incoming;
+mod requests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,8 +14,10 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
+use tracing::warn;
 
-use super::calls::Pending;
+use self::incoming::PromptEnd;
+use super::calls::{Pending, Shim};
 use super::channel::{Channel, stderr_tail};
 use super::{Stage, handshake};
 use crate::event::{Block, Event, Stop};
@@ -30,18 +33,23 @@ const IDLE_PATIENCE: Duration = Duration::from_secs(15 * 60);
 const UNPROMPTED_SILENCE: Duration = Duration::from_secs(3);
 const STORE_RETRY: Duration = Duration::from_secs(1);
 
-/// The line that asked, its id, and the answer.
-type Served = (u64, RequestId, Result<Value, Error>);
+/// The answer to a request of the agent's.
+struct Served {
+    /// The number of the line that asked.
+    line: u64,
+    id: RequestId,
+    result: Result<Value, Error>,
+}
 
-struct Link<'a> {
+struct Driver<'a> {
     stage: &'a dyn Stage,
     profile: Profile,
     channel: &'a mut Channel,
-    /// Said since the last stored event.
+    /// What the agent has said since the last stored event.
     draft: Vec<Block>,
     pending: HashMap<CallKey, Pending>,
     serving: FuturesUnordered<BoxFuture<'a, Served>>,
-    /// The last choice or prompt that this link has sent, and when it cancelled.
+    /// The last choice or prompt that this driver has sent.
     sent: EventId,
     cancelled_at: Option<Instant>,
     is_past_limit: bool,
@@ -52,17 +60,26 @@ struct Link<'a> {
 pub async fn attend(stage: &dyn Stage) {
     loop {
         let mut channel = None;
-        let Err(error) = converse(stage, &mut channel).await else { return drop(stage.pipes().quit().await) };
+        let Err(error) = converse(stage, &mut channel).await else {
+            stage.pipes().quit().await;
+            return;
+        };
         // When it is the store that fails, the agent is left running and its lines are heard again.
-        if stage.record_heard(Vec::new(), stage.heard()).is_err() {
+        if let Err(error) = stage.record_heard(Vec::new(), stage.heard()) {
+            warn!(%error, "an outside agent's events cannot be stored");
             tokio::time::sleep(STORE_RETRY).await;
             continue;
         }
-        let (ending, junk) = channel.map(|channel| (channel.ending, channel.last_junk)).unwrap_or_default();
-        let last = stage.pipes().quit().await;
-        let junk = junk.map(|line| format!("\nIt printed: {line}")).unwrap_or_default();
-        let failure = format!("{error:#}{junk}{}", stderr_tail(&ending.unwrap_or(last)));
-        while stage.record_heard(giving_up(stage, &failure), stage.heard()).is_err() {
+        let mut failure = format!("{error:#}");
+        if let Some(line) = channel.as_ref().and_then(|channel| channel.last_junk.as_ref()) {
+            failure += &format!("\nIt printed: {line}");
+        }
+        // This drops the connection to the keeper, before that is asked to quit.
+        let ending = channel.map(|channel| channel.ending).unwrap_or_default();
+        let ending_at_quit = stage.pipes().quit().await;
+        failure += &stderr_tail(&ending.unwrap_or(ending_at_quit));
+        while let Err(error) = stage.record_heard(giving_up(stage, &failure), stage.heard()) {
+            warn!(%error, "an outside agent's failure cannot be stored");
             tokio::time::sleep(STORE_RETRY).await;
         }
         return;
@@ -72,15 +89,24 @@ pub async fn attend(stage: &dyn Stage) {
 /// Leaves the agent with nothing to do, so that a failure is not tried again unasked.
 fn giving_up(stage: &dyn Stage, failure: &str) -> Vec<Event> {
     let own = stage.ledger().borrow().outside.clone();
-    let dropped =
-        own.choices.last().map(|(id, ..)| outside::Event::Offered { offer: own.offer.clone(), settled: Some(*id) });
-    let returned = own.handed.as_ref().map(|_| outside::Event::Returned { stop: None, failure: Some(failure.into()) });
-    let notice = own.handed.is_none_or(|handed| handed.is_cancelled).then(|| Event::Notice { text: failure.into() });
-    dropped.into_iter().chain(returned).map(Event::Outside).chain(notice).collect()
+    let mut events = Vec::new();
+    if let Some((last_choice, ..)) = own.choices.last() {
+        events.push(Event::Outside(outside::Event::Offered { offer: own.offer.clone(), settled: Some(*last_choice) }));
+    }
+    if own.handed.is_some() {
+        events.push(Event::Outside(outside::Event::Returned { stop: None, failure: Some(failure.into()) }));
+    }
+    // No turn is waiting that would show the failure.
+    if own.handed.is_none_or(|handed| handed.is_cancelled) {
+        events.push(Event::Notice { text: failure.into() });
+    }
+    events
 }
 
 async fn converse(stage: &dyn Stage, channel: &mut Option<Channel>) -> Result<()> {
-    let (profile, pipes, own) = (stage.profile()?, stage.pipes(), stage.ledger().borrow().outside.clone());
+    let profile = stage.profile()?;
+    let pipes = stage.pipes();
+    let own = stage.ledger().borrow().outside.clone();
     let is_running = own.is_connected && pipes.is_alive();
     if !is_running {
         pipes.quit().await;
@@ -97,36 +123,35 @@ async fn converse(stage: &dyn Stage, channel: &mut Option<Channel>) -> Result<()
         handshake::connect(stage, channel, &profile).await?;
     }
     stage.show(Progress::Started);
-    let (draft, pending, serving, sent) = Default::default();
-    let mut link = Link {
+    let mut driver = Driver {
         stage,
         profile,
         channel,
-        draft,
-        pending,
-        serving,
-        sent,
+        draft: Vec::new(),
+        pending: HashMap::new(),
+        serving: FuturesUnordered::new(),
+        sent: EventId::default(),
         cancelled_at: None,
         is_past_limit: false,
         heard_at: Instant::now(),
     };
-    let ended = link.run().await;
-    if link.channel.ending.is_some() {
-        link.commit(Vec::new())?;
+    let ended = driver.run().await;
+    if driver.channel.ending.is_some() {
+        driver.commit(Vec::new())?;
     }
     ended
 }
 
-impl Link<'_> {
+impl Driver<'_> {
     async fn run(&mut self) -> Result<()> {
         let mut ledger = self.stage.ledger();
         loop {
             ledger.mark_unchanged();
-            self.act().await?;
-            let Some(deadline) = self.see_to_timers().await? else { return Ok(()) };
+            self.send_what_is_due().await?;
+            let Some(deadline) = self.run_timers().await? else { return Ok(()) };
             tokio::select! {
                 biased;
-                Some((line, id, result)) = self.serving.next() => self.channel.answer(line, id, result).await?,
+                Some(Served { line, id, result }) = self.serving.next() => self.channel.answer(line, id, result).await?,
                 changed = ledger.changed() => changed?,
                 incoming = self.channel.next() => self.hear(incoming?).await?,
                 () = sleep_until(deadline) => {}
@@ -134,24 +159,29 @@ impl Link<'_> {
         }
     }
 
+    fn shim(&self) -> Shim {
+        if self.profile.recipe.is_some() { Shim::Expected } else { Shim::Absent }
+    }
+
+    /// Returns the prompt that is open. This is asked for every line, so the text is cut to its first character.
+    ///
+    /// The text is empty where the agent spoke up by itself.
     fn handed(&self) -> Option<Handed> {
-        self.stage
-            .ledger()
-            .borrow()
-            .outside
-            .handed
-            .as_ref()
-            .map(|it| Handed { text: it.text.chars().take(1).collect(), ..*it })
+        let ledger = self.stage.ledger();
+        let ledger = ledger.borrow();
+        let handed = ledger.outside.handed.as_ref()?;
+        Some(Handed { text: handed.text.chars().take(1).collect(), ..*handed })
     }
 
     /// Sends what the ledger calls for. Choices go before the prompt that was meant to have them.
-    async fn act(&mut self) -> Result<()> {
+    async fn send_what_is_due(&mut self) -> Result<()> {
         let ledger = self.stage.ledger();
-        let (conversation, offer, choice) = {
-            let own = &ledger.borrow().outside;
-            (own.conversation.clone().unwrap_or_default(), own.offer.clone(), own.choices.first().cloned())
-        };
-        if let Some((id, option, value)) = choice.clone().filter(|(id, ..)| *id != self.sent) {
+        let conversation = ledger.borrow().outside.conversation.clone().unwrap_or_default();
+        let offer = ledger.borrow().outside.offer.clone();
+        let choice = ledger.borrow().outside.choices.first().cloned();
+        if let Some((id, option, value)) = choice.clone()
+            && id != self.sent
+        {
             self.sent = id;
             match offer.choice(&option, &value) {
                 Ok((setting, value)) => {
@@ -163,14 +193,14 @@ impl Link<'_> {
         let Some(handed) = self.handed() else { return Ok(()) };
         if handed.is_cancelled && (!handed.is_delivered || handed.text.is_empty()) {
             self.channel.notify(format!("cancel {}", handed.id), &CancelNotification::new(conversation)).await?;
-            return self.finish(None, None, None).await;
+            return self.finish_prompt(PromptEnd::default()).await;
         }
         if choice.is_none() && !handed.text.is_empty() && self.sent != handed.id {
             self.sent = handed.id;
             if !handed.is_delivered {
                 self.stage.record(Event::Outside(outside::Event::Delivered))?;
             }
-            let text = ledger.borrow().outside.handed.as_ref().map(|it| it.text.clone()).unwrap_or_default();
+            let text = ledger.borrow().outside.handed.as_ref().map(|whole| whole.text.clone()).unwrap_or_default();
             self.channel
                 .request(&handed.id.to_string(), &PromptRequest::new(conversation.clone(), vec![text.into()]))
                 .await?;
@@ -186,10 +216,13 @@ impl Link<'_> {
     fn settle(&mut self, choice: EventId, result: Result<Value, String>) -> Result<()> {
         let own = self.stage.ledger().borrow().outside.clone();
         let Some((_, option, value)) = own.choices.iter().find(|(id, ..)| *id == choice) else { return Ok(()) };
-        let (mut offer, mut events) = ((*own.offer).clone(), Vec::new());
+        let mut offer = (*own.offer).clone();
+        let mut events = Vec::new();
         match result {
             Ok(response) => {
-                own.offer.choice(option, value).iter().for_each(|(setting, value)| offer.set(&setting.id, value));
+                if let Ok((setting, value)) = own.offer.choice(option, value) {
+                    offer.set(&setting.id, &value);
+                }
                 offer::adopt(&mut offer, &response);
             }
             Err(failure) if own.handed.is_some_and(|handed| !handed.is_delivered && !handed.is_cancelled) => {
@@ -201,14 +234,18 @@ impl Link<'_> {
         self.commit(events)
     }
 
-    /// Gives the next deadline, or `None` when it is time to let the agent go.
-    async fn see_to_timers(&mut self) -> Result<Option<Instant>> {
-        let (now, ledger, has_shim) = (Instant::now(), self.stage.ledger(), self.profile.recipe.is_some());
+    /// Gives a view to each command that has gone too long without a terminal.
+    async fn open_due_views(&mut self, now: Instant) -> Result<()> {
+        let ledger = self.stage.ledger();
+        let shim = self.shim();
         self.pending.retain(|key, _| ledger.borrow().call(*key).is_some());
-        for (key, pending) in self.pending.iter_mut().filter(|(_, it)| it.view_at.is_some_and(|at| at <= now)) {
+        for (key, pending) in &mut self.pending {
+            if pending.view_at.is_none_or(|due| due > now) {
+                continue;
+            }
             let Some(open) = ledger.borrow().call(*key).cloned() else { continue };
             if open.open_question().is_some() {
-                pending.postpone_view(has_shim);
+                pending.postpone_view(shim);
                 continue;
             }
             pending.view_at = None;
@@ -217,6 +254,14 @@ impl Link<'_> {
                 pending.show().await;
             }
         }
+        Ok(())
+    }
+
+    /// Returns the next deadline, or `None` when it is time to let the agent go.
+    async fn run_timers(&mut self) -> Result<Option<Instant>> {
+        let now = Instant::now();
+        self.open_due_views(now).await?;
+        let ledger = self.stage.ledger();
         let is_sub_agent = ledger.borrow().parent.is_some();
         let deadline = match (self.handed(), self.cancelled_at) {
             (Some(_), Some(at)) if at + CANCEL_PATIENCE <= now => {
@@ -225,7 +270,7 @@ impl Link<'_> {
             (Some(_), Some(at)) => at + CANCEL_PATIENCE,
             (Some(handed), _) if handed.text.is_empty() && ledger.borrow().calls().is_empty() => {
                 if self.heard_at + UNPROMPTED_SILENCE <= now {
-                    self.finish(Some(Stop::Finished), None, None).await?;
+                    self.finish_prompt(PromptEnd { stop: Some(Stop::Finished), ..PromptEnd::default() }).await?;
                 }
                 self.heard_at + UNPROMPTED_SILENCE
             }
@@ -238,6 +283,7 @@ impl Link<'_> {
             }
             _ => now + IDLE_PATIENCE,
         };
-        Ok(self.pending.values().filter_map(|pending| pending.view_at).chain([deadline]).min())
+        let views_due = self.pending.values().filter_map(|pending| pending.view_at);
+        Ok(Some(views_due.fold(deadline, Instant::min)))
     }
 }

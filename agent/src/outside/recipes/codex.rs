@@ -4,9 +4,10 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use ws_pty::screen::Screen;
 
-use super::watch::{Finder, Scene, Tally, number, text};
-use super::{Form, Home, Recipe, Seat, State};
+use super::{Home, Recipe, Seat, ToolCommand};
 use crate::event::Usage;
+use crate::outside::State;
+use crate::outside::watch::{LogFinder, Observation, Scene, Tally, number, text};
 
 const HOME: Home = Home {
     variable: "CODEX_HOME",
@@ -39,50 +40,73 @@ pub const RECIPE: Recipe = Recipe {
     seat,
 };
 
-/// Its commands that have no interface.
+/// With one of these arguments it has no interface.
 const COMMANDS: &str = "agents app-server apply archive cloud completion debug delete doctor e exec exec-server features \
     help login logout mcp plugin queue remote-control review sandbox unarchive update --remote";
 
-fn recognise(script: &str) -> Option<Form> {
-    let unwrapped = || shlex::split(&script[script.find("\nexec '")?..])?.pop();
-    let command = script.contains("__CODEX_SNAPSHOT_").then(unwrapped).flatten().unwrap_or(script.into());
-    Some(Form { command, script: script.into(), call: std::env::var("CODEX_TOOL_CALL_ID").ok() })
+/// A script that first restores a snapshot of the shell ends with `exec SHELL -c COMMAND`.
+fn command_after_snapshot(script: &str) -> Option<String> {
+    if !script.contains("__CODEX_SNAPSHOT_") {
+        return None;
+    }
+    let exec = script.find("\nexec '")?;
+    shlex::split(&script[exec..])?.pop()
+}
+
+fn recognise(script: &str) -> Option<ToolCommand> {
+    let command = command_after_snapshot(script).unwrap_or(script.into());
+    Some(ToolCommand { command, script: script.into(), call: std::env::var("CODEX_TOOL_CALL_ID").ok() })
 }
 
 fn seat(arguments: &[String]) -> Option<Seat> {
     let has = |word: &str| arguments.iter().any(|argument| argument == word);
+    if COMMANDS.split(' ').any(has) {
+        return None;
+    }
+    let mut arguments = vec!["-c".to_owned(), r#"tui.terminal_title=["activity","thread-id"]"#.to_owned()];
     // Its shared daemon would run every terminal's commands with the first one's variables.
-    let own = ["-c", r#"tui.terminal_title=["activity","thread-id"]"#, "--no-daemon"];
-    let arguments = own.into_iter().filter(|word| !(*word == "--no-daemon" && has(word))).map(Into::into).collect();
-    let seat = Seat { arguments, env: Vec::new(), watch: Box::new(|scene| watch(scene).boxed_local()) };
-    (!COMMANDS.split(' ').any(has)).then_some(seat)
+    if !has("--no-daemon") {
+        arguments.push("--no-daemon".into());
+    }
+    Some(Seat { arguments, env: Vec::new(), watch: Box::new(|scene| watch(scene).boxed_local()) })
+}
+
+/// Its spinner is drawn with Braille patterns.
+fn is_spinner(character: char) -> bool {
+    ('\u{2800}'..='\u{28ff}').contains(&character)
 }
 
 async fn watch(scene: Scene) {
-    let (sessions, mut logs) = (HOME.folder(&scene.env).unwrap_or_default().join("sessions"), Finder::default());
-    let look = move |screen: &Screen| {
+    let mut logs = LogFinder::new(HOME.folder(&scene.env).unwrap_or_default().join("sessions"), 4);
+    let observe = move |screen: &Screen| {
         let title = screen.header.title.as_str();
-        let state = match title {
-            _ if title.contains("Action Required") => State::NeedsPerson,
-            _ if title.starts_with(|it| ('\u{2800}'..='\u{28ff}').contains(&it)) => State::Working,
-            _ => State::Idle,
+        let state = if title.contains("Action Required") {
+            State::NeedsPerson
+        } else if title.starts_with(is_spinner) {
+            State::Working
+        } else {
+            State::Idle
         };
-        let thread = title.split([' ', '.']).find(|word| word.matches('-').count() == 4);
-        (state, thread.and_then(|thread| logs.find(&sessions, 4, thread)))
+        let thread_id = title.split([' ', '.']).find(|word| word.matches('-').count() == 4);
+        Observation { state, log: thread_id.and_then(|id| logs.find(id)) }
     };
-    scene.follow_log(look, count).await;
+    scene.follow_log(observe, count).await;
 }
 
 fn count(record: &Value, tally: &mut Tally) {
     let payload = &record["payload"];
     match (record["type"].as_str(), payload["type"].as_str()) {
         (Some("token_usage_record"), _) => {
-            let [input, cached, cache_written, output] =
-                ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"]
-                    .map(|name| number(&payload["usage"][name]));
-            tally.usage.insert(text(&payload["response_id"]), Usage { input, cached, cache_written, output });
+            let tokens = &payload["usage"];
+            let usage = Usage {
+                input: number(&tokens["input_tokens"]),
+                cached: number(&tokens["cached_input_tokens"]),
+                cache_written: number(&tokens["cache_write_input_tokens"]),
+                output: number(&tokens["output_tokens"]),
+            };
+            tally.usage.insert(text(&payload["response_id"]), usage);
         }
-        (_, Some("function_call" | "custom_tool_call")) => _ = tally.calls.insert(text(&payload["call_id"])),
+        (_, Some("function_call" | "custom_tool_call")) => tally.count_call(&payload["call_id"]),
         (_, Some("task_complete")) => tally.answer = text(&payload["last_agent_message"]),
         (_, Some("item_completed")) if payload["item"]["type"] == "UserMessage" => {
             tally.task = text(&payload["item"]["content"][0]["text"]);

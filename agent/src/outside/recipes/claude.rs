@@ -1,12 +1,15 @@
 //! Claude Code.
 
+use std::path::{Path, PathBuf};
+
 use futures_util::FutureExt;
 use serde_json::Value;
 use ws_pty::screen::Screen;
 
-use super::watch::{Finder, Scene, Tally, number, text};
-use super::{Form, Home, Recipe, Seat, State};
+use super::{Home, Recipe, Seat, StateFile, ToolCommand};
 use crate::event::Usage;
+use crate::outside::State;
+use crate::outside::watch::{LogFinder, Observation, Scene, Tally, items, number, text};
 
 const HOME: Home = Home {
     variable: "CLAUDE_CONFIG_DIR",
@@ -14,10 +17,10 @@ const HOME: Home = Home {
     logins: &[".credentials.json"],
     settings: &["settings.json", "CLAUDE.md", "agents", "commands", "skills", "hooks", "plugins", "rules"],
     holding_keys: &[],
-    state: Some((
-        ".claude.json",
-        &["customApiKeyResponses", "hasCompletedOnboarding", "mcpServers", "oauthAccount", "primaryApiKey"],
-    )),
+    state: Some(StateFile {
+        name: ".claude.json",
+        kept_keys: &["customApiKeyResponses", "hasCompletedOnboarding", "mcpServers", "oauthAccount", "primaryApiKey"],
+    }),
 };
 
 pub const RECIPE: Recipe = Recipe {
@@ -38,10 +41,7 @@ pub const RECIPE: Recipe = Recipe {
     ],
     project_files: &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
     homes: &[HOME],
-    route: |route| {
-        let [real, (_, shim)] = route.shell(&["CLAUDE_CODE_SHELL", "SHELL"], &["bash", "zsh"]);
-        vec![real, ("CLAUDE_CODE_SHELL", shim)]
-    },
+    route: |route| route.replace_shell("CLAUDE_CODE_SHELL", &["bash", "zsh"]),
     recognise,
     counts_last_request_only: false,
     sandboxed_modes: &[],
@@ -54,10 +54,10 @@ pub const RECIPE: Recipe = Recipe {
 /// A tool's script ends by saving its folder, which is how `cd` lasts.
 const TAIL: &str = " && pwd -P >| ";
 
-fn recognise(script: &str) -> Option<Form> {
+fn recognise(script: &str) -> Option<ToolCommand> {
     let (start, file) = script.rsplit_once(TAIL)?;
     let with_input = format!("{}{TAIL}{file}", start.strip_suffix(" < /dev/null").unwrap_or(start));
-    Some(Form { command: command(script)?, script: with_input, call: None })
+    Some(ToolCommand { command: command(script)?, script: with_input, call: None })
 }
 
 /// With its own sandbox on, the script is the last argument of other commands.
@@ -71,39 +71,51 @@ fn command(script: &str) -> Option<String> {
 }
 
 /// Each running Claude Code keeps a file with its state, named by its pid.
+fn find_status_file(home: &Path) -> Option<PathBuf> {
+    ws_pty::descendants().into_iter().map(|pid| home.join(format!("sessions/{pid}.json"))).find(|path| path.exists())
+}
+
+/// A file that is being written, or has gone, says nothing.
+fn read_status(path: &Path) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
+}
+
 async fn watch(scene: Scene) {
-    let (home, mut logs, mut own) = (HOME.folder(&scene.env).unwrap_or_default(), Finder::default(), None);
-    let look = move |_: &Screen| {
-        let file = |pid: i32| Some(home.join(format!("sessions/{pid}.json"))).filter(|path| path.exists());
-        own = own.take().or_else(|| ws_pty::descendants().into_iter().find_map(file));
-        let status = own.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
-        let status: Value = status.unwrap_or_default();
+    let home = HOME.folder(&scene.env).unwrap_or_default();
+    let mut logs = LogFinder::new(home.join("projects"), 2);
+    let mut status_file = None;
+    let observe = move |_: &Screen| {
+        if status_file.is_none() {
+            status_file = find_status_file(&home);
+        }
+        let status = status_file.as_deref().map(read_status).unwrap_or_default();
         let state = match status["status"].as_str() {
             Some("busy") => State::Working,
             Some("waiting") => State::NeedsPerson,
             _ => State::Idle,
         };
-        (state, logs.find(&home.join("projects"), 2, &text(&status["sessionId"])))
+        Observation { state, log: logs.find(&text(&status["sessionId"])) }
     };
-    scene.follow_log(look, count).await;
+    scene.follow_log(observe, count).await;
 }
 
 fn count(record: &Value, tally: &mut Tally) {
-    let (message, usage) = (&record["message"], &record["message"]["usage"]);
-    if record["type"] == "user" && message["content"].as_str().is_some_and(|it| !it.starts_with('<')) {
+    let message = &record["message"];
+    if record["type"] == "user" && message["content"].as_str().is_some_and(|content| !content.starts_with('<')) {
         tally.task = text(&message["content"]);
     }
     if record["type"] != "assistant" {
         return;
     }
-    let [fresh, cached, cache_written, output] =
-        ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]
-            .map(|name| number(&usage[name]));
-    let input = fresh.saturating_add(cached).saturating_add(cache_written);
+    let usage = &message["usage"];
+    let cached = number(&usage["cache_read_input_tokens"]);
+    let cache_written = number(&usage["cache_creation_input_tokens"]);
+    let input = number(&usage["input_tokens"]).saturating_add(cached).saturating_add(cache_written);
+    let output = number(&usage["output_tokens"]);
     tally.usage.insert(text(&message["id"]), Usage { input, cached, cache_written, output });
-    for block in message["content"].as_array().into_iter().flatten() {
+    for block in items(&message["content"]) {
         match block["type"].as_str() {
-            Some("tool_use") => _ = tally.calls.insert(text(&block["id"])),
+            Some("tool_use") => tally.count_call(&block["id"]),
             Some("text") => tally.answer = text(&block["text"]),
             _ => {}
         }
