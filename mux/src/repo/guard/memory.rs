@@ -132,3 +132,23 @@ impl Memory {
         serde_json::to_vec(&storable)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_memory_is_read_and_written_in_the_same_form() {
+        let stored = serde_json::json!({
+            "agreed": {"/project/.envrc": {"version": {"sha256": "aa", "mode": 420}, "safe_in": 7}},
+            "earlier": [["aa", "/project/.envrc"]],
+            "terms": {"read_only": [], "run_by_git": [], "unguarded": [], "mounts_guarded_files": true},
+            "commits": {"known": [], "tips": []},
+        });
+        let memory: Memory = serde_json::from_value(stored.clone()).unwrap();
+        let version = memory.agreed_version(Path::new("/project/.envrc")).unwrap();
+        assert!(memory.was_agreed(Path::new("/project/web/.envrc"), version));
+        assert!(!memory.was_agreed(Path::new("/.envrc"), version));
+        assert_eq!(serde_json::from_slice::<serde_json::Value>(&memory.to_json().unwrap()).unwrap(), stored);
+    }
+}

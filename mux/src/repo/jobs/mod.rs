@@ -276,3 +276,16 @@ impl Job {
         Ok(report)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_progress_of_a_job_from_before_an_upgrade_is_read() {
+        let backup = serde_json::json!({"head": "aa", "folder": "/kept", "paths": [], "owns_index": false});
+        let stored = serde_json::json!({"advancing": {"guard": backup, "goal": "bb", "report": "Merged."}});
+        let progress = serde_json::from_value(stored).unwrap();
+        assert!(matches!(progress, Progress::Advancing { backup, .. } if backup.head == "aa"));
+    }
+}
