@@ -2,7 +2,7 @@
 //! prefix of later ones.
 
 use crate::EventId;
-use crate::event::{Ending, Event, Image, Outcome, Record, Reply, Said, ToolSpec};
+use crate::event::{Ending, Event, Image, MessageContent, Outcome, Record, Reply, ToolSpec};
 
 pub const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
@@ -20,7 +20,7 @@ pub struct Context {
     /// Whether what came before some reply is no longer as it was when that reply was made.
     pub is_rebased: bool,
     /// The attachments of messages that are still queued.
-    attachments: Vec<Said>,
+    attachments: Vec<MessageContent>,
     /// The event of the latest reply among the entries.
     last_reply: EventId,
     counted: Option<ProviderCount>,
@@ -37,7 +37,7 @@ struct ProviderCount {
 /// One message of the conversation.
 #[derive(Clone)]
 pub enum Entry {
-    User(Said),
+    User(MessageContent),
     /// A reply with one result for each of its calls.
     Assistant(Reply, Vec<CallResult>),
 }
@@ -71,7 +71,7 @@ impl Breakdown {
         let mut sizes = Self::default();
         for entry in entries {
             match entry {
-                Entry::User(said) => sizes.messages += estimate(&said.text, &said.images),
+                Entry::User(message) => sizes.messages += estimate(&message.text, &message.images),
                 Entry::Assistant(reply, results) => {
                     let calls = reply.calls().map(|call| estimate(&call.arguments, &[]));
                     sizes.replies += estimate(&reply.text(), &[]) + calls.sum::<u64>();
@@ -179,7 +179,7 @@ impl Context {
     }
 
     /// Takes out the messages that no reply has followed, and the attachments of those still queued.
-    pub fn take_unanswered(&mut self) -> Vec<Said> {
+    pub fn take_unanswered(&mut self) -> Vec<MessageContent> {
         let last_reply = self.entries.iter().rposition(|entry| matches!(entry, Entry::Assistant(..)));
         let first_unanswered = last_reply.map_or(0, |position| position + 1);
         let mut messages = Vec::new();

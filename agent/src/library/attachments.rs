@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use pulldown_cmark::{Event as Markdown, Parser, Tag};
-use ws_log::event::{Event, Said};
+use ws_log::event::{Event, MessageContent};
 
 use crate::files::{DEFAULT_LINES, SeenFiles, image, numbered_lines};
 use crate::safety::policy::{Need, Policy, Verdict};
@@ -72,11 +72,11 @@ pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>, seen_fil
         ensure!(paths.len() <= MAX_ATTACHMENTS, "a message can name at most {MAX_ATTACHMENTS} files");
         let failure = || format!("cannot attach {name}");
         let content = if let Some(image) = image::read(&path).with_context(failure)? {
-            Said { text: format!("<image path={name:?}/>"), images: vec![image] }
+            MessageContent { text: format!("<image path={name:?}/>"), images: vec![image] }
         } else if mentioned.contains(&name) && matches!(policy.judge(Need::Read(path.clone())), Verdict::Allow(_)) {
             seen_files.remember_as_it_is(&path);
             let lines = numbered_lines(&path, 1, DEFAULT_LINES).with_context(failure)?;
-            Said::from(format!("<file path={name:?}>\n{}</file>", lines.text))
+            MessageContent::from(format!("<file path={name:?}>\n{}</file>", lines.text))
         } else {
             continue;
         };

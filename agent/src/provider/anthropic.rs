@@ -59,8 +59,8 @@ fn messages(model: &Model, context: &Context) -> Value {
     };
     for entry in &context.entries {
         let (reply, results) = match entry {
-            Entry::User(said) => {
-                for block in blocks(&said.text, &said.images) {
+            Entry::User(message) => {
+                for block in blocks(&message.text, &message.images) {
                     push("user", block);
                 }
                 continue;

@@ -47,9 +47,9 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
     let mut user = UserMessage::default();
     for entry in &context.entries {
         match entry {
-            Entry::User(said) => {
-                user.texts.push(&said.text);
-                user.images.extend(&said.images);
+            Entry::User(message) => {
+                user.texts.push(&message.text);
+                user.images.extend(&message.images);
             }
             Entry::Assistant(reply, results) => {
                 user.flush(&mut messages);

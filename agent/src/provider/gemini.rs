@@ -79,9 +79,9 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
     };
     for entry in &context.entries {
         match entry {
-            Entry::User(said) => {
-                let mut parts = vec![json!({"text": said.text})];
-                parts.extend(said.images.iter().map(image));
+            Entry::User(message) => {
+                let mut parts = vec![json!({"text": message.text})];
+                parts.extend(message.images.iter().map(image));
                 push("user", parts);
             }
             Entry::Assistant(reply, results) => {

@@ -31,8 +31,8 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
     let mut messages = vec![message("system", &context.system, &[])];
     for entry in &context.entries {
         let (reply, results) = match entry {
-            Entry::User(said) => {
-                messages.push(message("user", &said.text, &said.images));
+            Entry::User(content) => {
+                messages.push(message("user", &content.text, &content.images));
                 continue;
             }
             Entry::Assistant(reply, results) => (reply, results),

@@ -44,7 +44,9 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
     let mut input = Vec::new();
     for entry in &context.entries {
         match entry {
-            Entry::User(said) => input.push(json!({"role": "user", "content": content(&said.text, &said.images)})),
+            Entry::User(message) => {
+                input.push(json!({"role": "user", "content": content(&message.text, &message.images)}))
+            }
             Entry::Assistant(reply, results) => {
                 match model.native(reply) {
                     Some(items) => input.extend_from_slice(items),

@@ -25,7 +25,7 @@ fn chat_calls_come_out_whole_however_they_are_cut_and_numbered() {
         let mut events = Vec::new();
         for (n, text) in arguments.iter().enumerate() {
             let index = [json!(n), json!(0), Value::Null][numbering].clone();
-            let id = has_ids.then(|| format!("id{n}"));
+            let id = if has_ids { json!(format!("id{n}")) } else { Value::Null };
             events.push(chat_fragment(json!({"index": index, "id": id, "function": {"name": "shell"}})));
             for piece in text.chars().collect::<Vec<_>>().chunks(rng.usize(1..30)) {
                 events
@@ -141,8 +141,9 @@ fn gemini_text_is_whole_and_each_signature_stays_on_its_part() {
         let events: Vec<_> = chunks.chain([json!({"candidates": [{"finishReason": "STOP"}]})]).collect();
         let reply = decode(Api::Gemini, &events).unwrap();
         assert_eq!(reply.text(), "0 1 2 3 4 5 6 7 8 9 10 11");
-        let signed =
-            |parts: &[Value]| parts.iter().filter(|it| it["thoughtSignature"].is_string()).cloned().collect::<Vec<_>>();
+        let signed = |parts: &[Value]| {
+            parts.iter().filter(|part| part["thoughtSignature"].is_string()).cloned().collect::<Vec<_>>()
+        };
         assert_eq!(signed(&reply.native.unwrap().items), signed(&parts), "seed {seed}");
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::debug;
 use ws_log::TerminalId;
-use ws_log::event::{Ending, Seen, ToolResult};
+use ws_log::event::{Ending, KnownTerminal, ToolResult};
 use ws_pty::Terminal;
 use ws_pty::protocol::{Exit, Notice, Request, Status, Survivor};
 
@@ -17,8 +17,13 @@ const MAX_WAIT: Duration = Duration::from_secs(3600);
 const ASK_INTERVAL: Duration = Duration::from_secs(2);
 
 /// What the model has been told of a terminal so far.
-pub fn seen(host: &dyn Host, terminal: TerminalId) -> Seen {
-    host.ledger().borrow().terminals.get(&terminal).copied().unwrap_or(Seen { terminal, ..Seen::default() })
+pub fn seen(host: &dyn Host, terminal: TerminalId) -> KnownTerminal {
+    host.ledger()
+        .borrow()
+        .terminals
+        .get(&terminal)
+        .copied()
+        .unwrap_or(KnownTerminal { terminal, ..KnownTerminal::default() })
 }
 
 /// Whether the command has ended or waits for input.
@@ -45,7 +50,7 @@ pub async fn wait(terminal: &Terminal, milliseconds: u64, mut is_done: impl FnMu
 }
 
 /// What a terminal has shown since `before`, and the state that it is in.
-pub async fn report(host: &dyn Host, terminal: &Terminal, before: Seen) -> Result<ToolResult> {
+pub async fn report(host: &dyn Host, terminal: &Terminal, before: KnownTerminal) -> Result<ToolResult> {
     let snapshot = terminal.snapshot().await?;
     let status = &snapshot.status;
     let id = before.terminal;
@@ -78,7 +83,7 @@ pub async fn report(host: &dyn Host, terminal: &Terminal, before: Seen) -> Resul
             .collect();
         lines.push(format!("[still running in the background of {id}: {}]", names.join(", ")));
     }
-    let seen = Seen { offset: excerpt.next, waiting: status.waiting.is_some(), ..now_seen(before, status) };
+    let seen = KnownTerminal { offset: excerpt.next, waiting: status.waiting.is_some(), ..now_seen(before, status) };
     let output = lines.join("\n").trim_start_matches('\n').to_owned();
     Ok(ToolResult { output, ending, remark, seen: Some(seen), ..ToolResult::default() })
 }
@@ -95,23 +100,23 @@ pub async fn outcome(terminal: &Terminal) -> Result<(Option<Exit>, String)> {
 }
 
 /// A terminal with background children is followed until they are gone too.
-fn now_seen(before: Seen, status: &Status) -> Seen {
-    Seen { touches: status.touches, ended: status.has_ended() && status.survivors.is_empty(), ..before }
+fn now_seen(before: KnownTerminal, status: &Status) -> KnownTerminal {
+    KnownTerminal { touches: status.touches, ended: status.has_ended() && status.survivors.is_empty(), ..before }
 }
 
 /// What a person has done to the terminal since `before`, in words.
-fn touches(before: Seen, status: &Status) -> Option<String> {
+fn touches(before: KnownTerminal, status: &Status) -> Option<String> {
     status.touches.deeds_since(before.touches).map(|deeds| format!("The user {deeds} {}.", before.terminal))
 }
 
 pub struct TerminalNews {
     pub text: String,
     /// What the model knows once it has been told.
-    pub seen: Seen,
+    pub seen: KnownTerminal,
 }
 
 /// What happened to a terminal since the model last heard of it, if anything did.
-pub async fn terminal_news(host: &dyn Host, before: Seen) -> Option<TerminalNews> {
+pub async fn terminal_news(host: &dyn Host, before: KnownTerminal) -> Option<TerminalNews> {
     let id = before.terminal;
     let status = match status_of(host, id).await {
         Ok(status) => status,
@@ -120,7 +125,7 @@ pub async fn terminal_news(host: &dyn Host, before: Seen) -> Option<TerminalNews
             return None;
         }
     };
-    let seen = Seen { waiting: false, ..now_seen(before, &status) };
+    let seen = KnownTerminal { waiting: false, ..now_seen(before, &status) };
     let mut sentences = Vec::new();
     if let Some(touches) = touches(before, &status) {
         sentences.push(touches);

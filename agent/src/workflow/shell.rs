@@ -260,8 +260,12 @@ mod tests {
             for _ in 0..25 {
                 let value: String = (0..rng.usize(..6)).map(|_| parts[rng.usize(..parts.len())]).collect();
                 let line = fill(&check, |_| Ok(value.clone())).unwrap();
-                let printed =
-                    std::process::Command::new("/bin/sh").env_clear().args(["-c", &line]).output().unwrap().stdout;
+                let printed = std::process::Command::new(ws_sys::shell::POSIX_SHELL)
+                    .env_clear()
+                    .args(["-c", &line])
+                    .output()
+                    .unwrap()
+                    .stdout;
                 assert_eq!(String::from_utf8(printed).unwrap(), format!("{before}{value}"), "{line}");
             }
         }

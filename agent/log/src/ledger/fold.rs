@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ws_pty_protocol::Exit;
 
 use super::{Ledger, Message, Turn, WorktreeState};
-use crate::event::{Event, Kind, Purpose, Record, Seen, Stop};
+use crate::event::{Event, Kind, KnownTerminal, Purpose, Record, Stop};
 use crate::{outside, task, workflow};
 
 const MAX_NOTICES: usize = 50;
@@ -125,7 +125,7 @@ impl Ledger {
             }
 
             Event::TerminalOpened { terminal, purpose: Purpose::Tool(_), .. } if self.kind == Kind::Own => {
-                self.update_terminal(Seen { terminal: *terminal, ..Seen::default() });
+                self.update_terminal(KnownTerminal { terminal: *terminal, ..KnownTerminal::default() });
             }
             Event::CommandEnded { command, exit, output, shared: true, .. } => {
                 let ending = exit.map_or("outcome unknown".into(), |exit| exit.to_string());
@@ -203,7 +203,7 @@ impl Ledger {
         Arc::make_mut(&mut self.notes).push(note);
     }
 
-    fn update_terminal(&mut self, seen: Seen) {
+    fn update_terminal(&mut self, seen: KnownTerminal) {
         if seen.ended {
             self.terminals.remove(&seen.terminal);
         } else {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::calls::{OpenCall, OpenCalls};
 pub use self::turn::Turn;
 use crate::access::Access;
-use crate::event::{Event, Kind, Millis, Outcome, Question, Seen, Step, Usage};
+use crate::event::{Event, Kind, KnownTerminal, Millis, Outcome, Question, Step, Usage};
 use crate::lineage::Lineage;
 use crate::model::ModelFacts;
 use crate::outside::Standing;
@@ -101,7 +101,7 @@ pub struct Ledger {
     /// The files that the agent's tools have changed.
     pub files: Arc<BTreeSet<String>>,
     /// The terminals whose end the model has not heard of.
-    pub terminals: BTreeMap<TerminalId, Seen>,
+    pub terminals: BTreeMap<TerminalId, KnownTerminal>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
