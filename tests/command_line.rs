@@ -130,6 +130,26 @@ fn a_broken_config_names_its_file_line_and_key_and_still_lets_the_server_stop() 
 }
 
 #[test]
+fn a_turn_goes_on_under_the_last_good_config_and_is_told_of_the_mistake_once() {
+    let waiting = "echo waiting; until [ -e go ]; do sleep 0.05; done";
+    let model = Model::replying([vec![shell(waiting)], vec![shell("touch denied")], vec![shell("echo > allowed")]]);
+    let world = World::with(&model);
+    world.add_tables("[rules]\ndeny = ['touch *']");
+    world.ws(&["new", "go"]);
+    world.await_output("t1", "waiting");
+
+    world.write("../state/config.toml", "modle = 'hunter2'");
+    world.write("go", "");
+    assert_eq!(world.wait("s1"), "idle");
+    assert!(world.has("allowed") && !world.has("denied"));
+    assert_eq!(world.notices("s1").matches("config.toml:1: modle").count(), 1);
+    assert_has(world.refusal(&["run", "another"]), "config.toml:1: modle");
+    let log = world.read("../state/server.log");
+    assert_eq!(log.matches("config.toml has a mistake").count(), 1, "{log}");
+    assert_lacks(log, "hunter2");
+}
+
+#[test]
 fn the_key_reference_in_the_docs_is_current() {
     let printed = World::new().ws(&["keys"]);
     assert!(

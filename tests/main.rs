@@ -52,6 +52,7 @@ mod sandbox;
 mod schedules;
 mod screen;
 mod secrets;
+mod server_layers;
 mod session_sandbox;
 mod shells;
 mod shim;

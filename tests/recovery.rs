@@ -97,6 +97,7 @@ fn a_command_whose_keeper_dies_is_lost_and_not_run_again() {
     world.await_terminal("t2", "lost");
     assert_has(&model.last().results()[1], "outcome is unknown");
     assert_eq!(world.read("runs"), "1\n2\n3\n");
+    assert_has(world.read("../state/server.log"), "t2 is lost");
 }
 
 #[test]

@@ -1,18 +1,70 @@
 //! The server that holds sessions.
+//!
+//! The modules are declared from the bottom up, and each names only those that are declared before it, which
+//! `tests/server_layers.rs` checks. Where a low one has to reach a high one, it declares a small trait, and
+//! `server/assembly.rs` ties the two together. Blank lines keep the formatter from sorting them.
+
+// Plain values, and work that knows nothing of a running server.
+mod logged;
+
+pub mod timing;
+
+pub mod view;
+
+pub mod protocol;
+
+pub mod paths;
+
+pub mod repo;
+
+pub mod config;
+
+mod store;
+
+// What the server knows, and the one way to change it.
+mod core;
+
+// The subjects. Each has a struct with its own fields, and handles to those that it needs.
+mod models;
+
+mod mcp;
+
+mod terminals;
+
+mod access;
+
+mod checkouts;
+
+mod sandboxes;
+
+mod changes;
+
+mod outside;
+
+mod agents;
+
+mod sessions;
+
+mod queue;
+
+mod runner;
+
+mod reports;
+
+mod notify;
+
+// A handle to each subject, and what serves clients with those.
+mod subjects;
+
+mod commands;
+
+mod rpc;
+
+pub mod server;
 
 pub mod client;
-pub mod config;
-mod models;
-pub mod paths;
-mod presets;
-pub mod project;
-pub mod protocol;
-pub mod repo;
-pub mod seated;
-pub mod server;
-mod store;
-pub mod timing;
-pub mod view;
 
 pub use ws_api::{composer, layout};
 pub use ws_client::{keeper as panes, ssh as remote, toml_file};
+
+pub use self::outside::seated;

@@ -10,9 +10,6 @@ use ws_api::Env;
 pub(crate) use ws_client::fingerprint;
 use ws_pty::sandbox::Holder;
 
-use crate::config::Config;
-use crate::repo::bin::Bin;
-
 #[derive(Clone, Debug)]
 pub struct Paths(ws_client::Paths);
 
@@ -128,10 +125,6 @@ impl Paths {
 
     pub(crate) fn seen_files(&self, session: SessionId, agent: SessionId) -> SeenFiles {
         SeenFiles(self.scratch(session).join(format!("seen/{agent}")))
-    }
-
-    pub fn bin(&self, config: &Config) -> Bin {
-        Bin { folder: self.state.join("bin"), limit_bytes: config.bin_mib.saturating_mul(1 << 20) }
     }
 
     /// Of a session or a schedule.

@@ -18,9 +18,9 @@ use ws_pty::screen::Size;
 
 pub(crate) use self::refusal::{BinIsFull, NoModel, NoSandbox, OthersChanges, WouldLoseWork};
 pub use self::refusal::{Refusal, Remedy};
-use crate::layout::{Change, Placement};
 use crate::timing::Timing;
 use crate::view::{Alert, SessionView};
+use ws_api::layout::{Change, Placement};
 use ws_api::terminal::KeeperNews as Sight;
 
 pub use ws_api::request::Verdict;

@@ -3,13 +3,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures_util::future::{BoxFuture, Shared};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use interprocess::local_socket::tokio::Stream;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
@@ -17,8 +17,9 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use ws_pty::shortage::{self, DESCRIPTOR_ADVICE, has_spare_descriptors};
 use ws_pty::wire::{self, Lines};
+use ws_sys::sockets::{Stream, WriteHalf};
 
-use super::Server;
+use super::Clients;
 use super::subscriptions::Subscriptions;
 use crate::protocol::{Envelope, Hello, Message, PROTOCOL, Refusal, Request, VERSION};
 
@@ -42,14 +43,16 @@ struct Answered {
     ends_server: bool,
 }
 
-pub(super) fn spawn(server: Arc<Server>, stream: Stream) {
-    server.state.lock().connections += 1;
+pub(super) fn spawn(clients: Arc<Clients>, stream: Stream) {
+    clients.count.fetch_add(1, Ordering::Relaxed);
     let is_crowded = !has_spare_descriptors(SPARE_DESCRIPTORS);
     tokio::spawn(async move {
-        _ = std::panic::AssertUnwindSafe(serve(&server, stream, is_crowded)).catch_unwind().await;
-        let mut state = server.state.lock();
-        state.connections -= 1;
-        state.notify();
+        // A panic has logged itself, and an error could quote what the client sent.
+        if let Ok(Err(_)) = std::panic::AssertUnwindSafe(serve(&clients, stream, is_crowded)).catch_unwind().await {
+            tracing::debug!("a connection ended with an error");
+        }
+        clients.count.fetch_sub(1, Ordering::Relaxed);
+        clients.service.subjects.core.notify();
     });
 }
 
@@ -62,8 +65,9 @@ fn relieves_shortage(request: &Request) -> bool {
         )
 }
 
-async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result<()> {
-    let (reader, mut writer) = (&stream, &stream);
+async fn serve(clients: &Arc<Clients>, stream: Stream, is_crowded: bool) -> Result<()> {
+    let (reader, mut writer) = stream.into_split();
+    let subjects = &clients.service.subjects;
     let hello = Hello { pid: std::process::id(), version: VERSION.into(), protocol: PROTOCOL };
     writer.write_all(&wire::to_line(&hello)?).await?;
 
@@ -72,11 +76,11 @@ async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result
     let Some(first_line) = first_line else { return Ok(()) };
     let is_old = serde_json::from_slice::<Envelope<Request>>(&first_line).is_ok();
     if !is_old {
-        let room = if is_crowded { super::rpc::connection::Room::Short } else { super::rpc::connection::Room::Enough };
-        return super::rpc::connection::serve(server.clone(), first_line, lines, writer, room).await;
+        let room = if is_crowded { crate::rpc::connection::Room::Short } else { crate::rpc::connection::Room::Enough };
+        return crate::rpc::connection::serve(clients.service.clone(), first_line, lines, writer, room).await;
     }
     let mut first_line = Some(first_line);
-    let (mut changes, mut alerts) = (server.changes.clone(), server.alerts.subscribe());
+    let (mut changes, mut alerts) = (subjects.core.subscribe(), subjects.notifier.subscribe());
     let (mut subscriptions, mut pending) = (Subscriptions::default(), FuturesUnordered::new());
     let (sender, mut sights) = mpsc::channel(1);
     let mut next_update = Instant::now();
@@ -96,12 +100,12 @@ async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result
                     Ok(request) if is_crowded && !relieves_shortage(&request) => Err(anyhow!(DESCRIPTOR_ADVICE).into()),
                     Ok(request) => {
                         let (is_answered, ends_server) = (request.is_answered(), matches!(request, Request::Stop | Request::Restart));
-                        let other = subscriptions.change(request, &server.state.lock(), &sender);
+                        let other = subscriptions.change(request, subjects, &sender);
                         match other {
                             None if is_answered => Ok(Value::Null),
                             None => continue,
                             Some(request) => {
-                                pending.push(answer(server, token, request).map(move |result| Answered { id, result, ends_server }));
+                                pending.push(answer(clients, token, request).map(move |result| Answered { id, result, ends_server }));
                                 continue;
                             }
                         }
@@ -112,11 +116,11 @@ async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result
             }
             Some(answered) = pending.next() => Some(answered),
             Some(sight) = sights.recv() => {
-                write(writer, &[sight]).await?;
+                write(&mut writer, &[sight]).await?;
                 continue;
             }
             alert = alerts.recv() => {
-                write(writer, alert.ok().filter(|_| subscriptions.wants_alerts).as_slice()).await?;
+                write(&mut writer, alert.ok().map(|it| Message::Alert { alert: it.alert, is_on_desktop: it.is_on_desktop }).filter(|_| subscriptions.wants_alerts).as_slice()).await?;
                 continue;
             }
             _ = update_due => None,
@@ -126,7 +130,7 @@ async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result
             leave_at = Instant::now() + SHORT_VISIT;
         }
         // Updates go first, so that a reply never names something that the client has not heard of.
-        let (mut messages, has_more) = subscriptions.updates(&server.state.lock())?;
+        let (mut messages, has_more) = subscriptions.updates(subjects)?;
         if has_more {
             changes.mark_changed();
         } else if answered.is_none() {
@@ -134,32 +138,22 @@ async fn serve(server: &Arc<Server>, stream: Stream, is_crowded: bool) -> Result
         }
         let ends_server = answered.as_ref().is_some_and(|answered| answered.ends_server);
         messages.extend(answered.map(|Answered { id, result, .. }| Message::Reply { id, result }));
-        let written = write(writer, &messages).await;
+        let written = write(&mut writer, &messages).await;
         if ends_server {
-            server.quit.notify_one();
+            clients.service.quit();
         }
         written?;
     }
 }
 
 /// The work is a task of its own, so that a client who leaves cannot cut a request short.
-fn answer(server: &Arc<Server>, token: Option<u64>, request: Request) -> Answer {
-    let mut known = server.answers.0.lock();
+fn answer(clients: &Arc<Clients>, token: Option<u64>, request: Request) -> Answer {
+    let mut known = clients.answers.0.lock();
     if let Some((_, first)) = token.and_then(|token| known.iter().find(|(known, _)| *known == token)) {
         return first.clone();
     }
-    let (ends_server, server) = (matches!(request, Request::Stop | Request::Restart), server.clone());
-    let work = tokio::spawn(async move {
-        let result = server.clone().handle(request).await.map_err(shortage::explain);
-        if ends_server {
-            tokio::spawn(async move {
-                // Only needed if that client is gone or does not read its reply.
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                server.quit.notify_one();
-            });
-        }
-        result
-    });
+    let service = clients.service.clone();
+    let work = tokio::spawn(async move { super::requests::handle(&service, request).await.map_err(shortage::explain) });
     let answer = async { Ok(work.await.map_err(|_| anyhow!("ws hit a bug; see its log"))??) }.boxed().shared();
     known.extend(token.map(|token| (token, answer.clone())));
     if known.len() > REMEMBERED_TOKENS {
@@ -168,6 +162,6 @@ fn answer(server: &Arc<Server>, token: Option<u64>, request: Request) -> Answer 
     answer
 }
 
-async fn write(mut writer: &Stream, messages: &[Message]) -> std::io::Result<()> {
+async fn write(writer: &mut WriteHalf, messages: &[Message]) -> std::io::Result<()> {
     writer.write_all(&messages.iter().map(wire::to_line).collect::<Result<Vec<_>, _>>()?.concat()).await
 }

@@ -4,28 +4,25 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustix::process::{Resource, getrlimit, setrlimit};
 use ws_client::launch::command;
 pub use ws_client::launch::{SERVER, SUPERVISOR};
 use ws_pty::{shortage, signals};
 
-use super::removal_watch;
+use crate::logged::Logged;
 use crate::paths::Paths;
 
-/// Crashes in quick succession after which the parent gives up.
+/// The parent gives up after this many crashes in quick succession.
 const MAX_CRASHES: u32 = 10;
 const STEADY_AFTER: Duration = Duration::from_secs(30);
-
 /// The server holds a socket for each terminal and each client.
 const WANTED_DESCRIPTORS: u64 = 4096;
 
 pub fn supervise(paths: &Paths) -> Result<ExitCode> {
-    rustix::process::setsid()?;
+    ws_sys::processes::detach()?;
     // A pipe inherited from a script would keep that script waiting for as long as the server lives.
-    portable_pty::unix::close_random_fds();
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.current.map(|current| current.max(WANTED_DESCRIPTORS.min(limit.maximum.unwrap_or(u64::MAX))));
-    _ = setrlimit(Resource::Nofile, limit);
+    ws_sys::processes::close_inherited_files();
+    ws_pty::logging::start(&paths.log(), "supervisor");
+    ws_sys::shortage::raise_descriptor_limit(WANTED_DESCRIPTORS).or_warn("the limit on open files stays low");
 
     let mut crashes = 0;
     while crashes < MAX_CRASHES {
@@ -35,13 +32,14 @@ pub fn supervise(paths: &Paths) -> Result<ExitCode> {
             Some(0) => return Ok(ExitCode::SUCCESS),
             // It could not start, and has said why.
             Some(1) => return Ok(ExitCode::FAILURE),
-            _ => super::log::note(format_args!("the server crashed ({status})")),
+            _ => tracing::error!("the server crashed ({status})"),
         }
-        if removal_watch::is_removed(paths) {
+        if paths.is_removed() {
             signals::abandon_keepers(&paths.state);
             return Ok(ExitCode::SUCCESS);
         }
         crashes = if started.elapsed() > STEADY_AFTER { 1 } else { crashes + 1 };
     }
+    tracing::error!("the server has crashed {MAX_CRASHES} times in a row, and is not started again");
     Ok(ExitCode::FAILURE)
 }

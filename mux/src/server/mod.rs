@@ -1,205 +1,132 @@
-//! The server: one thread, one [`State`], and a task for each connection, turn and live terminal.
+//! The server's process: it puts the subjects together, takes connections, and leaves when there is nothing to do.
 //!
-//! Every change is committed to the store before it is announced or acted on, so starting up after a
-//! crash is the same as any other start.
+//! It has one thread, with a task for each connection, turn and live terminal. Every change is committed to the store
+//! before it is announced or acted on, so starting up after a crash is the same as any other start.
 
-mod access;
-mod alerts;
-mod approvals;
-mod changes;
-mod commands;
-mod confinement;
+mod assembly;
 mod connection;
-mod disk;
-mod dispatcher;
-mod doctor;
-mod doors;
-mod environment;
-mod history;
-mod host;
 pub mod launch;
-mod limits;
-mod log;
-mod masks;
-mod mcp;
-mod notifiers;
-mod outside;
-mod prompt_history;
-mod providers;
-mod pruning;
 mod removal_watch;
-mod reports;
 mod requests;
-mod rpc;
-mod sandboxes;
-pub(crate) mod schedules;
-mod seats;
-mod sending;
-mod sessions;
-mod shells;
-mod state;
 mod subscriptions;
-mod summary;
-mod tasks;
-mod terminals;
-mod turns;
-mod used_ids;
-mod workflows;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use interprocess::local_socket::tokio::{Listener, prelude::*};
-use interprocess::local_socket::{GenericFilePath, ListenerOptions};
-use parking_lot::Mutex;
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::Instant;
 use ws_agent::library::Manual;
-use ws_agent::mcp::Pool;
-use ws_agent::provider::chatgpt::Attempt;
-use ws_agent::provider::{Clients, Proxies};
-use ws_agent::safety::network::registries::Registries;
-use ws_agent::safety::sandbox::Surveys;
-use ws_pty::{doorbell, signals};
+use ws_api::VERSION;
+use ws_pty::signals;
+use ws_sys::doorbell::Doorbell;
+use ws_sys::files::{remove_if_present, remove_tree};
+use ws_sys::signals::{Signal, Signals, has_newly_stopped_child};
+use ws_sys::sockets::Listener;
 
-pub(crate) use self::disk::merge_abandoned_wal;
+use self::assembly::Assembly;
 use self::removal_watch::RemovalWatch;
-use self::removal_watch::is_removed;
-pub use self::shells::SEATED;
-use self::state::State;
-use crate::config::Config;
+use crate::core::open_store;
+pub use crate::core::{SEATED, merge_abandoned_wal};
+use crate::logged::Logged;
 use crate::paths::Paths;
-use crate::protocol::{Message, VERSION};
-use crate::store;
+use crate::rpc::Service;
 
-struct Server {
-    paths: Paths,
-    /// Never held across an await.
-    state: Mutex<State>,
-    changes: watch::Receiver<()>,
-    http: Clients,
-    surveys: Surveys,
-    registries: Registries,
-    quit: Notify,
-    dispatching: Notify,
-    pruning: Notify,
-    alerts: broadcast::Sender<Message>,
+/// After a connection could not be accepted, most likely for lack of descriptors. Some may be free by then.
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// What the connections share.
+struct Clients {
+    service: Arc<Service>,
+    count: AtomicUsize,
     answers: connection::Answers,
-    replies: rpc::RememberedReplies,
-    reader: store::Reader,
-    probes: tokio::sync::Mutex<Vec<sandboxes::Probe>>,
-    /// Keeps messages in the order in which they came, although each waits for its checks.
-    sending: tokio::sync::Mutex<()>,
-    /// A refresh token works once, so only one task may renew the sign-in.
-    renewing: tokio::sync::Mutex<()>,
-    sign_in: Mutex<Option<Attempt>>,
-    mcp: Pool,
-    manual: Manual,
 }
 
 /// Runs until it is told to stop or has had nothing to do for a while. The caller holds the lock.
 pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
-    let (changed, mut changes) = watch::channel(());
-    let store = disk::open_store(&paths).with_context(|| format!("cannot open {}", paths.database().display()))?;
-    let reader = store.reader()?;
+    ws_pty::logging::start(&paths.log(), "server");
+    let store = open_store(&paths).with_context(|| format!("cannot open {}", paths.database().display()))?;
     let mut removal = RemovalWatch::new(&paths);
-    let server = Arc::new_cyclic(|server| Server {
-        state: Mutex::new(State::new(store, paths.clone(), server.clone(), changed)),
-        paths: paths.clone(),
-        changes: changes.clone(),
-        http: Clients::default(),
-        surveys: Surveys::default(),
-        registries: Registries::new(|url, env| Clients::default().get(url, Proxies::from_env(env))),
-        quit: Notify::new(),
-        dispatching: Notify::new(),
-        pruning: Notify::new(),
-        alerts: broadcast::Sender::new(64),
-        answers: Default::default(),
-        replies: Default::default(),
-        reader,
-        probes: Default::default(),
-        sending: Default::default(),
-        renewing: Default::default(),
-        sign_in: Default::default(),
-        mcp: Pool::default(),
-        manual,
-    });
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut child_changes = signal(SignalKind::child())?;
-    server.state.lock().recover()?;
-    log::note(format_args!("ws {VERSION} started, pid {}", std::process::id()));
-    tokio::spawn(pruning::run(server.clone()));
-    tokio::spawn(alerts::run(server.clone()));
-    tokio::spawn(dispatcher::run(server.clone()));
-    let mut bell = pipe::Receiver::from_file(doorbell::hold(&paths.doorbell())?)?;
-    let mut listener = listen(&paths)?;
+    let signals = Signals::listen(&[Signal::Terminate, Signal::ChildChanged])?;
+    let assembly = Assembly::new(paths.clone(), store, manual)?;
+    assembly.start()?;
+    tracing::info!("ws {VERSION} started, pid {}", std::process::id());
 
-    let mut idle_until = None;
-    loop {
-        if server.state.lock().is_busy() {
-            idle_until = None;
-        } else if idle_until.is_none() {
-            let seconds = Config::load(&paths).unwrap_or_default().idle_exit_seconds;
-            idle_until = Some(Instant::now() + Duration::from_secs(seconds.get().into()));
-        }
-        tokio::select! {
-            biased;
-            () = server.quit.notified() => break,
-            _ = terminate.recv() => break,
-            () = removal.removed() => break,
-            _ = child_changes.recv() => {
-                if signals::has_newly_stopped_child() {
-                    signals::continue_keepers(&paths.state);
-                }
-            }
-            accepted = listener.accept() => match accepted {
-                Ok(stream) => connection::spawn(server.clone(), stream),
-                // Out of descriptors, most likely; some may be free in a moment.
-                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-            },
-            _ = bell.read_u8() => {
-                if !paths.socket().exists() && !is_removed(&paths) {
-                    match listen(&paths) {
-                        Ok(bound) => listener = bound,
-                        // The client rings until it gets through.
-                        Err(error) => log::note(format_args!("{error:#}")),
-                    }
-                }
-            }
-            _ = changes.changed() => {}
-            () = tokio::time::sleep_until(idle_until.unwrap_or_else(Instant::now)), if idle_until.is_some() => {
-                if !server.state.lock().dismiss_all() {
-                    break;
-                }
-            }
-        }
-    }
+    serve(&assembly, signals, &mut removal).await?;
+
+    let subjects = &assembly.subjects;
     let was_removed = removal.has_happened();
     if was_removed {
         signals::abandon_keepers(&paths.state);
         if !paths.sockets().starts_with(&paths.state) {
-            _ = ws_pty::remove_tree(paths.sockets());
+            remove_tree(paths.sockets()).or_warn("the folder of sockets stays");
         }
     } else {
-        _ = std::fs::remove_file(paths.socket());
+        remove_if_present(&paths.socket()).or_warn("the socket stays");
     }
-    // Nothing else may run while the servers end: a turn would take that for their failure.
-    server.state.lock().freeze();
-    server.mcp.end_all(None).await;
+    // Nothing else may run while the MCP servers end, since a turn would take that for their failure.
+    subjects.runner.freeze();
+    subjects.mcp.end_all().await;
     if !was_removed {
-        server.state.lock().close_store();
+        subjects.core.close_store();
     }
-    log::note(format_args!("stopped"));
+    tracing::info!("stopped");
     Ok(())
+}
+
+/// Returns when the server is to leave.
+async fn serve(assembly: &Assembly, mut signals: Signals, removal: &mut RemovalWatch) -> Result<()> {
+    let subjects = &assembly.subjects;
+    let paths = &subjects.core.paths;
+    let service = Service::new(subjects.clone());
+    let clients = Arc::new(Clients { service, count: AtomicUsize::new(0), answers: Default::default() });
+    let mut changes = subjects.core.subscribe();
+    let mut doorbell = Doorbell::hold(&paths.doorbell())?;
+    let mut listener = listen(paths)?;
+    let mut idle_until = None;
+    loop {
+        if clients.count.load(Ordering::Relaxed) > 0 || assembly.is_busy() {
+            idle_until = None;
+        } else if idle_until.is_none() {
+            let seconds = subjects.core.configs.get(None).unwrap_or_default().idle_exit_seconds;
+            idle_until = Some(Instant::now() + Duration::from_secs(seconds.get().into()));
+        }
+        tokio::select! {
+            biased;
+            () = clients.service.quit_requested() => return Ok(()),
+            signal = signals.next() => {
+                if signal == Signal::Terminate {
+                    return Ok(());
+                }
+                if has_newly_stopped_child() {
+                    signals::continue_keepers(&paths.state);
+                }
+            }
+            () = removal.removed() => return Ok(()),
+            accepted = listener.accept() => match accepted.or_debug("cannot accept a client") {
+                Some(stream) => connection::spawn(clients.clone(), stream),
+                None => tokio::time::sleep(ACCEPT_RETRY).await,
+            },
+            () = doorbell.rung() => {
+                // If this fails, the client rings until it gets through.
+                if !paths.socket().exists()
+                    && !paths.is_removed()
+                    && let Some(bound) = listen(paths).or_warn("the socket was not bound again")
+                {
+                    listener = bound;
+                }
+            }
+            _ = changes.changed() => {}
+            () = tokio::time::sleep_until(idle_until.unwrap_or_else(Instant::now)), if idle_until.is_some() => {
+                if !subjects.outside.end_all_processes() {
+                    return Ok(());
+                }
+            }
+        }
+    }
 }
 
 fn listen(paths: &Paths) -> Result<Listener> {
     let socket = paths.socket();
-    doorbell::prepare_socket(&socket)?;
-    let options = ListenerOptions::new().name(socket.as_path().to_fs_name::<GenericFilePath>()?).reclaim_name(false);
-    options.create_tokio().with_context(|| format!("cannot listen on {}", socket.display()))
+    Listener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))
 }

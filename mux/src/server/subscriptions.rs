@@ -1,16 +1,17 @@
 //! What one client has asked to be kept up with, and what it still lacks of that.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::mpsc;
 use ws_agent::{EventId, SessionId, TerminalId};
 
-use super::state::State;
-use super::store::Scope;
-use crate::panes::{self, MAX_UNSENT_BATCHES};
+use super::requests::page_before;
+use crate::notify::Viewing;
 use crate::protocol::{Message, PAGE, Request};
+use crate::store::Scope;
+use crate::subjects::Subjects;
+use ws_client::keeper::{self as panes, MAX_UNSENT_BATCHES};
 
 #[derive(Default)]
 pub struct Subscriptions {
@@ -21,7 +22,7 @@ pub struct Subscriptions {
     only: Option<SessionId>,
     follows: BTreeMap<SessionId, Follow>,
     pub wants_alerts: bool,
-    viewed: Option<Arc<()>>,
+    viewed: Option<Viewing>,
     terminals: BTreeMap<TerminalId, mpsc::Sender<Vec<ws_pty::protocol::Request>>>,
 }
 
@@ -37,11 +38,11 @@ struct Follow {
 
 impl Subscriptions {
     /// Gives back a request that is not about subscriptions.
-    pub fn change(&mut self, request: Request, state: &State, sights: &mpsc::Sender<Message>) -> Option<Request> {
+    pub fn change(&mut self, request: Request, subjects: &Subjects, sights: &mpsc::Sender<Message>) -> Option<Request> {
         match request {
             Request::WatchFleet => (self.fleet, self.has_fleet, self.only) = (Some(BTreeMap::new()), false, None),
             Request::Watch(agent) => {
-                let root = state.agent(agent).map_or(agent, |agent| agent.root);
+                let root = subjects.core.root_of(agent).unwrap_or(agent);
                 // No session has this version, so the first news is of its state or of its removal.
                 (self.fleet, self.only) = (Some([(root, u64::MAX)].into()), Some(root));
             }
@@ -52,13 +53,13 @@ impl Subscriptions {
             Request::Unfollow { session } => _ = self.follows.remove(&session),
             Request::View(session) => {
                 self.wants_alerts = true;
-                self.viewed = session.and_then(|id| Some(state.session(id).ok()?.viewers.clone()));
+                self.viewed = session.map(|id| subjects.notifier.view(id));
             }
             Request::Tell(id, batch) => {
                 let watch = || {
                     let (sender, requests) = mpsc::channel(MAX_UNSENT_BATCHES);
                     let wrap = move |sight| Message::Terminal(id, sight);
-                    tokio::spawn(panes::watch(state.paths.terminal(id), requests, sights.clone(), wrap));
+                    tokio::spawn(panes::watch(subjects.core.paths.terminal(id), requests, sights.clone(), wrap));
                     sender
                 };
                 _ = self.terminals.entry(id).or_insert_with(watch).try_send(batch);
@@ -70,21 +71,21 @@ impl Subscriptions {
     }
 
     /// What the client lacks, and whether there is more after that.
-    pub fn updates(&mut self, state: &State) -> Result<(Vec<Message>, bool)> {
+    pub fn updates(&mut self, subjects: &Subjects) -> Result<(Vec<Message>, bool)> {
         let (mut messages, mut has_more) = (Vec::new(), false);
-        self.follows.retain(|id, _| state.agents.contains_key(id));
+        self.follows.retain(|id, _| subjects.core.has_agent(*id));
         for (id, follow) in &mut self.follows {
-            has_more |= follow.update(*id, state, &mut messages)?;
+            has_more |= follow.update(*id, subjects, &mut messages)?;
         }
         if let Some(known) = &mut self.fleet {
             let removed: Vec<_> =
-                known.extract_if(.., |id, _| !state.sessions.contains_key(id)).map(|(id, _)| id).collect();
-            let watched = self.only.map_or(SessionId(0)..=SessionId(i64::MAX), |id| id..=id);
-            let stale = state
-                .sessions
-                .range(watched)
-                .filter(|(id, session)| known.insert(**id, session.version) != Some(session.version));
-            let changed = stale.map(|(id, _)| state.session_view(*id)).collect::<Result<Vec<_>>>()?;
+                known.extract_if(.., |id, _| !subjects.core.has_agent(*id)).map(|(id, _)| id).collect();
+            let mut stale = subjects.core.all_session_ids();
+            stale.retain(|id| {
+                let version = subjects.core.version_of(*id);
+                self.only.is_none_or(|only| only == *id) && known.insert(*id, version) != Some(version)
+            });
+            let changed = stale.into_iter().map(|id| subjects.views.session(id)).collect::<Result<Vec<_>>>()?;
             if !std::mem::replace(&mut self.has_fleet, true) || !changed.is_empty() || !removed.is_empty() {
                 messages.push(Message::Fleet { changed, removed });
             }
@@ -95,16 +96,16 @@ impl Subscriptions {
 
 impl Follow {
     /// True while the log has more than was sent.
-    fn update(&mut self, session: SessionId, state: &State, messages: &mut Vec<Message>) -> Result<bool> {
-        let agent = state.agent(session)?;
-        let version = state.session(agent.root)?.version;
+    fn update(&mut self, session: SessionId, subjects: &Subjects, messages: &mut Vec<Message>) -> Result<bool> {
+        let agent = subjects.core.agent(session)?;
+        let version = subjects.core.version_of(agent.root);
         if self.read_at != Some(version) {
-            let rewound = agent.ledger.borrow().lineage.rewinds.last().map(|rewind| rewind.id);
+            let rewound = agent.ledger().lineage.rewinds.last().map(|rewind| rewind.id);
             let fresh =
                 matches!(self.scope, Scope::Own(_)) && self.cursor.take_if(|cursor| Some(*cursor) < rewound).is_some();
             let mut records = match self.cursor {
-                Some(cursor) => state.store.events_after(self.scope, cursor, PAGE as u32)?,
-                None => state.page_before(session, EventId(i64::MAX))?,
+                Some(cursor) => subjects.core.store().events_after(self.scope, cursor, PAGE as u32)?,
+                None => page_before(&subjects.core, session, EventId(i64::MAX))?,
             };
             records.iter_mut().for_each(|record| record.event.drop_images());
             let has_more = self.cursor.is_some() && records.len() == PAGE;
@@ -117,7 +118,7 @@ impl Follow {
             }
             self.read_at = Some(version);
         }
-        let draft = &agent.draft;
+        let draft = agent.draft();
         let now = (draft.generation, draft.thinking.len(), draft.text.len());
         let before = self.draft.replace(now);
         if before != Some(now) {

@@ -7,14 +7,14 @@ use serde::de::DeserializeOwned;
 use ws_agent::event::{Event, Purpose, Reach, Record};
 use ws_agent::{EventId, ScheduleId, SessionId, TerminalId};
 
-use super::{Desk, Schedule, Store, TerminalRow};
+use super::{Arrangement, Schedule, Store, TerminalRow};
 
 const EVENTS_PER_PAGE: i64 = 500;
 
 pub enum Damage {
     Event { id: EventId, agent: SessionId, session: SessionId },
     Terminal { id: TerminalId, session: SessionId },
-    Desk(SessionId),
+    Arrangement(SessionId),
     Schedule(ScheduleId),
 }
 
@@ -79,8 +79,8 @@ impl Store {
             Ok(())
         })?;
         self.for_each_row("SELECT id, desk FROM session WHERE desk IS NOT NULL", |row| {
-            if parse::<Desk>(row.get_ref(1)?).is_none() {
-                found.push(Damage::Desk(SessionId(row.get(0)?)));
+            if parse::<Arrangement>(row.get_ref(1)?).is_none() {
+                found.push(Damage::Arrangement(SessionId(row.get(0)?)));
             }
             Ok(())
         })?;

@@ -6,6 +6,7 @@ mod ledgers;
 mod log;
 mod reader;
 mod room;
+mod schedule;
 mod search;
 mod usage;
 
@@ -25,8 +26,8 @@ pub use self::damage::Damage;
 use self::damage::parse;
 pub use self::log::{END, Log};
 pub use self::reader::Reader;
-use crate::layout::Layouts;
-use crate::server::schedules::Schedule;
+pub use self::schedule::{Schedule, ScheduleTarget, TaskSpec};
+use ws_api::layout::Layouts;
 
 /// Each takes the store from one format to the next; the format is how many have run.
 const MIGRATIONS: &[&str] = &[
@@ -71,7 +72,7 @@ const MIGRATIONS: &[&str] = &[
 
 /// How a session is laid out and how far it has been read: state that has no history worth keeping.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Desk {
+pub struct Arrangement {
     pub layouts: Layouts,
     pub seen: EventId,
 }
@@ -102,7 +103,7 @@ pub enum Write {
     },
     Event(SessionId, Event),
     Terminal(TerminalRow),
-    Desk(SessionId, Desk),
+    Arrangement(SessionId, Arrangement),
     /// The last of an outside agent's lines that the log has all of.
     Heard(SessionId, u64),
     Remove(SessionId),
@@ -124,7 +125,7 @@ impl Write {
 pub struct StoredSession {
     pub id: SessionId,
     pub root: SessionId,
-    pub desk: Desk,
+    pub arrangement: Arrangement,
     pub heard: u64,
     pub ledger: Ledger,
 }
@@ -191,7 +192,9 @@ impl Store {
                 Write::Session { id, root } => {
                     run("INSERT INTO session (id, root) VALUES (?, ?)", params![id.0, root.0])?
                 }
-                Write::Desk(id, desk) => run("UPDATE session SET desk = ? WHERE id = ?", params![json(desk)?, id.0])?,
+                Write::Arrangement(id, arrangement) => {
+                    run("UPDATE session SET desk = ? WHERE id = ?", params![json(arrangement)?, id.0])?
+                }
                 Write::Heard(id, line) => {
                     run("UPDATE session SET heard = ? WHERE id = ?", params![*line as i64, id.0])?
                 }
@@ -244,7 +247,7 @@ impl Store {
                 id: SessionId(row.get(0)?),
                 root: SessionId(row.get(1)?),
                 heard: row.get::<_, i64>(2).unwrap_or_default() as u64,
-                desk: parse(row.get_ref(3)?).unwrap_or_default(),
+                arrangement: parse(row.get_ref(3)?).unwrap_or_default(),
                 ledger: Ledger::default(),
             })
         };

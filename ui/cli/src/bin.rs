@@ -44,7 +44,7 @@ fn size(bytes: u64) -> String {
 impl Command {
     pub fn execute(self, paths: &Paths) -> Result<()> {
         // Only putting things in depends on the config, and a mistake there must not lock the bin.
-        let bin = paths.bin(&Config::default());
+        let bin = Config::default().bin(paths);
         match self {
             Self::Ls(format) => {
                 let items = bin.list()?;

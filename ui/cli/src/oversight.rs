@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 use ws_agent::library::Library;
+use ws_mux::config::Untrusted;
 use ws_mux::paths::Paths;
-use ws_mux::project::Untrusted;
 use ws_mux::protocol::{Changes, Decision, Name, Origin, Request};
 use ws_mux::view::{AuditEntry, SessionView, UsageRow};
 

@@ -7,7 +7,7 @@ use ws_agent::outside::acp::Offer;
 use ws_agent::place::Place;
 use ws_agent::settings::{Environment, Mode, Settings};
 use ws_agent::{EventId, SessionId};
-use ws_mux::project::Untrusted;
+use ws_mux::config::Untrusted;
 use ws_mux::protocol::{Refusal, Remedy, Request};
 use ws_mux::view::SessionView;
 

@@ -1,0 +1,110 @@
+//! What a person does with a session's changes: worktrees, review, commit, merge, rollback, and what removal does to them.
+//!
+//! Whatever can run a hook is a job, which runs in a terminal and outlives a restart.
+
+mod format_1;
+mod git;
+mod jobs;
+mod removal;
+mod review;
+mod rollback;
+mod worktrees;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
+use ws_agent::tools::blocking;
+use ws_log::SessionId;
+use ws_log::event::{Event, Kind};
+
+pub use self::jobs::UnfinishedRemoval;
+pub use self::review::Whose;
+pub use self::rollback::Undo;
+use crate::checkouts::Checkouts;
+use crate::core::{Commit, Core, busy};
+use crate::logged::Logged;
+use crate::repo::jobs::Job;
+use crate::sandboxes::Sandboxes;
+use crate::terminals::Terminals;
+
+pub struct Changes {
+    core: Arc<Core>,
+    terminals: Arc<Terminals>,
+    checkouts: Arc<Checkouts>,
+    sandboxes: Arc<Sandboxes>,
+    /// Jobs that have ended, and could be neither finished nor taken back.
+    unsettled: Mutex<Vec<Job>>,
+}
+
+/// Whose agents must not be at work in a checkout.
+#[derive(Clone, Copy, PartialEq)]
+enum Writers {
+    OfThisSession,
+    OfAnySession,
+}
+
+impl Changes {
+    pub fn new(
+        core: Arc<Core>,
+        terminals: Arc<Terminals>,
+        checkouts: Arc<Checkouts>,
+        sandboxes: Arc<Sandboxes>,
+    ) -> Arc<Self> {
+        Arc::new(Self { core, terminals, checkouts, sandboxes, unsettled: Mutex::default() })
+    }
+
+    /// Takes up what a restart cut short. Call this before any turn goes on. The caller finishes the removals.
+    pub fn recover(self: &Arc<Self>) -> Vec<UnfinishedRemoval> {
+        format_1::move_out_of_the_caches(&self.core.paths);
+        self.checkouts.recover_guards();
+        let removals = self.recover_jobs();
+        self.checkouts.recover_writers();
+        self.recover_rollbacks();
+        let bin = self.checkouts.bin();
+        tokio::spawn(async move { blocking(move || bin.expire()).await.or_warn("the bin was not tidied") });
+        removals
+    }
+
+    pub fn on_commit(self: &Arc<Self>, commit: &Commit) {
+        for record in commit.records.iter().filter(|record| matches!(record.event, Event::WorktreeAsked)) {
+            self.start_checkout(record.session, None);
+        }
+    }
+
+    /// Refuses while git or an agent that may write is at work in the checkout of `agent`.
+    fn ensure_no_writer_in(&self, agent: SessionId, writers: Writers) -> Result<()> {
+        let folder = self.core.place(agent)?.project.context("only a project has changes")?;
+        self.ensure_no_agent_at(&folder, agent, writers)?;
+        ensure!(
+            !self.checkouts.is_claimed(&folder),
+            busy(format!("git is still at work in {}; wait for it", folder.display()))
+        );
+        Ok(())
+    }
+
+    fn ensure_no_agent_at(&self, folder: &Path, asker: SessionId, writers: Writers) -> Result<()> {
+        let session = self.core.root_of(asker)?;
+        for other in self.core.active_agents() {
+            let ledger = other.ledger();
+            let is_working = match ledger.kind {
+                // A workflow itself writes only through its checks.
+                Kind::Workflow => ledger.calls().running().any(|open| open.terminal.is_some()),
+                _ => ledger.turn.is_some() && !ledger.settings.is_read_only(),
+            };
+            if !is_working || ledger.place.project.as_deref() != Some(folder) {
+                continue;
+            }
+            ensure!(other.root != session, busy("the agent is still working; wait for it, or interrupt it"));
+            if writers == Writers::OfAnySession {
+                bail!(busy(format!(
+                    "{} is still working in {}; wait for it, or interrupt it",
+                    other.root,
+                    folder.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+}

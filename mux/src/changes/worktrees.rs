@@ -1,0 +1,168 @@
+//! Giving a session or a sub-agent a git worktree.
+//!
+//! The agent is stored first, with the place that it will have. Then the worktree is made, and its work waits for that.
+//! So after a crash there is either nothing, or an agent whose worktree can be made again.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use ws_agent::place::{Place, Worktree};
+use ws_agent::safety::sandbox::Repository;
+use ws_agent::tools::blocking;
+use ws_log::SessionId;
+use ws_log::event::Event;
+
+use super::Changes;
+use super::git::repository_of;
+use super::jobs::{Ending, MAX_TRIES, conclude};
+use crate::checkouts::{Claim, inert_git};
+use crate::core::{NewAgent, STORE_RETRY, title};
+use crate::logged::Logged;
+use crate::repo::git::Git;
+use crate::repo::jobs::{Job, Task, worktree};
+
+fn slug(name: &str) -> String {
+    let words = name.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.take(4).map(|word| format!("{:.12}-", word.to_lowercase())).collect()
+}
+
+/// All that adding a worktree and taking it back need.
+struct Registration {
+    git: Git,
+    common: PathBuf,
+    folder: PathBuf,
+    private_git: PathBuf,
+    worktree: Worktree,
+}
+
+impl Registration {
+    fn make_afresh(&self) -> Result<()> {
+        self.take_back()?;
+        ws_sys::files::private_folder(self.folder.parent().unwrap_or(&self.folder))?;
+        worktree::register(&self.git, &self.common, &self.folder, &self.worktree)
+    }
+
+    fn take_back(&self) -> Result<()> {
+        ws_sys::files::remove_tree(&self.private_git)?;
+        worktree::unregister(&self.git, &self.common, &self.folder, &self.worktree)
+    }
+}
+
+impl Changes {
+    /// Moves a new agent of `session` to a branch, named after `topic`, at the last commit of its place. Nothing is made
+    /// until the agent is stored.
+    pub async fn plan_worktree(&self, session: SessionId, agent: &mut NewAgent, topic: &str) -> Result<()> {
+        let from = &agent.place;
+        let (origin, git_folders) = repository_of(from)?;
+        let repository = from.home_project().context("there is no project")?.to_owned();
+        let git = inert_git(&self.core, session, from).pinned_to(origin, &git_folders);
+        let folder = self.core.paths.worktree(&repository, agent.id);
+        let inner = from.cwd.strip_prefix(origin).unwrap_or(Path::new("")).to_owned();
+        let origin = origin.to_owned();
+        let mut branch = format!("ws/{}{}", slug(topic), agent.id);
+        let planning = blocking(move || {
+            let base = git.commit_of("HEAD")?.context("cannot add a worktree: a worktree needs a first commit")?;
+            while git.commit_of(&format!("refs/heads/{branch}"))?.is_some() {
+                branch.push('+');
+            }
+            let has_inner =
+                git.text(&["cat-file", "-t", &format!("{base}:{}", inner.display())]).is_ok_and(|it| it == "tree");
+            let cwd = if has_inner { folder.iter().chain(&inner).collect() } else { folder.clone() };
+            let worktree = Worktree { branch, origin, repository, base: Some(base), base_branch: git.branch()? };
+            Ok(Place { cwd, project: Some(folder), worktree: Some(worktree) })
+        });
+        agent.place = planning.await?;
+        agent.needs_worktree = true;
+        self.core.search_place_for_secrets(&agent.place).await;
+        Ok(())
+    }
+
+    /// Commits what a sub-agent has left in its worktree.
+    pub async fn hand_in(self: &Arc<Self>, agent: SessionId) -> Result<()> {
+        self.core.await_worktree(agent).await?;
+        self.checkouts.await_unclaimed(agent).await;
+        let message = self.core.read(agent, |ledger| title(&ledger.task))?;
+        let claim = self.checkouts.claim(agent, Vec::from_iter(self.core.checkout_of(agent)));
+        let changes = self.clone();
+        // This is a task of its own, since the turn that waits for it can be interrupted.
+        let committing = tokio::spawn(async move {
+            let job = changes.new_job(agent, changes.own_checkout(agent).await?, Task::HandIn { message });
+            changes.run_and_report(&claim, job).await.map(drop)
+        });
+        committing.await?
+    }
+
+    /// `earlier` is the job that an earlier server started for it.
+    pub(super) fn start_checkout(self: &Arc<Self>, agent: SessionId, earlier: Option<Job>) {
+        let claim = self.checkouts.claim(agent, Vec::from_iter(self.core.checkout_of(agent)));
+        tokio::spawn(self.clone().check_out(claim, earlier));
+    }
+
+    fn registration(&self, agent: SessionId) -> Result<Registration> {
+        let place = self.core.place(agent)?;
+        let git = inert_git(&self.core, self.core.root_of(agent)?, &place);
+        let folder = place.project.context("it has no worktree")?;
+        let worktree = place.worktree.context("it has no worktree")?;
+        let gone = || format!("{} is no longer a checkout", worktree.origin.display());
+        let repository = Repository::of(&worktree.origin).with_context(gone)?;
+        Ok(Registration {
+            git: git.pinned_to(&worktree.origin, &repository),
+            common: repository.common,
+            private_git: self.core.paths.private_git(&folder),
+            folder,
+            worktree,
+        })
+    }
+
+    async fn check_out(self: Arc<Self>, claim: Claim, earlier: Option<Job>) {
+        let agent = claim.agent;
+        let mut job = earlier;
+        let made = self.make_worktree(&claim, &mut job).await;
+        if made.is_err()
+            && let Ok(registration) = self.registration(agent)
+        {
+            let taken_back = blocking(move || registration.take_back()).await;
+            taken_back.or_warn(format_args!("the unfinished worktree of {agent} was not removed"));
+        }
+        let events = match made {
+            // The next server makes it.
+            Err(_) if self.core.is_stopping() => Vec::new(),
+            Err(error) => vec![Event::WorktreeMade { failure: Some(format!("{error:#}")) }],
+            Ok(text) if text.is_empty() => vec![Event::WorktreeMade { failure: None }],
+            Ok(text) => vec![Event::Notice { text }, Event::WorktreeMade { failure: None }],
+        };
+        while self.core.record(agent, events.clone()).or_warn("a checkout's end is not stored yet").is_none()
+            && !claim.is_cancelled()
+        {
+            tokio::time::sleep(STORE_RETRY).await;
+        }
+        if let Some(job) = job {
+            self.discard_job(&job).await;
+        }
+    }
+
+    /// Gives what to tell the person. `job` is left as the last one that ran.
+    async fn make_worktree(&self, claim: &Claim, job: &mut Option<Job>) -> Result<String> {
+        if let Some(earlier) = job
+            && let Some(outcome) = conclude(earlier).await?
+        {
+            return Ending::Reported(outcome).into_result();
+        }
+        let agent = claim.agent;
+        for _ in 0..MAX_TRIES {
+            if let Some(earlier) = job.take() {
+                self.discard_job(&earlier).await;
+            }
+            let registration = self.registration(agent)?;
+            let at_the_top = Place { cwd: registration.folder.clone(), ..self.core.place(agent)? };
+            blocking(move || registration.make_afresh()).await?;
+            let checkout = self.checkout_at(agent, &at_the_top, None).await?;
+            match self.run_job(claim, job.insert(self.new_job(agent, checkout, Task::CheckOut))).await? {
+                Ending::Lost => {}
+                ending => return ending.into_result(),
+            }
+        }
+        Ending::Lost.into_result()
+    }
+}

@@ -1,0 +1,245 @@
+//! Running the `/commands` that act on a session. Their names, descriptions and scopes are in `ws_api::command`.
+
+mod settings;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use ws_api::command::{self, COMMANDS, CommandInfo, CommandResult, CommandView};
+use ws_api::history::{PointKind, Rewind, RollBack};
+use ws_api::message::Sent;
+use ws_api::queue::Work;
+use ws_api::request::Verdict;
+use ws_api::{Error, ErrorCode, MAX_MESSAGE_BYTES, Scope, SessionId, TurnId};
+use ws_log::event::Kind;
+use ws_log::ledger::Ledger;
+
+pub use self::settings::choose_model;
+use crate::access::open_requests;
+use crate::agents::{Audience, Message};
+use crate::changes::Whose;
+use crate::core::{AgentTask, title};
+use crate::protocol::Target;
+use crate::sessions::UNNAMED;
+use crate::subjects::Subjects;
+
+/// ws cannot know what an outside agent's own command does, and some change its permissions.
+pub const AGENTS_OWN_SCOPE: Scope = Scope::Admin;
+
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub name: &'a str,
+    pub argument: &'a str,
+    /// Nobody will answer the requests of a turn that it starts.
+    pub unattended: bool,
+    /// Where it comes from, for the audit.
+    pub by: &'a str,
+    /// Whoever runs it may use an outside agent's own commands.
+    pub may_be_agents_own: bool,
+}
+
+/// One of ws's own commands, if an agent of this kind has it.
+pub fn find(name: &str, kind: &Kind) -> Option<&'static CommandInfo> {
+    command::find(name).filter(|command| !command.needs_own_agent || *kind == Kind::Own)
+}
+
+pub fn list(ledger: &Ledger) -> Vec<CommandView> {
+    let own = COMMANDS.iter().filter(|command| find(command.name, &ledger.kind).is_some());
+    let mut views: Vec<_> = own.map(CommandInfo::view).collect();
+    for (name, description) in &ledger.outside.offer.commands {
+        if find(name, &ledger.kind).is_none() {
+            views.push(CommandView {
+                name: name.clone(),
+                description: description.clone(),
+                argument: "[WORDS]".into(),
+                scope: AGENTS_OWN_SCOPE,
+                is_agents_own: true,
+            });
+        }
+    }
+    views
+}
+
+fn said(session: SessionId, text: impl Into<String>) -> CommandResult {
+    CommandResult { session, text: text.into(), sent: None }
+}
+
+fn started(sent: Sent) -> CommandResult {
+    CommandResult { session: sent.session, text: String::new(), sent: Some(sent) }
+}
+
+/// Makes a session for the command where `target` asks for one.
+pub async fn run_in(subjects: &Subjects, target: Target, invocation: Invocation<'_>) -> Result<CommandResult> {
+    let Invocation { name, argument, .. } = invocation;
+    ensure!(argument.len() <= MAX_MESSAGE_BYTES, "the command is longer than 8 MiB");
+    // These make their own sessions, when their turn comes or at once.
+    if name.eq_ignore_ascii_case("workflow") {
+        return Ok(started(subjects.queue.start_workflow(target, argument).await?));
+    }
+    if name.eq_ignore_ascii_case("queue") && !argument.is_empty() {
+        let work = Work::parse(argument).map_err(|why| anyhow!(why))?;
+        let task = subjects.queue.add(target, &work.as_typed()).await?;
+        return Ok(said(task.session, format!("Queued as {}", task.id.unwrap_or_default())));
+    }
+    let run = async |session| {
+        let in_order = subjects.sessions.await_place_in_line(session).await?;
+        run(subjects, session, invocation, in_order).await
+    };
+    subjects.sessions.in_session(target, UNNAMED, run).await
+}
+
+/// `in_order` is held until the command has taken effect or has begun its slow work.
+pub async fn run(
+    subjects: &Subjects,
+    session: SessionId,
+    invocation: Invocation<'_>,
+    in_order: impl Send,
+) -> Result<CommandResult> {
+    let Invocation { name, argument, unattended, by, .. } = invocation;
+    let ledger = subjects.core.read(session, Ledger::clone)?;
+    let audience = Audience::from_unattended(unattended);
+    let Some(command) = find(name, &ledger.kind) else {
+        return pass_on(subjects, session, &ledger, invocation).await;
+    };
+    if let Some(text) = run_at_once(subjects, session, command.name, argument)? {
+        return Ok(said(session, text));
+    }
+    match command.name {
+        "skill" => {
+            let message = subjects.sessions.prepare_skill(session, argument).await?;
+            return Ok(started(subjects.sessions.deliver(session, message, audience)?));
+        }
+        "retry" => {
+            subjects.sessions.check_ready(session).await?;
+            let last_event = || subjects.core.read(session, |ledger| ledger.last_event);
+            let after = last_event()?;
+            subjects.agents.retry(session, audience)?;
+            return Ok(started(Sent { session, turn: TurnId(last_event()?.0), after }));
+        }
+        "branch" => {
+            let branch = subjects.sessions.branch(session, argument).await?;
+            return Ok(said(branch, branch.to_string()));
+        }
+        _ => drop(in_order),
+    }
+    let text = match command.name {
+        "always" => answer(subjects, session, argument, Verdict::Always, by).await?,
+        "approve" => answer(subjects, session, argument, Verdict::Approve, by).await?,
+        "context" => subjects.reports.context(session).await?,
+        "deny" => answer(subjects, session, argument, Verdict::Deny, by).await?,
+        "everywhere" => answer(subjects, session, argument, Verdict::Everywhere, by).await?,
+        "reload-mcp" => reload_mcp(subjects, session).await?,
+        "review" => subjects.changes.review(session, Whose::Own).await?.diff,
+        "rewind" => rewind(subjects, session, argument).await?,
+        "rollback" => {
+            let RollBack { snapshot, undo, .. } =
+                RollBack::parse(session.into(), argument).map_err(|why| anyhow!(why))?;
+            subjects.changes.rollback(session, snapshot, undo.into()).await?
+        }
+        "skills" => subjects.reports.skills(session).await?,
+        "snapshot" => {
+            subjects.changes.snapshot(session, if argument.is_empty() { "by hand" } else { argument }).await?
+        }
+        "tools" => subjects.reports.tools(session).await?,
+        name => bail!("/{name} cannot be used here"),
+    };
+    Ok(said(session, text))
+}
+
+/// Gives what to tell the person, or `None` for a command that has to wait for something.
+fn run_at_once(subjects: &Subjects, session: SessionId, name: &str, argument: &str) -> Result<Option<String>> {
+    let text = match name {
+        "compact" => subjects.sessions.compact(session, argument).map(|()| String::new())?,
+        "env" => settings::environment(subjects, session, argument)?,
+        "fast" => settings::fast(subjects, session, argument)?,
+        "interrupt" => subjects.agents.interrupt(session).map(|()| String::new())?,
+        "mode" => settings::mode(subjects, session, argument)?,
+        "model" => settings::model(subjects, session, argument)?,
+        "objective" => settings::objective(subjects, session, argument)?,
+        "permissions" => settings::permissions(subjects, session, argument)?,
+        "ports" => {
+            let ports = subjects.sandboxes.ports(subjects.core.root_of(session)?);
+            lines(ports.iter().map(|it| format!("{}  {}", it.port, it.url)), "No server listens in its sandbox")
+        }
+        "queue" if argument.is_empty() => {
+            let open = subjects.core.open_tasks(|_| true);
+            let line = |AgentTask { task, .. }: &AgentTask| {
+                format!("{}  {}  {}", task.id, task.state, title(&task.order.text))
+            };
+            lines(open.iter().map(line), "The queue is empty")
+        }
+        "reasoning" => settings::reasoning(subjects, session, argument)?,
+        "rename" | "rename-session" => {
+            ensure!(!argument.is_empty(), "/{name} needs a name");
+            subjects.sessions.rename(session, &title(argument)).map(|()| String::new())?
+        }
+        "requests" => {
+            let waiting = open_requests(&subjects.core, &subjects.core.family(session)?);
+            lines(waiting.iter().map(|it| format!("{}: {} {}", it.id, it.agent, it.words())), "Nothing is waiting")
+        }
+        "set" => settings::set(subjects, session, argument)?,
+        "settings" | "status" => subjects.reports.status(session)?,
+        "stop" => subjects.agents.stop(session).map(|_| String::new())?,
+        "usage" => subjects.reports.usage(session)?,
+        "yolo" => settings::yolo(subjects, session)?,
+        _ => return Ok(None),
+    };
+    Ok(Some(text))
+}
+
+fn lines(lines: impl Iterator<Item = String>, if_none: &str) -> String {
+    lines.reduce(|all, line| all + "\n" + &line).unwrap_or(if_none.into())
+}
+
+/// An outside agent takes its own commands as messages. What it offers is not known before it runs.
+async fn pass_on(
+    subjects: &Subjects,
+    session: SessionId,
+    ledger: &Ledger,
+    invocation: Invocation<'_>,
+) -> Result<CommandResult> {
+    let Invocation { name, argument, unattended, may_be_agents_own, .. } = invocation;
+    let is_offered = !ledger.outside.is_connected || ledger.outside.offer.commands.iter().any(|(own, _)| own == name);
+    if !matches!(ledger.kind, Kind::Acp(_)) || !is_offered {
+        let names: Vec<_> = list(ledger).iter().map(|command| format!("/{}", command.name)).collect();
+        let why = format!("this session has no command /{}; it has {}", title(name), names.join(", "));
+        bail!(Error::new(ErrorCode::NotFound, why));
+    }
+    if !may_be_agents_own {
+        bail!(Error::new(
+            ErrorCode::Forbidden,
+            format!("an outside agent's own command needs the {AGENTS_OWN_SCOPE} scope")
+        ));
+    }
+    subjects.sessions.check_ready(session).await?;
+    let message = Message::plain(format!("/{name} {argument}").trim_end().into());
+    Ok(started(subjects.sessions.deliver(session, message, Audience::from_unattended(unattended))?))
+}
+
+async fn answer(subjects: &Subjects, session: SessionId, id: &str, verdict: Verdict, by: &str) -> Result<String> {
+    let answered = subjects.agents.answer(session, settings::optional(id)?, verdict, by)?;
+    Ok(answered.finish().await.unwrap_or_default())
+}
+
+async fn reload_mcp(subjects: &Subjects, session: SessionId) -> Result<String> {
+    subjects.sessions.restart_mcp_servers(session).await?;
+    if subjects.core.kind(session)?.is_outside() {
+        return Ok("It starts again with your next message".into());
+    }
+    subjects.reports.tools(session).await
+}
+
+/// With no words, it lists where it could go.
+async fn rewind(subjects: &Subjects, session: SessionId, words: &str) -> Result<String> {
+    if !words.is_empty() {
+        let Rewind { point, files, .. } = Rewind::parse(session.into(), words).map_err(|why| anyhow!(why))?;
+        return subjects.sessions.rewind(session, point, files.map(Into::into)).await;
+    }
+    let mut text = String::from("/rewind ID [files] goes back to before a prompt, or to a tip:");
+    for point in subjects.sessions.points(session).await? {
+        match point.kind {
+            PointKind::Prompt => text += &format!("\n{}  {}", point.id, title(&point.text)),
+            PointKind::Tip => text += &format!("\n{}  tip: {}", point.id, title(&point.text)),
+            PointKind::Snapshot => {}
+        }
+    }
+    Ok(text)
+}

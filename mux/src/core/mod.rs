@@ -1,0 +1,147 @@
+//! What the server knows of sessions, and the one way to change it: [`Core::commit`].
+//!
+//! A commit is stored, folded into the ledgers, and announced. Nothing here starts a process or a turn: the [`Watcher`]
+//! does that. No lock leaves this folder but that of a ledger, a draft or the store, and none of those may be held during
+//! a commit. Only the server's own thread commits, so nothing changes between two lines that have no `await` between them.
+
+mod agent;
+mod commit;
+mod data;
+mod disk;
+mod environments;
+mod errors;
+mod loading;
+mod masks;
+mod new_agent;
+mod queries;
+mod scans;
+mod session;
+#[cfg(test)]
+pub mod testing;
+mod text;
+mod used_ids;
+mod versions;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use anyhow::{Result, ensure};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::watch;
+use ws_agent::library::Manual;
+use ws_log::{ScheduleId, SessionId, TerminalId};
+
+pub use self::agent::{Agent, Draft, seat_of};
+pub use self::commit::{Commit, Watcher};
+use self::data::Data;
+pub use self::disk::{disk_use, entries_of, free_bytes, is_full_error, merge_abandoned_wal, open_store, remove_trees};
+pub use self::environments::{Environments, SEATED};
+pub use self::errors::{busy, not_found};
+use self::masks::Masks;
+pub use self::new_agent::NewAgent;
+pub use self::scans::{AgentTask, SessionSummary};
+pub use self::session::TerminalEntry;
+pub use self::text::{MAX_FILES, title};
+use crate::config::Configs;
+use crate::paths::Paths;
+use crate::store::{Reader, Store};
+
+/// How long work waits before it tries again to store what it must not lose.
+pub const STORE_RETRY: std::time::Duration = std::time::Duration::from_secs(1);
+
+pub struct Core {
+    pub paths: Paths,
+    pub configs: Configs,
+    pub environments: Environments,
+    /// Slow reads of the store go through this.
+    pub reader: Reader,
+    manual: Manual,
+    store: Mutex<Store>,
+    data: Mutex<Data>,
+    masks: Masks,
+    changed: watch::Sender<()>,
+    watcher: Weak<dyn Watcher>,
+    is_stopping: AtomicBool,
+}
+
+impl Core {
+    /// It knows no session until [`Self::load`].
+    pub fn new(paths: Paths, store: Store, reader: Reader, manual: Manual, watcher: Weak<dyn Watcher>) -> Arc<Self> {
+        Arc::new(Self {
+            configs: Configs::new(paths.clone()),
+            environments: Environments::new(paths.clone()),
+            paths,
+            reader,
+            manual,
+            store: Mutex::new(store),
+            data: Mutex::default(),
+            masks: Masks::default(),
+            changed: watch::Sender::new(()),
+            watcher,
+            is_stopping: AtomicBool::new(false),
+        })
+    }
+
+    /// For quick reads. Bind the result with `let`, so that the guard is gone before the next commit.
+    pub fn store(&self) -> MutexGuard<'_, Store> {
+        self.store.lock()
+    }
+
+    /// Wakes whenever anything may have changed. [`Self::changed_since`] tells which sessions did.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Wakes the subscribers, for a change that is in no session's view.
+    pub fn notify(&self) {
+        self.changed.send_replace(());
+    }
+
+    /// Marks what clients see of a session as changed.
+    pub fn touch(&self, session: SessionId) {
+        self.data.lock().touch(session);
+        self.notify();
+    }
+
+    /// `holds` is tried again after each [`Self::notify`].
+    pub async fn wait_until(&self, holds: impl Fn() -> bool) {
+        let mut changes = self.subscribe();
+        while !holds() && changes.changed().await.is_ok() {}
+    }
+
+    pub fn begin_stopping(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Ordering::Relaxed)
+    }
+
+    pub fn ensure_not_stopping(&self) -> Result<()> {
+        ensure!(!self.is_stopping(), "the server is stopping");
+        Ok(())
+    }
+
+    pub fn new_session_id(&self) -> SessionId {
+        let last = &mut self.data.lock().last_ids;
+        last.session += 1;
+        SessionId(last.session)
+    }
+
+    /// The id that [`Self::new_terminal_id`] will give next.
+    pub fn next_terminal_id(&self) -> TerminalId {
+        TerminalId(self.data.lock().last_ids.terminal + 1)
+    }
+
+    pub fn new_terminal_id(&self) -> TerminalId {
+        let last = &mut self.data.lock().last_ids;
+        last.terminal += 1;
+        TerminalId(last.terminal)
+    }
+
+    /// It is taken once a schedule is committed with it.
+    pub fn next_schedule_id(&self) -> Result<ScheduleId> {
+        let stored = self.store().last_id("schedule")?;
+        Ok(ScheduleId(stored.max(self.data.lock().last_ids.schedule) + 1))
+    }
+}

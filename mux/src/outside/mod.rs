@@ -1,0 +1,76 @@
+//! Agents that are other programs: those that speak ACP to the server, and those whose own interface a person runs.
+
+mod launching;
+mod links;
+pub mod seated;
+mod seats;
+mod vetting;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use ws_agent::outside;
+use ws_log::SessionId;
+use ws_log::event::Event;
+
+pub use self::links::LinkRunner;
+use crate::access::Access;
+use crate::checkouts::Checkouts;
+use crate::core::{Commit, Core};
+use crate::sandboxes::Sandboxes;
+use crate::terminals::Doors;
+
+pub struct OutsideAgents {
+    core: Arc<Core>,
+    doors: Arc<Doors>,
+    access: Arc<Access>,
+    checkouts: Arc<Checkouts>,
+    sandboxes: Arc<Sandboxes>,
+    runner: Weak<dyn LinkRunner>,
+    links: Mutex<HashMap<SessionId, links::Link>>,
+}
+
+impl OutsideAgents {
+    pub fn new(
+        core: Arc<Core>,
+        doors: Arc<Doors>,
+        access: Arc<Access>,
+        checkouts: Arc<Checkouts>,
+        sandboxes: Arc<Sandboxes>,
+        runner: Weak<dyn LinkRunner>,
+    ) -> Arc<Self> {
+        Arc::new(Self { core, doors, access, checkouts, sandboxes, runner, links: Mutex::default() })
+    }
+
+    pub fn on_commit(self: &Arc<Self>, commit: &Commit) {
+        for agent in commit.agents() {
+            if self.core.ledger_is(agent, |ledger| ledger.outside.has_work()) {
+                self.connect(agent);
+            }
+        }
+        for row in commit.terminals.iter().filter(|row| row.agent.is_none() && row.ended_at.is_some()) {
+            self.clear_seats(row.session, row.id);
+        }
+        for agent in &commit.removed_agents {
+            self.drop_link(*agent);
+            self.doors.close(*agent);
+        }
+    }
+
+    /// Sets one of an agent's own options, which is checked once the agent has said what it offers. Gives it in words.
+    pub fn choose(&self, agent: SessionId, option: &str, value: &str) -> Result<String> {
+        let known = self.core.read(agent, |ledger| ledger.outside.clone())?;
+        let mut option = option.to_owned();
+        let mut value = value.to_owned();
+        if known.is_connected {
+            let (setting, chosen) = known.offer.choice(&option, &value)?;
+            option = setting.id.clone();
+            value = chosen;
+        }
+        let words = format!("The {option} is {value}");
+        self.core.record(agent, [Event::Outside(outside::Event::Chosen { option, value })])?;
+        Ok(words)
+    }
+}

@@ -1,0 +1,44 @@
+//! Holding a confined outside agent to the same checks as the own loop, although it runs its tools itself.
+
+use anyhow::{Result, bail};
+use ws_agent::tools;
+use ws_log::SessionId;
+use ws_log::access::{AccessRequest, Urgency};
+use ws_log::event::{Answer, Kind, Reach};
+use ws_log::ledger::OpenCall;
+
+use super::OutsideAgents;
+use crate::sandboxes::Entrant;
+
+impl OutsideAgents {
+    /// Has the guard watch before such an agent's turn, since its own process writes files too.
+    pub async fn guard_turn(&self, agent: SessionId) -> Result<()> {
+        if self.is_confined(agent)? {
+            let policy = self.sandboxes.policy(agent).await?;
+            self.sandboxes.enter(agent, &policy, &policy.place.cwd, Entrant::OutsideAgent).await?;
+        }
+        Ok(())
+    }
+
+    /// A risky command asks first, unless a person has just approved it. `call` is the agent's own id for it.
+    pub async fn vet_command(&self, agent: SessionId, command: &str, call: Option<&str>) -> Result<()> {
+        let is_approved = |open: &OpenCall| {
+            open.answer.is_some_and(Answer::is_approval)
+                && (Some(open.call.id.as_str()) == call || tools::subject(&open.call).trim() == command.trim())
+        };
+        if !self.is_confined(agent)? || self.core.read(agent, |ledger| ledger.calls().iter().any(is_approved))? {
+            return Ok(());
+        }
+        let Some(question) = self.sandboxes.policy(agent).await?.question_about(command) else { return Ok(()) };
+        let request = AccessRequest { question, urgency: Urgency::Blocking, grants: Vec::new(), set_aside: Vec::new() };
+        match self.access.ask(agent, request).await? {
+            Answer::Approved | Answer::AlwaysApproved => Ok(()),
+            Answer::Denied => bail!("Denied: the user said no. Do not try to get around it."),
+            Answer::NobodyToAsk => bail!("Denied: this needs approval, and a headless run has nobody to ask."),
+        }
+    }
+
+    fn is_confined(&self, agent: SessionId) -> Result<bool> {
+        self.core.read(agent, |it| matches!(it.kind, Kind::Acp(_)) && it.settings.reach() == Reach::Contained)
+    }
+}

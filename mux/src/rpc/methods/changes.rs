@@ -1,0 +1,163 @@
+//! The methods that go back, and that review, keep or drop a session's changes.
+
+use anyhow::{Result, ensure};
+use ws_agent::tools::blocking;
+use ws_api::bin::{BinItem, DeleteFromBin, Deleted, ListBin, RestoreFromBin};
+use ws_api::history::{Branch, ListHistory, Point, Rewind, RollBack, Undo};
+use ws_api::review::{
+    CommitChanges, DiscardChanges, Extent, GetPatch, GetReview, MergeChanges, Patch, Review, ReviewKind,
+};
+use ws_api::session::SessionView;
+use ws_api::table::Handle;
+use ws_api::{Name, Page, Report, Scope};
+
+use super::Context;
+use crate::changes::Whose;
+use crate::protocol::{self, Changes, Decision};
+use crate::reports::diff;
+use crate::rpc::errors::invalid;
+use crate::rpc::paging;
+
+impl Context {
+    pub(super) fn require_for_undo(&self, undo: Undo) -> Result<()> {
+        self.caller.require(Scope::Approve, "putting files back")?;
+        if undo.force {
+            self.caller.require(Scope::Admin, "force")?;
+        }
+        Ok(())
+    }
+
+    async fn patch(&self, session: &Name, whose: Whose) -> Result<Patch> {
+        let Changes { scope, diff, notes } = self.subjects.changes.review(self.agent(session)?, whose).await?;
+        let extent = match scope {
+            protocol::Scope::Own => ReviewKind::Own.into(),
+            protocol::Scope::Uncommitted => ReviewKind::Uncommitted.into(),
+            protocol::Scope::Worktree { branch, base } => {
+                Extent { kind: ReviewKind::Worktree, branch: Some(branch), base }
+            }
+        };
+        Ok(Patch { extent, patch: diff, notes })
+    }
+}
+
+impl Handle<ListHistory> for Context {
+    async fn handle(&self, params: ListHistory) -> Result<Page<Point>> {
+        paging::by_position(self.subjects.sessions.points(self.agent(&params.session)?).await?, &params.paging)
+    }
+}
+
+impl Handle<Rewind> for Context {
+    async fn handle(&self, params: Rewind) -> Result<Report> {
+        if let Some(undo) = params.files {
+            self.require_for_undo(undo)?;
+        }
+        Ok(self
+            .subjects
+            .sessions
+            .rewind(self.agent(&params.session)?, params.point, params.files.map(Into::into))
+            .await?
+            .into())
+    }
+}
+
+impl Handle<Branch> for Context {
+    async fn handle(&self, params: Branch) -> Result<SessionView> {
+        let agent = self.agent(&params.session)?;
+        let branch = self.subjects.sessions.branch(agent, &params.name.unwrap_or_default()).await?;
+        self.view(branch).await
+    }
+}
+
+impl Handle<RollBack> for Context {
+    async fn handle(&self, params: RollBack) -> Result<Report> {
+        self.require_for_undo(params.undo)?;
+        Ok(self
+            .subjects
+            .changes
+            .rollback(self.agent(&params.session)?, params.snapshot, params.undo.into())
+            .await?
+            .into())
+    }
+}
+
+impl Handle<GetPatch> for Context {
+    async fn handle(&self, params: GetPatch) -> Result<Patch> {
+        self.patch(&params.session, Whose::from_all(params.all)).await
+    }
+}
+
+impl Handle<GetReview> for Context {
+    async fn handle(&self, params: GetReview) -> Result<Review> {
+        let Patch { extent, patch, notes } = self.patch(&params.session, Whose::from_all(params.all)).await?;
+        Ok(Review { extent, files: blocking(move || Ok(diff::parse(&patch))).await?, notes })
+    }
+}
+
+impl Handle<CommitChanges> for Context {
+    async fn handle(&self, params: CommitChanges) -> Result<Report> {
+        Ok(self
+            .subjects
+            .changes
+            .decide(self.agent(&params.session)?, Decision::Commit(params.message), Whose::from_all(params.all))
+            .await?
+            .into())
+    }
+}
+
+impl Handle<MergeChanges> for Context {
+    async fn handle(&self, params: MergeChanges) -> Result<Report> {
+        Ok(self.subjects.changes.decide(self.agent(&params.session)?, Decision::Merge, Whose::Own).await?.into())
+    }
+}
+
+impl Handle<DiscardChanges> for Context {
+    async fn handle(&self, params: DiscardChanges) -> Result<Report> {
+        let DiscardChanges { session, all, force, preview } = params;
+        self.require_for_undo(Undo { contested: None, force, preview })?;
+        Ok(self
+            .subjects
+            .changes
+            .decide(self.agent(&session)?, Decision::Discard { force, preview }, Whose::from_all(all))
+            .await?
+            .into())
+    }
+}
+
+impl Handle<ListBin> for Context {
+    async fn handle(&self, params: ListBin) -> Result<Page<BinItem>> {
+        let bin = self.subjects.checkouts.bin();
+        paging::by_position(blocking(move || bin.list()).await?, &params.paging)
+    }
+}
+
+impl Handle<RestoreFromBin> for Context {
+    async fn handle(&self, params: RestoreFromBin) -> Result<Report> {
+        let bin = self.subjects.checkouts.bin();
+        let to = params.to.map(|to| self.caller.folder(Some(to))).transpose()?;
+        blocking(move || {
+            ensure!(
+                params.ids.len() == 1 || to.as_ref().is_none_or(|to| to.is_dir()),
+                "several files need a folder to go to"
+            );
+            let mut lines = Vec::new();
+            for id in &params.ids {
+                match bin.restore(id, to.as_deref()) {
+                    Ok(line) => lines.push(line),
+                    Err(error) if lines.is_empty() => return Err(error),
+                    Err(error) => return Err(error.context(format!("{}\nThe next one failed", lines.join("\n")))),
+                }
+            }
+            Ok(lines.join("\n").into())
+        })
+        .await
+    }
+}
+
+impl Handle<DeleteFromBin> for Context {
+    async fn handle(&self, params: DeleteFromBin) -> Result<Deleted> {
+        ensure!(params.all == params.ids.is_empty(), invalid("give either ids or all"));
+        let bin = self.subjects.checkouts.bin();
+        let count = blocking(move || bin.delete(if params.all { None } else { Some(&params.ids) })).await?;
+        Ok(Deleted { count })
+    }
+}

@@ -1,0 +1,167 @@
+//! The methods about what a folder offers: its trust, agents, skills, environments and files.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use ws_agent::library::Library;
+use ws_agent::outside::Profile;
+use ws_agent::tools::blocking;
+use ws_api::project::{
+    AgentChoice, AgentKind, EnvironmentView, FileView, GetProject, GrantTrust, KnownProject, ListAgents,
+    ListEnvironments, ListProjects, ListSkills, ListUntrusted, ProjectView, SearchFiles, SkillView, UntrustedFile,
+};
+use ws_api::table::Handle;
+use ws_api::{Done, Env, Environment, Location, OWN_LOOP, Page};
+
+use super::Context;
+use crate::config::{self, Config, Obeyers};
+use crate::core::SessionSummary;
+use crate::rpc::paging;
+use crate::sessions::library_at;
+
+const MAX_SEARCHED_FILES: usize = 50_000;
+
+impl Context {
+    /// For a session this is the library that its agents have, which a worktree takes from its own files.
+    fn library(&self, location: Location) -> Result<Library> {
+        let Some(name) = &location.session else { return library_at(&self.subjects.core, &self.origin(location.cwd)?) };
+        let agent = self.agent(name)?;
+        self.subjects.core.library(agent)
+    }
+
+    /// A worktree shares the trust of the project that it came from.
+    fn home_library(&self, location: Location) -> Result<Library> {
+        library_at(&self.subjects.core, &self.origin_at(location)?)
+    }
+
+    fn config_for(&self, library: &Library) -> Result<Arc<Config>> {
+        self.subjects.core.configs.without_mistakes(library.place.home_project())
+    }
+}
+
+impl Handle<ListProjects> for Context {
+    async fn handle(&self, params: ListProjects) -> Result<Page<KnownProject>> {
+        let mut projects = BTreeMap::<PathBuf, KnownProject>::new();
+        for SessionSummary { folder, updated_at, .. } in self.subjects.core.all_session_summaries() {
+            let known = projects.entry(folder.clone()).or_insert(KnownProject { folder, sessions: 0, updated_at: 0 });
+            known.sessions += 1;
+            known.updated_at = known.updated_at.max(updated_at);
+        }
+        let mut projects = Vec::from_iter(projects.into_values());
+        projects.sort_by_key(|project| Reverse(project.updated_at));
+        paging::by_position(projects, &params.paging)
+    }
+}
+
+impl Handle<GetProject> for Context {
+    async fn handle(&self, params: GetProject) -> Result<ProjectView> {
+        let library = self.home_library(params.location)?;
+        blocking(move || {
+            let root = library.place.project.clone();
+            Ok(ProjectView {
+                is_git: root.as_ref().is_some_and(|root| root.join(".git").exists()),
+                untrusted: config::untrusted_files(&library, Obeyers::OwnAgent)
+                    .into_iter()
+                    .map(|file| file.path)
+                    .collect(),
+                memory_file: library.memory,
+                root,
+            })
+        })
+        .await
+    }
+}
+
+impl Handle<ListUntrusted> for Context {
+    async fn handle(&self, params: ListUntrusted) -> Result<Page<UntrustedFile>> {
+        let library = self.home_library(params.location)?;
+        let obeyers = if params.outside_agents { Obeyers::EveryAgent } else { Obeyers::OwnAgent };
+        paging::by_position(blocking(move || Ok(config::untrusted_files(&library, obeyers))).await?, &params.paging)
+    }
+}
+
+impl Handle<GrantTrust> for Context {
+    async fn handle(&self, params: GrantTrust) -> Result<Done> {
+        let library = self.home_library(params.location)?;
+        blocking(move || config::trust(&library, &params.files)).await?;
+        Ok(Done {})
+    }
+}
+
+fn agent_choices(library: &Library, config: &Config, env: &Env) -> Result<Vec<AgentChoice>> {
+    let description = "ws's own agent, on any model".into();
+    let mut choices = vec![AgentChoice { name: OWN_LOOP.into(), kind: AgentKind::Own, description, problem: None }];
+    for name in Profile::names(&config.agents) {
+        let (description, problem) = match Profile::find(&name, &config.agents) {
+            Ok(Some(profile)) => (
+                profile.recipe.map_or_else(|| profile.config.acp.join(" "), |recipe| recipe.title.into()),
+                profile.check_installed(env).is_err().then(|| "not installed".into()),
+            ),
+            Ok(None) => continue,
+            Err(error) => (String::new(), Some(format!("{error:#}"))),
+        };
+        choices.push(AgentChoice { name, kind: AgentKind::Outside, description, problem });
+    }
+    for name in library.role_names() {
+        let (description, problem) = match library.role(&name) {
+            Ok(role) => (role.unwrap_or_default().description, None),
+            Err(error) => (String::new(), Some(format!("{error:#}"))),
+        };
+        choices.push(AgentChoice { name, kind: AgentKind::Role, description, problem });
+    }
+    Ok(choices)
+}
+
+impl Handle<ListAgents> for Context {
+    async fn handle(&self, params: ListAgents) -> Result<Page<AgentChoice>> {
+        let origin = self.origin_at(params.location)?;
+        let library = library_at(&self.subjects.core, &origin)?;
+        let config = self.config_for(&library)?;
+        paging::by_position(blocking(move || agent_choices(&library, &config, &origin.env)).await?, &params.paging)
+    }
+}
+
+impl Handle<ListSkills> for Context {
+    async fn handle(&self, params: ListSkills) -> Result<Page<SkillView>> {
+        let library = self.library(params.location)?;
+        let (skills, warnings) = blocking(move || Ok(library.skills())).await?;
+        let views = skills.into_iter().map(|skill| SkillView { name: skill.name, description: skill.description });
+        Ok(Page { warnings, ..paging::by_position(views, &params.paging)? })
+    }
+}
+
+impl Handle<ListEnvironments> for Context {
+    async fn handle(&self, params: ListEnvironments) -> Result<Page<EnvironmentView>> {
+        let config = self.config_for(&self.home_library(params.location)?)?;
+        let mut views = vec![
+            EnvironmentView { name: Environment::Sandbox, description: "writes only to the project".into() },
+            EnvironmentView { name: Environment::Host, description: "unconfined".into() },
+        ];
+        for (name, container) in config.environments.clone() {
+            views.push(EnvironmentView { name: Environment::Container(name), description: container.image });
+        }
+        paging::by_position(views, &params.paging)
+    }
+}
+
+/// The very path comes first, then files whose own name starts with the query, and shorter paths before longer ones.
+fn matching_files(folder: &Path, query: &str) -> Vec<FileView> {
+    let wanted = query.to_lowercase();
+    let mut paths: Vec<_> = ws_agent::place::files_in(folder).take(MAX_SEARCHED_FILES).collect();
+    paths.retain(|path| path.to_lowercase().contains(&wanted));
+    paths.sort_by_cached_key(|path| {
+        let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+        (path != query, !name.starts_with(&wanted), path.len(), path.clone())
+    });
+    paths.into_iter().map(|path| FileView { path }).collect()
+}
+
+impl Handle<SearchFiles> for Context {
+    async fn handle(&self, params: SearchFiles) -> Result<Page<FileView>> {
+        let folder = self.library(params.location)?.place.cwd;
+        paging::by_position(blocking(move || Ok(matching_files(&folder, &params.query))).await?, &params.paging)
+    }
+}

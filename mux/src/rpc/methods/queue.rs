@@ -1,0 +1,124 @@
+//! The methods about tasks, schedules and workflows.
+
+use anyhow::{Result, bail, ensure};
+use ws_api::message::Sent;
+use ws_api::queue::{
+    AddSchedule, AddTask, CancelTask, ListAway, ListSchedules, ListTasks, ListWorkflows, MoveTask, PreviewSchedule,
+    RemoveSchedule, RetryTask, RunWorkflow, SchedulePreview, ScheduleView, TaskView, When, Work, WorkCommand,
+    WorkflowView,
+};
+use ws_api::table::Handle;
+use ws_api::{Done, Page, Scope, now};
+
+use super::Context;
+use crate::rpc::errors::invalid;
+use crate::rpc::paging;
+use crate::timing::Timing;
+
+fn timing(when: &When) -> Result<Timing> {
+    match (&when.cron, &when.at) {
+        (Some(spec), None) => Timing::cron(spec, when.zone.as_deref(), now()),
+        (None, Some(time)) => Timing::at(time, when.zone.as_deref(), now()),
+        _ => bail!(invalid("give either cron or at")),
+    }
+}
+
+impl Context {
+    /// A workflow can choose its steps' permissions.
+    pub(super) fn require_for_work(&self, work: &Work) -> Result<()> {
+        if work.command == Some(WorkCommand::Workflow) {
+            self.caller.require(Scope::Admin, "a workflow")?;
+        }
+        Ok(())
+    }
+}
+
+impl Handle<ListTasks> for Context {
+    async fn handle(&self, params: ListTasks) -> Result<Page<TaskView>> {
+        let tasks = self.subjects.queue.tasks()?;
+        paging::by_position(tasks, &params.paging)
+    }
+}
+
+impl Handle<ListAway> for Context {
+    async fn handle(&self, params: ListAway) -> Result<Page<TaskView>> {
+        let rows = self.subjects.queue.away()?;
+        paging::by_position(rows, &params.paging)
+    }
+}
+
+impl Handle<AddTask> for Context {
+    async fn handle(&self, params: AddTask) -> Result<TaskView> {
+        self.require_for_work(&params.work)?;
+        self.subjects.queue.add(self.target(params.session)?, &params.work.as_typed()).await
+    }
+}
+
+impl Handle<RetryTask> for Context {
+    async fn handle(&self, params: RetryTask) -> Result<Done> {
+        self.subjects.queue.retry(params.task)?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<CancelTask> for Context {
+    async fn handle(&self, params: CancelTask) -> Result<Done> {
+        self.subjects.queue.cancel(params.task)?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<MoveTask> for Context {
+    async fn handle(&self, params: MoveTask) -> Result<Done> {
+        self.subjects.queue.move_to(params.task, params.place as usize)?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<ListSchedules> for Context {
+    async fn handle(&self, params: ListSchedules) -> Result<Page<ScheduleView>> {
+        let schedules = self.subjects.queue.schedules();
+        paging::by_position(schedules, &params.paging)
+    }
+}
+
+impl Handle<PreviewSchedule> for Context {
+    async fn handle(&self, params: PreviewSchedule) -> Result<SchedulePreview> {
+        Ok(SchedulePreview { runs: timing(&params.when)?.preview(now()) })
+    }
+}
+
+impl Handle<AddSchedule> for Context {
+    async fn handle(&self, params: AddSchedule) -> Result<ScheduleView> {
+        self.require_for_work(&params.work)?;
+        self.subjects
+            .queue
+            .add_schedule(timing(&params.when)?, self.target(params.session)?, &params.work.as_typed())
+            .await
+    }
+}
+
+impl Handle<RemoveSchedule> for Context {
+    async fn handle(&self, params: RemoveSchedule) -> Result<Done> {
+        self.subjects.queue.remove_schedule(params.schedule)?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<ListWorkflows> for Context {
+    async fn handle(&self, params: ListWorkflows) -> Result<Page<WorkflowView>> {
+        paging::by_position(self.subjects.queue.workflows(self.origin_at(params.location)?).await?, &params.paging)
+    }
+}
+
+impl Handle<RunWorkflow> for Context {
+    async fn handle(&self, params: RunWorkflow) -> Result<Sent> {
+        let mut words = vec![params.name];
+        for (key, value) in params.inputs {
+            ensure!(!key.contains('='), invalid("an input's name has no ="));
+            words.push(format!("{key}={value}"));
+        }
+        let words = shlex::try_join(words.iter().map(String::as_str))?;
+        self.subjects.queue.start_workflow(self.target(params.session)?, &words).await
+    }
+}

@@ -1,0 +1,146 @@
+//! The methods that read a session's log: its transcript, its events, the audit and usage.
+
+use anyhow::Result;
+use ws_api::report::{AuditEntry, ListAudit, ListUsage, UsageRow};
+use ws_api::table::Handle;
+use ws_api::transcript::{
+    EventView, Hit, Item, ListEvents, ListTranscript, SearchTranscripts, SubscribeToEvents, SubscribeToTranscript,
+    UnsubscribeFromEvents, UnsubscribeFromTranscript,
+};
+use ws_api::{Done, EventId, Page, SessionId};
+
+use super::Context;
+use crate::reports::{audit, transcript};
+use crate::rpc::paging;
+use crate::rpc::subscriptions::{EventFeed, TranscriptFeed, event_view};
+use crate::sessions::name_of;
+use crate::store::Log;
+
+impl Handle<ListTranscript> for Context {
+    async fn handle(&self, params: ListTranscript) -> Result<Page<Item>> {
+        let agent = self.agent(&params.session)?;
+        let cursor = paging::cursor(&params.paging)?;
+        let mask = self.subjects.core.fresh_mask(agent).await?;
+        let lineage = self.subjects.core.read(agent, |ledger| ledger.lineage.clone())?;
+        let log = Log::Conversation { agent, lineage };
+        self.subjects
+            .core
+            .reader
+            .read(move |store| {
+                let mut page = transcript::page(store, &log, params.order, cursor, params.paging.size())?;
+                mask.apply(&mut page.items)?;
+                Ok(Page::new(page.items, page.next.map(String::from)))
+            })
+            .await
+    }
+}
+
+impl Handle<SearchTranscripts> for Context {
+    async fn handle(&self, params: SearchTranscripts) -> Result<Page<Hit>> {
+        paging::by_position(self.subjects.reports.search(&params.query).await?, &params.paging)
+    }
+}
+
+impl Handle<SubscribeToTranscript> for Context {
+    async fn handle(&self, params: SubscribeToTranscript) -> Result<Done> {
+        let agent = self.agent(&params.session)?;
+        let mut feed = TranscriptFeed::of_agent(agent, params.after);
+        if params.sub_agents {
+            feed = feed.with_sub_agents();
+        }
+        self.connection.subscriptions.lock().transcripts.insert(agent, feed);
+        Ok(Done {})
+    }
+}
+
+impl Handle<UnsubscribeFromTranscript> for Context {
+    async fn handle(&self, params: UnsubscribeFromTranscript) -> Result<Done> {
+        let agent = self.agent(&params.session)?;
+        self.connection.subscriptions.lock().transcripts.remove(&agent);
+        Ok(Done {})
+    }
+}
+
+impl Handle<ListEvents> for Context {
+    async fn handle(&self, params: ListEvents) -> Result<Page<EventView>> {
+        let session = self.session(&params.session)?;
+        let after = paging::cursor::<EventId>(&params.paging)?.unwrap_or_default();
+        let mask = self.subjects.core.fresh_mask(session).await?;
+        self.subjects
+            .core
+            .reader
+            .read(move |store| {
+                let log = Log::Session(session);
+                let mut records = store.batch_after(&log, after)?;
+                records.truncate(params.paging.size());
+                let mut next = None;
+                if let Some(last) = records.last()
+                    && !store.batch_after(&log, last.id)?.is_empty()
+                {
+                    next = Some(last.id.to_string());
+                }
+                let events = records.iter().map(|record| event_view(record, &mask)).collect::<Result<_>>()?;
+                Ok(Page::new(events, next))
+            })
+            .await
+    }
+}
+
+impl Handle<SubscribeToEvents> for Context {
+    async fn handle(&self, params: SubscribeToEvents) -> Result<Done> {
+        let session = self.session(&params.session)?;
+        self.subjects.core.fresh_mask(session).await?;
+        let feed = EventFeed { session, cursor: params.after.unwrap_or_default() };
+        self.connection.subscriptions.lock().events.insert(session, feed);
+        Ok(Done {})
+    }
+}
+
+impl Handle<UnsubscribeFromEvents> for Context {
+    async fn handle(&self, params: UnsubscribeFromEvents) -> Result<Done> {
+        let session = self.session(&params.session)?;
+        self.connection.subscriptions.lock().events.remove(&session);
+        Ok(Done {})
+    }
+}
+
+impl Handle<ListAudit> for Context {
+    async fn handle(&self, params: ListAudit) -> Result<Page<AuditEntry>> {
+        let log = self.optional_session(params.session.as_ref())?.map_or(Log::Everything, Log::Session);
+        let after = paging::cursor(&params.paging)?.unwrap_or_default();
+        let mut page =
+            self.subjects.core.reader.read(move |store| audit::page(store, &log, after, params.paging.size())).await?;
+        for entry in page.entries.iter_mut().filter(|entry| entry.who.is_empty()) {
+            entry.who = self.subjects.core.read(entry.agent, name_of).unwrap_or_else(|_| entry.agent.to_string());
+        }
+        Ok(Page::new(page.entries, page.next.map(String::from)))
+    }
+}
+
+/// The agent that a page of usage starts with, and the last of that agent's days that came before.
+#[derive(Default)]
+struct UsageCursor {
+    agent: SessionId,
+    day: String,
+}
+
+impl std::str::FromStr for UsageCursor {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (agent, day) = text.split_once('/').unwrap_or((text, ""));
+        Ok(Self { agent: agent.parse().map_err(anyhow::Error::msg)?, day: day.into() })
+    }
+}
+
+impl Handle<ListUsage> for Context {
+    async fn handle(&self, params: ListUsage) -> Result<Page<UsageRow>> {
+        let UsageCursor { agent, day } = paging::cursor(&params.paging)?.unwrap_or_default();
+        let size = params.paging.size();
+        let batch = self.subjects.core.reader.read(move |store| store.usage(agent, size)).await?;
+        let rows = batch.rows.into_iter().filter(|row| row.agent != agent || row.day > day);
+        let mut page = paging::take_page(rows.map(Ok), &params.paging, |row| format!("{}/{}", row.agent, row.day))?;
+        page.next = page.next.or(batch.next_agent.map(String::from));
+        Ok(page)
+    }
+}

@@ -1,0 +1,210 @@
+//! The methods that list, start, steer and remove sessions.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use ws_api::session::{
+    AgentOption, ConfigureSession, Defaults, FocusSession, GetDefaults, GetSession, InterruptSession, ListOptions,
+    ListSessions, MarkSeen, OptionRole, OptionValue, RemoveSession, Removed, SessionView, SetOption, StopSession,
+    SubscribeToAlerts, SubscribeToSessions, UnsubscribeFromSessions, UseVariables,
+};
+use ws_api::table::Handle;
+use ws_api::{Done, NewSession, Order, Page, Report, SessionId};
+use ws_log::outside::{Role, Setting};
+
+use super::Context;
+use crate::rpc::errors::invalid;
+use crate::rpc::paging;
+use crate::rpc::subscriptions::SessionFeed;
+use crate::sessions::{Removal, UNNAMED, place_of};
+
+impl Context {
+    pub(super) async fn view(&self, agent: SessionId) -> Result<SessionView> {
+        let mask = self.subjects.core.fresh_mask(agent).await?;
+        let mut view = self.subjects.views.session(self.subjects.core.root_of(agent)?)?;
+        mask.apply(&mut view)?;
+        Ok(view)
+    }
+}
+
+impl Handle<ListSessions> for Context {
+    async fn handle(&self, params: ListSessions) -> Result<Page<SessionView>> {
+        let mut project = None;
+        if params.folder.is_some() {
+            let place = place_of(&self.origin(params.folder)?)?;
+            project = Some(place.project.unwrap_or(place.cwd));
+        }
+        let core = &self.subjects.core;
+        let mut listed = core.all_session_summaries();
+        if let Some(project) = project {
+            listed.retain(|session| session.folder == project);
+        }
+        if params.in_turn {
+            let in_turn: BTreeSet<_> =
+                core.active_agents().iter().filter(|it| it.is_in_turn()).map(|it| it.root).collect();
+            listed.retain(|session| in_turn.contains(&session.id));
+        }
+        if params.order == Order::NewestFirst {
+            listed.sort_by_key(|session| Reverse((session.updated_at, session.id)));
+        }
+        let page = paging::by_position(listed.iter().map(|session| session.id), &params.paging)?;
+        let views = page.items.into_iter().map(|id| self.subjects.views.session(id)).collect::<Result<_>>()?;
+        Ok(Page::new(views, page.next))
+    }
+}
+
+impl Handle<GetSession> for Context {
+    async fn handle(&self, params: GetSession) -> Result<SessionView> {
+        self.view(self.agent(&params.session)?).await
+    }
+}
+
+impl Handle<NewSession> for Context {
+    async fn handle(&self, params: NewSession) -> Result<SessionView> {
+        let target = self.target(ws_api::Target::New(params))?;
+        let sessions = &self.subjects.sessions;
+        let session =
+            sessions.in_session(target, UNNAMED, async |session| sessions.warm_up(session).map(|()| session)).await?;
+        self.view(session).await
+    }
+}
+
+impl Handle<GetDefaults> for Context {
+    async fn handle(&self, params: GetDefaults) -> Result<Defaults> {
+        let origin = self.origin(params.cwd)?;
+        let planning = self.subjects.sessions.on_thread(move |sessions| {
+            sessions.ensure_config_is_sound(&origin)?;
+            sessions.defaults(&origin, params.agent.as_deref())
+        });
+        let plan = planning.await?;
+        Ok(Defaults { settings: plan.settings, outside_agent: plan.profile.map(|profile| profile.name) })
+    }
+}
+
+impl Handle<ConfigureSession> for Context {
+    async fn handle(&self, params: ConfigureSession) -> Result<SessionView> {
+        let agent = self.agent(&params.session)?;
+        let options = params.into_options();
+        // The change reaches agents whose settings differ, such as a workflow's steps.
+        for member in self.subjects.core.members(agent) {
+            let before = member.ledger().settings.clone();
+            self.caller.require_for_change(&before, &options.over(before.clone()))?;
+        }
+        let name = options.name.clone();
+        self.subjects.sessions.configure(agent, options)?;
+        if let Some(name) = name {
+            self.subjects.sessions.rename(agent, &name)?;
+        }
+        self.view(agent).await
+    }
+}
+
+impl Handle<UseVariables> for Context {
+    async fn handle(&self, params: UseVariables) -> Result<Done> {
+        let session = self.session(&params.session)?;
+        let variables = self.caller.variables.as_ref().ok_or_else(|| invalid("initialize gave no variables"))?;
+        if params.only_in_same_project {
+            let origin = self.origin(None)?;
+            self.subjects.sessions.take_variables(session, &origin)?;
+        } else {
+            self.subjects.core.environments.save(session, variables)?;
+        }
+        Ok(Done {})
+    }
+}
+
+impl Handle<InterruptSession> for Context {
+    async fn handle(&self, params: InterruptSession) -> Result<Done> {
+        let agent = self.agent(&params.session)?;
+        self.subjects.agents.interrupt(agent)?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<StopSession> for Context {
+    async fn handle(&self, params: StopSession) -> Result<Done> {
+        self.subjects.sessions.stop(self.agent(&params.session)?).await?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<RemoveSession> for Context {
+    async fn handle(&self, params: RemoveSession) -> Result<Removed> {
+        let removal = if params.force { Removal::Forced } else { Removal::UnlessWorkIsLost };
+        Ok(Removed { kept_worktrees: self.subjects.sessions.remove(self.agent(&params.session)?, removal).await? })
+    }
+}
+
+impl Handle<MarkSeen> for Context {
+    async fn handle(&self, params: MarkSeen) -> Result<Done> {
+        let ssh_agent = self.caller.variables.as_ref().and_then(|variables| variables.get("SSH_AUTH_SOCK"));
+        let sessions = &self.subjects.sessions;
+        let Some(session) = self.optional_session(params.session.as_ref())? else {
+            sessions.mark_seen(&self.subjects.core.all_session_ids())?;
+            return Ok(Done {});
+        };
+        if let Some(socket) = ssh_agent {
+            sessions.use_ssh_agent(session, Path::new(socket));
+        }
+        sessions.mark_seen(&[session])?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<FocusSession> for Context {
+    async fn handle(&self, params: FocusSession) -> Result<Done> {
+        let focus = self.optional_session(params.session.as_ref())?.map(|session| self.subjects.notifier.view(session));
+        self.connection.subscriptions.lock().focus = focus;
+        Ok(Done {})
+    }
+}
+
+impl Handle<SubscribeToSessions> for Context {
+    async fn handle(&self, params: SubscribeToSessions) -> Result<Done> {
+        let only = self.optional_session(params.session.as_ref())?;
+        self.connection.subscriptions.lock().sessions = Some(SessionFeed::new(only));
+        Ok(Done {})
+    }
+}
+
+impl Handle<UnsubscribeFromSessions> for Context {
+    async fn handle(&self, _: UnsubscribeFromSessions) -> Result<Done> {
+        self.connection.subscriptions.lock().sessions = None;
+        Ok(Done {})
+    }
+}
+
+impl Handle<SubscribeToAlerts> for Context {
+    async fn handle(&self, _: SubscribeToAlerts) -> Result<Done> {
+        self.connection.subscriptions.lock().wants_alerts = true;
+        Ok(Done {})
+    }
+}
+
+fn option_view(setting: &Setting) -> AgentOption {
+    let role = match setting.role {
+        Role::Mode => OptionRole::Mode,
+        Role::Model => OptionRole::Model,
+        Role::Other => OptionRole::Other,
+    };
+    let values = setting.values.iter().map(|(id, name)| OptionValue { id: id.clone(), name: name.clone() }).collect();
+    AgentOption { id: setting.id.clone(), name: setting.name.clone(), role, current: setting.current.clone(), values }
+}
+
+impl Handle<ListOptions> for Context {
+    async fn handle(&self, params: ListOptions) -> Result<Page<AgentOption>> {
+        let agent = self.agent(&params.session)?;
+        let offer = self.subjects.core.read(agent, |ledger| ledger.outside.offer.clone())?;
+        paging::by_position(offer.settings.iter().map(option_view), &params.paging)
+    }
+}
+
+impl Handle<SetOption> for Context {
+    async fn handle(&self, params: SetOption) -> Result<Report> {
+        let agent = self.agent(&params.session)?;
+        ensure!(self.subjects.core.outside_profile(agent)?.is_some(), "only an outside agent has options of its own");
+        Ok(self.subjects.outside.choose(agent, &params.option, &params.value)?.into())
+    }
+}

@@ -1,0 +1,185 @@
+//! The methods that start, read and steer terminals.
+
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ws_agent::tools::blocking;
+use ws_api::layout::Placement;
+use ws_api::table::Handle;
+use ws_api::terminal::{
+    ChangeLayout, CreateTerminal, GetScrollback, InterruptTerminal, KillTerminal, ListTerminals, OpenSeat,
+    ReadTerminal, RelayToKeeper, RenameTerminal, ReportSeat, ResizeTerminal, RunShell, ScreenView, Scrollback, Seat,
+    SubscribeToTerminal, TerminalView, UnsubscribeFromTerminal, WaitForTerminal, WriteTerminal,
+};
+use ws_api::{Done, OWN_LOOP, Page, TerminalId};
+use ws_pty::input::Input;
+use ws_pty::protocol::{Actor, Request};
+use ws_pty::screen::Size;
+
+use super::{Context, timeout};
+use crate::protocol::Target;
+use crate::rpc::errors::invalid;
+use crate::rpc::paging;
+use crate::terminals::{Extent, Sharing, file_name};
+
+fn size(cols: u16, rows: u16) -> Result<Size> {
+    let size = Size { cols, rows };
+    ensure!(size == size.clamped(), invalid("cols goes from 2 to 1000, and rows from 1 to 500"));
+    Ok(size)
+}
+
+impl Context {
+    fn terminal_view(&self, id: TerminalId) -> Result<TerminalView> {
+        Ok(self.subjects.views.terminal(&self.subjects.core.terminal(id)?))
+    }
+
+    async fn control(&self, terminal: TerminalId, request: Request) -> Result<Done> {
+        self.subjects.terminals.control(terminal, request).await?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<RunShell> for Context {
+    async fn handle(&self, params: RunShell) -> Result<TerminalView> {
+        let sharing = if params.private { Sharing::Private } else { Sharing::WithAgent };
+        let terminal =
+            self.subjects.sessions.run_shell(self.target(params.session)?, params.command.trim(), sharing).await?;
+        self.terminal_view(terminal)
+    }
+}
+
+impl Handle<ListTerminals> for Context {
+    async fn handle(&self, params: ListTerminals) -> Result<Page<TerminalView>> {
+        let only = self.optional_session(params.session.as_ref())?;
+        let after = paging::cursor(&params.paging)?.unwrap_or_default();
+        let (rows, next) = self.subjects.core.store().terminals_after(only, after, params.paging.size())?;
+        Ok(Page::new(rows.iter().map(|row| self.subjects.views.terminal(row)).collect(), next.map(String::from)))
+    }
+}
+
+impl Handle<CreateTerminal> for Context {
+    async fn handle(&self, params: CreateTerminal) -> Result<TerminalView> {
+        let CreateTerminal { session, argv, cols, rows, placement, cwd_of } = params;
+        let size = size(cols.unwrap_or(Size::default().cols), rows.unwrap_or(Size::default().rows))?;
+        let mut target = self.target(session)?;
+        if let Target::New(_, options) = &mut target {
+            // A shell must open whatever is wrong with the config's agent.
+            options.agent.get_or_insert(OWN_LOOP.into());
+        }
+        let name = argv.first().map_or("shell", |program| file_name(program)).to_owned();
+        let placement = placement.unwrap_or(Placement::OwnLayout);
+        let open = async |agent| self.subjects.terminals.open_pane(agent, argv, size, placement, cwd_of).await;
+        self.terminal_view(self.subjects.sessions.in_session(target, &name, open).await?)
+    }
+}
+
+impl Handle<ReadTerminal> for Context {
+    async fn handle(&self, params: ReadTerminal) -> Result<ScreenView> {
+        let extent = if params.history { Extent::WithHistory } else { Extent::Screen };
+        let text = self.subjects.terminals.text(params.terminal, extent).await?;
+        Ok(ScreenView { id: params.terminal, lines: text.lines().map(String::from).collect() })
+    }
+}
+
+impl Handle<WriteTerminal> for Context {
+    async fn handle(&self, params: WriteTerminal) -> Result<Done> {
+        let keys = params.text + if params.enter { "\r" } else { "" };
+        self.control(params.terminal, Request::Input(Input::Text(keys), Actor::Person)).await
+    }
+}
+
+impl Handle<ResizeTerminal> for Context {
+    async fn handle(&self, params: ResizeTerminal) -> Result<Done> {
+        self.control(params.terminal, Request::Resize(size(params.cols, params.rows)?)).await
+    }
+}
+
+impl Handle<RenameTerminal> for Context {
+    async fn handle(&self, params: RenameTerminal) -> Result<Done> {
+        self.subjects.terminals.rename(params.terminal, &params.name)?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<InterruptTerminal> for Context {
+    async fn handle(&self, params: InterruptTerminal) -> Result<Done> {
+        self.control(params.terminal, Request::Interrupt(Actor::Person)).await
+    }
+}
+
+impl Handle<KillTerminal> for Context {
+    async fn handle(&self, params: KillTerminal) -> Result<Done> {
+        self.control(params.terminal, Request::Kill { force: params.force, by: Actor::Person }).await
+    }
+}
+
+impl Handle<WaitForTerminal> for Context {
+    async fn handle(&self, params: WaitForTerminal) -> Result<TerminalView> {
+        let core = &self.subjects.core;
+        let has_ended = || core.open_terminal(params.terminal).is_none_or(|entry| entry.row.ended_at.is_some());
+        tokio::select! {
+            () = core.wait_until(has_ended) => {}
+            () = tokio::time::sleep(timeout(params.timeout_seconds)?) => {}
+        }
+        self.terminal_view(params.terminal)
+    }
+}
+
+impl Handle<SubscribeToTerminal> for Context {
+    async fn handle(&self, params: SubscribeToTerminal) -> Result<Done> {
+        let id = self.subjects.core.terminal(params.terminal)?.id;
+        self.connection.subscriptions.lock().terminals.subscribe(id, self.subjects.core.paths.terminal(id))?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<UnsubscribeFromTerminal> for Context {
+    async fn handle(&self, params: UnsubscribeFromTerminal) -> Result<Done> {
+        self.connection.subscriptions.lock().terminals.unsubscribe(params.terminal);
+        Ok(Done {})
+    }
+}
+
+impl Handle<RelayToKeeper> for Context {
+    async fn handle(&self, params: RelayToKeeper) -> Result<Done> {
+        let RelayToKeeper { terminal, requests } = params;
+        self.connection.subscriptions.lock().terminals.relay(
+            terminal,
+            self.subjects.core.paths.terminal(terminal),
+            requests,
+        )?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<GetScrollback> for Context {
+    async fn handle(&self, params: GetScrollback) -> Result<Scrollback> {
+        let terminal = self.subjects.core.paths.terminal(params.terminal);
+        let snapshot = terminal.snapshot().await?;
+        blocking(move || {
+            Ok(Scrollback { history: BASE64_STANDARD.encode(terminal.history(&snapshot)), screen: snapshot.screen })
+        })
+        .await
+    }
+}
+
+impl Handle<ChangeLayout> for Context {
+    async fn handle(&self, params: ChangeLayout) -> Result<Done> {
+        let session = self.session(&params.session.into())?;
+        let write = self.subjects.core.session(session)?.rearranged(params.change);
+        self.subjects.core.commit(vec![write])?;
+        Ok(Done {})
+    }
+}
+
+impl Handle<OpenSeat> for Context {
+    async fn handle(&self, params: OpenSeat) -> Result<Seat> {
+        self.subjects.outside.open_seat(params.terminal, &params.name).await
+    }
+}
+
+impl Handle<ReportSeat> for Context {
+    async fn handle(&self, params: ReportSeat) -> Result<Done> {
+        self.subjects.outside.observe(params.agent, params.sign)?;
+        Ok(Done {})
+    }
+}

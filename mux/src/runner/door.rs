@@ -1,0 +1,85 @@
+//! Serving those who call at an agent's door: its shim with a command, its MCP server with a wake-up, its git with a
+//! transfer.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use ws_log::SessionId;
+use ws_log::event::{Event, Kind, Purpose, Reach};
+use ws_log::ledger::Ledger;
+use ws_pty::relay::{Caller, Hello, Welcome};
+
+use super::Runner;
+use crate::core::title;
+use crate::logged::Logged;
+use crate::terminals::TerminalSpec;
+
+/// The word of a call can come a moment after its command.
+const CALL_PATIENCE: Duration = Duration::from_millis(500);
+
+impl Runner {
+    pub async fn serve_caller(&self, agent: SessionId, mut caller: Caller) -> Result<()> {
+        let Hello { command, call, wish } = caller.hello.clone();
+        let Some(wish) = wish else { return self.relay_command(agent, caller, command, call.as_deref()).await };
+        let welcome = tokio::select! {
+            granted = self.grant(agent, wish) => match granted {
+                Ok(words) => Welcome::Granted(words),
+                Err(error) => Welcome::Refuse(format!("{error:#}")),
+            },
+            () = caller.gone() => return Ok(()),
+        };
+        caller.answer(&welcome)?;
+        Ok(())
+    }
+
+    /// The reach to store with a command that an outside agent runs itself.
+    pub(super) fn reach_of_relayed(&self, agent: SessionId) -> Result<Reach> {
+        if self.core.is_seated(agent) { Ok(Reach::Host) } else { self.core.read(agent, |it| it.settings.reach()) }
+    }
+
+    async fn grant(&self, agent: SessionId, mut wish: Value) -> Result<String> {
+        if let Some(transfer) = wish.get_mut("git").map(Value::take) {
+            return self.sandboxes.transfer(agent, serde_json::from_value(transfer)?).await;
+        }
+        ensure!(self.core.kind(agent)?.is_outside(), "this door is for git");
+        self.agents.schedule_wakeup(agent, serde_json::from_value(wish)?)
+    }
+
+    /// Gives an outside agent's command a terminal, unless it may not run. `call` is the agent's own id for it.
+    async fn relay_command(
+        &self,
+        agent: SessionId,
+        mut caller: Caller,
+        command: String,
+        call: Option<&str>,
+    ) -> Result<()> {
+        let kind = self.core.kind(agent)?;
+        ensure!(kind.is_outside(), "the own agent's commands have their terminals already");
+        self.core.report_config_mistake(agent).or_warn("a mistake in the config was not reported");
+        if let Some(why) = self.core.config(agent)?.rules.denial(&command) {
+            caller.answer(&Welcome::Refuse(format!("Denied: {why}. Do not try to get around it.")))?;
+            let text = format!("Not run, since {why}: {}", title(&command));
+            return self.core.record(agent, [Event::Notice { text }]);
+        }
+        let vetted = tokio::select! {
+            vetted = self.outside.vet_command(agent, &command, call) => vetted,
+            () = caller.gone() => return Ok(()),
+        };
+        if let Err(why) = vetted {
+            caller.answer(&Welcome::Refuse(format!("{why:#}")))?;
+            return Ok(());
+        }
+        let wires = caller.answer(&Welcome::Run { takes_input: !self.core.agent(agent)?.is_unattended() })?;
+        let its_call = |ledger: &Ledger| ledger.outside.call_for(call, &command);
+        if matches!(kind, Kind::Acp(_)) {
+            let mut ledger = self.core.agent(agent)?.watch_ledger();
+            let hearing = ledger.wait_for(|ledger| its_call(ledger).is_some());
+            tokio::time::timeout(CALL_PATIENCE, hearing).await.or_debug("a command belongs to no call");
+        }
+        let purpose = self.core.read(agent, its_call)?.map_or(Purpose::Agent, Purpose::Tool);
+        let spec = TerminalSpec::new(agent, command, purpose, self.reach_of_relayed(agent)?);
+        self.terminals.open_relayed(spec, wires)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! What the link to an agent that speaks ACP asks of the server, beyond what any turn does.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use ws_agent::mcp::{Definition, Transport};
+use ws_agent::outside::Profile;
+use ws_agent::outside::acp::Stage;
+use ws_log::CallKey;
+use ws_log::event::{Event, Purpose};
+use ws_pty::pipes::Pipes;
+use ws_pty::relay::Feed;
+
+use super::AgentHost;
+use crate::mcp::{self, Found};
+use crate::store::Write;
+use crate::terminals::TerminalSpec;
+
+#[async_trait]
+impl Stage for AgentHost {
+    fn profile(&self) -> Result<Profile> {
+        self.runner.outside.profile(self.id)
+    }
+
+    fn pipes(&self) -> Pipes {
+        self.runner.core.paths.pipes(self.id)
+    }
+
+    fn mcp_definitions(&self) -> Result<(Vec<Definition>, Vec<String>)> {
+        let Found { mut servers, problems } = mcp::definitions(&self.runner.core, self.id)?;
+        // `ws` is a server too, through which the agent asks to be woken.
+        let command = ws_sys::processes::installed_executable()?.display().to_string();
+        let args = vec![ws_agent::wakeup::SERVER.into(), self.runner.core.paths.door(self.id).display().to_string()];
+        let transport = Transport::Stdio { command, args, env: Default::default() };
+        servers.push(Definition { name: "ws".into(), transport, cwd: "/".into(), inherited: Default::default() });
+        Ok((servers, problems))
+    }
+
+    async fn launch(&self) -> Result<()> {
+        self.runner.outside.launch(self.id).await
+    }
+
+    async fn vet_command(&self, command: &str) -> Result<()> {
+        self.runner.outside.vet_command(self.id, command, None).await
+    }
+
+    fn heard(&self) -> u64 {
+        self.runner.core.agent(self.id).map_or(0, |agent| agent.last_heard_line())
+    }
+
+    fn record_heard(&self, events: Vec<Event>, line: u64) -> Result<()> {
+        let mut writes: Vec<_> = events.into_iter().map(|event| Write::Event(self.id, event)).collect();
+        writes.push(Write::Heard(self.id, line));
+        self.runner.core.commit(writes)
+    }
+
+    fn open_view(&self, call: CallKey, command: &str) -> Result<Feed> {
+        let (feed, wires) = Feed::new()?;
+        let spec =
+            TerminalSpec::new(self.id, command.into(), Purpose::Tool(call), self.runner.reach_of_relayed(self.id)?);
+        self.runner.terminals.open_relayed(TerminalSpec { is_view_only: true, ..spec }, wires)?;
+        Ok(feed)
+    }
+
+    fn has_open_terminals(&self) -> bool {
+        self.runner.core.has_open_terminal(self.id, |_| true)
+    }
+}

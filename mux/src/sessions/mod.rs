@@ -1,0 +1,42 @@
+//! Sessions as people and agents deal with them: making, configuring, writing to, rewinding, showing and removing them.
+
+mod creating;
+mod ending;
+mod history;
+mod messages;
+mod planning;
+mod prompt_history;
+mod sending;
+mod settings;
+mod views;
+
+use std::sync::Arc;
+
+pub use self::creating::{FirstWork, SubAgent};
+pub use self::ending::Removal;
+pub use self::planning::{library_at, place_of};
+pub use self::sending::UNNAMED;
+pub use self::views::{Views, name_of};
+use crate::agents::Agents;
+use crate::changes::Changes;
+use crate::checkouts::Checkouts;
+use crate::core::Core;
+use crate::mcp::McpServers;
+use crate::models::Models;
+use crate::outside::OutsideAgents;
+use crate::sandboxes::Sandboxes;
+use crate::terminals::Terminals;
+
+/// It mostly has the subjects below it act together. Those above it take their handles from here.
+pub struct Sessions {
+    pub(crate) core: Arc<Core>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) mcp: Arc<McpServers>,
+    pub(crate) terminals: Arc<Terminals>,
+    pub(crate) checkouts: Arc<Checkouts>,
+    pub(crate) sandboxes: Arc<Sandboxes>,
+    pub(crate) changes: Arc<Changes>,
+    pub(crate) outside: Arc<OutsideAgents>,
+    pub(crate) agents: Arc<Agents>,
+    pub(crate) lines: sending::Lines,
+}

@@ -1,0 +1,70 @@
+//! Has `claude` and the like, typed into a person's shell, start through `ws` so that they join the rail.
+//!
+//! Each becomes a function, because a login profile may set the `PATH` anew. None of the person's files is changed.
+
+use std::path::Path;
+
+use anyhow::Result;
+use ws_agent::outside::{self, RECIPES};
+
+use super::file_name;
+use crate::core::SEATED;
+use crate::paths::Paths;
+use ws_api::Env;
+
+pub fn adapt(paths: &Paths, argv: &mut Vec<String>, env: &mut Env) -> Result<()> {
+    let ws = ws_sys::processes::installed_executable()?.display().to_string();
+    let is_installed = |name: &str| which::which_in(name, env.get("PATH"), "/").is_ok();
+    if outside::recipe(file_name(&argv[0])).is_some() && is_installed(&argv[0]) {
+        argv.splice(..0, [ws, SEATED.into()]);
+        return Ok(());
+    }
+    let names: Vec<_> = RECIPES.iter().map(|recipe| recipe.name).filter(|name| is_installed(name)).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let ws = shlex::try_quote(&ws)?;
+    let body = |name: &str| {
+        format!(r#"() {{ if [ -x {ws} ]; then {ws} {SEATED} {name} "$@"; else command {name} "$@"; fi; }}"#)
+    };
+    let functions: String = names.iter().map(|name| format!(" {name}{}\n", body(name))).collect();
+    let folder = paths.state.join("shell").join(names.join("-"));
+    // The shell reads our file in the place of one of the person's, so ours puts the variable back and reads theirs.
+    let mut take_over = |variable: &str, name: &str, value: &Path, theirs: &str| {
+        let restore =
+            format!(r#"if [ -n "${{WS_{variable}-}}" ]; then {variable}=$WS_{variable}; else unset {variable}; fi"#);
+        let script = format!("{functions}{restore}\nunset WS_{variable}\n[ ! -r \"{theirs}\" ] || . \"{theirs}\"\n");
+        ws_sys::files::private_folder(&folder)?;
+        ws_sys::files::write_atomically(&folder.join(name), script.as_bytes())?;
+        let before = env.insert(variable.into(), folder.join(value).display().to_string());
+        if let Some(before) = before {
+            env.insert(format!("WS_{variable}"), before);
+        }
+        anyhow::Ok(())
+    };
+    match file_name(&argv[0]) {
+        "zsh" => take_over("ZDOTDIR", ".zshenv", Path::new("."), "${ZDOTDIR:-$HOME}/.zshenv")?,
+        "sh" | "dash" | "ksh" => take_over("ENV", "env", Path::new("env"), "${ENV-}")?,
+        "bash" => env.extend(names.iter().map(|name| (format!("BASH_FUNC_{name}%%"), body(name)))),
+        "fish" => {
+            let function =
+                |name: &&str| format!("functions -q {name}; or function {name}; {ws} {SEATED} {name} $argv; end\n");
+            argv.splice(1..1, ["--init-command".into(), names.iter().map(function).collect()]);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+pub fn persons_shell(env: &Env) -> String {
+    env.get("SHELL")
+        .filter(|shell| Path::new(shell).is_file())
+        .map_or(ws_sys::shell::POSIX_SHELL, String::as_str)
+        .into()
+}
+
+/// Models write bash, whatever shell the person prefers.
+pub fn agents_shell(env: &Env) -> String {
+    which::which_in("bash", env.get("PATH"), "/")
+        .map_or(ws_sys::shell::POSIX_SHELL.into(), |path| path.display().to_string())
+}
