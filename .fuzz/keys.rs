@@ -4,8 +4,8 @@
 
 #![no_main]
 
-use ws_mux::paths::Paths;
-use ws_mux::toml_file::TomlFile;
+use ws_client::Paths;
+use ws_client::toml_file::TomlFile;
 
 #[allow(dead_code)]
 #[path = "../ui/tui/src/outer/decoder.rs"]
@@ -35,12 +35,18 @@ mod actions {
 }
 
 #[allow(dead_code)]
-struct Shelf {
-    noun: &'static str,
-    built_in: &'static [(&'static str, &'static str)],
+struct BuiltIn {
+    name: &'static str,
+    text: &'static str,
 }
 
-impl Shelf {
+#[allow(dead_code)]
+struct FileKind {
+    noun: &'static str,
+    built_in: &'static [BuiltIn],
+}
+
+impl FileKind {
     fn layers(&self, _: &Paths, text: &str) -> anyhow::Result<Vec<TomlFile>> {
         Ok(vec![TomlFile::new("base", "prefix = 'ctrl+b'"), TomlFile::new("fuzz", text)])
     }
@@ -48,12 +54,17 @@ impl Shelf {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    keys::parse(&text).iter().for_each(|key| _ = keys::label(&[*key]));
-    if let Ok(keymap) = keymap::Keymap::load(&Paths::new("/".into(), "/".into()), &text, true) {
+    if let Ok(key) = keys::parse(&text) {
+        keys::label(&[key]);
+    }
+    if let Ok(mut keymap) = keymap::Keymap::load(&Paths::new("/".into(), "/".into()), &text) {
+        keymap.add_nested_prefixes();
         keymap.reference();
         keymap.hint("help", &[]);
     }
     let mut decoder = decoder::Decoder::default();
-    bytes.chunks(1 + bytes.len() % 7).for_each(|chunk| _ = decoder.feed(chunk));
+    for chunk in bytes.chunks(1 + bytes.len() % 7) {
+        decoder.feed(chunk);
+    }
     decoder.time_out();
 });

@@ -16,6 +16,11 @@ pub(super) async fn export(paths: &Paths, name: Name, format: Format) -> Result<
     let mut client = Client::connect(paths).await?;
     let session: SessionView = client.call(Request::Show { session: name.clone() }).await?;
     let agent = name.parse::<SessionId>().ok().filter(|id| session.agent(*id).is_some()).unwrap_or(session.id);
+    if !format.json {
+        let mut client = ws_client::Client::connect(paths, "the command line").await?;
+        let transcript = ws_api::transcript::ListTranscript { session: agent.into(), ..Default::default() };
+        return print(&export::markdown(&session.name, client.list_all(transcript).await?.items));
+    }
     let mut records: Vec<Record> = Vec::new();
     loop {
         let after = records.last().map_or(EventId(0), |last| last.id);
@@ -25,10 +30,7 @@ pub(super) async fn export(paths: &Paths, name: Name, format: Format) -> Result<
         }
         records.extend(page);
     }
-    match format.json {
-        true => format.print(&json!({"id": session.id, "name": session.name, "cwd": session.cwd, "agents": session.agents, "events": records}), String::new),
-        false => print(&export::markdown(&session.name, records)),
-    }
+    format.print(&json!({"id": session.id, "name": session.name, "cwd": session.cwd, "agents": session.agents, "events": records}), String::new)
 }
 
 pub(super) async fn search(paths: &Paths, query: String, format: Format) -> Result<()> {

@@ -1,79 +1,104 @@
 //! A conversation as steps of plain Markdown, for an export and for a replay.
 
-use std::collections::HashMap;
-
-use ws_agent::event::{Block, Call, Ending, Event, Millis, Outcome, Record, StepStatus};
-use ws_agent::{CallKey, EventId, tools};
+use ws_api::terminal::Purpose;
+use ws_api::transcript::{Item, ItemKind, ItemStatus, StepStatus};
+use ws_api::{EventId, Millis};
 
 use crate::text;
 
 pub struct Step {
-    pub id: EventId,
+    /// The event that began it.
+    pub event: EventId,
+    /// When it was over.
     pub at: Millis,
     pub title: String,
     pub body: String,
 }
 
-/// With a fence that nothing in it can close.
+/// Puts text in a code block, with a fence that nothing in it can close.
 fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(text.split(|it| it != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
-pub fn steps(records: Vec<Record>) -> Vec<Step> {
-    let mut calls: HashMap<CallKey, Call> = HashMap::new();
-    let mut step = |Record { id, event, .. }: Record| {
-        Some(match event {
-            Event::Prompt { text, .. } | Event::Replied { text, .. } => ("You".into(), text),
-            Event::Reply(reply) => {
-                calls.extend(
-                    reply.calls().enumerate().map(|(index, call)| (CallKey { reply: id, index }, call.clone())),
-                );
-                let block = |block: &Block| match block {
-                    Block::Text(text) => Some(text.trim().to_owned()),
-                    Block::Thinking { text, .. } => {
-                        text.trim().lines().map(|line| format!("> {line}")).reduce(|all, one| all + "\n" + &one)
-                    }
-                    Block::Call(_) => None,
-                };
-                ("Agent".into(), reply.blocks.iter().filter_map(block).reduce(|all, one| all + "\n\n" + &one)?)
-            }
-            Event::CallAmended { call, now } => return calls.insert(call, now).and(None),
-            Event::ToolFinished { call, result } => {
-                let call = calls.remove(&call)?;
-                let ending = if result.ending == Ending::Done {
-                    String::new()
-                } else {
-                    format!(" ({:?})", result.ending).to_lowercase()
-                };
-                let diffs = result.diffs.iter().map(|diff| fenced("diff", &diff.hunks));
-                let parts = [fenced("", &tools::subject(&call)), fenced("", &result.output)].into_iter().chain(diffs);
-                (format!("Tool: {}{ending}", text::fit(&call.name, 64)), parts.collect::<Vec<_>>().join("\n\n"))
-            }
-            Event::CommandEnded { command, output, .. } => {
-                ("Your command".into(), fenced("", &format!("$ {command}\n{output}")))
-            }
-            Event::Checked { command, output, .. } => ("Check".into(), fenced("", &format!("$ {command}\n{output}"))),
-            Event::Planned { steps } => {
-                let line = |it: &ws_agent::event::Step| {
-                    format!("- [{}] {}", if it.status == StepStatus::Completed { 'x' } else { ' ' }, it.step)
-                };
-                ("Plan".into(), steps.iter().map(line).collect::<Vec<_>>().join("\n"))
-            }
-            Event::Compacted { summary, .. } => ("Summary".into(), summary),
-            Event::Notice { text } | Event::Reviewed { text } | Event::RolledBack { text } => ("ws".into(), text),
-            Event::TurnEnded { outcome: Outcome::Failed(reason) } => ("Failed".into(), reason),
-            Event::TurnEnded { outcome: Outcome::Interrupted } => ("ws".into(), "Interrupted.".into()),
-            _ => return None,
-        })
+fn title(item: &Item) -> String {
+    let label = match item.kind {
+        ItemKind::Tool => {
+            let name = text::fit(item.tool.as_deref().unwrap_or_default(), 64);
+            let ending = match item.status {
+                ItemStatus::Done | ItemStatus::Pending | ItemStatus::Running => "",
+                ItemStatus::Failed => " (failed)",
+                ItemStatus::Denied => " (denied)",
+                ItemStatus::Interrupted => " (interrupted)",
+                ItemStatus::NotRun => " (not run)",
+                ItemStatus::Unknown => " (unknown)",
+            };
+            return format!("Tool: {name}{ending}");
+        }
+        ItemKind::Prompt | ItemKind::Answer => "You",
+        ItemKind::Thinking | ItemKind::Reply => "Agent",
+        ItemKind::Command => match item.purpose {
+            Some(Purpose::Check) => "Check",
+            Some(Purpose::Agent) => "Agent's command",
+            _ => "Your command",
+        },
+        ItemKind::Plan => "Plan",
+        ItemKind::Summary => "Summary",
+        ItemKind::Notice | ItemKind::Marker | ItemKind::Denial => "ws",
+        ItemKind::Failure => "Failed",
     };
-    let timed = records.into_iter().filter_map(|record| Some((record.id, record.at, step(record)?)));
-    timed.map(|(id, at, (title, body))| Step { id, at, title, body }).collect()
+    label.into()
 }
 
-pub fn markdown(name: &str, records: Vec<Record>) -> String {
-    let sections = steps(records)
-        .into_iter()
-        .map(|step| format!("\n\n## {} · {}\n\n{}", step.title, text::moment(step.at), step.body));
-    [format!("# {name}")].into_iter().chain(sections).collect()
+fn body(item: &Item) -> String {
+    match item.kind {
+        ItemKind::Thinking => item.text.trim().lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n"),
+        ItemKind::Reply => item.text.trim().into(),
+        ItemKind::Tool => {
+            let mut blocks = vec![fenced("", &item.title), fenced("", &item.text)];
+            blocks.extend(item.diffs.iter().map(|diff| fenced("diff", &diff.hunks)));
+            blocks.join("\n\n")
+        }
+        ItemKind::Command => fenced("", &format!("$ {}\n{}", item.title, item.text)),
+        ItemKind::Plan => {
+            let mut lines = Vec::new();
+            for step in &item.steps {
+                let tick = if step.status == StepStatus::Completed { 'x' } else { ' ' };
+                lines.push(format!("- [{tick}] {}", step.step));
+            }
+            lines.join("\n")
+        }
+        _ => item.text.clone(),
+    }
+}
+
+/// What is still going on is left out.
+pub fn steps(items: Vec<Item>) -> Vec<Step> {
+    let mut steps: Vec<Step> = Vec::new();
+    for item in items {
+        let body = body(&item);
+        if item.status.is_open() || body.is_empty() {
+            continue;
+        }
+        match steps.last_mut() {
+            // A reply's thinking and its text are one step.
+            Some(thinking) if item.kind == ItemKind::Reply && thinking.event == item.id.event => {
+                thinking.body += &format!("\n\n{body}");
+            }
+            _ => {
+                let at = item.ended_at.unwrap_or(item.at);
+                steps.push(Step { event: item.id.event, at, title: title(&item), body });
+            }
+        }
+    }
+    steps
+}
+
+pub fn markdown(name: &str, items: Vec<Item>) -> String {
+    let mut text = format!("# {name}");
+    for step in steps(items) {
+        text += &format!("\n\n## {} · {}\n\n{}", step.title, text::moment(step.at), step.body);
+    }
+    text
 }

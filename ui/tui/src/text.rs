@@ -6,7 +6,7 @@ use std::path::Path;
 
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
-use ws_agent::event::Millis;
+use ws_api::Millis;
 
 /// Shows control characters instead of obeying them. Newlines stay.
 pub fn harmless(text: &str) -> Cow<'_, str> {
@@ -28,40 +28,56 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
-/// One harmless line of at most `width` columns.
+/// Gives one harmless line of at most `width` columns.
 pub fn fit(text: &str, width: usize) -> String {
+    // A huge text is cut first. Eight characters to a column leave room for accents and joined emoji.
     let end = text.char_indices().nth(width.saturating_add(1).saturating_mul(8)).map_or(text.len(), |(at, _)| at);
     let line = harmless(&text[..end]).replace('\n', " ⏎ ");
     if line.width() <= width {
         return line;
     }
+    if width == 0 {
+        return String::new();
+    }
+    let mut cut = String::new();
     let mut used = 0;
-    let fits = |grapheme: &&str| {
+    for grapheme in line.graphemes(true) {
         used += grapheme.width();
-        used < width
-    };
-    line.graphemes(true).take_while(fits).chain((width > 0).then_some("…")).collect()
+        if used >= width {
+            break;
+        }
+        cut += grapheme;
+    }
+    cut + "…"
 }
 
 /// Breaks one line into rows, between words where it can. Every byte is in a row, and a space may hang over the edge.
 pub fn wrap(line: &str, width: usize) -> Vec<Range<usize>> {
-    if line.len() <= width {
-        return std::iter::once(0..line.len()).collect();
-    }
-    let (mut rows, mut start, mut used, mut word) = (Vec::new(), 0, 0, (0, 0));
-    for (at, grapheme) in line.grapheme_indices(true) {
-        let (columns, is_space) = (grapheme.width(), grapheme == " ");
-        while used + columns > width + usize::from(is_space) && at > start {
-            let (next, carried) = if word.0 > start { (word.0, used - word.1) } else { (at, 0) };
-            rows.push(start..next);
-            (start, used) = (next, carried);
+    let mut rows = Vec::new();
+    let mut row_start = 0;
+    // No character takes more columns than bytes, so a short line needs no measuring.
+    if line.len() > width {
+        let mut row_width = 0;
+        let mut word_start = 0;
+        let mut width_before_word = 0;
+        for (at, grapheme) in line.grapheme_indices(true) {
+            let is_space = grapheme == " ";
+            let room = if is_space { width + 1 } else { width };
+            while row_width + grapheme.width() > room && at > row_start {
+                let can_move_word = word_start > row_start;
+                let next_start = if can_move_word { word_start } else { at };
+                rows.push(row_start..next_start);
+                row_start = next_start;
+                row_width = if can_move_word { row_width - width_before_word } else { 0 };
+            }
+            row_width += grapheme.width();
+            if is_space {
+                word_start = at + 1;
+                width_before_word = row_width;
+            }
         }
-        used += columns;
-        if is_space {
-            word = (at + 1, used);
-        }
     }
-    rows.push(start..line.len());
+    rows.push(row_start..line.len());
     rows
 }
 
@@ -75,10 +91,14 @@ pub fn tokens(count: Option<u64>) -> String {
 }
 
 pub fn dollars(amount: Option<f64>) -> String {
-    amount.map_or("–".into(), |amount| format!("${amount:.*}", if amount > 0.0 && amount < 0.1 { 3 } else { 2 }))
+    match amount {
+        None => "–".into(),
+        Some(amount) if amount > 0.0 && amount < 0.1 => format!("${amount:.3}"),
+        Some(amount) => format!("${amount:.2}"),
+    }
 }
 
-/// As a stopwatch shows it.
+/// Gives a time as a stopwatch shows it.
 pub fn clock(elapsed: Millis) -> String {
     match elapsed.max(0) / 1000 {
         seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
@@ -87,7 +107,7 @@ pub fn clock(elapsed: Millis) -> String {
     }
 }
 
-/// How long something took.
+/// Says how long something took.
 pub fn duration(elapsed: Millis) -> String {
     match elapsed {
         ..1000 => format!("{} ms", elapsed.max(0)),
@@ -96,14 +116,14 @@ pub fn duration(elapsed: Millis) -> String {
     }
 }
 
-/// In the local time zone.
+/// Gives the date and time in the local zone.
 pub fn moment(at: Millis) -> String {
     let time =
         jiff::Timestamp::from_millisecond(at).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
     time.strftime("%F %T").to_string()
 }
 
-/// How long ago, in a few cells.
+/// Says how long ago, in a few cells.
 pub fn age(elapsed: Millis) -> String {
     match elapsed / 60_000 {
         ..1 => "now".into(),

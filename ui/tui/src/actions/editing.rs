@@ -29,13 +29,13 @@ fn delete(app: &mut App, motion: Motion) {
 fn cancel(app: &mut App, _: &str) {
     let was_warned = std::mem::take(&mut app.keys.is_leaving) && app.keys.previous_action == Some("cancel");
     if !app.draft().is_empty() {
-        app.edit(|editor| _ = editor.take());
+        app.edit(Editor::clear);
     } else if app.focus == Focus::Sessions || was_warned {
         app.detach();
     } else if agents::can_interrupt(app) {
         agents::interrupt(app, "");
     } else {
         app.keys.is_leaving = true;
-        app.inform("Press it again to detach");
+        app.show_info("Press it again to detach");
     }
 }

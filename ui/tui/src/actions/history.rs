@@ -1,205 +1,178 @@
-//! A session's past: rewinding, snapshots, branches, replay and search.
+//! Going back in a session: rewinding, snapshots and branches.
 
-use ws_agent::event::Record;
-use ws_agent::{EventId, SessionId};
-use ws_mux::protocol::{Refusal, Remedy, Request, Sent};
-use ws_mux::view::{Hit, Point, PointKind};
+use ws_api::history::{Branch, Contested, ListHistory, Point, PointKind, Rewind, RollBack, Undo};
+use ws_api::{Error, ErrorCode, Paging, Report, SessionId};
 
-use super::{Action, command, has_own_loop, has_subject, in_workspace};
-use crate::app::dialog::{Choice, Picker, Prompt};
-use crate::app::{App, Focus};
-use crate::{export, text};
+use super::{Action, has_own_loop, has_subject, server_command};
+use crate::app::App;
+use crate::app::dialog::{Choice, Picker};
+use crate::text;
 
 pub const ACTIONS: &[Action] = &[
-    command("compact", "Summarise the conversation to make room", |app, focus| app.send(format!("/compact {focus}")))
-        .when(has_own_loop),
-    command("rewind", "Go back to an earlier prompt", rewind).when(has_own_loop),
-    command("branch", "Copy the conversation into a new session", branch).when(has_own_loop),
-    command("snapshot", "Save the project's files as they are", |app, label| app.send(format!("/snapshot {label}")))
-        .when(has_subject),
-    command("rollback", "Put the project's files back", rollback).when(has_subject),
-    command("replay", "Go through the conversation step by step", replay).when(has_subject),
-    command("resume", "Open an earlier session by its name", resume).when(|app| !app.fleet.is_empty()),
-    command("search", "Find words in all sessions", search).when(in_workspace),
+    server_command("compact", |app, focus| app.run_command("compact", focus)).when(has_own_loop),
+    server_command("rewind", rewind).when(has_own_loop),
+    server_command("branch", branch).when(has_own_loop),
+    server_command("snapshot", |app, label| app.run_command("snapshot", label)).when(has_subject),
+    server_command("rollback", roll_back).when(has_subject),
 ];
 
-/// The latest first.
-fn pick_point(app: &mut App, title: &'static str, of_files: bool, then: fn(&mut App, SessionId, Point)) {
-    let Some(session) = app.subject().map(|session| session.id) else { return };
-    app.ask(Request::Points(session), move |app, mut points: Vec<Point>| {
-        points.retain(|point| (point.kind == PointKind::Snapshot) == of_files);
-        if points.is_empty() {
-            return app.inform("There is nothing to go back to yet");
-        }
-        let choice = |point: &Point| Choice {
-            label: text::fit(&point.text, 56),
-            keys: text::age(app.now - point.at),
-            ..Choice::new(point.id, if point.kind == PointKind::Tip { "and its answer" } else { "" })
-        };
-        let choices = points.iter().rev().map(choice).collect();
-        app.pick(Picker::new(title, choices, "", move |app, id| {
-            points.into_iter().filter(|point| point.id.to_string() == id).for_each(|point| then(app, session, point));
-        }));
-    });
-    app.hold_input();
+/// A way back, while the person is still choosing how to go.
+#[derive(Clone)]
+enum GoingBack {
+    Rewind {
+        params: Rewind,
+        /// The prompt that is rewound becomes the draft.
+        prompt: Option<String>,
+    },
+    RollBack(RollBack),
 }
 
-/// Shows what a command would do to the files and runs it if the person agrees. On the way it asks what to do about files
-/// that someone else changed, or that do not fit in the bin.
-fn go_back(app: &mut App, session: SessionId, command: String, draft: Option<String>) {
-    let request = Request::Send { target: session.into(), text: Some(format!("{command} preview")), unattended: false };
-    app.ask_or(request, move |app, sent: Result<Sent, Refusal>| {
-        let (title, choices, message) = match sent {
-            Ok(sent) => {
-                let preview = sent.notice.unwrap_or_default();
-                return app.agree("Put the files back?", preview, move |app| run(app, session, command, draft));
-            }
-            Err(Refusal { remedy: Some(Remedy::ChooseFiles), message }) => {
+impl GoingBack {
+    /// It is `None` where the files stay as they are.
+    fn undo(&mut self) -> Option<&mut Undo> {
+        match self {
+            Self::Rewind { params, .. } => params.files.as_mut(),
+            Self::RollBack(params) => Some(&mut params.undo),
+        }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Undo)) -> Self {
+        if let Some(undo) = self.undo() {
+            change(undo);
+        }
+        self
+    }
+
+    fn call(self, app: &mut App, then: impl FnOnce(&mut App, Result<Report, Error>) + 'static) {
+        match self {
+            Self::Rewind { params, .. } => app.try_ask(params, then),
+            Self::RollBack(params) => app.try_ask(params, then),
+        }
+        app.hold_input();
+    }
+}
+
+/// Files are put back only after the person has seen what that would do.
+fn start(app: &mut App, mut way: GoingBack) {
+    if way.undo().is_some_and(|undo| !undo.preview) { preview(app, way) } else { go_back(app, way) }
+}
+
+/// On the way, this asks what to do about files that someone else changed, or that do not fit in the bin.
+fn preview(app: &mut App, way: GoingBack) {
+    way.clone().with(|undo| undo.preview = true).call(app, move |app, preview| {
+        let error = match preview {
+            Ok(report) => return app.agree("Put the files back?", report.text, move |app| go_back(app, way)),
+            Err(error) => error,
+        };
+        match error.code {
+            ErrorCode::OthersChanges => {
                 let choices = vec![
                     Choice::new("keep", "leave those files as they left them"),
                     Choice::new("lines", "take out only this session's lines, where that can be done"),
                     Choice::new("all", "put them back too; the bin keeps their versions"),
                 ];
-                ("Someone else changed some of the files", choices, message)
+                ask_how(app, "Someone else changed some of the files", choices, way);
             }
-            Err(Refusal { remedy: Some(Remedy::Force), message }) => {
+            ErrorCode::WouldLoseWork => {
                 let choices =
                     vec![Choice::new("keep", "leave those files"), Choice::new("force", "keep no copy of them")];
-                ("Some files do not fit in the bin", choices, message)
+                ask_how(app, "Some files do not fit in the bin", choices, way);
             }
-            Err(refusal) => return app.complain(refusal.message),
+            _ => {}
+        }
+        app.show_error(error.message);
+    });
+}
+
+fn ask_how(app: &mut App, title: &str, choices: Vec<Choice>, way: GoingBack) {
+    app.pick(Picker::new(title, choices, "", move |app, how| {
+        let way = way.with(|undo| match how.as_str() {
+            "force" => undo.force = true,
+            "lines" => undo.contested = Some(Contested::Lines),
+            "all" => undo.contested = Some(Contested::All),
+            _ => undo.contested = Some(Contested::Keep),
+        });
+        preview(app, way);
+    }));
+}
+
+fn go_back(app: &mut App, way: GoingBack) {
+    let prompt = match &way {
+        GoingBack::Rewind { prompt, .. } => prompt.clone(),
+        GoingBack::RollBack(_) => None,
+    };
+    way.call(app, move |app, result| match result {
+        Ok(report) => {
+            app.show_report(report);
+            if let Some(prompt) = prompt {
+                app.edit(|editor| editor.restore(&prompt));
+            }
+        }
+        Err(error) => app.show_error(error.message),
+    });
+}
+
+/// Offers the points of those kinds, the latest first.
+fn pick_point(
+    app: &mut App,
+    session: SessionId,
+    title: &'static str,
+    kinds: &'static [PointKind],
+    then: impl FnOnce(&mut App, Point) + 'static,
+) {
+    app.ask_list(ListHistory { session: session.into(), paging: Paging::default() }, move |app, list| {
+        let points: Vec<_> = list.items.into_iter().rev().filter(|point| kinds.contains(&point.kind)).collect();
+        if points.is_empty() {
+            return app.show_info("There is nothing to go back to yet");
+        }
+        let choice = |app: &App, point: &Point| {
+            let note = if point.kind == PointKind::Tip { "and its answer" } else { "" };
+            Choice::new(text::fit(&point.text, 56), note).with_aside(text::age(app.now - point.at))
         };
-        app.pick(Picker::new(title, choices, "", move |app, how| {
-            go_back(app, session, format!("{command} {how}"), draft)
-        }));
-        app.complain(message);
+        app.pick_from(title, points, choice, then);
     });
     app.hold_input();
 }
 
-/// `draft` is put back in the composer afterwards.
-fn run(app: &mut App, session: SessionId, command: String, draft: Option<String>) {
-    app.ask(
-        Request::Send { target: session.into(), text: Some(command), unattended: false },
-        move |app, sent: Sent| {
-            if let Some(notice) = sent.notice {
-                app.inform(notice);
-            }
-            if let Some(text) = draft {
-                app.edit(|editor| editor.restore(&text));
-            }
-        },
-    );
-    app.hold_input();
-}
-
-fn as_typed(app: &mut App, name: &str, words: &str) {
-    let Some(session) = app.subject().map(|session| session.id) else { return };
-    let has = |wanted: &str| words.split_whitespace().any(|word| word.eq_ignore_ascii_case(wanted));
-    let changes_files = (name == "rollback" || has("files")) && !has("preview");
-    let start = if changes_files { go_back } else { run };
-    start(app, session, format!("/{name} {words}"), None);
-}
-
 fn rewind(app: &mut App, words: &str) {
+    let Some(session) = app.subject_id() else { return };
     if !words.is_empty() {
-        return as_typed(app, "rewind", words);
+        return match Rewind::parse(session.into(), words) {
+            Ok(params) => start(app, GoingBack::Rewind { params, prompt: None }),
+            Err(error) => app.show_error(error),
+        };
     }
-    pick_point(app, "Rewind to before", false, |app, session, point| {
+    pick_point(app, session, "Rewind to before", &[PointKind::Prompt, PointKind::Tip], move |app, point| {
         let choices = vec![
             Choice::new("conversation", "the files stay as they are"),
             Choice::new("files", "and the conversation"),
         ];
         app.pick(Picker::new("What goes back", choices, "", move |app, what| {
-            let draft = (point.kind == PointKind::Prompt).then_some(point.text);
-            match what.as_str() {
-                "files" => go_back(app, session, format!("/rewind {} files", point.id), draft),
-                _ => run(app, session, format!("/rewind {}", point.id), draft),
-            }
+            let files = (what == "files").then(Undo::default);
+            let params = Rewind { session: session.into(), point: point.id, files };
+            let prompt = (point.kind == PointKind::Prompt).then_some(point.text);
+            start(app, GoingBack::Rewind { params, prompt });
         }));
     });
 }
 
-fn rollback(app: &mut App, words: &str) {
+fn roll_back(app: &mut App, words: &str) {
+    let Some(session) = app.subject_id() else { return };
     if !words.is_empty() {
-        return as_typed(app, "rollback", words);
+        return match RollBack::parse(session.into(), words) {
+            Ok(params) => start(app, GoingBack::RollBack(params)),
+            Err(error) => app.show_error(error),
+        };
     }
-    pick_point(app, "Put the files back as they were", true, |app, session, point| {
-        go_back(app, session, format!("/rollback {}", point.id), None)
+    pick_point(app, session, "Put the files back as they were", &[PointKind::Snapshot], move |app, point| {
+        let params = RollBack { session: session.into(), snapshot: Some(point.id), undo: Undo::default() };
+        start(app, GoingBack::RollBack(params));
     });
 }
 
 fn branch(app: &mut App, name: &str) {
-    let Some(session) = app.subject().map(|session| session.id) else { return };
-    app.ask(Request::Branch { session, name: name.into() }, |app, id| app.open(Some(id)));
-    app.hold_input();
-}
-
-fn replay(app: &mut App, _: &str) {
-    if let Some(agent) = app.shown_agent().or(app.subject().map(|session| session.id)) {
-        load(app, agent, Vec::new(), None);
-    }
-}
-
-/// Fetches a conversation a page at a time, and shows it from the start or from the step that `from` is in.
-fn load(app: &mut App, agent: SessionId, mut records: Vec<Record>, from: Option<Hit>) {
-    let after = records.last().map_or(EventId(0), |last| last.id);
-    app.ask(Request::History { agent, after, everything: false }, move |app, page: Vec<Record>| {
-        if !page.is_empty() {
-            records.extend(page);
-            return load(app, agent, records, from);
-        }
-        let steps = export::steps(records);
-        let title =
-            |at: usize| format!("{} of {} · {} · {}", at + 1, steps.len(), steps[at].title, text::moment(steps[at].at));
-        let pages: Vec<_> = steps.iter().enumerate().map(|(at, step)| (title(at), step.body.clone())).collect();
-        if pages.is_empty() {
-            return app.inform("Nothing has happened here yet");
-        }
-        app.show_pages(pages);
-        if let (Some(hit), Some(crate::app::dialog::Dialog::Pages(pages))) = (from, &mut app.dialog) {
-            pages.turn(steps.partition_point(|step| step.id < hit.event) as isize);
-        }
-    });
-    app.hold_input();
-}
-
-fn resume(app: &mut App, name: &str) {
-    let mut sessions: Vec<_> = app.fleet.values().collect();
-    sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
-    if let Some(named) = sessions.iter().find(|session| session.name == name || session.id.to_string() == name) {
-        return app.open(Some(named.id));
-    }
-    if !name.is_empty() {
-        return search(app, name);
-    }
-    let choice = |app: &App, id: &SessionId| {
-        let session = &app.fleet[id];
-        Choice {
-            keys: text::age(app.now - session.updated_at),
-            ..Choice::new(text::fit(&session.name, 40), app.place_of(session))
-        }
-    };
-    app.pick_from("Resume", sessions.iter().map(|session| session.id).collect(), choice, |app, id| app.open(Some(id)));
-}
-
-fn search(app: &mut App, query: &str) {
-    if query.trim().is_empty() {
-        return app.prompt(Prompt::new("Find in all sessions", "", |app, query| search(app, &query)));
-    }
-    app.ask_all(Request::Search(query.into()), |app, mut hits: Vec<Hit>| {
-        hits.sort_by_key(|hit| -hit.at);
-        let choice = |app: &App, hit: &Hit| Choice {
-            keys: text::age(app.now - hit.at),
-            ..Choice::new(text::fit(&hit.name, 20), &hit.excerpt)
-        };
-        app.pick_from("Found", hits, choice, |app, hit| {
-            app.open(Some(hit.session));
-            if hit.agent != hit.session {
-                app.set_focus(Focus::Inspector(hit.agent));
-            }
-            load(app, hit.agent, Vec::new(), Some(hit));
-        });
-    });
+    let Some(session) = app.subject_id() else { return };
+    let name = (!name.is_empty()).then(|| name.to_owned());
+    app.ask(Branch { session: session.into(), name }, App::open_fetched);
     app.hold_input();
 }

@@ -12,29 +12,29 @@ mod outside;
 mod panes;
 mod policy;
 mod queue;
+mod requests;
 mod review;
 mod schedules;
+mod search;
 mod sessions;
 mod settings;
 mod terminals;
 
-use std::fmt::Write;
-
-use ws_mux::protocol::{Request, Sent};
-
 pub use self::models::set_up_provider;
 pub use self::moving::move_vertically;
-pub use self::policy::{configure, objective};
+pub use self::policy::{ask_for_objective, configure};
 pub use self::queue::greet;
 use crate::app::App;
-use crate::look::keymap::Keymap;
+use crate::look::keymap::{Keymap, ReferenceRow};
 
 const TABLES: &[&[Action]] = &[
     sessions::ACTIONS,
     models::ACTIONS,
     outside::ACTIONS,
+    requests::ACTIONS,
     agents::ACTIONS,
     history::ACTIONS,
+    search::ACTIONS,
     library::ACTIONS,
     policy::ACTIONS,
     review::ACTIONS,
@@ -52,7 +52,7 @@ pub struct Action {
     pub name: &'static str,
     pub alias: Option<&'static str>,
     pub about: &'static str,
-    /// Gets the words after a `/command`.
+    /// It gets the words after a `/command`.
     pub run: fn(&mut App, &str),
     /// While this is false, the action's keys do what they would do without it.
     pub when: fn(&App) -> bool,
@@ -62,13 +62,22 @@ pub struct Action {
     pub repeats: bool,
 }
 
-/// An action that only makes sense on a key.
+/// Makes an action that only makes sense on a key.
 const fn key(name: &'static str, about: &'static str, run: fn(&mut App, &str)) -> Action {
     Action { name, alias: None, about, run, when: |_| true, is_command: false, repeats: false }
 }
 
+/// Makes an action that is also a `/command` of this screen's own.
 const fn command(name: &'static str, about: &'static str, run: fn(&mut App, &str)) -> Action {
     Action { is_command: true, ..key(name, about, run) }
+}
+
+/// Makes the action for one of the server's commands. A name that the server's table lacks does not compile.
+const fn server_command(name: &'static str, run: fn(&mut App, &str)) -> Action {
+    match ws_api::command::find(name) {
+        Some(info) => command(name, info.description, run),
+        None => panic!("the server has no command of this name"),
+    }
 }
 
 impl Action {
@@ -86,7 +95,7 @@ impl Action {
 }
 
 fn in_workspace(app: &App) -> bool {
-    !app.is_solo
+    !app.is_lone_terminal
 }
 
 fn in_session(app: &App) -> bool {
@@ -102,18 +111,6 @@ fn has_own_loop(app: &App) -> bool {
     app.subject().is_some_and(|session| session.agents[0].outside.is_none())
 }
 
-/// Runs one of the session's commands, and shows all that it says.
-fn report(app: &mut App, title: &'static str, command: &str) {
-    let Some(session) = app.subject().map(|session| session.id) else { return };
-    app.ask(
-        Request::Send { target: session.into(), text: Some(command.into()), unattended: false },
-        move |app, sent: Sent| {
-            app.show_pages(vec![(title.into(), sent.notice.unwrap_or_default())]);
-        },
-    );
-    app.hold_input();
-}
-
 pub fn all() -> impl Iterator<Item = &'static Action> {
     TABLES.iter().copied().flatten()
 }
@@ -122,23 +119,31 @@ pub fn find(name: &str) -> Option<&'static Action> {
     all().find(|action| action.name == name || action.alias == Some(name))
 }
 
-/// Every binding, as Markdown.
+/// The action that `/name` stands for, in any letter case.
+pub fn find_command(name: &str) -> Option<&'static Action> {
+    find(&name.to_lowercase()).filter(|action| action.is_command)
+}
+
+/// Gives every binding, as Markdown.
 pub fn reference(keymap: &Keymap) -> String {
     let mut text = String::new();
-    for (heading, rows) in keymap.reference() {
-        _ = write!(text, "## {heading}\n\n| Keys | Action | What it does |\n|---|---|---|\n");
-        for (keys, action) in rows {
-            let keys: Vec<_> = keys.split("  ").map(|key| format!("`{}`", key.replace('|', "\\|"))).collect();
+    for section in keymap.reference() {
+        text += &format!("## {}\n\n| Keys | Action | What it does |\n|---|---|---|\n", section.heading);
+        for ReferenceRow { keys, action } in section.rows {
+            let keys: Vec<_> = keys.iter().map(|key| format!("`{}`", key.replace('|', "\\|"))).collect();
             let slash = if action.is_command { "/" } else { "" };
-            _ = writeln!(text, "| {} | `{slash}{}` | {} |", keys.join(" "), action.name, action.about);
+            text += &format!("| {} | `{slash}{}` | {} |\n", keys.join(" "), action.name, action.about);
         }
         text.push('\n');
     }
     text.trim_end().into()
 }
 
-/// The item `step` places from `current`, going around the ends.
+/// The item `step` places from `current`, around the ends. Without a current one, it is the first or the last.
 fn cycled<T: Copy + PartialEq>(items: &[T], current: Option<T>, step: isize) -> Option<T> {
-    let from = items.iter().position(|item| Some(*item) == current).map_or(step.min(0), |at| at as isize + step);
-    items.get(from.checked_rem_euclid(items.len() as isize)? as usize).copied()
+    let index = match items.iter().position(|item| Some(*item) == current) {
+        Some(index) => index as isize + step,
+        None => step.min(0),
+    };
+    items.get(index.checked_rem_euclid(items.len() as isize)? as usize).copied()
 }

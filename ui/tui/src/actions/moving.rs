@@ -1,6 +1,6 @@
 //! Keys that move through whatever has the focus.
 
-use ws_mux::layout::Pane;
+use ws_api::layout::Pane;
 
 use super::{Action, key};
 use crate::app::dialog::Dialog;
@@ -30,62 +30,76 @@ pub const ACTIONS: &[Action] = &[
 
 fn go(app: &mut App, motion: Motion) {
     if let Some(Dialog::Pages(pages)) = &mut app.dialog {
-        return pages.turn(match motion {
+        pages.turn(match motion {
             Motion::Left => -1,
             Motion::LineStart => isize::MIN,
             Motion::LineEnd => isize::MAX,
             _ => 1,
         });
-    }
-    match (app.dialog.is_some(), app.copy_mode()) {
-        (false, Some(copy)) => copy.go(motion),
-        _ => app.edit(|editor| editor.go(motion)),
+    } else if app.dialog.is_none()
+        && let Some(copy) = app.copy_mode()
+    {
+        copy.go(motion);
+    } else {
+        app.edit(|editor| editor.go(motion));
     }
 }
 
-fn page(app: &mut App, halves: isize) {
+fn page(app: &mut App, half_pages: isize) {
     let height = if app.dialog.is_some() || app.focus == Focus::Review {
-        app.plan.body.height * 2 / 3
+        app.geometry.body.height * 2 / 3
     } else {
         app.text_area(app.focused_pane()).height
     };
-    move_vertically(app, halves * (height as isize - 1).max(4) / 2);
+    move_vertically(app, half_pages * (height as isize - 1).max(4) / 2);
 }
 
-fn stepped<T: Copy + PartialEq>(items: impl Iterator<Item = T>, current: T, rows: isize) -> T {
-    let items: Vec<T> = items.collect();
-    let at = items.iter().position(|item| *item == current).unwrap_or(0).saturating_add_signed(rows);
-    items.get(at).or(items.last()).copied().unwrap_or(current)
+/// The item `rows` places from `current`. It stops at the ends.
+fn stepped<T: Copy + PartialEq>(items: &[T], current: T, rows: isize) -> T {
+    let index = items.iter().position(|item| *item == current).unwrap_or(0).saturating_add_signed(rows);
+    items.get(index).or(items.last()).copied().unwrap_or(current)
 }
 
 /// One row moves a cursor or a selection. More scroll a transcript, where one is in view.
 pub fn move_vertically(app: &mut App, rows: isize) {
-    let (pane, is_one_row) = (app.focused_pane(), rows.unsigned_abs() == 1);
+    let pane = app.focused_pane();
+    let is_one_row = rows.unsigned_abs() == 1;
     if app.dialog.is_some() {
         return app.move_in_dialog(rows);
     }
     if let Some(copy) = app.copy_mode() {
         copy.go_vertically(rows);
-        return if rows > 1 {
-            app.scroll_copy(pane, 0)
-        };
+        if rows > 1 {
+            app.leave_copy_mode_at_end(pane);
+        }
+        return;
     }
-    match (app.focus, app.session()) {
-        (Focus::Agents(id), Some(session)) => {
-            app.set_focus(Focus::Agents(stepped(session.agents.iter().map(|it| it.id), id, rows)))
+    match app.focus {
+        Focus::Agents(id) if let Some(session) = app.session() => {
+            let ids: Vec<_> = session.agents.iter().map(|agent| agent.id).collect();
+            app.set_focus(Focus::Agents(stepped(&ids, id, rows)));
         }
-        (Focus::Terminals(id), Some(session)) => {
-            app.focus = Focus::Terminals(stepped(session.terminals.iter().map(|it| it.id), id, rows))
+        Focus::Terminals(id) if let Some(session) = app.session() => {
+            let ids: Vec<_> = session.terminals.iter().map(|terminal| terminal.id).collect();
+            // Unlike `set_focus`, this keeps the zoom.
+            app.focus = Focus::Terminals(stepped(&ids, id, rows));
         }
-        (Focus::Review, _) => app.review.iter_mut().for_each(|review| review.step_line(rows)),
-        (Focus::Question(_), _) => app.question_scroll = app.question_scroll.saturating_add_signed(rows),
-        (Focus::Sessions, _) if is_one_row && !app.completions().is_empty() => app.move_in_composer(rows),
-        (Focus::Sessions, _) if is_one_row || !app.list.is_peeking => {
-            let sessions = app.listed_sessions();
-            app.list.selected = app.list.selected.map(|id| stepped(sessions.iter().map(|it| it.id), id, rows));
-        }
-        (Focus::Pane, _) if is_one_row && pane == Pane::Chat => app.move_in_composer(rows),
-        _ => _ = app.with_transcript(|transcript, height, pen| transcript.scroll(rows, height, pen)),
+        Focus::Review if let Some(review) = &mut app.review => review.step_line(rows),
+        Focus::Question(_) => app.question_scroll = app.question_scroll.saturating_add_signed(rows),
+        Focus::Sessions if is_one_row && !app.completions().is_empty() => app.move_in_composer(rows),
+        Focus::Sessions if is_one_row || !app.list.is_peeking => move_in_session_list(app, rows),
+        Focus::Pane if is_one_row && pane == Pane::Chat => app.move_in_composer(rows),
+        _ => app.scroll_transcript(rows),
+    }
+}
+
+fn move_in_session_list(app: &mut App, rows: isize) {
+    let Some(selected) = app.list.selected else { return };
+    let ids: Vec<_> = app.listed_sessions().iter().map(|session| session.id).collect();
+    let selected = stepped(&ids, selected, rows);
+    app.list.selected = Some(selected);
+    if rows > 0 && ids.last() == Some(&selected) {
+        app.load_older_sessions();
     }
 }
 
@@ -105,11 +119,16 @@ fn back(app: &mut App, _: &str) {
     if app.dialog.is_some() {
         return app.cancel_dialog();
     }
-    if app.copy_mode().is_some_and(|copy| copy.selection.take().is_some()) || app.copies.remove(&pane).is_some() {
+    if let Some(copy) = app.copy_mode() {
+        if copy.selection.is_some() {
+            copy.selection = None;
+        } else {
+            app.copies.remove(&pane);
+        }
         return;
     }
     match app.focus {
-        _ if app.is_solo => app.detach(),
+        _ if app.is_lone_terminal => app.detach(),
         _ if app.is_zoomed => app.is_zoomed = false,
         Focus::Sessions if app.list.is_peeking => app.list.is_peeking = false,
         Focus::Inspector(id) => app.set_focus(Focus::Agents(id)),

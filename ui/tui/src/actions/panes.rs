@@ -1,30 +1,28 @@
 //! Making, arranging and moving between the panes of a layout.
 
-use ws_mux::layout::{Axis, Change, Pane, Placement};
-use ws_mux::protocol::{NewTerminal, Request};
-use ws_mux::view::TerminalView;
+use ws_api::layout::{Axis, Change, Pane, Placement};
+use ws_api::terminal::CreateTerminal;
+use ws_sys::shell::POSIX_SHELL;
 
-use super::{Action, command, cycled, in_workspace, layouts};
-use crate::app::dialog::Picker;
-use crate::app::plan::Plan;
+use super::layouts::{self, PaneChoice};
+use super::{Action, command, cycled, in_workspace};
+use crate::app::geometry::{Geometry, Side};
 use crate::app::{App, Focus};
 
 pub const ACTIONS: &[Action] = &[
-    command("shell", "Open a shell, or a command, in a new layout", |app, it| {
-        start_shell(app, Placement::OwnLayout, it)
+    command("shell", "Open a shell, or a command, in a new layout", |app, line| {
+        start_shell(app, Placement::OwnLayout, line)
     })
     .when(in_workspace),
-    command("split-right", "Open a shell to the right", |app, it| split(app, Axis::Row, it)).when(in_workspace),
-    command("split-down", "Open a shell below", |app, it| split(app, Axis::Column, it)).when(in_workspace),
-    command("zoom", "Fill the screen with this pane, or stop", |app, _| app.is_zoomed ^= true).when(can_zoom),
+    command("split-right", "Open a shell to the right", |app, line| split(app, Axis::Row, line)).when(in_workspace),
+    command("split-down", "Open a shell below", |app, line| split(app, Axis::Column, line)).when(in_workspace),
+    command("zoom", "Fill the screen with this pane, or stop", |app, _| app.is_zoomed = !app.is_zoomed).when(can_zoom),
     command("next-pane", "Go to the next pane", next_pane).when(in_workspace),
     command("last-pane", "Go back to the pane before", last_pane).when(in_workspace),
-    command("focus-left", "Go to the pane on the left", |app, _| focus_towards(app, Axis::Row, false))
-        .when(in_workspace),
-    command("focus-right", "Go to the pane on the right", |app, _| focus_towards(app, Axis::Row, true))
-        .when(in_workspace),
-    command("focus-up", "Go to the pane above", |app, _| focus_towards(app, Axis::Column, false)).when(in_workspace),
-    command("focus-down", "Go to the pane below", |app, _| focus_towards(app, Axis::Column, true)).when(in_workspace),
+    command("focus-left", "Go to the pane on the left", |app, _| focus_towards(app, Side::Left)).when(in_workspace),
+    command("focus-right", "Go to the pane on the right", |app, _| focus_towards(app, Side::Right)).when(in_workspace),
+    command("focus-up", "Go to the pane above", |app, _| focus_towards(app, Side::Above)).when(in_workspace),
+    command("focus-down", "Go to the pane below", |app, _| focus_towards(app, Side::Below)).when(in_workspace),
     command("resize-left", "Move the pane's border left", |app, _| resize(app, Axis::Row, -4))
         .when(is_split)
         .repeating(),
@@ -48,39 +46,48 @@ pub const ACTIONS: &[Action] = &[
 ];
 
 fn can_zoom(app: &App) -> bool {
-    !app.is_solo && matches!(app.focus, Focus::Pane | Focus::Live(_) | Focus::Terminals(_))
+    !app.is_lone_terminal && matches!(app.focus, Focus::Pane | Focus::Live(_) | Focus::Terminals(_))
 }
 
 fn is_split(app: &App) -> bool {
     app.focus == Focus::Pane && app.layout().is_some_and(|layout| layout.root.panes().len() > 1)
 }
 
-pub fn start_shell(app: &mut App, placement: Placement, command: &str) {
-    let Some(size) = Plan::size_for(app, placement) else {
-        return app.complain("There is no room for another pane here");
+/// With an empty line, this starts the person's shell.
+pub fn start_shell(app: &mut App, placement: Placement, line: &str) {
+    let Some(size) = Geometry::size_for(app, placement) else {
+        return app.show_error("There is no room for another pane here");
     };
-    let shell = app.origin_on(app.machine()).env.get("SHELL").map_or("/bin/sh", String::as_str);
-    let argv = if command.is_empty() { Vec::new() } else { [shell, "-c", command].map(String::from).into() };
-    let wanted = NewTerminal { like: app.focused_terminal(), target: app.target(app.current), argv, size, placement };
-    app.ask(Request::NewTerminal(wanted), |app, terminal: TerminalView| {
-        // A draft begun before there was a session belongs to the one that this has made.
-        let draft = app.current.is_none().then(|| app.seat_mut().editor.take());
-        if draft.is_some() {
+    let machine = app.current.map_or(app.chosen_machine, |session| session.machine());
+    let shell = app.origin_on(machine).env.get("SHELL").map_or(POSIX_SHELL, String::as_str);
+    let params = CreateTerminal {
+        session: app.target(app.current),
+        argv: if line.is_empty() { Vec::new() } else { vec![shell.into(), "-c".into(), line.into()] },
+        cols: Some(size.cols),
+        rows: Some(size.rows),
+        placement: Some(placement),
+        cwd_of: app.focused_terminal(),
+    };
+    app.ask(params, |app, terminal| {
+        // A draft that was begun before there was a session belongs to the one that this has made.
+        let mut draft = None;
+        if app.current.is_none() {
+            draft = Some(app.local_state_mut().editor.take());
             app.forget_one_time_options();
         }
-        app.open(Some(terminal.session));
-        draft.into_iter().for_each(|draft| app.seat_mut().editor.set(&draft));
-        app.focus_pane(Pane::Terminal(terminal.id));
+        app.fetch_and_open(terminal.session, move |app| {
+            if let Some(draft) = draft {
+                app.local_state_mut().editor.set(&draft);
+            }
+            app.focus_pane(Pane::Terminal(terminal.id));
+        });
     });
     app.hold_input();
 }
 
-fn split(app: &mut App, axis: Axis, command: &str) {
-    start_shell(
-        app,
-        Placement::Beside { pane: if app.focus == Focus::Pane { app.pane() } else { Pane::Chat }, axis },
-        command,
-    );
+fn split(app: &mut App, axis: Axis, line: &str) {
+    let pane = if app.focus == Focus::Pane { app.pane() } else { Pane::Chat };
+    start_shell(app, Placement::Beside { pane, axis }, line);
 }
 
 fn go_to(app: &mut App, pane: Pane) {
@@ -92,48 +99,55 @@ fn go_to(app: &mut App, pane: Pane) {
 
 fn unzoom(app: &mut App) {
     app.is_zoomed = false;
-    app.touch();
+    app.invalidate();
     app.settle();
 }
 
+/// The live pane of a command that has ended is about to close.
 fn can_take_focus(app: &App, pane: Pane) -> bool {
-    !matches!(pane, Pane::Terminal(id) if app.has_ended(id) && app.plan.slot(pane).is_some_and(|slot| slot.is_live))
+    match pane {
+        Pane::Chat => true,
+        Pane::Terminal(id) => !app.has_ended(id) || !app.geometry.is_live(pane),
+    }
 }
 
 fn next_pane(app: &mut App, _: &str) {
     unzoom(app);
-    let mut slots: Vec<_> = app.plan.slots.iter().filter(|slot| can_take_focus(app, slot.pane)).collect();
+    let mut slots: Vec<_> = app.geometry.slots.iter().filter(|slot| can_take_focus(app, slot.pane)).collect();
     slots.sort_by_key(|slot| slot.is_live);
     let panes: Vec<_> = slots.iter().map(|slot| slot.pane).collect();
-    cycled(&panes, Some(app.focused_pane()), 1).into_iter().for_each(|pane| go_to(app, pane));
+    if let Some(next) = cycled(&panes, Some(app.focused_pane()), 1) {
+        go_to(app, next);
+    }
 }
 
 fn last_pane(app: &mut App, _: &str) {
-    let is_beside =
-        |pane: &Pane| *pane != app.focused_pane() && app.layout().is_some_and(|layout| layout.root.contains(*pane));
-    let pane = app.recent_panes().find(is_beside);
-    pane.into_iter().for_each(|pane| app.focus_pane(pane));
+    let Some(layout) = app.layout() else { return };
+    let last = app.recent_panes().find(|pane| *pane != app.focused_pane() && layout.root.contains(*pane));
+    if let Some(last) = last {
+        app.focus_pane(last);
+    }
 }
 
-/// Among several neighbours, the one last visited.
-fn focus_towards(app: &mut App, axis: Axis, forward: bool) {
+/// Among several neighbours, it goes to the one that was last visited.
+fn focus_towards(app: &mut App, side: Side) {
     unzoom(app);
-    let mut neighbours = app.plan.neighbours(app.focused_pane(), axis, forward);
+    let mut neighbours = app.geometry.neighbours(app.focused_pane(), side);
     neighbours.retain(|pane| can_take_focus(app, *pane));
-    let is_leaving_strip = matches!(app.focus, Focus::Live(_)) && axis == Axis::Column && !forward;
     let visited = app.recent_panes().find(|pane| neighbours.contains(pane));
-    visited
-        .or(neighbours.first().copied())
-        .or(is_leaving_strip.then_some(Pane::Chat))
-        .into_iter()
-        .for_each(|pane| go_to(app, pane));
+    if let Some(pane) = visited.or(neighbours.first().copied()) {
+        go_to(app, pane);
+    } else if matches!(app.focus, Focus::Live(_)) && side == Side::Above {
+        // What is above this live pane is the rail or the session list.
+        go_to(app, Pane::Chat);
+    }
 }
 
 fn resize(app: &mut App, axis: Axis, cells: i16) {
     unzoom(app);
-    let Some(corner) = app.plan.slot(app.pane()).map(|slot| slot.outer.as_position()) else { return };
+    let Some(corner) = app.geometry.slot(app.pane()).map(|slot| slot.outer.as_position()) else { return };
     if let Some(divider) =
-        app.plan.dividers.iter().rfind(|divider| divider.axis == axis && divider.area.contains(corner))
+        app.geometry.dividers.iter().rfind(|divider| divider.axis == axis && divider.area.contains(corner))
     {
         app.arrange(divider.moved_to(divider.at.saturating_add_signed(cells)));
     }
@@ -141,10 +155,12 @@ fn resize(app: &mut App, axis: Axis, cells: i16) {
 
 fn swap(app: &mut App, step: isize) {
     let panes = app.layout().map(|layout| layout.root.panes()).unwrap_or_default();
-    cycled(&panes, Some(app.pane()), step).into_iter().for_each(|other| app.arrange(Change::Swap(app.pane(), other)));
+    if let Some(other) = cycled(&panes, Some(app.pane()), step) {
+        app.arrange(Change::Swap(app.pane(), other));
+    }
 }
 
-/// The arrangement after the one that the layout has now.
+/// Goes to the arrangement after the one that the layout has now.
 fn arrange(app: &mut App, _: &str) {
     let Some(session) = app.session() else { return };
     let changes = [Some(Axis::Row), Some(Axis::Column), None].map(|axis| Change::Even(app.pane(), axis));
@@ -159,14 +175,11 @@ fn arrange(app: &mut App, _: &str) {
 
 fn join(app: &mut App, _: &str) {
     let Some(session) = app.session() else { return };
-    let mut choices = layouts::pane_choices(session);
-    choices.retain(|(pane, _)| app.layout().is_none_or(|layout| !layout.root.contains(*pane)));
-    let (panes, choices): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
-    let values: Vec<_> = choices.iter().map(|choice| choice.value.clone()).collect();
-    app.pick(Picker::new("Bring a pane here", choices, "", move |app, value| {
-        if let Some(pane) = values.iter().position(|known| *known == value).map(|index| panes[index]) {
-            app.arrange(Change::Place(pane, Placement::Beside { pane: app.pane(), axis: Axis::Row }));
-            app.focus_pane(pane);
-        }
-    }));
+    let mut panes = layouts::pane_choices(session);
+    panes.retain(|offered| app.layout().is_none_or(|layout| !layout.root.contains(offered.pane)));
+    let choice = |_: &App, offered: &PaneChoice| offered.choice.clone();
+    app.pick_from("Bring a pane here", panes, choice, |app, PaneChoice { pane, .. }| {
+        app.arrange(Change::Place(pane, Placement::Beside { pane: app.pane(), axis: Axis::Row }));
+        app.focus_pane(pane);
+    });
 }

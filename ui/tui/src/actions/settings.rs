@@ -1,6 +1,6 @@
 //! Help, the palette, and how the screen looks.
 
-use ws_mux::config::Config;
+use anyhow::Result;
 
 use super::{Action, command, key};
 use crate::app::dialog::{Choice, Dialog, Picker};
@@ -20,88 +20,89 @@ pub const ACTIONS: &[Action] = &[
 ];
 
 fn palette(app: &mut App, _: &str) {
-    let choice = |action: &Action| Choice {
-        keys: app.look.keymap.hint(action.name, app.contexts()).unwrap_or_default(),
-        ..Choice::new(action.name, action.about)
+    let actions = super::all().filter(|action| action.is_command && (action.when)(app)).collect();
+    let choice = |app: &App, action: &&Action| {
+        let keys = app.look.keymap.hint(action.name, app.contexts()).unwrap_or_default();
+        Choice::new(action.name, action.about).with_aside(keys)
     };
-    let choices = super::all().filter(|action| action.is_command && (action.when)(app)).map(choice).collect();
-    app.pick(Picker::new("Commands", choices, "", |app, name| {
-        super::find(&name).into_iter().for_each(|action| (action.run)(app, ""))
-    }));
+    app.pick_from("Commands", actions, choice, |app, action| (action.run)(app, ""));
 }
 
-/// Each row is the action that changes it.
+/// Each row has the name of the action that changes it.
 fn settings(app: &mut App, _: &str) {
-    let (own, config) = (app.settings(), &app.look.config);
-    let switch = |is_on| if is_on { "on" } else { "off" }.to_owned();
-    let rows = [
-        ("model", own.model.unwrap_or_default()),
-        ("reasoning", own.reasoning.into()),
-        ("fast", switch(own.fast)),
-        ("mode", own.mode.into()),
-        ("permissions", own.permissions.into()),
-        ("env", own.environment.into()),
-        ("theme", config.theme.clone()),
-        ("keymap", config.keymap.clone()),
-        ("mouse", switch(config.mouse)),
+    let settings = app.settings();
+    let config = &app.look.config;
+    let on_or_off = |is_on| if is_on { "on" } else { "off" };
+    let mut choices = vec![
+        Choice::new("model", settings.model.unwrap_or_default()),
+        Choice::new("reasoning", settings.reasoning),
+        Choice::new("fast", on_or_off(settings.fast)),
+        Choice::new("mode", settings.mode),
+        Choice::new("permissions", settings.permissions),
+        Choice::new("env", settings.environment),
+        Choice::new("theme", &config.theme),
+        Choice::new("keymap", &config.keymap),
+        Choice::new("mouse", on_or_off(config.mouse)),
     ];
-    let rows = rows.into_iter().filter(|(name, _)| super::find(name).is_some_and(|action| (action.when)(app)));
-    let choices = rows
-        .chain([("config.toml", "all the rest, in your editor".into())])
-        .map(|(name, value)| Choice::new(name, value));
-    app.pick(Picker::new("Settings", choices.collect(), "", |app, name| match super::find(&name) {
+    choices.retain(|choice| super::find(&choice.value).is_some_and(|action| (action.when)(app)));
+    choices.push(Choice::new("config.toml", "all the rest, in your editor"));
+    app.pick(Picker::new("Settings", choices, "", |app, name| match super::find(&name) {
         Some(action) => (action.run)(app, ""),
         None => app.effects.push_back(Effect::EditFile(app.paths.config_file())),
     }));
 }
 
-/// Saves a choice that has been seen to load.
-fn keep(app: &mut App, setting: &str, name: &str, loaded: anyhow::Result<()>) {
-    let saved = loaded.and_then(|()| Config::set(&app.paths, &[(&[setting], name)]));
+/// Saves the name of a theme or a keymap in the config, if that has been seen to load.
+fn save_if_loaded<T>(app: &mut App, setting: &str, name: &str, loaded: Result<T>) {
+    let saved = loaded.and_then(|_| ws_client::config::set(&app.paths, &[(&[setting], name)]));
     app.reload_look();
     if let Err(error) = saved {
-        app.complain(format!("{error:#}"));
+        app.show_error(format!("{error:#}"));
     }
 }
 
-fn choose_theme(app: &mut App, name: &str) {
-    fn load(app: &App, name: &str) -> anyhow::Result<Theme> {
-        Theme::load(&app.paths, name, &app.origin.env, app.appearance())
-    }
-    let apply = |app: &mut App, name: String| keep(app, "theme", &name, load(app, &name).map(drop));
-    if !name.is_empty() {
-        return apply(app, name.into());
-    }
-    let named = theme::SHELF.names(&app.paths).into_iter().map(|name| Choice::new(name, ""));
-    let choices = [Choice::new(theme::AUTO, "dark or light, to suit the terminal")].into_iter().chain(named).collect();
-    let mut picker = Picker::new("Theme", choices, &app.look.config.theme, apply);
-    picker.preview = Some(|app, name| match load(app, name) {
+fn load_theme(app: &App, name: &str) -> Result<Theme> {
+    Theme::load(&app.paths, name, &app.origin.env, app.appearance())
+}
+
+fn preview_theme(app: &mut App, name: &str) {
+    match load_theme(app, name) {
         Ok(theme) => {
             app.look.theme = theme;
             app.restyle();
         }
-        Err(error) => app.complain(format!("{error:#}")),
-    });
+        Err(error) => app.show_error(format!("{error:#}")),
+    }
+}
+
+fn choose_theme(app: &mut App, name: &str) {
+    let apply = |app: &mut App, name: String| save_if_loaded(app, "theme", &name, load_theme(app, &name));
+    if !name.is_empty() {
+        return apply(app, name.into());
+    }
+    let mut choices = vec![Choice::new(theme::AUTO, "dark or light, to suit the terminal")];
+    choices.extend(theme::FILES.names(&app.paths).into_iter().map(|name| Choice::new(name, "")));
+    let mut picker = Picker::new("Theme", choices, &app.look.config.theme, apply);
+    picker.preview = Some(preview_theme);
     app.pick(picker);
 }
 
 fn choose_keymap(app: &mut App, name: &str) {
-    let apply =
-        |app: &mut App, name: String| keep(app, "keymap", &name, Keymap::load(&app.paths, &name, false).map(drop));
+    let apply = |app: &mut App, name: String| save_if_loaded(app, "keymap", &name, Keymap::load(&app.paths, &name));
     if !name.is_empty() {
         return apply(app, name.into());
     }
-    let choices = keymap::SHELF.names(&app.paths).into_iter().map(|name| Choice::new(name, "")).collect();
+    let choices = keymap::FILES.names(&app.paths).into_iter().map(|name| Choice::new(name, "")).collect();
     app.pick(Picker::new("Keymap", choices, &app.look.config.keymap, apply));
 }
 
 fn toggle_mouse(app: &mut App, _: &str) {
-    app.look.config.mouse ^= true;
-    app.inform(if app.look.config.mouse { "ws has the mouse" } else { "Your terminal has the mouse" });
+    app.look.config.mouse = !app.look.config.mouse;
+    app.show_info(if app.look.config.mouse { "ws has the mouse" } else { "Your terminal has the mouse" });
 }
 
 fn reload(app: &mut App, _: &str) {
-    if app.reload_look() {
-        app.inform("Reloaded");
-    }
+    // A mistake in any of the files takes the place of this.
+    app.show_info("Reloaded");
+    app.reload_config();
 }

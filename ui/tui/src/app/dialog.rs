@@ -1,77 +1,51 @@
 //! Pickers, prompts, confirmations and help. Only the person opens one, and it has the keyboard while it is open.
 
-use fuzzy_matcher::FuzzyMatcher;
-use fuzzy_matcher::skim::SkimMatcherV2;
-
 use super::App;
 use super::editor::Editor;
+pub use super::picker::{Choice, Picker};
 
-/// What to do with the person's answer.
-pub type Then = Box<dyn FnOnce(&mut App, String)>;
+/// What to do with the text that the person has chosen or typed.
+pub(super) type OnAnswer = Box<dyn FnOnce(&mut App, String)>;
+type OnYes = Box<dyn FnOnce(&mut App)>;
 
 pub enum Dialog {
     Picker(Picker),
     Prompt(Prompt),
     Confirm {
         question: String,
-        then: Then,
+        then: OnYes,
     },
-    /// A question about a text that has to be read first. `then` gets the text.
+    /// A question about a text that has to be read first.
     Agree {
-        question: String,
-        text: String,
+        page: Page,
         scroll: usize,
-        then: Then,
+        then: OnYes,
     },
     Pages(Pages),
     Help {
         scroll: usize,
     },
-    /// For a request that may be slow. Esc gives up on it.
+    /// This shows during a call that may be slow. Esc gives up on it.
     Busy(String),
+}
+
+pub struct Page {
+    pub title: String,
+    pub text: String,
 }
 
 /// Text to read, a page at a time.
 pub struct Pages {
-    /// Each with its title.
-    pub pages: Vec<(String, String)>,
-    pub at: usize,
+    pub pages: Vec<Page>,
+    pub current: usize,
     pub scroll: usize,
 }
 
 impl Pages {
     pub fn turn(&mut self, step: isize) {
-        (self.at, self.scroll) = (self.at.saturating_add_signed(step).min(self.pages.len().saturating_sub(1)), 0);
+        self.current = self.current.saturating_add_signed(step).min(self.pages.len().saturating_sub(1));
+        self.scroll = 0;
     }
-}
-
-#[derive(Clone)]
-pub struct Choice {
-    pub value: String,
-    pub label: String,
-    pub note: String,
-    pub keys: String,
-}
-
-impl Choice {
-    pub fn new(value: impl Into<String>, note: impl Into<String>) -> Self {
-        let value = value.into();
-        Self { label: value.clone(), value, note: note.into(), keys: String::new() }
-    }
-}
-
-pub struct Picker {
-    pub title: String,
-    pub query: Editor,
-    choices: Vec<Choice>,
-    /// Those that match, the best first.
-    pub matches: Vec<Choice>,
-    pub selected: usize,
-    /// Shows a choice before it is taken. Cancelling reloads the look.
-    pub preview: Option<fn(&mut App, &str)>,
-    /// With no match, the query itself is the answer.
-    pub takes_any: bool,
-    then: Then,
 }
 
 pub struct Prompt {
@@ -79,43 +53,7 @@ pub struct Prompt {
     pub note: String,
     pub editor: Editor,
     pub is_secret: bool,
-    then: Then,
-}
-
-impl Picker {
-    pub fn new(
-        title: &str,
-        choices: Vec<Choice>,
-        current: &str,
-        then: impl FnOnce(&mut App, String) + 'static,
-    ) -> Self {
-        let selected = choices.iter().position(|choice| choice.value == current).unwrap_or(0);
-        let (query, matches) = (Editor::default(), choices.clone());
-        Self {
-            title: title.into(),
-            query,
-            choices,
-            matches,
-            selected,
-            preview: None,
-            takes_any: false,
-            then: Box::new(then),
-        }
-    }
-
-    /// A match in the label counts for more than any in the note.
-    fn filter(&mut self) {
-        let (matcher, query) = (SkimMatcherV2::default().ignore_case(), self.query.text().trim());
-        let score = |choice: &Choice| {
-            let by_label = matcher
-                .fuzzy_match(&choice.label, &query.replace(' ', ""))
-                .map(|score| (1 + u8::from(choice.label == query), score));
-            by_label.or_else(|| Some((0, matcher.fuzzy_match(&choice.note, query)?)))
-        };
-        let mut scored: Vec<_> = self.choices.iter().filter_map(|choice| Some((score(choice)?, choice))).collect();
-        scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-        (self.matches, self.selected) = (scored.into_iter().map(|(_, choice)| choice.clone()).collect(), 0);
-    }
+    then: OnAnswer,
 }
 
 impl Prompt {
@@ -135,6 +73,7 @@ impl App {
         self.dialog = Some(Dialog::Picker(picker));
     }
 
+    /// Opens a picker whose answer is one of `items`.
     pub fn pick_from<T: 'static>(
         &mut self,
         title: &str,
@@ -142,17 +81,22 @@ impl App {
         choice: impl Fn(&App, &T) -> Choice,
         then: impl FnOnce(&mut App, T) + 'static,
     ) {
-        let choices =
-            items.iter().enumerate().map(|(at, item)| Choice { value: at.to_string(), ..choice(self, item) }).collect();
-        self.pick(Picker::new(title, choices, "", move |app, at| {
-            if let Ok(at) = at.parse() {
-                then(app, items.swap_remove(at));
+        let numbered = |(index, item): (usize, &T)| Choice { value: index.to_string(), ..choice(self, item) };
+        let choices = items.iter().enumerate().map(numbered).collect();
+        self.pick(Picker::new(title, choices, "", move |app, index| {
+            if let Ok(index) = index.parse() {
+                then(app, items.swap_remove(index));
             }
         }));
     }
 
-    pub fn show_pages(&mut self, pages: Vec<(String, String)>) {
-        self.dialog = Some(Dialog::Pages(Pages { pages, at: 0, scroll: 0 }));
+    pub fn show_text(&mut self, title: &str, text: String) {
+        self.show_pages(vec![Page { title: title.into(), text }], 0);
+    }
+
+    pub fn show_pages(&mut self, pages: Vec<Page>, first: usize) {
+        let current = first.min(pages.len().saturating_sub(1));
+        self.dialog = Some(Dialog::Pages(Pages { pages, current, scroll: 0 }));
     }
 
     pub fn prompt(&mut self, prompt: Prompt) {
@@ -160,16 +104,16 @@ impl App {
     }
 
     pub fn confirm(&mut self, question: String, then: impl FnOnce(&mut App) + 'static) {
-        self.dialog = Some(Dialog::Confirm { question, then: Box::new(|app, _| then(app)) });
+        self.dialog = Some(Dialog::Confirm { question, then: Box::new(then) });
     }
 
     /// Asks about a text that has to be read first.
     pub fn agree(&mut self, question: &str, text: String, then: impl FnOnce(&mut App) + 'static) {
-        let then: Then = Box::new(|app, _| then(app));
-        self.dialog = Some(Dialog::Agree { question: question.into(), text, scroll: 0, then });
+        let page = Page { title: question.into(), text };
+        self.dialog = Some(Dialog::Agree { page, scroll: 0, then: Box::new(then) });
     }
 
-    /// Whether the person is still waiting for the slow request that has just been answered.
+    /// Closes [`Dialog::Busy`]. It gives false if the person has given up on the call that has just been answered.
     pub fn end_busy(&mut self) -> bool {
         self.dialog.take_if(|dialog| matches!(dialog, Dialog::Busy(_))).is_some()
     }
@@ -189,13 +133,14 @@ impl App {
     pub fn move_in_dialog(&mut self, step: isize) {
         match &mut self.dialog {
             Some(Dialog::Help { scroll } | Dialog::Agree { scroll, .. } | Dialog::Pages(Pages { scroll, .. })) => {
-                *scroll = scroll.saturating_add_signed(step)
+                *scroll = scroll.saturating_add_signed(step);
             }
             Some(Dialog::Picker(picker)) => {
-                picker.selected =
-                    picker.selected.saturating_add_signed(step).min(picker.matches.len().saturating_sub(1));
-                if let Some((preview, choice)) = picker.preview.zip(picker.matches.get(picker.selected).cloned()) {
-                    preview(self, &choice.value);
+                picker.step(step);
+                if let Some(preview) = picker.preview
+                    && let Some(value) = picker.selected_value()
+                {
+                    preview(self, &value);
                 }
             }
             _ => {}
@@ -205,18 +150,13 @@ impl App {
     pub fn accept_dialog(&mut self) {
         match self.dialog.take() {
             Some(Dialog::Prompt(prompt)) => (prompt.then)(self, prompt.editor.text().into()),
-            Some(Dialog::Agree { text, then, .. }) => then(self, text),
-            Some(Dialog::Confirm { then, .. }) => then(self, String::new()),
-            Some(Dialog::Picker(picker)) => {
-                let typed =
-                    Some(picker.query.text().trim().to_owned()).filter(|typed| picker.takes_any && !typed.is_empty());
-                match picker.matches.get(picker.selected).map(|choice| choice.value.clone()).or(typed) {
-                    Some(value) => (picker.then)(self, value),
-                    None => self.pick(picker),
-                }
-            }
+            Some(Dialog::Agree { then, .. } | Dialog::Confirm { then, .. }) => then(self),
+            Some(Dialog::Picker(picker)) => match picker.answer() {
+                Some(answer) => (picker.then)(self, answer),
+                None => self.pick(picker),
+            },
             busy @ Some(Dialog::Busy(_)) => self.dialog = busy,
-            Some(Dialog::Pages(mut pages)) if pages.at + 1 < pages.pages.len() => {
+            Some(Dialog::Pages(mut pages)) if pages.current + 1 < pages.pages.len() => {
                 pages.turn(1);
                 self.dialog = Some(Dialog::Pages(pages));
             }
@@ -225,9 +165,9 @@ impl App {
     }
 
     pub fn cancel_dialog(&mut self) {
-        if matches!(self.dialog.take(), Some(Dialog::Picker(picker)) if picker.preview.is_some()) {
+        if let Some(Dialog::Picker(Picker { preview: Some(_), .. })) = self.dialog.take() {
             self.reload_look();
         }
-        self.touch();
+        self.invalidate();
     }
 }

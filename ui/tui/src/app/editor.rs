@@ -22,21 +22,29 @@ pub enum Motion {
     LineEnd,
 }
 
+/// A state to undo to.
+struct Snapshot {
+    text: String,
+    cursor: usize,
+}
+
 #[derive(Default)]
 pub struct Editor {
     text: String,
+    /// A byte offset into the text.
     cursor: usize,
+    /// What was last cut, for `yank`.
     cut: String,
-    undo: Vec<(String, usize)>,
-    /// As last drawn, for moving up and down.
+    undo: Vec<Snapshot>,
+    /// The width that it was last drawn at, for moving up and down.
     width: Cell<usize>,
 }
 
 /// The rows near the cursor, ready to draw.
 pub struct Window {
     pub rows: Vec<String>,
-    /// Row and column.
-    pub cursor: (usize, usize),
+    pub cursor_row: usize,
+    pub cursor_column: usize,
     pub is_at_top: bool,
 }
 
@@ -61,7 +69,12 @@ impl Editor {
 
     pub fn set(&mut self, text: &str) {
         self.remember();
-        (self.text, self.cursor) = (text.into(), text.len());
+        self.text = text.into();
+        self.cursor = text.len();
+    }
+
+    pub fn clear(&mut self) {
+        self.set("");
     }
 
     pub fn take(&mut self) -> String {
@@ -76,9 +89,9 @@ impl Editor {
     }
 
     fn remember(&mut self) {
-        self.undo.push((self.text.clone(), self.cursor));
+        self.undo.push(Snapshot { text: self.text.clone(), cursor: self.cursor });
         while self.undo.len() > MAX_UNDO_STEPS
-            || self.undo.iter().map(|(text, _)| text.len()).sum::<usize>() > MAX_UNDO_BYTES
+            || self.undo.iter().map(|snapshot| snapshot.text.len()).sum::<usize>() > MAX_UNDO_BYTES
         {
             self.undo.remove(0);
         }
@@ -86,7 +99,8 @@ impl Editor {
 
     pub fn undo(&mut self) {
         if let Some(earlier) = self.undo.pop() {
-            (self.text, self.cursor) = earlier;
+            self.text = earlier.text;
+            self.cursor = earlier.cursor;
         }
     }
 
@@ -98,15 +112,16 @@ impl Editor {
         self.text[..self.cursor].ends_with(character)
     }
 
-    fn reach(&self, motion: Motion) -> usize {
+    fn destination(&self, motion: Motion) -> usize {
         let (before, after) = self.text.split_at(self.cursor);
         let is_word = |character: char| character.is_alphanumeric() || character == '_';
+        let is_gap = |character: char| !is_word(character);
         match motion {
             Motion::Left => self.cursor - before.graphemes(true).next_back().map_or(0, str::len),
             Motion::Right => self.cursor + after.graphemes(true).next().map_or(0, str::len),
-            Motion::WordLeft => before.trim_end_matches(|it| !is_word(it)).trim_end_matches(is_word).len(),
+            Motion::WordLeft => before.trim_end_matches(is_gap).trim_end_matches(is_word).len(),
             Motion::WordRight | Motion::WordEnd => {
-                self.text.len() - after.trim_start_matches(|it| !is_word(it)).trim_start_matches(is_word).len()
+                self.text.len() - after.trim_start_matches(is_gap).trim_start_matches(is_word).len()
             }
             Motion::LineStart => before.rfind('\n').map_or(0, |at| at + 1),
             Motion::LineEnd => self.cursor + after.find('\n').unwrap_or(after.len()),
@@ -114,14 +129,14 @@ impl Editor {
     }
 
     pub fn go(&mut self, motion: Motion) {
-        self.cursor = self.reach(motion);
+        self.cursor = self.destination(motion);
     }
 
-    /// More than a character is kept for `yank`.
+    /// What it deletes is kept for `yank`, unless that is a single character.
     pub fn delete(&mut self, motion: Motion) {
-        let other = match (motion, self.reach(motion)) {
-            (Motion::LineEnd, end) if end == self.cursor => self.reach(Motion::Right),
-            (Motion::LineStart, start) if start == self.cursor => self.reach(Motion::Left),
+        let other = match (motion, self.destination(motion)) {
+            (Motion::LineEnd, end) if end == self.cursor => self.destination(Motion::Right),
+            (Motion::LineStart, start) if start == self.cursor => self.destination(Motion::Left),
             (_, other) => other,
         };
         let range = self.cursor.min(other)..self.cursor.max(other);
@@ -137,49 +152,57 @@ impl Editor {
         self.insert(&self.cut.clone());
     }
 
-    /// The rows of the lines within `reach` of the cursor's, so that a huge paste costs no more than a small one.
-    fn rows(&self, reach: usize) -> (Vec<Range<usize>>, usize) {
-        let start = self.text[..self.cursor].rmatch_indices('\n').nth(reach).map_or(0, |(at, _)| at + 1);
-        let end =
-            self.text[self.cursor..].match_indices('\n').nth(reach).map_or(self.text.len(), |(at, _)| self.cursor + at);
-        let (mut rows, mut offset) = (Vec::new(), start);
+    /// Wraps only the lines within `distance` of the cursor's, so that a huge paste costs no more than a small one.
+    fn rows_near_cursor(&self, distance: usize) -> Vec<Range<usize>> {
+        let (before, after) = self.text.split_at(self.cursor);
+        let start = before.rmatch_indices('\n').nth(distance).map_or(0, |(at, _)| at + 1);
+        let end = self.cursor + after.match_indices('\n').nth(distance).map_or(after.len(), |(at, _)| at);
+        let mut rows = Vec::new();
+        let mut line_start = start;
         for line in self.text[start..end].split('\n') {
-            rows.extend(
-                text::wrap(line, self.width.get().max(2)).into_iter().map(|row| offset + row.start..offset + row.end),
-            );
-            offset += line.len() + 1;
+            for row in text::wrap(line, self.width.get().max(2)) {
+                rows.push(line_start + row.start..line_start + row.end);
+            }
+            line_start += line.len() + 1;
         }
-        let current = rows.iter().rposition(|row| row.start <= self.cursor).unwrap_or(0);
-        (rows, current)
+        rows
     }
 
-    /// One column for each control character, as the wrapping counted.
+    fn cursor_row(&self, rows: &[Range<usize>]) -> usize {
+        rows.iter().rposition(|row| row.start <= self.cursor).unwrap_or(0)
+    }
+
+    /// Each control character gets one column, as the wrapping counted.
     fn shown(&self, range: Range<usize>) -> String {
         text::harmless(&self.text[range].replace('\t', " ")).into()
     }
 
     pub fn window(&self, width: usize, height: usize) -> Window {
         self.width.set(width);
-        let (rows, current) = self.rows(height);
+        let rows = self.rows_near_cursor(height);
+        let current = self.cursor_row(&rows);
         let top = (current + 1).saturating_sub(height);
         Window {
             rows: rows.iter().skip(top).take(height).map(|row| self.shown(row.clone())).collect(),
-            cursor: (current - top, self.shown(rows[current].start..self.cursor).width()),
+            cursor_row: current - top,
+            cursor_column: self.shown(rows[current].start..self.cursor).width(),
             is_at_top: rows[top].start == 0,
         }
     }
 
-    /// False when there is no row that way.
+    /// Gives false when there is no row that way.
     pub fn go_vertically(&mut self, step: isize) -> bool {
-        let (rows, current) = self.rows(1);
+        let rows = self.rows_near_cursor(1);
+        let current = self.cursor_row(&rows);
         let Some(index) = current.checked_add_signed(step).filter(|index| *index < rows.len()) else { return false };
-        let (row, column) = (&rows[index], self.text[rows[current].start..self.cursor].width());
-        let is_wrapped = rows.get(index + 1).is_some_and(|next| next.start == row.end);
-        let stops = self.text[row.clone()]
-            .grapheme_indices(true)
-            .map(|(at, _)| row.start + at)
-            .chain((!is_wrapped).then_some(row.end));
-        self.cursor = stops.take_while(|at| self.text[row.start..*at].width() <= column).last().unwrap_or(row.start);
+        let row = &rows[index];
+        let column = self.text[rows[current].start..self.cursor].width();
+        let mut stops: Vec<_> = self.text[row.clone()].grapheme_indices(true).map(|(at, _)| row.start + at).collect();
+        // The end of a wrapped row is the start of the next.
+        if rows.get(index + 1).is_none_or(|next| next.start != row.end) {
+            stops.push(row.end);
+        }
+        self.cursor = stops.into_iter().rfind(|at| self.text[row.start..*at].width() <= column).unwrap_or(row.start);
         true
     }
 }
@@ -212,7 +235,8 @@ mod tests {
     fn the_cursor_is_always_in_its_window() {
         use Motion::*;
         for seed in 0..300 {
-            let (mut rng, mut editor) = (fastrand::Rng::with_seed(seed), Editor::default());
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut editor = Editor::default();
             for _ in 0..100 {
                 let motion = [Left, Right, WordLeft, WordRight, LineStart, LineEnd][rng.usize(..6)];
                 match rng.u8(..8) {
@@ -223,7 +247,7 @@ mod tests {
                     _ => editor.insert(["word ", "\r\n", "漢字", "\u{301}", "🇳🇴", "\t\x1b"][rng.usize(..6)]),
                 }
                 let window = editor.window(rng.usize(..20), rng.usize(1..5));
-                assert!(window.cursor.1 <= window.rows[window.cursor.0].width() + 1, "seed {seed}");
+                assert!(window.cursor_column <= window.rows[window.cursor_row].width() + 1, "seed {seed}");
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Where the keyboard is. Only the person moves it, unless the thing that has it goes away.
 
-use ws_agent::{EventId, SessionId, TerminalId};
-use ws_mux::layout::{Layout, Pane};
-use ws_mux::view::{SessionView, TerminalView};
+use ws_api::layout::{Layout, Pane};
+use ws_api::terminal::{TerminalView, VIEW_ONLY};
+use ws_api::{EventId, SessionId, TerminalId};
 use ws_pty::screen::Size;
 
 use super::App;
@@ -13,26 +13,42 @@ pub enum Focus {
     Pane,
     /// A terminal that has no place in a layout, such as an agent's.
     Live(TerminalId),
+    /// A request that waits for an answer.
     Question(EventId),
+    /// The rail's list of agents, with this one selected.
     Agents(SessionId),
     Inspector(SessionId),
+    /// The rail's list of terminals, with this one selected.
     Terminals(TerminalId),
+    /// The session list, when it fills the screen.
     Sessions,
     Review,
 }
 
+pub struct TerminalInView {
+    pub id: TerminalId,
+    /// The size to ask for. Merely watching an agent's terminal asks for none.
+    pub size: Option<Size>,
+}
+
 impl App {
     pub fn set_focus(&mut self, focus: Focus) {
-        if std::mem::replace(&mut self.focus, focus) != focus {
-            (self.is_zoomed, self.question_scroll, self.keys.is_mid_line) = (false, 0, false);
+        if self.focus != focus {
+            self.focus = focus;
+            self.is_zoomed = false;
+            self.question_scroll = 0;
+            self.keys.is_mid_line = false;
             self.copies.remove(&Pane::Chat);
+            self.end_file_search();
         }
-        self.touch();
+        self.invalidate();
     }
 
     pub fn focus_pane(&mut self, pane: Pane) {
-        self.is_zoomed &= self.pane() == pane;
-        let panes = &mut self.seat_mut().panes;
+        if self.pane() != pane {
+            self.is_zoomed = false;
+        }
+        let panes = &mut self.local_state_mut().panes;
         panes.retain(|earlier| *earlier != pane);
         panes.insert(0, pane);
         self.set_focus(Focus::Pane);
@@ -40,29 +56,41 @@ impl App {
 
     /// Gives a terminal the keyboard, wherever it is shown.
     pub fn focus_terminal(&mut self, id: TerminalId) {
-        match self.session().and_then(|session| session.layouts.index_of(Pane::Terminal(id))) {
-            Some(_) => self.focus_pane(Pane::Terminal(id)),
-            None => self.set_focus(Focus::Live(id)),
+        if self.is_in_layouts(Pane::Terminal(id)) {
+            self.focus_pane(Pane::Terminal(id));
+        } else {
+            self.set_focus(Focus::Live(id));
         }
     }
 
+    /// Opens a session that the screen knows of, or with `None` one that has not been started.
     pub fn open(&mut self, session: Option<SessionId>) {
-        if std::mem::replace(&mut self.current, session) != session {
+        if self.current != session {
+            self.current = session;
             self.is_zoomed = false;
             self.copies.clear();
+            self.end_file_search();
         }
-        let is_shells_only = |session: &&SessionView| session.agents[0].task.is_empty();
-        let last_layout = self.session().filter(is_shells_only).and_then(|session| session.layouts.all().last());
+        // A session that has only shells opens on the latest, the first time.
+        let shells_only = self.session().filter(|session| session.agents[0].task.is_empty());
+        let last_layout = shells_only.and_then(|session| session.layouts.all().last());
         let first_pane = last_layout.map(|layout| layout.root.panes()[0]);
-        let panes = &mut self.seat_mut().panes;
-        panes.extend(first_pane.filter(|_| panes.is_empty()));
+        let panes = &mut self.local_state_mut().panes;
+        if panes.is_empty() {
+            panes.extend(first_pane);
+        }
         self.set_focus(Focus::Pane);
+    }
+
+    /// Whether one of the open session's layouts holds the pane.
+    pub fn is_in_layouts(&self, pane: Pane) -> bool {
+        self.session().is_some_and(|session| session.layouts.index_of(pane).is_some())
     }
 
     /// The session's panes that this client has been in and that still exist, latest first.
     pub fn recent_panes(&self) -> impl Iterator<Item = Pane> {
-        let exists = |pane: &Pane| self.session().is_some_and(|session| session.layouts.index_of(*pane).is_some());
-        self.seat().into_iter().flat_map(|seat| seat.panes.iter().copied()).filter(exists)
+        let visited = self.local_state().map_or(&[][..], |state| &state.panes);
+        visited.iter().copied().filter(|pane| self.is_in_layouts(*pane))
     }
 
     /// The layout pane that has the focus, or gets it back.
@@ -74,16 +102,18 @@ impl App {
     pub fn layout(&self) -> Option<&Layout> {
         let layouts = &self.session()?.layouts;
         let own = layouts.all().get(layouts.index_of(self.pane())?)?;
-        let is_surrounded = || self.seats().any(|seat| own.root.contains(Pane::Terminal(seat)));
-        let stays = self.focus == Focus::Pane
-            || !matches!(self.focus, Focus::Question(_) | Focus::Inspector(_)) && is_surrounded();
+        let stays = match self.focus {
+            Focus::Pane => true,
+            Focus::Question(_) | Focus::Inspector(_) => false,
+            _ => self.agent_interfaces().any(|id| own.root.contains(Pane::Terminal(id))),
+        };
         if stays { Some(own) } else { layouts.all().get(layouts.index_of(Pane::Chat)?) }
     }
 
-    /// The terminals in which an agent's own interface has been given work. They get what a conversation gets.
-    pub fn seats(&self) -> impl Iterator<Item = TerminalId> {
-        let agents = self.session().into_iter().flat_map(|session| &session.agents);
-        agents.filter(|agent| !agent.task.is_empty()).filter_map(|agent| agent.outside.as_ref()?.terminal)
+    /// The terminals in which an agent's own interface has been given work. They get the rail, as a conversation does.
+    pub fn agent_interfaces(&self) -> impl Iterator<Item = TerminalId> {
+        let agents = self.session().map_or(&[][..], |session| &session.agents);
+        agents.iter().filter(|agent| !agent.task.is_empty()).filter_map(|agent| agent.outside.as_ref()?.terminal)
     }
 
     pub fn focus_layout(&mut self, index: usize) {
@@ -106,55 +136,59 @@ impl App {
         if let Pane::Terminal(id) = self.focused_pane() { Some(id) } else { None }
     }
 
+    /// The agent that is selected on the rail, or is being inspected.
+    pub fn focused_agent(&self) -> Option<SessionId> {
+        if let Focus::Agents(id) | Focus::Inspector(id) = self.focus { Some(id) } else { None }
+    }
+
     pub fn terminal(&self, id: TerminalId) -> Option<&TerminalView> {
         self.session()?.terminal(id)
     }
 
     pub fn has_ended(&self, id: TerminalId) -> bool {
         self.screens.get(&id).is_some_and(|watched| watched.is_closed)
-            || self.terminal(id).is_some_and(|it| !it.is_running())
+            || self.terminal(id).is_some_and(|terminal| !terminal.is_running())
+    }
+
+    /// A lone terminal has no session to say this, so its screen tells.
+    pub fn has_processes(&self, id: TerminalId) -> bool {
+        self.terminal(id).map_or(!self.has_ended(id), TerminalView::has_processes)
     }
 
     /// The terminal that keys go to.
     pub fn keyboard(&self) -> Option<TerminalId> {
+        let id = self.focused_terminal()?;
         let is_typing = matches!(self.focus, Focus::Pane | Focus::Live(_));
-        self.focused_terminal()
-            .filter(|id| is_typing && !self.has_ended(*id) && !self.is_own_terminal(*id) && !self.is_view_only(*id))
+        (is_typing && !self.has_ended(id) && !self.is_own_terminal(id) && !self.is_view_only(id)).then_some(id)
     }
 
     pub fn is_view_only(&self, id: TerminalId) -> bool {
         self.terminal(id).is_some_and(|terminal| terminal.is_view_only && terminal.is_running())
     }
 
-    /// Says why, if the focused terminal cannot be acted on.
+    /// Says why, and gives true, if the focused terminal cannot be acted on.
     pub fn refuse_if_view_only(&mut self) -> bool {
-        let refused = self.focused_terminal().filter(|id| self.is_view_only(*id));
-        refused.inspect(|id| self.complain(format!("{id} {}", ws_mux::view::VIEW_ONLY))).is_some()
+        let Some(id) = self.focused_terminal().filter(|id| self.is_view_only(*id)) else { return false };
+        self.show_error(format!("{id} {VIEW_ONLY}"));
+        true
     }
 
-    /// The terminals in view, each with the size to ask for. Merely watching an agent's asks for none.
-    pub fn watched(&self) -> Vec<(TerminalId, Option<Size>)> {
-        let watch = |slot: &super::plan::Slot| {
-            let Pane::Terminal(id) = slot.pane else { return None };
-            let has_a_say = (!slot.is_live || self.keyboard() == Some(id)) && !slot.inner.is_empty();
-            (!self.is_own_terminal(id))
-                .then_some((id, has_a_say.then_some(Size { cols: slot.inner.width, rows: slot.inner.height })))
-        };
-        self.plan.slots.iter().filter_map(watch).collect()
+    pub fn terminals_in_view(&self) -> Vec<TerminalInView> {
+        let mut terminals = Vec::new();
+        for slot in &self.geometry.slots {
+            if let Pane::Terminal(id) = slot.pane
+                && !self.is_own_terminal(id)
+            {
+                let sets_size = !slot.is_live || self.keyboard() == Some(id);
+                terminals.push(TerminalInView { id, size: slot.terminal_size().filter(|_| sets_size) });
+            }
+        }
+        terminals
     }
 
-    /// Newest first within each project, so a row moves only when a session is added.
-    pub fn listed_sessions(&self) -> Vec<&SessionView> {
-        let mut sessions: Vec<_> = self.fleet.values().rev().collect();
-        sessions.sort_by_key(|session| {
-            let folder = session.project.as_ref().unwrap_or(&session.cwd);
-            (session.id.machine(), !self.origin.cwd.starts_with(folder), folder)
-        });
-        sessions
-    }
-
+    /// Moves the focus off whatever has gone away.
     pub(super) fn repair_focus(&mut self) {
-        if self.is_solo {
+        if self.is_lone_terminal {
             return;
         }
         if self.current.is_some() && self.session().is_none() {
@@ -162,9 +196,9 @@ impl App {
             self.open(None);
             self.set_focus(if was_listing { Focus::Sessions } else { Focus::Pane });
         }
-        if self.list.selected.is_none_or(|id| !self.fleet.contains_key(&id)) {
-            (self.list.selected, self.list.is_peeking) =
-                (self.listed_sessions().first().map(|session| session.id), false);
+        if self.list.selected.is_none_or(|id| !self.sessions.contains_key(&id)) {
+            self.list.selected = self.listed_sessions().first().map(|session| session.id);
+            self.list.is_peeking = false;
         }
         self.forget_closed_pane();
         let is_valid = match (self.focus, self.session()) {
@@ -186,22 +220,18 @@ impl App {
 
     /// When the focused pane closes, the focus stays in its layout if it can.
     fn forget_closed_pane(&mut self) {
-        let Some(closed) =
-            self.seat().and_then(|seat| seat.panes.first().copied()).filter(|first| *first != self.pane())
-        else {
-            return;
-        };
-        let layouts = self.session().map(|session| &session.layouts);
-        let was_shown = |pane: &Pane| self.plan.slot(*pane).is_some() && self.plan.slot(closed).is_some();
-        let siblings = self
-            .plan
-            .slots
-            .iter()
-            .map(|slot| slot.pane)
-            .filter(|pane| layouts.is_some_and(|it| it.index_of(*pane).is_some()));
-        let heir = self.recent_panes().chain(siblings).find(was_shown);
-        let panes: Vec<_> = heir.into_iter().chain(self.recent_panes().filter(|pane| Some(*pane) != heir)).collect();
-        (self.seat_mut().panes, self.is_zoomed) = (panes, false);
+        let last_focused = self.local_state().and_then(|state| state.panes.first().copied());
+        let Some(closed) = last_focused.filter(|pane| *pane != self.pane()) else { return };
+        let mut panes: Vec<Pane> = self.recent_panes().collect();
+        if self.geometry.slot(closed).is_some() {
+            let on_screen = self.geometry.slots.iter().map(|slot| slot.pane).filter(|pane| self.is_in_layouts(*pane));
+            if let Some(next) = self.recent_panes().chain(on_screen).find(|pane| self.geometry.slot(*pane).is_some()) {
+                panes.retain(|pane| *pane != next);
+                panes.insert(0, next);
+            }
+        }
+        self.local_state_mut().panes = panes;
+        self.is_zoomed = false;
         self.copies.remove(&closed);
     }
 }

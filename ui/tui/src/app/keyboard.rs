@@ -1,8 +1,10 @@
 //! The way of a key: to an action if it is bound, otherwise to the text or the terminal that has the focus.
 
-use ws_agent::event::Millis;
-use ws_mux::layout::Pane;
-use ws_pty::input::{Input, Key};
+use std::time::Duration;
+
+use ws_api::Millis;
+use ws_api::layout::Pane;
+use ws_pty::input::{Input, Key, KeyCode};
 use ws_pty::protocol::{Actor, Request};
 
 use super::dialog::Dialog;
@@ -10,16 +12,15 @@ use super::{App, Effect, Focus};
 use crate::actions::Action;
 use crate::look::keymap::Context;
 use crate::look::keys;
-use crate::look::theme::Appearance;
 use crate::outer::decoder::Received;
 
-/// How long after a resize the next one needs no prefix.
+/// For this long after a resize, the next one needs no prefix.
 const REPEAT_TIME: Millis = 600;
 
 #[derive(Default)]
 pub struct Keys {
     pub is_prefixed: bool,
-    /// The start of a sequence.
+    /// The keys of a sequence that has begun.
     pub pending: Vec<Key>,
     /// The key that ran the current action.
     pub last: Option<Key>,
@@ -32,119 +33,152 @@ pub struct Keys {
     pub is_leaving: bool,
 }
 
-enum Found {
+/// What a sequence of keys is bound to.
+enum Lookup {
     Action(&'static Action),
-    Beginning,
-    Nothing,
+    /// It is the start of a longer sequence.
+    Incomplete,
+    Unbound,
 }
 
 impl App {
+    /// Input waits while a reply may yet change what it means.
+    pub fn is_ready_for(&self, received: &Received) -> bool {
+        let could_take_completion = match received {
+            Received::Key(key, _) => key.typed().is_none() && key.code != KeyCode::Backspace,
+            Received::Mouse(_) => true,
+            _ => false,
+        };
+        let awaits_files = could_take_completion && self.files.deadline.is_some();
+        !self.is_holding_input() && !awaits_files
+    }
+
     pub fn receive(&mut self, received: Received) {
         if matches!(received, Received::Key(..) | Received::Mouse(_)) {
-            self.need_keys();
+            self.load_keymap();
         }
         self.settle();
         match received {
             Received::Key(key, bytes) => {
-                let is_composing = self.keyboard().is_none();
-
                 if self.toast.take().is_some() {
-                    self.touch();
+                    self.invalidate();
                 }
-                self.trust_checked.take_if(|_| is_composing);
+                if self.keyboard().is_none() && !self.is_lone_terminal {
+                    self.project.mark_stale(self.now);
+                }
                 self.press(key, bytes);
             }
             Received::Paste(text) => self.paste(text),
-            Received::PasteTooLong => self.complain("Nothing was pasted: the text is longer than 8 MiB"),
-            Received::Mouse(mouse) => self.point(mouse),
+            Received::PasteTooLong => self.show_error("Nothing was pasted: the text is longer than 8 MiB"),
+            Received::Mouse(mouse) => self.take_mouse(mouse),
             Received::Focus(has_focus) => {
                 self.has_focus = has_focus;
-                self.touch();
+                self.invalidate();
             }
-            Received::Foreground(color) => self.colors[0] = Some(color),
-            Received::Background(color) => {
-                let before = self.appearance();
-                self.colors[1] = Some(color);
-                if self.appearance().unwrap_or(Appearance::Dark) != before.unwrap_or(Appearance::Dark) {
-                    self.reload_look();
-                }
-            }
+            Received::Foreground(color) => self.colors.foreground = Some(color),
+            Received::Background(color) => self.set_background(color),
             Received::AppearanceChanged => self.effects.push_back(Effect::AskColors),
             Received::SpeaksKitty => self.speaks_kitty = true,
         }
     }
 
+    /// A program gets its Esc quickly. The composer waits longer, since a mistake there interrupts an agent.
+    pub fn escape_time(&self) -> Duration {
+        let configured = Duration::from_millis(self.look.config.escape_ms.into());
+        if self.keyboard().is_some() { configured / 2 } else { configured }
+    }
+
     /// The tables of the keymap that apply now, the most specific first.
     pub fn contexts(&self) -> &'static [Context] {
-        use Context::*;
-        match (&self.dialog, self.focus, self.focused_pane()) {
-            (Some(super::Dialog::Confirm { .. } | super::Dialog::Agree { .. }), ..) => &[Confirm],
-            (Some(_), ..) => &[Dialog, Editing],
-            (_, _, pane) if self.copies.contains_key(&pane) => &[Copy],
-            (_, Focus::Sessions, _) => &[Sessions, Editing, Global],
-            (_, Focus::Review, _) => &[Review, Global],
-            (_, Focus::Question(_), _) => &[Question, Global],
-            (_, Focus::Agents(_) | Focus::Inspector(_), _) => &[Agents, Global],
-            (_, Focus::Terminals(_), _) => &[Terminals, Global],
-            (_, _, Pane::Chat) => &[Composer, Editing, Global],
-            _ if self.keyboard().is_some() => &[Terminal],
-            _ => &[Ended, Global],
+        match &self.dialog {
+            Some(Dialog::Confirm { .. } | Dialog::Agree { .. }) => return &[Context::Confirm],
+            Some(_) => return &[Context::Dialog, Context::Editing],
+            None => {}
+        }
+        let pane = self.focused_pane();
+        if self.copies.contains_key(&pane) {
+            return &[Context::Copy];
+        }
+        match self.focus {
+            Focus::Sessions => &[Context::Sessions, Context::Editing, Context::Global],
+            Focus::Review => &[Context::Review, Context::Global],
+            Focus::Question(_) => &[Context::Question, Context::Global],
+            Focus::Agents(_) | Focus::Inspector(_) => &[Context::Agents, Context::Global],
+            Focus::Terminals(_) => &[Context::Terminals, Context::Global],
+            _ if pane == Pane::Chat => &[Context::Composer, Context::Editing, Context::Global],
+            _ if self.keyboard().is_some() => &[Context::Terminal],
+            _ => &[Context::Ended, Context::Global],
         }
     }
 
-    fn look_up(&self, contexts: &[Context], keys: &[Key]) -> Found {
+    fn look_up(&self, contexts: &[Context], keys: &[Key]) -> Lookup {
         let mut bindings = contexts.iter().flat_map(|context| self.look.keymap.bindings(*context));
         match bindings.find(|binding| binding.keys.starts_with(keys) && (binding.action.when)(self)) {
-            Some(binding) if binding.keys == keys => Found::Action(binding.action),
-            Some(_) => Found::Beginning,
-            None => Found::Nothing,
+            Some(binding) if binding.keys == keys => Lookup::Action(binding.action),
+            Some(_) => Lookup::Incomplete,
+            None => Lookup::Unbound,
         }
     }
 
+    /// `bytes` are the key's own, where a program should get those.
     fn press(&mut self, key: Key, bytes: Option<String>) {
         let is_prefix = self.keys.pending.is_empty() && self.look.keymap.prefixes.contains(&key);
         if is_prefix && !self.keys.is_prefixed {
             self.keys.is_prefixed = true;
-            return self.touch();
+            return self.invalidate();
         }
-        if std::mem::take(&mut self.keys.repeats_until) > self.now && key.typed().is_none() {
-            self.keys.is_prefixed |=
-                matches!(self.look_up(&[Context::AfterPrefix], &[key]), Found::Action(it) if it.repeats);
-        }
-        if !std::mem::take(&mut self.keys.is_prefixed) {
+        let is_prefixed = self.keys.is_prefixed || self.is_repeat(key);
+        self.keys.is_prefixed = false;
+        self.keys.repeats_until = 0;
+        if !is_prefixed {
             return self.press_unprefixed(key, bytes);
         }
-        self.touch();
-        let keys = [std::mem::take(&mut self.keys.pending), vec![key]].concat();
+        self.invalidate();
+        let mut keys = std::mem::take(&mut self.keys.pending);
+        keys.push(key);
         match self.look_up(&[Context::AfterPrefix], &keys) {
-            Found::Action(action) => {
+            Lookup::Action(action) => {
                 self.cancel_dialog();
-                self.keys.repeats_until = if action.repeats { self.now + REPEAT_TIME } else { 0 };
+                if action.repeats {
+                    self.keys.repeats_until = self.now + REPEAT_TIME;
+                }
                 self.run(action, key);
             }
-            Found::Beginning => (self.keys.is_prefixed, self.keys.pending) = (true, keys),
-            Found::Nothing if is_prefix => self.press_unprefixed(key, bytes),
-            Found::Nothing if key.code == ws_pty::input::KeyCode::Esc => {}
-            Found::Nothing => self.inform(format!(
-                "{} does nothing here",
-                keys::label(&[&self.look.keymap.prefixes[..1], &keys].concat())
-            )),
+            Lookup::Incomplete => {
+                self.keys.is_prefixed = true;
+                self.keys.pending = keys;
+            }
+            Lookup::Unbound if is_prefix => self.press_unprefixed(key, bytes),
+            Lookup::Unbound if key.code == KeyCode::Esc => {}
+            Lookup::Unbound => {
+                keys.insert(0, self.look.keymap.prefixes[0]);
+                self.show_info(format!("{} does nothing here", keys::label(&keys)));
+            }
         }
+    }
+
+    /// Whether the key goes on with an action that needs no prefix the second time.
+    fn is_repeat(&self, key: Key) -> bool {
+        self.keys.repeats_until > self.now
+            && key.typed().is_none()
+            && matches!(self.look_up(&[Context::AfterPrefix], &[key]), Lookup::Action(action) if action.repeats)
     }
 
     pub fn press_unprefixed(&mut self, key: Key, bytes: Option<String>) {
         let earlier = std::mem::take(&mut self.keys.pending);
         let keys = [&earlier[..], &[key]].concat();
         match self.look_up(self.contexts(), &keys) {
-            Found::Action(action) => self.run(action, key),
-            Found::Beginning => {
+            Lookup::Action(action) => self.run(action, key),
+            Lookup::Incomplete => {
                 self.keys.pending = keys;
-                self.touch();
+                self.invalidate();
             }
-            Found::Nothing if earlier.is_empty() => self.type_key(key, bytes),
-            Found::Nothing => {
-                earlier.into_iter().for_each(|key| self.type_key(key, None));
-                self.touch();
+            Lookup::Unbound if earlier.is_empty() => self.type_key(key, bytes),
+            Lookup::Unbound => {
+                for key in earlier {
+                    self.type_key(key, None);
+                }
+                self.invalidate();
                 self.press_unprefixed(key, bytes);
             }
         }
@@ -154,38 +188,40 @@ impl App {
         self.keys.last = Some(key);
         (action.run)(self, "");
         self.keys.previous_action = Some(action.name);
-        self.touch();
+        self.invalidate();
     }
 
     fn type_key(&mut self, key: Key, bytes: Option<String>) {
         self.keys.previous_action = None;
-        match (self.contexts(), key.typed()) {
-            ([Context::Terminal], typed) => {
-                self.keys.is_mid_line = typed.is_some();
-                self.type_into_terminal(bytes.map_or(Input::Key(key), Input::Text));
-            }
-            (_, Some('q' | '?')) if matches!(self.dialog, Some(Dialog::Help { .. } | Dialog::Pages(_))) => {
-                self.cancel_dialog()
-            }
-            ([_, Context::Editing, ..], Some(character)) => {
-                self.edit(|editor| editor.insert(character.encode_utf8(&mut [0; 4])))
-            }
-            _ => {}
+        let contexts = self.contexts();
+        if contexts == [Context::Terminal] {
+            self.keys.is_mid_line = key.typed().is_some();
+            return self.type_into_terminal(bytes.map_or(Input::Key(key), Input::Text));
+        }
+        let Some(character) = key.typed() else { return };
+        let is_reading = matches!(self.dialog, Some(Dialog::Help { .. } | Dialog::Pages(_)));
+        if is_reading && matches!(character, 'q' | '?') {
+            self.cancel_dialog();
+        } else if contexts.contains(&Context::Editing) {
+            self.edit(|editor| editor.insert(&character.to_string()));
         }
     }
 
     pub fn paste(&mut self, text: String) {
-        (self.keys.is_prefixed, self.keys.previous_action) = (false, None);
+        self.keys.is_prefixed = false;
+        self.keys.previous_action = None;
         match self.contexts() {
             [Context::Terminal] => self.type_into_terminal(Input::Paste(text)),
             // A key or an address is often copied with the end of its line.
             [Context::Dialog, ..] => self.edit(|editor| editor.insert(text.trim().lines().next().unwrap_or_default())),
-            [_, Context::Editing, ..] => self.edit(|editor| editor.insert(&text)),
-            _ => self.inform("Nothing here takes text"),
+            contexts if contexts.contains(&Context::Editing) => self.edit(|editor| editor.insert(&text)),
+            _ => self.show_info("Nothing here takes text"),
         }
     }
 
     fn type_into_terminal(&mut self, input: Input) {
-        self.effects.extend(self.keyboard().map(|id| Effect::Tell(id, Request::Input(input, Actor::Person))));
+        if let Some(id) = self.keyboard() {
+            self.effects.push_back(Effect::TellKeeper(id, Request::Input(input, Actor::Person)));
+        }
     }
 }

@@ -1,38 +1,56 @@
-//! The machines that this screen shows: this one, and the hosts.
+//! The machines that this screen shows, which are this one and the hosts, and the state of each one's server.
 
-use ws_agent::Machine;
-use ws_mux::config::Config;
-use ws_mux::paths::Paths;
-use ws_mux::protocol::Origin;
-use ws_mux::view::SessionView;
+use std::path::Path;
+
+use ws_api::Machine;
+use ws_api::session::SessionView;
+use ws_client::config::ClientConfig;
+use ws_client::{Origin, Paths};
 
 use super::App;
+use super::sessions::OlderSessions;
 use crate::text;
 
 pub const HERE: Machine = Machine(0);
 
-pub struct Link {
+/// What the screen knows of one machine's server.
+pub struct ServerState {
     pub paths: Paths,
-    /// Why there is no connection. What is shown of the machine is then stale.
-    pub trouble: Option<String>,
-    /// Goes up with each connection after a lost one.
-    pub generation: u64,
-    /// The news of its fleet starts afresh with each connection.
-    pub has_fleet: bool,
+    /// While there is no connection, what is shown of the machine is stale.
+    pub why_disconnected: Option<String>,
+    /// How many times the connection has come back after it was lost.
+    pub reconnects: u64,
+    /// The server has sent its sessions at least once.
+    pub(super) has_sent_sessions: bool,
+    pub(super) older_sessions: OlderSessions,
+    /// On a host, the folder and the variables of the login there.
     far_origin: Option<Origin>,
 }
 
-impl Link {
-    /// With the one that `paths` means.
-    pub fn all(paths: &Paths, _config: &Config) -> (Vec<Self>, Machine) {
-        let others = Config::named_hosts(paths)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|host| paths.remote.as_ref().is_none_or(|it| it.name != host.name));
-        let hosts = [None].into_iter().chain(paths.remote.clone().into_iter().chain(others).map(Some));
-        let link =
-            |host| Self { paths: paths.on(host), trouble: None, generation: 0, has_fleet: false, far_origin: None };
-        (hosts.map(link).collect(), Machine(usize::from(paths.remote.is_some())))
+impl ServerState {
+    /// This machine comes first. The host that `paths` names, if it names one, comes second.
+    pub fn all(paths: &Paths, config: &ClientConfig) -> Vec<Self> {
+        let mut servers = vec![Self::new(paths.on(None))];
+        if paths.remote.is_some() {
+            servers.push(Self::new(paths.clone()));
+        }
+        for host in config.hosts() {
+            if paths.remote.as_ref().is_none_or(|named| named.name != host.name) {
+                servers.push(Self::new(paths.on(Some(host))));
+            }
+        }
+        servers
+    }
+
+    fn new(paths: Paths) -> Self {
+        Self {
+            paths,
+            why_disconnected: None,
+            reconnects: 0,
+            has_sent_sessions: false,
+            older_sessions: OlderSessions::None,
+            far_origin: None,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -41,17 +59,17 @@ impl Link {
 }
 
 impl App {
-    pub fn link(&self, machine: Machine) -> &Link {
-        &self.links[machine.0]
+    pub fn server(&self, machine: Machine) -> &ServerState {
+        &self.servers[machine.0]
     }
 
     pub fn machines(&self) -> impl Iterator<Item = Machine> + use<> {
-        (0..self.links.len()).map(Machine)
+        (0..self.servers.len()).map(Machine)
     }
 
-    /// Where a message would go.
+    /// The machine that a message would go to.
     pub fn machine(&self) -> Machine {
-        self.configured_session().map_or(self.chosen_machine, |session| session.machine())
+        self.recipient_id().map_or(self.chosen_machine, |session| session.machine())
     }
 
     /// Whether the files that a message could name are this machine's.
@@ -60,36 +78,36 @@ impl App {
     }
 
     pub fn is_stale(&self, machine: Machine) -> bool {
-        machine != HERE && self.link(machine).trouble.is_some()
+        machine != HERE && self.server(machine).why_disconnected.is_some()
     }
 
     pub fn origin_on(&self, machine: Machine) -> &Origin {
-        self.link(machine).far_origin.as_ref().unwrap_or(&self.origin)
+        self.server(machine).far_origin.as_ref().unwrap_or(&self.origin)
     }
 
-    /// As `host:~/folder`.
-    pub fn place(&self, machine: Machine, folder: &std::path::Path) -> String {
-        let host = if machine == HERE { String::new() } else { format!("{}:", self.link(machine).name()) };
-        host + &text::folder(folder, self.origin_on(machine).env.get("HOME"))
+    /// Names a folder as `host:~/folder`.
+    pub fn place(&self, machine: Machine, folder: &Path) -> String {
+        let folder = text::folder(folder, self.origin_on(machine).env.get("HOME"));
+        if machine == HERE { folder } else { format!("{}:{folder}", self.server(machine).name()) }
     }
 
     pub fn place_of(&self, session: &SessionView) -> String {
         self.place(session.id.machine(), &session.cwd)
     }
 
-    pub(super) fn link_came_up(&mut self, machine: Machine, far_origin: Option<Origin>) {
-        let link = &mut self.links[machine.0];
-        (link.far_origin, link.has_fleet) = (far_origin, false);
-        if link.trouble.take().is_some() {
-            link.generation += 1;
+    pub(super) fn on_connected(&mut self, machine: Machine, far_origin: Option<Origin>) {
+        let server = &mut self.servers[machine.0];
+        server.far_origin = far_origin;
+        if server.why_disconnected.take().is_some() {
+            server.reconnects += 1;
             self.subscribe(machine);
         }
     }
 
-    pub(super) fn link_went_down(&mut self, machine: Machine, why: String) {
+    pub(super) fn on_disconnected(&mut self, machine: Machine, why: String) {
         if machine != HERE && machine == self.chosen_machine && !self.is_ready() {
-            self.farewell = Some(Err(anyhow::anyhow!("{why}")));
+            self.exit_message = Some(Err(anyhow::anyhow!("{why}")));
         }
-        self.links[machine.0].trouble = Some(why);
+        self.servers[machine.0].why_disconnected = Some(why);
     }
 }

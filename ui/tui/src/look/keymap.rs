@@ -8,23 +8,24 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde::de::{MapAccess, Visitor};
 use toml::Spanned;
-use ws_mux::paths::Paths;
-use ws_mux::toml_file::TomlFile;
+use ws_client::Paths;
+use ws_client::toml_file::TomlFile;
 use ws_pty::input::Key;
 
-use super::{Shelf, keys};
+use super::{BuiltIn, FileKind, keys};
 use crate::actions::{self, Action};
 
-pub const SHELF: Shelf = Shelf {
+pub const FILES: FileKind = FileKind {
     noun: "keymap",
     built_in: &[
-        ("tmux", include_str!("../../../../keymaps/tmux.toml")),
-        ("vim", include_str!("../../../../keymaps/vim.toml")),
-        ("emacs", include_str!("../../../../keymaps/emacs.toml")),
-        ("screen", include_str!("../../../../keymaps/screen.toml")),
+        BuiltIn { name: "tmux", text: include_str!("../../../../keymaps/tmux.toml") },
+        BuiltIn { name: "vim", text: include_str!("../../../../keymaps/vim.toml") },
+        BuiltIn { name: "emacs", text: include_str!("../../../../keymaps/emacs.toml") },
+        BuiltIn { name: "screen", text: include_str!("../../../../keymaps/screen.toml") },
     ],
 };
 
+/// Where the keyboard is, as far as it matters to what a key does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Context {
     AfterPrefix,
@@ -43,27 +44,52 @@ pub enum Context {
     Confirm,
 }
 
-/// With its table in a keymap, and its heading in the help.
-pub const CONTEXTS: &[(Context, &str, &str)] = &[
-    (Context::AfterPrefix, "after_prefix", "After the prefix"),
-    (Context::Terminal, "terminal", "Typing in a terminal"),
-    (Context::Global, "global", "Everywhere but in a terminal"),
-    (Context::Composer, "composer", "Composer"),
-    (Context::Editing, "editing", "Editing text"),
-    (Context::Sessions, "sessions", "Session list"),
-    (Context::Question, "question", "A request for approval"),
-    (Context::Agents, "agents", "Agents and the inspector"),
-    (Context::Terminals, "terminals", "Terminals list"),
-    (Context::Review, "review", "Review"),
-    (Context::Ended, "ended", "A terminal that has ended"),
-    (Context::Copy, "copy", "Copy mode"),
-    (Context::Dialog, "dialog", "Pickers and prompts"),
-    (Context::Confirm, "confirm", "Confirming"),
+struct ContextInfo {
+    context: Context,
+    /// The name of its table in a keymap.
+    table: &'static str,
+    /// Its heading in the help.
+    heading: &'static str,
+}
+
+const CONTEXTS: &[ContextInfo] = &[
+    ContextInfo { context: Context::AfterPrefix, table: "after_prefix", heading: "After the prefix" },
+    ContextInfo { context: Context::Terminal, table: "terminal", heading: "Typing in a terminal" },
+    ContextInfo { context: Context::Global, table: "global", heading: "Everywhere but in a terminal" },
+    ContextInfo { context: Context::Composer, table: "composer", heading: "Composer" },
+    ContextInfo { context: Context::Editing, table: "editing", heading: "Editing text" },
+    ContextInfo { context: Context::Sessions, table: "sessions", heading: "Session list" },
+    ContextInfo { context: Context::Question, table: "question", heading: "A request for approval" },
+    ContextInfo { context: Context::Agents, table: "agents", heading: "Agents and the inspector" },
+    ContextInfo { context: Context::Terminals, table: "terminals", heading: "Terminals list" },
+    ContextInfo { context: Context::Review, table: "review", heading: "Review" },
+    ContextInfo { context: Context::Ended, table: "ended", heading: "A terminal that has ended" },
+    ContextInfo { context: Context::Copy, table: "copy", heading: "Copy mode" },
+    ContextInfo { context: Context::Dialog, table: "dialog", heading: "Pickers and prompts" },
+    ContextInfo { context: Context::Confirm, table: "confirm", heading: "Confirming" },
 ];
 
 pub struct Binding {
     pub keys: Vec<Key>,
     pub action: &'static Action,
+}
+
+/// The bindings of one context, as the help lists them.
+pub struct ReferenceSection {
+    pub heading: String,
+    pub rows: Vec<ReferenceRow>,
+}
+
+pub struct ReferenceRow {
+    /// The label of each sequence of keys that runs the action.
+    pub keys: Vec<String>,
+    pub action: &'static Action,
+}
+
+/// A binding, with the place in its file that made it.
+struct PlacedBinding {
+    binding: Binding,
+    span: Range<usize>,
 }
 
 #[derive(Default)]
@@ -107,10 +133,8 @@ impl<'de> Visitor<'de> for Entries {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(name) = map.next_key::<Spanned<String>>()? {
             let is_setting = ["extends", "prefix", "nested_prefix"].contains(&name.get_ref().as_str());
-            self.0.push((
-                name,
-                if is_setting { Entry::Keys(map.next_value()?) } else { Entry::Table(map.next_value()?) },
-            ));
+            let entry = if is_setting { Entry::Keys(map.next_value()?) } else { Entry::Table(map.next_value()?) };
+            self.0.push((name, entry));
         }
         Ok(self)
     }
@@ -122,11 +146,15 @@ impl Keys {
             Self::One(text) => std::slice::from_ref(text),
             Self::Several(texts) => texts,
         };
-        let sequence = |text: &String| match text.split_whitespace().map(keys::parse).collect::<Result<Vec<_>, _>>()? {
-            keys if keys.is_empty() => Err("a key is empty; the space bar is \"space\"".to_owned()),
-            keys => Ok(keys),
-        };
-        texts.iter().map(sequence).collect()
+        let mut sequences = Vec::new();
+        for text in texts {
+            let sequence: Vec<Key> = text.split_whitespace().map(keys::parse).collect::<Result<_, _>>()?;
+            if sequence.is_empty() {
+                return Err("a key is empty; the space bar is \"space\"".into());
+            }
+            sequences.push(sequence);
+        }
+        Ok(sequences)
     }
 }
 
@@ -136,13 +164,17 @@ fn clash(one: &[Key], other: &[Key]) -> bool {
 }
 
 impl Keymap {
-    pub fn load(paths: &Paths, name: &str, is_nested: bool) -> Result<Self> {
+    pub fn load(paths: &Paths, name: &str) -> Result<Self> {
         let mut keymap = Self::default();
-        SHELF.layers(paths, name)?.iter().try_for_each(|file| keymap.lay_over(file))?;
-        if is_nested {
-            keymap.prefixes.splice(..0, std::mem::take(&mut keymap.nested_prefixes));
+        for file in FILES.layers(paths, name)? {
+            keymap.lay_over(&file)?;
         }
         Ok(keymap)
+    }
+
+    /// Inside another multiplexer, these are the prefixes that get through, so hints show them.
+    pub fn add_nested_prefixes(&mut self) {
+        self.prefixes.splice(..0, std::mem::take(&mut self.nested_prefixes));
     }
 
     fn lay_over(&mut self, file: &TomlFile) -> Result<()> {
@@ -155,14 +187,18 @@ impl Keymap {
                     if sequences.iter().any(|keys| keys.len() > 1) || (setting == "prefix" && sequences.is_empty()) {
                         return Err(fail("a prefix is one key".into()));
                     }
-                    *if setting == "prefix" { &mut self.prefixes } else { &mut self.nested_prefixes } =
-                        sequences.concat();
+                    if setting == "prefix" {
+                        self.prefixes = sequences.concat();
+                    } else {
+                        self.nested_prefixes = sequences.concat();
+                    }
                 }
                 (table_name, Entry::Table(table)) => {
-                    let known = || CONTEXTS.iter().map(|(_, name, _)| *name).collect::<Vec<_>>().join(", ");
-                    let context = CONTEXTS.iter().find(|(_, name, _)| *name == table_name.replace('-', "_"));
-                    let (context, ..) = context.ok_or_else(|| fail(format!("unknown table; there are {}", known())))?;
-                    self.bind(*context, table, file)?;
+                    let Some(info) = CONTEXTS.iter().find(|info| info.table == table_name.replace('-', "_")) else {
+                        let known: Vec<_> = CONTEXTS.iter().map(|info| info.table).collect();
+                        return Err(fail(format!("unknown table; there are {}", known.join(", "))));
+                    };
+                    self.bind(info.context, table, file)?;
                 }
             }
         }
@@ -173,25 +209,26 @@ impl Keymap {
     fn bind(&mut self, context: Context, table: Table, file: &TomlFile) -> Result<()> {
         let mut lines: Vec<_> = table.into_iter().collect();
         lines.sort_by_key(|(name, _)| name.span().start);
-        let (bindings, mut added) = (self.bindings.entry(context).or_default(), Vec::<(Binding, Range<usize>)>::new());
+        let bindings = self.bindings.entry(context).or_default();
+        let mut added: Vec<PlacedBinding> = Vec::new();
         for (name, keys) in lines {
             let fail = |message: String| file.error(name.span(), format!("{name}: {message}"));
             let action = actions::find(&name.get_ref().replace('_', "-"));
             let action = action.ok_or_else(|| fail("unknown action; `ws keys` lists them".into()))?;
             bindings.retain(|binding| binding.action.name != action.name);
             for keys in keys.sequences().map_err(fail)? {
-                if let Some((other, span)) = added.iter().find(|(other, _)| clash(&other.keys, &keys)) {
-                    let (these, those, line) = (keys::label(&keys), keys::label(&other.keys), file.line(span));
-                    return Err(fail(format!(
-                        "{these} conflicts with {those} of {} on line {line}",
-                        other.action.name
-                    )));
+                if let Some(other) = added.iter().find(|other| clash(&other.binding.keys, &keys)) {
+                    let these = keys::label(&keys);
+                    let those = keys::label(&other.binding.keys);
+                    let their_action = other.binding.action.name;
+                    let line = file.line(&other.span);
+                    return Err(fail(format!("{these} conflicts with {those} of {their_action} on line {line}")));
                 }
                 bindings.retain(|binding| !clash(&binding.keys, &keys));
-                added.push((Binding { keys, action }, name.span()));
+                added.push(PlacedBinding { binding: Binding { keys, action }, span: name.span() });
             }
         }
-        bindings.extend(added.into_iter().map(|(binding, _)| binding));
+        bindings.extend(added.into_iter().map(|placed| placed.binding));
         Ok(())
     }
 
@@ -201,30 +238,40 @@ impl Keymap {
 
     /// The keys for an action in `contexts`, or else after the prefix, as a hint shows them.
     pub fn hint(&self, action: &str, contexts: &[Context]) -> Option<String> {
-        let first = |context: &Context| self.bindings(*context).iter().find(|binding| binding.action.name == action);
-        let direct = contexts.iter().find_map(first).map(|binding| keys::label(&binding.keys));
-        direct.or_else(|| Some(keys::label(&[&self.prefixes[..1], &first(&Context::AfterPrefix)?.keys].concat())))
+        let first_in = |context: Context| self.bindings(context).iter().find(|binding| binding.action.name == action);
+        if let Some(direct) = contexts.iter().copied().find_map(first_in) {
+            return Some(keys::label(&direct.keys));
+        }
+        let prefixed = first_in(Context::AfterPrefix)?;
+        Some(keys::label(&[&self.prefixes[..1], &prefixed.keys].concat()))
     }
 
-    /// For each context with bindings: its heading, and each action with all its keys.
-    pub fn reference(&self) -> Vec<(String, Vec<(String, &'static Action)>)> {
-        let section = |(context, _, heading): &(Context, &str, &str)| {
-            let row = |action: &'static Action| {
-                let bound = self.bindings(*context).iter().filter(|binding| binding.action.name == action.name);
-                let mut labels: Vec<_> = bound.map(|binding| keys::label(&binding.keys)).collect();
-                if let [first, _, _, _, .., last] = &labels[..] {
-                    labels = vec![format!("{first} … {last}")];
-                }
-                (!labels.is_empty()).then(|| (labels.join("  "), action))
-            };
-            let prefixes: Vec<_> = self.prefixes.iter().map(|key| keys::label(&[*key])).collect();
-            let heading = match context {
-                Context::AfterPrefix => format!("{heading}, {}", prefixes.join(" or ")),
-                _ => heading.to_string(),
-            };
-            (heading, actions::all().filter_map(row).collect::<Vec<_>>())
-        };
-        CONTEXTS.iter().map(section).filter(|(_, rows)| !rows.is_empty()).collect()
+    /// Gives a section for each context that has bindings.
+    pub fn reference(&self) -> Vec<ReferenceSection> {
+        let mut sections = Vec::new();
+        for info in CONTEXTS {
+            let mut heading = info.heading.to_owned();
+            if info.context == Context::AfterPrefix {
+                let prefixes: Vec<_> = self.prefixes.iter().map(|key| keys::label(&[*key])).collect();
+                heading += &format!(", {}", prefixes.join(" or "));
+            }
+            let rows: Vec<_> = actions::all().filter_map(|action| self.reference_row(info.context, action)).collect();
+            if !rows.is_empty() {
+                sections.push(ReferenceSection { heading, rows });
+            }
+        }
+        sections
+    }
+
+    fn reference_row(&self, context: Context, action: &'static Action) -> Option<ReferenceRow> {
+        let bound = self.bindings(context).iter().filter(|binding| binding.action.name == action.name);
+        let labels: Vec<_> = bound.map(|binding| keys::label(&binding.keys)).collect();
+        match &labels[..] {
+            [] => None,
+            // Five or more are a run, such as the digits.
+            [first, _, _, _, .., last] => Some(ReferenceRow { keys: vec![format!("{first} … {last}")], action }),
+            _ => Some(ReferenceRow { keys: labels, action }),
+        }
     }
 }
 
@@ -234,7 +281,7 @@ mod tests {
 
     fn load(name: &str) -> Keymap {
         let empty = tempfile::tempdir().unwrap();
-        Keymap::load(&Paths::new(empty.path().into(), empty.path().into()), name, false).unwrap()
+        Keymap::load(&Paths::new(empty.path().into(), empty.path().into()), name).unwrap()
     }
 
     fn over_default(text: &str) -> Result<Keymap, String> {
@@ -244,10 +291,11 @@ mod tests {
 
     #[test]
     fn every_action_has_a_key_in_every_built_in_keymap() {
-        for (name, _) in SHELF.built_in {
+        for BuiltIn { name, .. } in FILES.built_in {
             let reference = load(name).reference();
-            let is_bound =
-                |action: &Action| reference.iter().flat_map(|(_, rows)| rows).any(|(_, it)| it.name == action.name);
+            let is_bound = |action: &Action| {
+                reference.iter().flat_map(|section| &section.rows).any(|row| row.action.name == action.name)
+            };
             // The prefix, pressed twice, sends itself without a binding.
             let unbound: Vec<_> =
                 actions::all().filter(|it| !is_bound(it) && it.name != "send-prefix").map(|it| it.name).collect();

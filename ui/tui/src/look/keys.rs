@@ -2,32 +2,41 @@
 
 use ws_pty::input::{Key, KeyCode, Modifiers};
 
-/// The name in a keymap, and the label on screen.
-const NAMED: &[(&str, &str, KeyCode)] = &[
-    ("enter", "Enter", KeyCode::Enter),
-    ("return", "Enter", KeyCode::Enter),
-    ("tab", "Tab", KeyCode::Tab),
-    ("backspace", "Backspace", KeyCode::Backspace),
-    ("esc", "Esc", KeyCode::Esc),
-    ("escape", "Esc", KeyCode::Esc),
-    ("space", "Space", KeyCode::Char(' ')),
-    ("up", "↑", KeyCode::Up),
-    ("down", "↓", KeyCode::Down),
-    ("left", "←", KeyCode::Left),
-    ("right", "→", KeyCode::Right),
-    ("home", "Home", KeyCode::Home),
-    ("end", "End", KeyCode::End),
-    ("insert", "Ins", KeyCode::Insert),
-    ("delete", "Del", KeyCode::Delete),
-    ("pageup", "PgUp", KeyCode::PageUp),
-    ("pagedown", "PgDn", KeyCode::PageDown),
+struct NamedKey {
+    /// What a keymap calls it.
+    name: &'static str,
+    /// What the screen shows for it.
+    label: &'static str,
+    code: KeyCode,
+}
+
+const NAMED: &[NamedKey] = &[
+    NamedKey { name: "enter", label: "Enter", code: KeyCode::Enter },
+    NamedKey { name: "return", label: "Enter", code: KeyCode::Enter },
+    NamedKey { name: "tab", label: "Tab", code: KeyCode::Tab },
+    NamedKey { name: "backspace", label: "Backspace", code: KeyCode::Backspace },
+    NamedKey { name: "esc", label: "Esc", code: KeyCode::Esc },
+    NamedKey { name: "escape", label: "Esc", code: KeyCode::Esc },
+    NamedKey { name: "space", label: "Space", code: KeyCode::Char(' ') },
+    NamedKey { name: "up", label: "↑", code: KeyCode::Up },
+    NamedKey { name: "down", label: "↓", code: KeyCode::Down },
+    NamedKey { name: "left", label: "←", code: KeyCode::Left },
+    NamedKey { name: "right", label: "→", code: KeyCode::Right },
+    NamedKey { name: "home", label: "Home", code: KeyCode::Home },
+    NamedKey { name: "end", label: "End", code: KeyCode::End },
+    NamedKey { name: "insert", label: "Ins", code: KeyCode::Insert },
+    NamedKey { name: "delete", label: "Del", code: KeyCode::Delete },
+    NamedKey { name: "pageup", label: "PgUp", code: KeyCode::PageUp },
+    NamedKey { name: "pagedown", label: "PgDn", code: KeyCode::PageDown },
 ];
 
 /// Reads `ctrl+b`, and also `Ctrl-B`, `C-b` and `^B`.
 pub fn parse(text: &str) -> Result<Key, String> {
-    let (mut rest, mut modifiers) = (text, Modifiers::default());
+    let mut rest = text;
+    let mut modifiers = Modifiers::default();
     if let Some(key) = text.strip_prefix('^').filter(|key| !key.is_empty()) {
-        (rest, modifiers.ctrl) = (key, true);
+        rest = key;
+        modifiers.ctrl = true;
     }
     while let Some((modifier, key)) =
         rest.split_once(['+', '-']).filter(|(modifier, key)| !modifier.is_empty() && !key.is_empty())
@@ -40,13 +49,18 @@ pub fn parse(text: &str) -> Result<Key, String> {
         }
         rest = key;
     }
-    let function =
-        rest.strip_prefix(['f', 'F']).and_then(|number| number.parse().ok()).filter(|n| (1..=12).contains(n));
-    let named = NAMED.iter().find(|(name, ..)| name.eq_ignore_ascii_case(rest)).map(|(.., code)| *code);
-    // People write Ctrl+B for the key without Shift.
-    let character = rest.parse::<char>().ok().map(|it| if modifiers.ctrl { it.to_ascii_lowercase() } else { it });
-    let code = function.map(KeyCode::F).or(named).or(character.map(KeyCode::Char));
-    code.map(|code| normal(code, modifiers)).ok_or_else(|| format!("{text:?} is not a key"))
+    let function_number = rest.strip_prefix(['f', 'F']).and_then(|digits| digits.parse().ok());
+    let code = if let Some(number @ 1..=12) = function_number {
+        KeyCode::F(number)
+    } else if let Some(named) = NAMED.iter().find(|named| named.name.eq_ignore_ascii_case(rest)) {
+        named.code
+    } else if let Ok(character) = rest.parse::<char>() {
+        // People write Ctrl+B for the key without Shift.
+        KeyCode::Char(if modifiers.ctrl { character.to_ascii_lowercase() } else { character })
+    } else {
+        return Err(format!("{text:?} is not a key"));
+    };
+    Ok(normal(code, modifiers))
 }
 
 /// Folds Shift into the character, so that each key has one form.
@@ -61,22 +75,21 @@ pub fn normal(code: KeyCode, modifiers: Modifiers) -> Key {
 }
 
 pub fn label(keys: &[Key]) -> String {
-    let one = |Key { code, modifiers }: &Key| {
-        let name = match (NAMED.iter().find(|(.., named)| named == code), code) {
-            (Some((_, label, _)), _) => label.to_string(),
-            (None, KeyCode::Char(character)) if modifiers.ctrl => character.to_ascii_uppercase().into(),
-            (None, KeyCode::Char(character)) => character.to_string(),
-            (None, KeyCode::F(number)) => format!("F{number}"),
-            (None, other) => format!("{other:?}"),
-        };
-        let held = [(modifiers.alt, "Alt+"), (modifiers.shift, "Shift+"), (modifiers.ctrl, "^")];
-        held.iter()
-            .filter(|(is_held, _)| *is_held)
-            .map(|(_, prefix)| *prefix)
-            .chain([name.as_str()])
-            .collect::<String>()
+    keys.iter().map(label_of_one).collect::<Vec<_>>().join(" ")
+}
+
+fn label_of_one(Key { code, modifiers }: &Key) -> String {
+    let name = match code {
+        _ if let Some(named) = NAMED.iter().find(|named| named.code == *code) => named.label.into(),
+        KeyCode::Char(character) if modifiers.ctrl => character.to_ascii_uppercase().into(),
+        KeyCode::Char(character) => character.to_string(),
+        KeyCode::F(number) => format!("F{number}"),
+        other => format!("{other:?}"),
     };
-    keys.iter().map(one).collect::<Vec<_>>().join(" ")
+    let alt = if modifiers.alt { "Alt+" } else { "" };
+    let shift = if modifiers.shift { "Shift+" } else { "" };
+    let ctrl = if modifiers.ctrl { "^" } else { "" };
+    format!("{alt}{shift}{ctrl}{name}")
 }
 
 #[cfg(test)]

@@ -2,12 +2,14 @@
 
 use ratatui::style::Style;
 use ratatui::text::Span;
-use ws_agent::task::State;
-use ws_mux::view::{Activity, AgentView, SessionView, TaskView, TerminalState, TerminalView};
+use ws_api::queue::TaskState;
+use ws_api::queue::TaskView;
+use ws_api::session::{Activity, AgentView, SessionView};
+use ws_api::terminal::{TerminalState, TerminalView};
 
 use super::theme::Theme;
 
-/// Beside an agent's command that ran outside the sandbox.
+/// This stands beside an agent's command that ran outside the sandbox.
 pub const ON_HOST: &str = "host";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,31 +22,32 @@ pub enum Mark {
 }
 
 impl Mark {
-    fn of(activity: Activity, is_done: bool) -> Self {
+    fn of_activity(activity: Activity) -> Self {
         match activity {
             Activity::Working => Self::Working,
             Activity::Waiting => Self::NeedsYou,
             Activity::Failed => Self::Failed,
-            Activity::Idle if is_done => Self::Done,
             Activity::Idle => Self::Idle,
         }
     }
 
     pub fn of_session(session: &SessionView) -> Self {
-        Self::of(session.state, session.unseen)
+        if session.state == Activity::Idle && session.unseen { Self::Done } else { Self::of_activity(session.state) }
     }
 
+    /// Only a sub-agent is ever done, since the main agent waits for its next message.
     pub fn of_agent(agent: &AgentView) -> Self {
-        Self::of(agent.state, agent.parent.is_some() && !agent.task.is_empty() && agent.status != "interrupted")
+        let has_finished_task = agent.parent.is_some() && !agent.task.is_empty() && agent.status != "interrupted";
+        if agent.state == Activity::Idle && has_finished_task { Self::Done } else { Self::of_activity(agent.state) }
     }
 
     pub fn of_task(task: &TaskView) -> Self {
         match task.state {
-            State::Queued | State::Cancelled => Self::Idle,
-            State::Working => Self::Working,
-            State::Waiting => Self::NeedsYou,
-            State::Done => Self::Done,
-            State::Failed => Self::Failed,
+            TaskState::Queued | TaskState::Cancelled => Self::Idle,
+            TaskState::Working => Self::Working,
+            TaskState::Waiting => Self::NeedsYou,
+            TaskState::Done => Self::Done,
+            TaskState::Failed => Self::Failed,
         }
     }
 
@@ -59,7 +62,13 @@ impl Mark {
     }
 
     pub fn style(self, theme: &Theme) -> Style {
-        [theme.working, theme.attention, theme.success, theme.muted, theme.failure][self as usize]
+        match self {
+            Self::Working => theme.working,
+            Self::NeedsYou => theme.attention,
+            Self::Done => theme.success,
+            Self::Idle => theme.muted,
+            Self::Failed => theme.failure,
+        }
     }
 
     pub fn span(self, theme: &Theme) -> Span<'static> {
@@ -67,7 +76,13 @@ impl Mark {
     }
 
     pub fn symbol(self) -> &'static str {
-        ["●", "◆", "✓", "○", "✗"][self as usize]
+        match self {
+            Self::Working => "●",
+            Self::NeedsYou => "◆",
+            Self::Done => "✓",
+            Self::Idle => "○",
+            Self::Failed => "✗",
+        }
     }
 
     pub fn drawn_as(symbol: &str) -> Option<Self> {
@@ -77,7 +92,7 @@ impl Mark {
     }
 }
 
-/// How a terminal's command ended; empty while it runs.
+/// Says how a terminal's command ended. It is empty while that runs.
 pub fn ending(terminal: &TerminalView) -> String {
     match (terminal.exit_code, terminal.signal) {
         _ if terminal.state == TerminalState::Lost => "lost".into(),

@@ -6,26 +6,29 @@ use anyhow::Result;
 use ratatui::style::{Color, Style};
 use serde::Deserialize;
 use toml::Spanned;
-use ws_mux::paths::Paths;
-use ws_mux::protocol::Env;
+use ws_api::{Env, Mode};
+use ws_client::Paths;
 
-use super::Shelf;
+use super::{BuiltIn, FileKind};
+use crate::outer::NAMED_COLORS;
 
-pub const SHELF: Shelf = Shelf {
+pub const FILES: FileKind = FileKind {
     noun: "theme",
     built_in: &[
-        ("dark", include_str!("../../../../themes/dark.toml")),
-        ("light", include_str!("../../../../themes/light.toml")),
-        ("high-contrast", include_str!("../../../../themes/high-contrast.toml")),
-        ("terminal", include_str!("../../../../themes/terminal.toml")),
-        ("catppuccin", include_str!("../../../../themes/catppuccin.toml")),
-        ("gruvbox", include_str!("../../../../themes/gruvbox.toml")),
-        ("nord", include_str!("../../../../themes/nord.toml")),
+        BuiltIn { name: "dark", text: include_str!("../../../../themes/dark.toml") },
+        BuiltIn { name: "light", text: include_str!("../../../../themes/light.toml") },
+        BuiltIn { name: "high-contrast", text: include_str!("../../../../themes/high-contrast.toml") },
+        BuiltIn { name: "terminal", text: include_str!("../../../../themes/terminal.toml") },
+        BuiltIn { name: "catppuccin", text: include_str!("../../../../themes/catppuccin.toml") },
+        BuiltIn { name: "gruvbox", text: include_str!("../../../../themes/gruvbox.toml") },
+        BuiltIn { name: "nord", text: include_str!("../../../../themes/nord.toml") },
     ],
 };
 
 /// The name that picks `dark` or `light` to suit the terminal.
 pub const AUTO: &str = "auto";
+/// A theme that blends in leaves these to the terminal.
+const BASE_ROLES: [&str; 2] = ["background", "text"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Appearance {
@@ -39,7 +42,7 @@ impl Appearance {
         if brightness > 128_000 { Self::Light } else { Self::Dark }
     }
 
-    /// What some terminals say in `COLORFGBG`, before they can be asked.
+    /// Reads what some terminals say in `COLORFGBG`, before they can be asked.
     pub fn from_env(env: &Env) -> Option<Self> {
         let background: u8 = env.get("COLORFGBG")?.rsplit(';').next()?.parse().ok()?;
         Some(Self::of(ws_pty::style::xterm_rgb(background)))
@@ -63,8 +66,10 @@ pub struct Theme {
     pub muted: Style,
     pub border: Style,
     pub accent: Style,
-    /// The accent of each mode, in their order.
-    pub modes: [Style; 4],
+    /// These three take the place of the accent in their modes.
+    researcher: Style,
+    plan: Style,
+    objective: Style,
     pub selection: Style,
     pub surface: Style,
     pub working: Style,
@@ -84,29 +89,34 @@ pub struct Theme {
 fn parse_color(text: &str) -> Option<Color> {
     const NAMES: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
     let text = text.trim().to_lowercase().replace(['_', ' '], "-");
-    let (name, offset) = text.strip_prefix("bright-").map_or((text.as_str(), 0), |name| (name, 8));
-    if let Some(index) = NAMES.iter().position(|known| *known == name) {
-        return Some(crate::outer::NAMED_COLORS[index + offset]);
+    if let Some(digits) = text.strip_prefix('#') {
+        let six_digits = match digits.len() {
+            6 => digits.into(),
+            3 => digits.chars().flat_map(|digit| [digit, digit]).collect::<String>(),
+            _ => return None,
+        };
+        return u32::from_str_radix(&six_digits, 16).ok().map(Color::from_u32);
     }
-    match text.strip_prefix('#').map(|digits| (digits.len(), u32::from_str_radix(digits, 16))) {
-        Some((6, Ok(value))) => Some(Color::from_u32(value)),
-        Some((3, Ok(value))) => {
-            Some(Color::from_u32(((value & 0xf00) << 8 | (value & 0xf0) << 4 | value & 0xf) * 0x11))
-        }
-        _ if text == "default" => Some(Color::Reset),
-        _ => text.parse().ok().map(Color::Indexed),
+    if let Some(index) = NAMES.iter().position(|name| *name == text) {
+        return Some(NAMED_COLORS[index]);
     }
+    if let Some(index) = NAMES.iter().position(|name| Some(*name) == text.strip_prefix("bright-")) {
+        return Some(NAMED_COLORS[NAMES.len() + index]);
+    }
+    if text == "default" { Some(Color::Reset) } else { text.parse().ok().map(Color::Indexed) }
 }
 
 impl Theme {
     pub fn load(paths: &Paths, name: &str, env: &Env, terminal: Option<Appearance>) -> Result<Self> {
         let suited = if terminal == Some(Appearance::Light) { "light" } else { "dark" };
         let name = if name.trim().eq_ignore_ascii_case(AUTO) { suited } else { name };
-        let (mut colors, mut appearance, mut blends_in) = (HashMap::new(), Appearance::Dark, true);
-        for (depth, layer) in SHELF.layers(paths, name)?.iter().enumerate() {
+        let mut colors = HashMap::new();
+        let mut appearance = Appearance::Dark;
+        let mut blends_in = true;
+        for (depth, layer) in FILES.layers(paths, name)?.iter().enumerate() {
             let file: File = layer.parse()?;
             // Someone who chooses a background wants to see it.
-            let sets_base = file.colors.keys().any(|role| ["background", "text"].contains(&role.get_ref().as_str()));
+            let sets_base = file.colors.keys().any(|role| BASE_ROLES.contains(&role.get_ref().as_str()));
             blends_in = file.blends_in.unwrap_or(blends_in && !sets_base);
             if let Some(word) = file.appearance {
                 appearance = match word.get_ref().to_lowercase().as_str() {
@@ -119,17 +129,28 @@ impl Theme {
                 let fail = |message: String| layer.error(role.span(), format!("colors.{role}: {message}"));
                 let color = parse_color(&text)
                     .ok_or_else(|| fail(format!("{text:?} is not #rrggbb, a colour's name or 0 to 255")))?;
-                if colors.insert(role.get_ref().clone(), color).is_none() && depth > 0 {
+                // The lowest layer is the default theme, which has every role.
+                if depth > 0 && !colors.contains_key(role.get_ref()) {
                     return Err(fail("unknown role".into()));
                 }
+                colors.insert(role.get_ref().clone(), color);
             }
         }
         if env.get("NO_COLOR").is_some_and(|value| !value.is_empty()) {
             colors.clear();
         } else if blends_in && terminal.unwrap_or(Appearance::Dark) == appearance {
-            colors.retain(|role, _| !["background", "text"].contains(&role.as_str()));
+            colors.retain(|role, _| !BASE_ROLES.contains(&role.as_str()));
         }
         Ok(Self::from_colors(&colors))
+    }
+
+    pub fn accent_of(&self, mode: Mode) -> Style {
+        match mode {
+            Mode::Code => self.accent,
+            Mode::Researcher => self.researcher,
+            Mode::Plan => self.plan,
+            Mode::Objective => self.objective,
+        }
     }
 
     /// Where a role has no colour, an attribute stands in for it.
@@ -143,7 +164,9 @@ impl Theme {
             muted: fg("muted", plain.dim()),
             border: fg("border", plain.dim()),
             accent: fg("accent", plain.bold()),
-            modes: ["accent", "researcher", "plan", "objective"].map(|role| fg(role, plain.bold())),
+            researcher: fg("researcher", plain.bold()),
+            plan: fg("plan", plain.bold()),
+            objective: fg("objective", plain.bold()),
             selection: bg("selection", plain.reversed()),
             surface: bg("surface", plain),
             working: fg("working", plain),

@@ -45,8 +45,14 @@ pub struct Canvas {
     /// How an empty cell looks.
     pub base: Style,
     links: HashMap<Position, Rc<str>>,
-    /// With its DECSCUSR shape.
-    pub cursor: Option<(Position, u8)>,
+    pub cursor: Option<Cursor>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Cursor {
+    pub position: Position,
+    /// The number that DECSCUSR takes. Zero is the terminal's own shape.
+    pub shape: u8,
 }
 
 impl Canvas {
@@ -59,7 +65,8 @@ impl Canvas {
     }
 
     pub fn clear(&mut self, area: Rect, base: Style) {
-        let (area, mut blank) = (area.intersection(self.buffer.area), Cell::EMPTY);
+        let area = area.intersection(self.buffer.area);
+        let mut blank = Cell::EMPTY;
         blank.set_style(base);
         for row in area.rows().filter(|row| !row.is_empty()) {
             let start = self.buffer.index_of(row.x, row.y);
@@ -71,19 +78,18 @@ impl Canvas {
     pub fn put(&mut self, at: Position, symbol: &str, source: &packed::Cell) {
         let Some(cell) = self.buffer.cell_mut(at) else { return };
         let style = &source.style;
-        let attributes = [
-            (style.bold, Modifier::BOLD),
-            (style.dim, Modifier::DIM),
-            (style.italic, Modifier::ITALIC),
-            (style.inverse, Modifier::REVERSED),
-            (style.hidden, Modifier::HIDDEN),
-            (style.strike, Modifier::CROSSED_OUT),
-            (source.link.is_some(), LINKED),
-            // The program counted this width, whatever ratatui would say.
-            (symbol.len() > 1, if source.width == 1 { NARROW } else { WIDE }),
-        ];
-        let underline = Modifier::from_bits_retain((style.underline as u16) << UNDERLINE_SHIFT);
-        cell.modifier = attributes.iter().filter(|(on, _)| *on).fold(underline, |all, (_, one)| all | *one);
+        cell.modifier = Modifier::from_bits_retain((style.underline as u16) << UNDERLINE_SHIFT);
+        cell.modifier.set(Modifier::BOLD, style.bold);
+        cell.modifier.set(Modifier::DIM, style.dim);
+        cell.modifier.set(Modifier::ITALIC, style.italic);
+        cell.modifier.set(Modifier::REVERSED, style.inverse);
+        cell.modifier.set(Modifier::HIDDEN, style.hidden);
+        cell.modifier.set(Modifier::CROSSED_OUT, style.strike);
+        cell.modifier.set(LINKED, source.link.is_some());
+        // The program counted this width, whatever ratatui would say.
+        if symbol.len() > 1 {
+            cell.modifier.insert(if source.width == 1 { NARROW } else { WIDE });
+        }
         cell.set_symbol(symbol);
         cell.fg = from_pty(style.fg).unwrap_or(cell.fg);
         cell.bg = from_pty(style.bg).unwrap_or(cell.bg);
@@ -93,8 +99,9 @@ impl Canvas {
         }
     }
 
+    /// The address of the hyperlink that a cell is part of.
     pub fn link(&self, cell: &Cell, at: Position) -> Option<&Rc<str>> {
-        cell.modifier.contains(LINKED).then(|| self.links.get(&at))?
+        if cell.modifier.contains(LINKED) { self.links.get(&at) } else { None }
     }
 }
 
@@ -118,7 +125,6 @@ fn from_pty(color: pty::Color) -> Option<Color> {
 }
 
 pub fn to_pty(style: Style) -> pty::Style {
-    use Underline::*;
     let color = |color: Option<Color>| match color.unwrap_or_default() {
         Color::Reset => pty::Color::Default,
         Color::Rgb(r, g, b) => pty::Color::Rgb(r, g, b),
@@ -126,12 +132,19 @@ pub fn to_pty(style: Style) -> pty::Style {
         named => pty::Color::Ansi(NAMED_COLORS.iter().position(|known| *known == named).unwrap_or_default() as u8),
     };
     let has = |modifier| style.add_modifier.contains(modifier);
-    let kind = usize::from(style.add_modifier.bits() >> UNDERLINE_SHIFT & 7).max(has(Modifier::UNDERLINED).into());
+    let underline = match style.add_modifier.bits() >> UNDERLINE_SHIFT & 0b111 {
+        0 if !has(Modifier::UNDERLINED) => Underline::None,
+        0 | 1 => Underline::Single,
+        2 => Underline::Double,
+        3 => Underline::Curly,
+        4 => Underline::Dotted,
+        _ => Underline::Dashed,
+    };
     pty::Style {
         fg: color(style.fg),
         bg: color(style.bg),
         underline_color: color(style.underline_color),
-        underline: [None, Single, Double, Curly, Dotted, Dashed][kind.min(5)],
+        underline,
         bold: has(Modifier::BOLD),
         dim: has(Modifier::DIM),
         italic: has(Modifier::ITALIC),
@@ -141,7 +154,7 @@ pub fn to_pty(style: Style) -> pty::Style {
     }
 }
 
-/// A line of our own as packed text, which is what copy mode reads.
+/// Gives one of the screen's own lines as packed text, which is what copy mode reads.
 pub fn to_packed(line: &Line) -> String {
     let mut packed = String::new();
     for span in &line.spans {

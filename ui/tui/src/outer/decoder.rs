@@ -3,7 +3,7 @@
 //! The parser crates decide at once that a trailing ESC is the Esc key, and drop the bytes that they read.
 //! A split mouse report would then interrupt an agent, and a program would not get its keys unchanged.
 
-use ws_mux::protocol::MAX_MESSAGE_BYTES;
+use ws_api::MAX_MESSAGE_BYTES;
 use ws_pty::input::{Button, Gesture, Key, KeyCode, Modifiers, Mouse};
 
 use crate::look::keys::normal;
@@ -12,9 +12,15 @@ const ESC: u8 = 0x1b;
 const PASTE_END: &[u8] = b"\x1b[201~";
 const MAX_SEQUENCE_BYTES: usize = 256;
 
+/// These are the bits of the modifiers in a key's or the mouse's report.
+const SHIFT: u32 = 1;
+const ALT: u32 = 2;
+const CTRL: u32 = 4;
+const SUPER: u32 = 8;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Received {
-    /// With its bytes where they could mean something else to a program, as `ESC j` does to Vim.
+    /// A key comes with its bytes where they could mean something else to a program, as `ESC j` does to Vim.
     Key(Key, Option<String>),
     Paste(String),
     PasteTooLong,
@@ -32,6 +38,14 @@ pub struct Decoder {
     paste: Option<Vec<u8>>,
 }
 
+/// Whether more bytes may still follow those that have come.
+#[derive(Clone, Copy, PartialEq)]
+enum More {
+    MayFollow,
+    TimedOut,
+}
+
+/// What the unread bytes start with. Each number is how many bytes that takes.
 enum Step {
     Incomplete,
     Skip(usize),
@@ -47,7 +61,7 @@ impl Decoder {
             return Vec::new();
         }
         self.unread.extend(bytes);
-        self.decode(false)
+        self.decode(More::MayFollow)
     }
 
     /// Whether the last bytes are a key by themselves, unless more follow at once.
@@ -56,11 +70,12 @@ impl Decoder {
     }
 
     pub fn time_out(&mut self) -> Vec<Received> {
-        self.decode(self.is_undecided())
+        self.decode(if self.is_undecided() { More::TimedOut } else { More::MayFollow })
     }
 
-    fn decode(&mut self, is_final: bool) -> Vec<Received> {
-        let (mut received, mut at) = (Vec::new(), 0);
+    fn decode(&mut self, more: More) -> Vec<Received> {
+        let mut received = Vec::new();
+        let mut at = 0;
         while at < self.unread.len() {
             let rest = &self.unread[at..];
             if let Some(paste) = &mut self.paste {
@@ -77,13 +92,17 @@ impl Decoder {
                 } else {
                     Received::PasteTooLong
                 });
-                (self.paste, at) = (None, at + PASTE_END.len());
+                self.paste = None;
+                at += PASTE_END.len();
                 continue;
             }
-            match step(rest, is_final) {
+            match step(rest, more) {
                 Step::Incomplete => break,
                 Step::Skip(length) => at += length,
-                Step::PasteStart(length) => (self.paste, at) = (Some(Vec::new()), at + length),
+                Step::PasteStart(length) => {
+                    self.paste = Some(Vec::new());
+                    at += length;
+                }
                 Step::Got(length, event) => {
                     received.push(event);
                     at += length;
@@ -95,10 +114,10 @@ impl Decoder {
     }
 }
 
-fn step(bytes: &[u8], is_final: bool) -> Step {
+fn step(bytes: &[u8], more: More) -> Step {
     let esc = || Step::Got(1, Received::Key(KeyCode::Esc.into(), None));
     match bytes {
-        [ESC] | [ESC, ESC | b'[' | b'O' | b']'] if !is_final => Step::Incomplete,
+        [ESC] | [ESC, ESC | b'[' | b'O' | b']'] if more == More::MayFollow => Step::Incomplete,
         [ESC, b'[', _, ..] => csi(bytes),
         [ESC, b'O', last @ (b'A'..=b'D' | b'F' | b'H' | b'P'..=b'S'), ..] => {
             letter_key(*last).map_or(Step::Skip(3), |code| Step::Got(3, Received::Key(code.into(), None)))
@@ -178,7 +197,7 @@ fn tilde_key(number: u32) -> Option<KeyCode> {
     })
 }
 
-/// A key by its code point. Kitty numbers the keypad in the private use area.
+/// Gives a key by its code point. Kitty numbers the keypad in the private use area.
 fn numbered_key(number: u32) -> Option<KeyCode> {
     use KeyCode::*;
     match number {
@@ -192,14 +211,15 @@ fn numbered_key(number: u32) -> Option<KeyCode> {
 }
 
 fn modifiers(bits: u32) -> Modifiers {
-    Modifiers { shift: bits & 1 != 0, alt: bits & 2 != 0, ctrl: bits & 4 != 0 }
+    Modifiers { shift: bits & SHIFT != 0, alt: bits & ALT != 0, ctrl: bits & CTRL != 0 }
 }
 
 fn csi(bytes: &[u8]) -> Step {
     let Some(end) = bytes.iter().skip(2).position(|byte| !(0x20..0x40).contains(byte)).map(|at| at + 2) else {
         return if bytes.len() > MAX_SEQUENCE_BYTES { Step::Skip(bytes.len()) } else { Step::Incomplete };
     };
-    let (body, last) = (String::from_utf8_lossy(&bytes[2..end]), bytes[end]);
+    let body = String::from_utf8_lossy(&bytes[2..end]);
+    let last = bytes[end];
     if !(0x40..0x7f).contains(&last) {
         return Step::Skip(end);
     }
@@ -209,17 +229,17 @@ fn csi(bytes: &[u8]) -> Step {
     let held = number(1).saturating_sub(1);
     // Nothing is bound to Super, and it must not type the bare letter.
     let key = |code: Option<KeyCode>, held: u32| {
-        code.filter(|_| held & 8 == 0).map(|it| Received::Key(normal(it, modifiers(held)), None))
+        code.filter(|_| held & SUPER == 0).map(|code| Received::Key(normal(code, modifiers(held)), None))
     };
     let event = match (body.bytes().next(), last) {
         (_, b'~') if body == "200" => return Step::PasteStart(end + 1),
-        (Some(b'<'), b'M' | b'm') => mouse(number(0), number(1), number(2), last == b'm').map(Received::Mouse),
+        (Some(b'<'), b'M' | b'm') => mouse(number(0), number(1), number(2), last).map(Received::Mouse),
         (Some(b'?'), b'u') => Some(Received::SpeaksKitty),
         (Some(b'?'), b'n') if number(0) == 997 => Some(Received::AppearanceChanged),
         (Some(b'<'..=b'?'), _) => None,
         (None, b'I' | b'O') => Some(Received::Focus(last == b'I')),
-        (_, b'Z') => key(Some(KeyCode::Tab), held | 1),
-        (_, b'u') => key(numbered_key(part(0, 1).filter(|_| held & 1 != 0).unwrap_or(number(0))), held),
+        (_, b'Z') => key(Some(KeyCode::Tab), held | SHIFT),
+        (_, b'u') => key(numbered_key(part(0, 1).filter(|_| held & SHIFT != 0).unwrap_or(number(0))), held),
         (_, b'~') if number(0) == 27 => key(numbered_key(number(2)), held),
         (_, b'~') => key(tilde_key(number(0)), held),
         _ => key(letter_key(last), held),
@@ -227,13 +247,14 @@ fn csi(bytes: &[u8]) -> Step {
     event.map_or(Step::Skip(end + 1), |event| Step::Got(end + 1, event))
 }
 
-fn mouse(code: u32, column: u32, row: u32, is_release: bool) -> Option<Mouse> {
+/// Reads an SGR mouse report, whose last byte tells a release from a press.
+fn mouse(code: u32, column: u32, row: u32, last: u8) -> Option<Mouse> {
     let button = [Button::Left, Button::Middle, Button::Right].get(code as usize & 3).copied();
     let gesture = match (code & !0b1_1111, code & 3) {
         (64, 0) => Gesture::WheelUp,
         (64, 1) => Gesture::WheelDown,
         (32, _) => button.map_or(Gesture::Move, Gesture::Drag),
-        (0, _) if is_release => Gesture::Release(button?),
+        (0, _) if last == b'm' => Gesture::Release(button?),
         (0, _) => Gesture::Press(button?),
         _ => return None,
     };
@@ -319,7 +340,8 @@ mod tests {
 
     #[test]
     fn noise_is_not_kept() {
-        let (mut rng, mut decoder) = (fastrand::Rng::with_seed(7), Decoder::default());
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut decoder = Decoder::default();
         for _ in 0..20_000 {
             let noise: Vec<u8> =
                 (0..12).map(|_| if rng.bool() { rng.u8(..) } else { b"\x1b[];:<019~uMO"[rng.usize(..13)] }).collect();

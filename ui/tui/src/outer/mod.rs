@@ -4,21 +4,18 @@ mod canvas;
 pub mod decoder;
 mod display;
 
-use std::io::{self, ErrorKind, IsTerminal};
-use std::os::fd::AsFd;
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 use crossterm::terminal;
 use ratatui::layout::Size;
-use rustix::event::{PollFd, PollFlags};
-use rustix::io::Errno;
-use tokio::io::Interest;
-use tokio::net::unix::pipe;
+use ws_api::Env;
+use ws_sys::console;
 
-pub use self::canvas::{Canvas, NAMED_COLORS, to_packed};
-pub use self::display::{Display, Extras};
+pub use self::canvas::{Canvas, Cursor, NAMED_COLORS, to_packed};
+pub use self::display::{Display, WindowState};
 
-/// The alternate screen, no autowrap, bracketed paste, focus and appearance reports, and both ways of
+/// This turns on the alternate screen, no autowrap, bracketed paste, focus and appearance reports, and both ways of
 /// telling Shift+Enter from Enter: kitty's and xterm's, which is the one that tmux passes on.
 const ENTER: &str = "\x1b[22;0t\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[?2031h\x1b[>5u\x1b[>4;2m\x1b[?u";
 const LEAVE: &str = "\x1b[?2026l\x1b[>4m\x1b[<u\x1b[?2031l\x1b[?1004l\x1b[?2004l\x1b[?1003l\x1b[?1002l\x1b[?1006l\
@@ -27,7 +24,7 @@ pub const ASK_COLORS: &str = "\x1b]10;?\x1b\\\x1b]11;?\x1b\\";
 
 /// While this lives, the terminal is ours. It is given back on a panic too.
 pub struct Outer {
-    input: pipe::Receiver,
+    input: console::Input,
 }
 
 impl Outer {
@@ -36,8 +33,7 @@ impl Outer {
             io::stdin().is_terminal() && io::stdout().is_terminal(),
             "this needs a terminal; scripts can use `ws run` or `ws new`"
         );
-        // The descriptor stays blocking, because the shell that started us shares that flag.
-        let input = pipe::Receiver::from_owned_fd_unchecked(io::stdin().as_fd().try_clone_to_owned()?)?;
+        let input = console::Input::open()?;
         let report_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             leave();
@@ -56,22 +52,9 @@ impl Outer {
         Ok(result)
     }
 
-    /// Zero once the window has closed. Safe to cancel.
+    /// Gives zero once the window has closed. It is safe to cancel.
     pub async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let is_closed = self.input.ready(Interest::READABLE).await?.is_read_closed();
-            let attempt = self.input.try_io(|| match rustix::io::ioctl_fionread(&self.input)? {
-                0 if is_closed => Ok(0),
-                0 => Err(ErrorKind::WouldBlock.into()),
-                _ => Ok(rustix::io::read(&self.input, &mut *buffer)?),
-            });
-            if !attempt
-                .as_ref()
-                .is_err_and(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted))
-            {
-                return attempt;
-            }
-        }
+        self.input.read(buffer).await
     }
 }
 
@@ -87,37 +70,35 @@ fn enter() -> io::Result<()> {
 }
 
 fn leave() {
-    if terminal::is_raw_mode_enabled().unwrap_or(false) {
-        _ = write(LEAVE);
-        _ = terminal::disable_raw_mode();
+    if !terminal::is_raw_mode_enabled().unwrap_or(false) {
+        return;
     }
-}
-
-/// Past the standard library's line buffer, so that a frame is one write.
-pub fn write(text: &str) -> io::Result<()> {
-    let (stdout, mut rest) = (io::stdout(), text.as_bytes());
-    while !rest.is_empty() {
-        match rustix::io::write(&stdout, rest) {
-            Ok(written) => rest = &rest[written..],
-            Err(Errno::AGAIN | Errno::INTR) => {
-                _ = rustix::event::poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], None)
-            }
-            Err(error) => return Err(error.into()),
+    // Both are tried, since either is of use without the other.
+    for result in [write(LEAVE), terminal::disable_raw_mode()] {
+        if let Err(error) = result {
+            tracing::debug!(%error, "cannot give the terminal back");
         }
     }
-    Ok(())
 }
 
-/// A terminal that does not know its size says zero.
+pub fn write(text: &str) -> io::Result<()> {
+    console::write(text.as_bytes())
+}
+
+/// A terminal that does not know its size is taken for the usual one.
 pub fn size() -> Size {
     const MAX: Size = Size::new(2000, 1000);
-    let known = rustix::termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
-    known.map_or(Size::new(80, 24), |size| Size::new(size.ws_col.min(MAX.width), size.ws_row.min(MAX.height)))
+    match console::size() {
+        Some(size) => Size::new(size.columns.min(MAX.width), size.rows.min(MAX.height)),
+        None => Size::new(80, 24),
+    }
 }
 
-/// Some terminals know both sequences and would show it twice, so each gets one.
-pub fn notification(title: &str, text: &str, env: &ws_mux::protocol::Env) -> String {
-    let [title, text] = [title, text].map(|words| crate::text::fit(words, 200).replace(';', ","));
+/// Gives the sequence for a desktop notification. Some terminals know both kinds and would show it twice, so each gets one.
+pub fn notification(title: &str, text: &str, env: &Env) -> String {
+    let as_field = |words| crate::text::fit(words, 200).replace(';', ",");
+    let title = as_field(title);
+    let text = as_field(text);
     let is_term = |name| env.get("TERM").is_some_and(|term| term.starts_with(name));
     if is_term("foot") || is_term("rxvt") || env.contains_key("VTE_VERSION") {
         format!("\x1b]777;notify;{title};{text}\x1b\\")

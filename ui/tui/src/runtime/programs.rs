@@ -6,57 +6,59 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tokio::process::Command;
-use ws_agent::image;
-use ws_mux::paths::Paths;
-use ws_mux::protocol::Origin;
+use ws_api::Env;
+use ws_client::Paths;
+use ws_sys::{files, processes, shell};
 
-/// Each prints the clipboard's image. Terminals paste only text.
+/// Terminals paste only text. Each of these prints the clipboard's image.
 const READ_CLIPBOARD: &str =
     "wl-paste --type image/png || xclip -selection clipboard -target image/png -out || pngpaste -";
 const CLIPBOARD_TIMEOUT: Duration = Duration::from_secs(3);
 
-fn chosen<'a>(origin: &'a Origin, variables: &[&str], usual: &'a str) -> &'a str {
-    variables.iter().find_map(|name| origin.env.get(*name).filter(|it| !it.is_empty())).map_or(usual, |it| it)
+/// The first of those variables that is set and not empty.
+fn first_set<'a>(env: &'a Env, names: &[&str]) -> Option<&'a str> {
+    names.iter().filter_map(|name| env.get(*name)).map(String::as_str).find(|value| !value.is_empty())
 }
 
-pub fn edit_file(path: &Path, origin: &Origin) -> Result<()> {
-    let editor = chosen(origin, &["VISUAL", "EDITOR"], "vi");
-    path.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
-    let status = std::process::Command::new("/bin/sh").arg("-c").arg(format!("{editor} \"$0\"")).arg(path).status()?;
+pub fn edit_file(path: &Path, env: &Env) -> Result<()> {
+    let editor = first_set(env, &["VISUAL", "EDITOR"]).unwrap_or("vi");
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    let status = shell::command(format!("{editor} \"$0\"")).arg(path).status()?;
     ensure!(status.success(), "{editor} ended with {status}");
     Ok(())
 }
 
-pub fn edit_draft(draft: &str, origin: &Origin) -> Result<String> {
+pub fn edit_draft(draft: &str, env: &Env) -> Result<String> {
     let mut file = tempfile::Builder::new().prefix("ws-draft-").suffix(".md").tempfile()?;
     file.write_all(draft.as_bytes())?;
-    edit_file(file.path(), origin).context("the draft is unchanged")?;
+    edit_file(file.path(), env).context("the draft is unchanged")?;
     let text = std::fs::read_to_string(file.path()).context("cannot read the edited draft")?;
     Ok(text.trim_start_matches('\u{feff}').trim_end().into())
 }
 
 /// The address is on the screen too, so failing is harmless.
-pub fn open_browser(url: &str, origin: &Origin) {
-    let browser = chosen(origin, &["BROWSER"], if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
-    _ = Command::new(browser)
-        .arg(url)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .spawn();
+pub fn open_browser(url: &str, env: &Env) {
+    let mut browser = std::process::Command::new(first_set(env, &["BROWSER"]).unwrap_or(shell::OPENER));
+    processes::in_new_group(&mut browser).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // Tokio collects the process when it ends.
+    if let Err(error) = tokio::process::Command::from(browser).spawn() {
+        tracing::warn!(%error, "cannot start the browser");
+    }
 }
 
 /// Saves the clipboard's image, and gives its path as a draft names it.
 pub async fn paste_image(paths: &Paths) -> Result<String> {
-    let reading = Command::new("/bin/sh").args(["-c", READ_CLIPBOARD]).stdin(Stdio::null()).kill_on_drop(true).output();
-    let bytes =
-        tokio::time::timeout(CLIPBOARD_TIMEOUT, reading).await.context("the clipboard does not answer")??.stdout;
-    image::from_bytes(&bytes)?
-        .context("there is no image on the clipboard, or no wl-paste, xclip or pngpaste to read it")?;
-    ws_pty::doorbell::private_folder(&paths.pastes())?;
-    let path = paths.pastes().join(format!("{}.png", ws_agent::event::now()));
+    let mut reader = tokio::process::Command::from(shell::command(READ_CLIPBOARD));
+    let output = reader.stdin(Stdio::null()).kill_on_drop(true).output();
+    let bytes = tokio::time::timeout(CLIPBOARD_TIMEOUT, output).await.context("the clipboard does not answer")??.stdout;
+    ensure!(
+        infer::is_image(&bytes),
+        "there is no image on the clipboard, or no wl-paste, xclip or pngpaste to read it"
+    );
+    files::private_folder(&paths.pastes())?;
+    let path = paths.pastes().join(format!("{}.png", ws_api::now()));
     std::fs::write(&path, bytes)?;
     Ok(shlex::try_quote(&path.to_string_lossy())?.into())
 }

@@ -34,75 +34,114 @@ const ROLES: &[(&str, Role)] = &[
     ("markup.deleted", |theme| theme.failure),
 ];
 
-type Marked = Vec<(String, Option<Role>)>;
+/// A run of code that has one colour.
+struct Token {
+    text: String,
+    role: Option<Role>,
+}
+
+/// Where the parser is, after some lines.
+#[derive(Clone)]
+struct ParserState {
+    parser: ParseState,
+    scopes: ScopeStack,
+}
 
 /// Whole lines that have been parsed, so that code which is still streaming is parsed only once.
 struct Progress {
     language: String,
     source: String,
-    lines: Vec<Marked>,
-    state: (ParseState, ScopeStack),
+    lines: Vec<Vec<Token>>,
+    state: ParserState,
+}
+
+struct Grammars {
+    syntaxes: SyntaxSet,
+    roles: Vec<(Scope, Role)>,
 }
 
 #[derive(Default)]
 pub struct Highlighter {
-    /// Loaded at the first code block, so that opening the screen does not wait for it.
-    grammars: OnceCell<(SyntaxSet, Vec<(Scope, Role)>)>,
+    /// These are loaded at the first code block, so that opening the screen does not wait for them.
+    grammars: OnceCell<Grammars>,
     recent: RefCell<Vec<Progress>>,
 }
 
 impl Highlighter {
-    /// The spans of each line of harmless `code`. `language` is a name or a file extension.
+    /// Gives the spans of each line of harmless `code`. `language` is a name or a file extension.
     pub fn lines(&self, code: &str, language: &str, theme: &Theme) -> Vec<Vec<Span<'static>>> {
-        let mut recent = self.recent.borrow_mut();
-        let known = recent
-            .iter()
-            .position(|it| it.language == language && !it.source.is_empty() && code.starts_with(&it.source));
-        let Some(mut progress) = known.map(|at| recent.remove(at)).or_else(|| self.start(language)) else {
+        let Some(mut progress) = self.resume(code, language).or_else(|| self.start(language)) else {
             return code.lines().map(|line| vec![Span::raw(line.to_owned())]).collect();
         };
-        let mut unfinished = None;
+        let mut unfinished_line = None;
         for line in code[progress.source.len()..].split_inclusive('\n') {
             let is_affordable = progress.lines.len() < MAX_LINES && line.len() <= MAX_LINE_BYTES;
+            let tokens_of = |state: &mut ParserState| {
+                let parsed = if is_affordable { self.grammars().parse(line, state) } else { None };
+                parsed.unwrap_or_else(|| vec![Token { text: line.trim_end_matches('\n').into(), role: None }])
+            };
             if line.ends_with('\n') {
-                progress.lines.push(self.mark(line, is_affordable.then_some(&mut progress.state)));
+                let tokens = tokens_of(&mut progress.state);
+                progress.lines.push(tokens);
                 progress.source += line;
             } else {
-                unfinished = Some(self.mark(line, is_affordable.then_some(&mut progress.state.clone())));
+                unfinished_line = Some(tokens_of(&mut progress.state.clone()));
             }
         }
-        let span = |(text, role): &(String, Option<Role>)| {
-            Span::styled(text.clone(), role.map_or(Style::new(), |role| role(theme)))
-        };
-        let lines = progress.lines.iter().chain(&unfinished).map(|line| line.iter().map(span).collect()).collect();
+        let span =
+            |token: &Token| Span::styled(token.text.clone(), token.role.map_or(Style::new(), |role| role(theme)));
+        let lines = progress.lines.iter().chain(&unfinished_line).map(|line| line.iter().map(span).collect()).collect();
+        let mut recent = self.recent.borrow_mut();
         recent.insert(0, progress);
         recent.truncate(MAX_REMEMBERED);
         lines
     }
 
-    fn start(&self, language: &str) -> Option<Progress> {
-        let roles = || ROLES.iter().filter_map(|(scope, role)| Some((Scope::new(scope).ok()?, *role))).collect();
-        let (grammars, _) = (!language.is_empty())
-            .then(|| self.grammars.get_or_init(|| (two_face::syntax::extra_newlines(), roles())))?;
-        let state = (ParseState::new(grammars.find_syntax_by_token(language)?), ScopeStack::new());
-        Some(Progress { language: language.into(), source: String::new(), lines: Vec::new(), state })
+    /// The file's extension tells the language, or else its name does.
+    pub fn lines_of_file(&self, code: &str, path: &str, theme: &Theme) -> Vec<Vec<Span<'static>>> {
+        self.lines(code, path.rsplit(['.', '/']).next().unwrap_or_default(), theme)
     }
 
-    fn mark(&self, line: &str, state: Option<&mut (ParseState, ScopeStack)>) -> Marked {
-        let parsed = || {
-            let ((parser, stack), (grammars, roles)) = (state?, self.grammars.get()?);
-            let mut marked = Marked::new();
-            for (text, operation) in ScopeRegionIterator::new(&parser.parse_line(line, grammars).ok()?, line) {
-                stack.apply(operation).ok()?;
-                let role = stack
-                    .scopes
-                    .iter()
-                    .rev()
-                    .find_map(|scope| roles.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope)));
-                marked.push((text.trim_end_matches('\n').into(), role.map(|(_, role)| *role)));
-            }
-            Some(marked)
+    fn grammars(&self) -> &Grammars {
+        self.grammars.get_or_init(|| Grammars {
+            syntaxes: two_face::syntax::extra_newlines(),
+            roles: ROLES.iter().filter_map(|(scope, role)| Some((Scope::new(scope).ok()?, *role))).collect(),
+        })
+    }
+
+    fn resume(&self, code: &str, language: &str) -> Option<Progress> {
+        let is_start_of_code = |known: &Progress| {
+            known.language == language && !known.source.is_empty() && code.starts_with(&known.source)
         };
-        parsed().unwrap_or_else(|| vec![(line.trim_end_matches('\n').into(), None)])
+        let mut recent = self.recent.borrow_mut();
+        let index = recent.iter().position(is_start_of_code)?;
+        Some(recent.remove(index))
+    }
+
+    fn start(&self, language: &str) -> Option<Progress> {
+        if language.is_empty() {
+            return None;
+        }
+        let syntax = self.grammars().syntaxes.find_syntax_by_token(language)?;
+        let state = ParserState { parser: ParseState::new(syntax), scopes: ScopeStack::new() };
+        Some(Progress { language: language.into(), source: String::new(), lines: Vec::new(), state })
+    }
+}
+
+impl Grammars {
+    /// Gives `None` for a line that the grammar fails on.
+    fn parse(&self, line: &str, state: &mut ParserState) -> Option<Vec<Token>> {
+        let operations = state.parser.parse_line(line, &self.syntaxes).ok()?;
+        let mut tokens = Vec::new();
+        for (text, operation) in ScopeRegionIterator::new(&operations, line) {
+            state.scopes.apply(operation).ok()?;
+            let role = state.scopes.scopes.iter().rev().find_map(|scope| self.role_of(*scope));
+            tokens.push(Token { text: text.trim_end_matches('\n').into(), role });
+        }
+        Some(tokens)
+    }
+
+    fn role_of(&self, scope: Scope) -> Option<Role> {
+        self.roles.iter().find(|(prefix, _)| prefix.is_prefix_of(scope)).map(|(_, role)| *role)
     }
 }

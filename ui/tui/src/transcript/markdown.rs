@@ -4,7 +4,7 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::rows::{Pen, Row, wrap};
+use super::rows::{RenderContext, Row, wrap};
 use crate::text::harmless;
 
 const INDENT: &str = "  ";
@@ -15,8 +15,29 @@ type Spans = Vec<Span<'static>>;
 
 pub struct Rendered {
     pub rows: Vec<Row>,
-    /// How much of the source, and how many rows, no later text can change.
-    pub settled: (usize, usize),
+    pub settled: Settled,
+}
+
+/// The start of a text that no later text can change.
+#[derive(Clone, Copy, Default)]
+pub struct Settled {
+    /// Its length in the source.
+    pub bytes: usize,
+    /// How many rows it takes.
+    pub rows: usize,
+}
+
+#[derive(Default)]
+struct OpenLink {
+    address: String,
+    /// The index of the span at which its text starts.
+    first_span: usize,
+}
+
+#[derive(Default)]
+struct CodeBlock {
+    language: String,
+    code: String,
 }
 
 /// A quote or list item: what stands before its first row, until that is used, and before the others.
@@ -26,24 +47,24 @@ struct Container {
 }
 
 struct Writer<'a> {
-    pen: &'a Pen<'a>,
+    context: &'a RenderContext<'a>,
     rows: Vec<Row>,
     spans: Spans,
     styles: Vec<Style>,
     containers: Vec<Container>,
     /// The next number of each open list.
     lists: Vec<Option<u64>>,
-    /// The address of each open link, and where its text starts.
-    links: Vec<(String, usize)>,
-    code: Option<(String, String)>,
+    links: Vec<OpenLink>,
+    code: Option<CodeBlock>,
+    /// The cells of each row of the table that is open.
     table: Vec<Vec<Spans>>,
     needs_gap: bool,
 }
 
 /// Every top-level block comes after a blank row, so texts can be rendered in parts and joined.
-pub fn render(source: &str, pen: &Pen) -> Rendered {
+pub fn render(source: &str, context: &RenderContext) -> Rendered {
     let mut writer = Writer {
-        pen,
+        context,
         rows: Vec::new(),
         spans: Vec::new(),
         styles: Vec::new(),
@@ -55,14 +76,22 @@ pub fn render(source: &str, pen: &Pen) -> Rendered {
         needs_gap: true,
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let (mut depth, mut settled) = (0, (0, 0));
+    let mut depth = 0;
+    let mut settled = Settled::default();
     for (event, range) in Parser::new_ext(source, options).into_offset_iter() {
-        // Until its first line is whole, a block could still turn out to continue the one before.
-        if depth == 0 && source[range.start..].contains('\n') {
-            settled = (source[..range.start].rfind('\n').map_or(0, |at| at + 1), writer.rows.len());
+        if depth == 0 {
+            writer.needs_gap = true;
+            // Until its first line is whole, a block could still turn out to continue the one before.
+            if source[range.start..].contains('\n') {
+                let line_start = source[..range.start].rfind('\n').map_or(0, |at| at + 1);
+                settled = Settled { bytes: line_start, rows: writer.rows.len() };
+            }
         }
-        writer.needs_gap |= depth == 0;
-        depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
         writer.take(event);
     }
     Rendered { rows: writer.rows, settled }
@@ -70,23 +99,24 @@ pub fn render(source: &str, pen: &Pen) -> Rendered {
 
 impl Writer<'_> {
     fn take(&mut self, event: Event) {
-        let theme = self.pen.theme;
-        match (event, &mut self.code) {
-            (Event::Text(text), Some((_, code))) => *code += &harmless(&text),
-            (Event::Start(tag), _) => self.open(tag),
-            (Event::End(tag), _) => self.close(tag),
-            (Event::Code(text), _) => self.write(&text, theme.type_name),
-            (Event::Text(text) | Event::Html(text) | Event::InlineHtml(text), _) => self.write(&text, Style::new()),
+        let theme = self.context.theme;
+        match event {
+            Event::Text(text) if let Some(block) = &mut self.code => block.code += &harmless(&text),
+            Event::Start(tag) => self.open(tag),
+            Event::End(tag) => self.close(tag),
+            Event::Code(text) => self.write(&text, theme.type_name),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(&text, Style::new()),
             // People and models both mean a line break when they write one.
-            (Event::SoftBreak | Event::HardBreak, _) => self.end_line(),
-            (Event::TaskListMarker(is_done), _) => self.write(if is_done { "[x] " } else { "[ ] " }, theme.muted),
-            (Event::Rule, _) => self.emit(&[Span::styled("─".repeat(self.room().min(24)), theme.border)], None),
+            Event::SoftBreak | Event::HardBreak => self.end_line(),
+            Event::TaskListMarker(is_done) => self.write(if is_done { "[x] " } else { "[ ] " }, theme.muted),
+            Event::Rule => self.emit(&[Span::styled("─".repeat(self.room().min(24)), theme.border)], None),
             _ => {}
         }
     }
 
     fn open(&mut self, tag: Tag) {
-        let (theme, plain) = (self.pen.theme, Style::new());
+        let theme = self.context.theme;
+        let plain = Style::new();
         match tag {
             Tag::Heading { level, .. } => {
                 self.push_style(if level <= HeadingLevel::H2 { theme.accent } else { plain }.bold())
@@ -95,7 +125,7 @@ impl Writer<'_> {
             Tag::Strong | Tag::TableHead => self.push_style(plain.bold()),
             Tag::Strikethrough => self.push_style(plain.crossed_out()),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.links.push((dest_url.to_string(), self.spans.len()));
+                self.links.push(OpenLink { address: dest_url.to_string(), first_span: self.spans.len() });
                 self.push_style(theme.accent.underlined());
             }
             Tag::BlockQuote(_) => {
@@ -119,7 +149,8 @@ impl Writer<'_> {
             Tag::CodeBlock(kind) => {
                 self.end_line();
                 let info = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
-                self.code = Some((info.split([' ', ',']).next().unwrap_or_default().into(), String::new()));
+                let language = info.split([' ', ',']).next().unwrap_or_default();
+                self.code = Some(CodeBlock { language: language.into(), code: String::new() });
             }
             Tag::Table(_) => self.table = vec![Vec::new()],
             Tag::TableRow => self.table.push(Vec::new()),
@@ -129,12 +160,15 @@ impl Writer<'_> {
 
     fn close(&mut self, tag: TagEnd) {
         match tag {
-            TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::TableHead => _ = self.styles.pop(),
+            TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::TableHead => {
+                self.styles.pop();
+            }
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
-                let (address, start) = self.links.pop().unwrap_or_default();
-                if self.spans.iter().skip(start).map(|span| &*span.content).collect::<String>() != address {
-                    self.write(&format!(" ({address})"), self.pen.theme.muted);
+                let OpenLink { address, first_span } = self.links.pop().unwrap_or_default();
+                let text: String = self.spans.iter().skip(first_span).map(|span| &*span.content).collect();
+                if text != address {
+                    self.write(&format!(" ({address})"), self.context.theme.muted);
                 }
             }
             TagEnd::Heading(_) | TagEnd::Paragraph | TagEnd::HtmlBlock => {
@@ -149,15 +183,19 @@ impl Writer<'_> {
                 }
                 self.containers.pop();
             }
-            TagEnd::List(_) => _ = self.lists.pop(),
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
             TagEnd::CodeBlock => {
-                let (language, code) = self.code.take().unwrap_or_default();
-                for line in self.pen.highlighter.lines(&code, &language, self.pen.theme) {
-                    self.emit(&line, Some(Span::styled("│ ", self.pen.theme.border)));
+                let CodeBlock { language, code } = self.code.take().unwrap_or_default();
+                for line in self.context.highlighter.lines(&code, &language, self.context.theme) {
+                    self.emit(&line, Some(Span::styled("│ ", self.context.theme.border)));
                 }
             }
             TagEnd::TableCell => {
-                self.table.last_mut().into_iter().for_each(|row| row.push(std::mem::take(&mut self.spans)))
+                if let Some(row) = self.table.last_mut() {
+                    row.push(std::mem::take(&mut self.spans));
+                }
             }
             TagEnd::Table => self.write_table(),
             _ => {}
@@ -177,7 +215,9 @@ impl Writer<'_> {
             if index > 0 {
                 self.end_line();
             }
-            self.spans.extend((!line.is_empty()).then(|| Span::styled(line.to_owned(), self.style().patch(style))));
+            if !line.is_empty() {
+                self.spans.push(Span::styled(line.to_owned(), self.style().patch(style)));
+            }
         }
     }
 
@@ -189,14 +229,13 @@ impl Writer<'_> {
     }
 
     fn margin(&self) -> Spans {
-        [INDENT.into()]
-            .into_iter()
-            .chain(self.containers.iter().take(MAX_DEPTH).map(|container| container.rest.clone()))
-            .collect()
+        let mut margin = vec![INDENT.into()];
+        margin.extend(self.containers.iter().take(MAX_DEPTH).map(|container| container.rest.clone()));
+        margin
     }
 
     fn room(&self) -> usize {
-        self.pen.width.saturating_sub(Line::from(self.margin()).width())
+        self.context.width.saturating_sub(Line::from(self.margin()).width())
     }
 
     fn gap(&mut self) {
@@ -208,18 +247,20 @@ impl Writer<'_> {
 
     fn emit(&mut self, spans: &[Span], gutter: Option<Span<'static>>) {
         self.gap();
-        let (mut first, mut rest, mut markers) = (self.margin(), self.margin(), 0);
+        let mut first = self.margin();
+        let mut rest = self.margin();
+        let mut markers_width = 0;
         for (slot, container) in first.iter_mut().skip(1).zip(&mut self.containers) {
             if let Some(marker) = container.first.take() {
-                markers += marker.width();
+                markers_width += marker.width();
                 *slot = marker;
             }
         }
         first.extend(gutter.clone());
         rest.extend(gutter);
-        let mut rows = wrap(spans, &first, &rest, self.pen.width);
+        let mut rows = wrap(spans, &first, &rest, self.context.width);
         // A list's markers belong to its text.
-        rows[0].margin -= markers;
+        rows[0].margin -= markers_width;
         self.rows.append(&mut rows);
     }
 
@@ -232,6 +273,7 @@ impl Writer<'_> {
         };
         let natural: Vec<usize> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
         let total = |cap: usize| natural.iter().map(|width| cap.min(*width) + GAP).sum::<usize>();
+        // Columns wider than this are wrapped, so that the table fits.
         let cap = (4..=self.room()).rfind(|cap| total(*cap) <= self.room()).unwrap_or(4);
         for (number, row) in table.iter().enumerate() {
             let cells: Vec<_> = row.iter().map(|cell| wrap(cell, &[], &[], cap)).collect();
@@ -240,14 +282,18 @@ impl Writer<'_> {
                 for (cell, width) in cells.iter().zip(&natural) {
                     let part = cell.get(line).map(|row| row.line.clone()).unwrap_or_default();
                     let padding = " ".repeat((cap.min(*width) + GAP).saturating_sub(part.width()));
-                    spans.extend(part.spans.into_iter().chain([padding.into()]));
+                    spans.extend(part.spans);
+                    spans.push(padding.into());
                 }
                 spans.pop();
                 self.emit(&spans, None);
             }
             if number == 0 {
                 self.emit(
-                    &[Span::styled("─".repeat(total(cap).saturating_sub(GAP).min(self.room())), self.pen.theme.border)],
+                    &[Span::styled(
+                        "─".repeat(total(cap).saturating_sub(GAP).min(self.room())),
+                        self.context.theme.border,
+                    )],
                     None,
                 );
             }
@@ -258,12 +304,8 @@ impl Writer<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::transcript::{Draft, items};
-
-    fn with_pen<T>(width: usize, work: impl FnOnce(&Pen) -> T) -> T {
-        let (theme, highlighter, is_ticking) = &Default::default();
-        work(&Pen { theme, highlighter, width, is_detailed: false, session: None, now: 0, is_ticking })
-    }
+    use crate::transcript::draft::Draft;
+    use crate::transcript::rows::with_plain_context;
 
     fn text(rows: &[Row]) -> String {
         rows.iter().map(|row| format!("{}\n", row.text().trim_end())).collect()
@@ -273,7 +315,7 @@ mod tests {
     fn blocks_are_laid_out() {
         let source = "# Title\nSee [docs](http://d) now.\n\n1. one long item\n   - inner\n\n```\ncode\n```\n|a|b|\n|-|-|\n|xx|y|";
         let expected = "\n  Title\n\n  See docs\n  (http://d) now.\n\n  1. one long\n     item\n     • inner\n\n  │ code\n\n  a   b\n  ─────\n  xx  y\n";
-        assert_eq!(with_pen(17, |pen| text(&render(source, pen).rows)), expected);
+        assert_eq!(with_plain_context(17, |context| text(&render(source, context).rows)), expected);
     }
 
     #[test]
@@ -296,15 +338,14 @@ mod tests {
         for seed in 0..600 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let source: String = (0..25).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            with_pen(rng.usize(1..60), |pen| {
+            with_plain_context(rng.usize(1..60), |context| {
                 let mut draft = Draft::default();
                 for piece in source.chars().collect::<Vec<_>>().chunks(rng.usize(1..9)) {
-                    draft.text.extend(piece);
-                    draft.is_laid_out = false;
-                    items::draft_rows(&mut draft, pen);
+                    draft.append("", &String::from_iter(piece));
+                    draft.rows(context);
                 }
-                assert_eq!(text(&draft.rows), text(&render(&source, pen).rows), "seed {seed}: {source:?}");
-                assert!(!text(&draft.rows).contains('\x1b'));
+                assert_eq!(text(&draft.rows(context)), text(&render(&source, context).rows), "seed {seed}: {source:?}");
+                assert!(!text(&draft.rows(context)).contains('\x1b'));
             });
         }
     }

@@ -1,278 +1,271 @@
-//! A conversation as a person reads it: the fold from events to items, and the reader's place among them.
+//! A conversation as a person reads it: the items that the server has sent, and the reader's place among them.
 //!
-//! Only the latest page of events is loaded at first and only items in view are laid out, so neither
-//! time nor memory depends on how long the conversation is.
+//! Only the latest page of items is loaded at first and only those in view are laid out, so neither time nor memory
+//! depends on how long the conversation is.
 
+mod diff;
+mod draft;
 mod highlight;
 mod items;
 mod markdown;
 mod rows;
+mod scrolling;
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound::{Excluded, Unbounded};
 use std::rc::Rc;
 
-use ws_agent::event::{Call, Event, Millis, Outcome, Purpose, Record, Reply, Step, ToolResult};
-use ws_agent::{CallKey, EventId, SessionId, TerminalId};
-use ws_pty::protocol::Exit;
+use ws_api::transcript::{self as api, Item, ItemId, ItemKind, TranscriptChanged};
+use ws_api::{EventId, Page};
 
+pub use self::diff::diff_line;
+use self::draft::Draft;
 pub use self::highlight::Highlighter;
-pub use self::items::{diff_line, question_rows};
-pub use self::rows::{Joint, Link, Pen, Row, paragraph};
+pub use self::items::request_rows;
+pub use self::rows::{RenderContext, Row, RowTarget, paragraph};
+use self::scrolling::RowPosition;
 
 /// The place of the reply that is being streamed: after everything else.
-const DRAFT: EventId = EventId(i64::MAX);
+const DRAFT: ItemId = ItemId { event: EventId(i64::MAX), index: 0 };
 const MAX_CACHED_ITEMS: usize = 1000;
 
-enum Item {
-    /// With the event that queued it, which its attachments follow.
-    Prompt(String, EventId),
-    Reply(Reply),
-    Command {
-        terminal: TerminalId,
-        command: String,
-        sign: &'static str,
-    },
-    Notice(String),
-    Plan(Vec<Step>),
-    Failure(String),
-    Draft,
-}
-
+/// The part of the conversation before what is loaded.
 #[derive(Default)]
-struct CallState {
-    started_at: Option<Millis>,
-    finished: Option<(Millis, ToolResult)>,
-    terminal: Option<TerminalId>,
-    /// No sandbox held its command.
-    is_on_host: bool,
-    agent: Option<SessionId>,
-    amended: Option<(EventId, Call)>,
+enum Earlier {
+    /// Not even the latest page has come.
+    #[default]
+    Unknown,
+    /// The cursor is that of the next page back.
+    Unloaded(String),
+    Loading(String),
+    None,
 }
-
-#[derive(Default)]
-struct Draft {
-    thinking: String,
-    text: String,
-    rows: Rc<Vec<Row>>,
-    /// How much of the text has finished blocks, and how many rows they and what is above them take.
-    settled: (usize, usize),
-    is_laid_out: bool,
-}
-
-/// An item and a row of it.
-type Place = (EventId, usize);
 
 #[derive(Default)]
 pub struct Transcript {
-    items: BTreeMap<EventId, Item>,
-    calls: HashMap<CallKey, CallState>,
-    attachments: HashMap<EventId, String>,
-    commands: HashMap<TerminalId, (Option<Exit>, String)>,
+    /// Only those that are drawn.
+    items: BTreeMap<ItemId, Item>,
     draft: Draft,
-    pub oldest: Option<EventId>,
-    pub newest: Option<EventId>,
-    pub has_beginning: bool,
-    pub is_loading: bool,
+    /// Where a subscription goes on from.
+    pub cursor: Option<EventId>,
+    earlier: Earlier,
+    /// The first item that is loaded, whether or not it is drawn.
+    first_loaded: Option<ItemId>,
+    /// Changes to items that are not loaded. They wait for their page, so that the transcript has no gap.
+    early_changes: HashMap<ItemId, Item>,
     /// The top of the view, while the reader has scrolled away from the end.
-    anchor: Option<Place>,
+    anchor: Option<RowPosition>,
     pub has_news_below: bool,
-    cache: HashMap<EventId, Rc<Vec<Row>>>,
+    cache: HashMap<ItemId, Rc<Vec<Row>>>,
+    /// The width that the cached rows have.
     width: usize,
 }
 
 impl Transcript {
-    /// Takes records in any order of pages.
-    pub fn apply(&mut self, Record { id, at, event, .. }: Record) {
-        let is_new = self.newest.is_none_or(|newest| id > newest);
-        (self.oldest, self.newest) = (Some(self.oldest.unwrap_or(id).min(id)), self.newest.max(Some(id)));
-        if is_new && matches!(event, Event::Reply(_) | Event::TurnEnded { .. }) {
-            self.anchor = self.anchor.map(|(item, row)| (if item == DRAFT { id } else { item }, row));
-            self.stream(true, "", "");
+    pub fn apply(&mut self, change: TranscriptChanged) {
+        if change.is_fresh {
+            *self = Self {
+                draft: std::mem::take(&mut self.draft),
+                earlier: change.earlier.map_or(Earlier::None, Earlier::Unloaded),
+                first_loaded: change.items.iter().map(|item| item.id).min(),
+                ..Self::default()
+            };
+            self.forget_layout();
         }
-        let item = match event {
-            Event::Created { .. } => return self.has_beginning = true,
-            Event::Prompt { text, queued } => Item::Prompt(text, queued),
-            Event::Attached { name, .. } => return self.attachments.extend([(id, name)]),
-            Event::Compacted { .. } => {
-                Item::Notice("The conversation was summarised to make room; all of it is still stored".into())
+        self.cursor = Some(change.cursor);
+        for item in change.items {
+            if !self.has_beginning() && self.first_loaded.is_some_and(|first| item.id < first) {
+                self.early_changes.insert(item.id, item);
+                continue;
             }
-            Event::Trimmed { .. } => {
-                Item::Notice("No summary would fit, so the model is no longer sent old tool output".into())
+            let is_new = !change.is_fresh && self.items.last_key_value().is_none_or(|(last, _)| item.id > *last);
+            if is_new && items::is_drawn(&item) {
+                self.has_news_below |= self.is_scrolled();
+                if matches!(item.kind, ItemKind::Thinking | ItemKind::Reply) {
+                    self.replace_draft(item.id);
+                }
             }
-            Event::Rewound { .. } => Item::Notice("Rewound to here".into()),
-            Event::Branched { from } => Item::Notice(format!("Branched from {from}")),
-            Event::Instructed { path, .. } => {
-                Item::Notice(format!("The model was given the instructions of {}", path.display()))
-            }
-            Event::Reply(reply) => Item::Reply(reply),
-            Event::TurnEnded { outcome: Outcome::Interrupted } => Item::Notice("Interrupted".into()),
-            Event::TurnEnded { outcome: Outcome::Failed(reason) } => Item::Failure(reason),
-            Event::TurnResumed => Item::Notice("The server restarted, and the turn went on".into()),
-            Event::Reviewed { text } | Event::Notice { text } | Event::RolledBack { text } => Item::Notice(text),
-            Event::Planned { steps } => Item::Plan(steps),
-            Event::CallAmended { call, now } => {
-                let known = &mut self.call(call).amended;
-                return *known = known.take().filter(|(at, _)| *at > id).or(Some((id, now)));
-            }
-            Event::TerminalOpened { terminal, command, purpose: Purpose::Agent, .. } => {
-                Item::Command { terminal, command, sign: "shell  " }
-            }
-            Event::TerminalOpened { terminal, command, purpose: Purpose::Command { shared }, .. } => {
-                Item::Command { terminal, command, sign: if shared { "! " } else { "!! " } }
-            }
-            Event::TerminalOpened { terminal, command, purpose: Purpose::Check, .. } => {
-                Item::Command { terminal, command, sign: "check  " }
-            }
-            Event::CommandEnded { terminal, exit, output, .. } | Event::Checked { terminal, exit, output, .. } => {
-                return self.commands.extend([(terminal, (exit, output))]);
-            }
-            Event::TerminalOpened { terminal, purpose: Purpose::Tool(call), reach, .. } => {
-                self.call(call).is_on_host = reach == ws_agent::event::Reach::Host;
-                return self.call(call).terminal = Some(terminal);
-            }
-            Event::ToolStarted { call, .. } => return self.call(call).started_at = Some(at),
-            Event::AgentStarted { call, agent } => return self.call(call).agent = Some(agent),
-            Event::ToolFinished { call, result } => return self.call(call).finished = Some((at, result)),
-            _ => return,
-        };
-        self.items.insert(id, item);
-        self.has_news_below |= is_new && self.anchor.is_some();
+            self.insert(item);
+        }
     }
 
-    fn call(&mut self, key: CallKey) -> &mut CallState {
-        self.cache.remove(&key.reply);
-        self.calls.entry(key).or_default()
+    /// The reply is whole. Its draft goes at once, so that no frame shows both, and a reader who is in it stays there.
+    fn replace_draft(&mut self, first_of_reply: ItemId) {
+        self.draft = Draft::default();
+        if let Some(anchor) = self.anchor.as_mut().filter(|anchor| anchor.item == DRAFT) {
+            anchor.item = first_of_reply;
+        }
     }
 
-    pub fn stream(&mut self, fresh: bool, thinking: &str, text: &str) {
-        if fresh {
+    fn insert(&mut self, item: Item) {
+        self.cache.remove(&item.id);
+        // The space above an item depends on the one before it.
+        if let Some(next) = self.item_after(item.id) {
+            self.cache.remove(&next);
+        }
+        if items::is_drawn(&item) {
+            self.items.insert(item.id, item);
+        }
+    }
+
+    pub fn stream(&mut self, more: &api::Draft) {
+        if more.is_fresh {
             self.draft = Draft::default();
         }
-        if !thinking.is_empty() {
-            self.draft.settled = (0, 0);
-        }
-        self.draft.thinking += thinking;
-        self.draft.text += text;
-        self.draft.is_laid_out = false;
-        if self.draft.thinking.is_empty() && self.draft.text.is_empty() {
-            self.items.remove(&DRAFT);
+        self.draft.append(&more.thinking, &more.text);
+        if self.draft.is_empty() {
+            self.anchor.take_if(|anchor| anchor.item == DRAFT);
+            self.has_news_below &= self.is_scrolled();
         } else {
-            self.items.insert(DRAFT, Item::Draft);
-            self.has_news_below |= self.anchor.is_some();
+            self.has_news_below |= self.is_scrolled();
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
+    /// Gives the cursor of the page to fetch, if the view is near enough to the oldest item that is loaded.
+    pub fn start_loading_earlier(&mut self, height: usize) -> Option<String> {
+        let Earlier::Unloaded(cursor) = &self.earlier else { return None };
+        let top = self.anchor.map_or(DRAFT, |anchor| anchor.item);
+        if self.items.range(..top).take(height).count() == height {
+            return None;
+        }
+        let cursor = cursor.clone();
+        self.earlier = Earlier::Loading(cursor.clone());
+        Some(cursor)
+    }
+
+    fn is_loading(&self, cursor: &str) -> bool {
+        matches!(&self.earlier, Earlier::Loading(wanted) if wanted == cursor)
+    }
+
+    /// A page that was asked for before a rewind is ignored.
+    pub fn add_earlier(&mut self, cursor: &str, page: Page<Item>) {
+        if !self.is_loading(cursor) {
+            return;
+        }
+        self.earlier = page.next.map_or(Earlier::None, Earlier::Unloaded);
+        for item in page.items {
+            self.first_loaded = Some(self.first_loaded.map_or(item.id, |first| first.min(item.id)));
+            let latest = self.early_changes.remove(&item.id).unwrap_or(item);
+            self.insert(latest);
+        }
+    }
+
+    /// The page did not come, and is asked for again when it is next needed.
+    pub fn postpone_earlier(&mut self, cursor: &str) {
+        if self.is_loading(cursor) {
+            self.earlier = Earlier::Unloaded(cursor.into());
+        }
+    }
+
+    fn has_beginning(&self) -> bool {
+        matches!(self.earlier, Earlier::None)
+    }
+
+    /// It is known that nothing has been said yet.
+    pub fn is_blank(&self) -> bool {
+        self.has_beginning() && self.items.is_empty() && self.draft.is_empty()
     }
 
     pub fn is_scrolled(&self) -> bool {
         self.anchor.is_some()
     }
 
-    /// For when the theme or the level of detail has changed.
+    /// This is for when the theme or the level of detail has changed.
     pub fn forget_layout(&mut self) {
         self.cache.clear();
-        (self.draft.settled, self.draft.is_laid_out) = ((0, 0), false);
+        self.draft.forget_layout();
     }
 
-    fn rows(&mut self, id: EventId, pen: &Pen) -> Rc<Vec<Row>> {
+    fn draft_id(&self) -> Option<ItemId> {
+        (!self.draft.is_empty()).then_some(DRAFT)
+    }
+
+    fn first_item(&self) -> Option<ItemId> {
+        self.items.keys().next().copied().or(self.draft_id())
+    }
+
+    fn last_item(&self) -> Option<ItemId> {
+        self.draft_id().or(self.items.keys().next_back().copied())
+    }
+
+    fn item_before(&self, id: ItemId) -> Option<ItemId> {
+        self.items.range(..id).next_back().map(|(id, _)| *id)
+    }
+
+    fn item_after(&self, id: ItemId) -> Option<ItemId> {
+        let next = self.items.range((Excluded(id), Unbounded)).next().map(|(id, _)| *id);
+        next.or(self.draft_id().filter(|_| id != DRAFT))
+    }
+
+    fn rows(&mut self, id: ItemId, context: &RenderContext) -> Rc<Vec<Row>> {
         if id == DRAFT {
-            return items::draft_rows(&mut self.draft, pen);
+            return self.draft.rows(context);
         }
         if let Some(rows) = self.cache.get(&id) {
             return rows.clone();
         }
-        let (rows, is_final) = items::rows(self, id, pen);
-        let rows = Rc::new(rows);
-        if self.cache.len() >= MAX_CACHED_ITEMS {
-            self.cache.clear();
+        let Some(item) = self.items.get(&id) else { return Rc::default() };
+        let previous = self.items.range(..id).next_back().map(|(_, previous)| previous);
+        let rows = Rc::new(items::rows(item, previous, context));
+        if items::is_final(item, context) {
+            if self.cache.len() >= MAX_CACHED_ITEMS {
+                self.cache.clear();
+            }
+            self.cache.insert(id, rows.clone());
         }
-        self.cache.extend(is_final.then(|| (id, rows.clone())));
         rows
     }
+}
 
-    /// Lays out for a new width, keeping the same words at the top.
-    fn adopt_width(&mut self, pen: &Pen) {
-        let old_width = std::mem::replace(&mut self.width, pen.width);
-        if old_width == pen.width {
-            return;
-        }
-        let ink = |row: &Row| row.text().chars().filter(|character| character.is_alphanumeric()).count();
-        let above = self
-            .anchor
-            .map(|(id, row)| self.rows(id, &Pen { width: old_width, ..*pen }).iter().take(row).map(ink).sum::<usize>());
-        self.forget_layout();
-        if let (Some((id, _)), Some(above @ 1..)) = (self.anchor, above) {
-            let mut passed = 0;
-            let is_above = |row: &&Row| {
-                passed += ink(row);
-                passed <= above
-            };
-            self.anchor = Some((id, self.rows(id, pen).iter().take_while(is_above).count()));
-        }
+#[cfg(test)]
+mod tests {
+    use ws_api::SessionId;
+
+    use super::rows::with_plain_context;
+    use super::*;
+
+    fn item(event: i64, kind: ItemKind, text: &str) -> Item {
+        let index = usize::from(kind == ItemKind::Reply);
+        Item { id: ItemId { event: EventId(event), index }, kind, text: text.into(), ..Item::default() }
     }
 
-    fn back_from(&mut self, (mut id, mut row): Place, mut count: usize, pen: &Pen) -> Place {
-        while count > row {
-            let Some(earlier) = self.items.range(..id).next_back().map(|(id, _)| *id) else { return (id, 0) };
-            (count, id, row) = (count - row, earlier, self.rows(earlier, pen).len());
-        }
-        (id, row - count)
+    fn change(items: Vec<Item>) -> TranscriptChanged {
+        TranscriptChanged { session: SessionId(1), items, cursor: EventId(99), is_fresh: false, earlier: None }
     }
 
-    /// The top of the view when it shows the end.
-    fn last_page(&mut self, height: usize, pen: &Pen) -> Place {
-        let end = self.items.keys().next_back().copied().map_or((DRAFT, 0), |last| (last, self.rows(last, pen).len()));
-        self.back_from(end, height, pen)
+    fn view(transcript: &mut Transcript, height: usize) -> Vec<String> {
+        let rows = with_plain_context(30, |context| transcript.visible(height, context));
+        rows.iter().map(|row| row.text().trim().to_owned()).filter(|text| !text.is_empty()).collect()
     }
 
-    fn walk(&mut self, (mut id, mut skipped): Place, count: usize, pen: &Pen) -> Vec<(Place, Row)> {
-        let mut found = Vec::new();
-        while found.len() < count
-            && let Some(item) = self.items.range(id..).next().map(|(id, _)| *id)
-        {
-            let rows = self.rows(item, pen);
-            let wanted = rows.iter().enumerate().skip(if item == id { skipped } else { 0 }).take(count - found.len());
-            found.extend(wanted.map(|(index, row)| ((item, index), row.clone())));
-            let Some(next) = item.0.checked_add(1) else { break };
-            (id, skipped) = (EventId(next), 0);
-        }
-        found
+    #[test]
+    fn a_change_to_an_item_that_is_not_loaded_waits_for_its_page() {
+        let mut transcript = Transcript::default();
+        let latest = change(vec![item(9, ItemKind::Notice, "nine")]);
+        transcript.apply(TranscriptChanged { is_fresh: true, earlier: Some("9".into()), ..latest });
+        let cursor = transcript.start_loading_earlier(10).unwrap();
+        transcript.apply(change(vec![item(2, ItemKind::Notice, "two, changed")]));
+        assert_eq!(view(&mut transcript, 10), ["nine"]);
+
+        let page = vec![item(5, ItemKind::Notice, "five"), item(2, ItemKind::Notice, "two")];
+        transcript.add_earlier(&cursor, Page::new(page, None));
+        assert_eq!(view(&mut transcript, 10), ["two, changed", "five", "nine"]);
+        assert_eq!(transcript.start_loading_earlier(10), None);
     }
 
-    /// Moves the view by `rows`, down for a positive number. At the end it follows new output again.
-    pub fn scroll(&mut self, rows: isize, height: usize, pen: &Pen) {
-        self.adopt_width(pen);
-        let end = self.last_page(height, pen);
-        let top = self.anchor.unwrap_or(end);
-        let moved = match rows {
-            isize::MAX => None,
-            isize::MIN => self.items.keys().next().map(|first| (*first, 0)),
-            _ if rows < 0 => Some(self.back_from(top, rows.unsigned_abs(), pen)),
-            _ => self.walk(top, rows.unsigned_abs() + 1, pen).pop().map(|(place, _)| place),
-        };
-        self.anchor = moved.filter(|place| *place < end);
-        self.has_news_below &= self.anchor.is_some();
-    }
+    #[test]
+    fn a_reader_who_scrolled_into_a_draft_stays_there_when_the_reply_is_whole() {
+        let text: String = (0..20).map(|number| format!("line {number}\n")).collect();
+        let mut transcript = Transcript::default();
+        transcript.apply(TranscriptChanged { is_fresh: true, ..change(Vec::new()) });
+        let draft = api::Draft { session: SessionId(1), is_fresh: true, thinking: "hm".into(), text: text.clone() };
+        transcript.stream(&draft);
+        with_plain_context(30, |context| transcript.scroll(-7, 3, context));
+        assert_eq!(view(&mut transcript, 3), ["line 10", "line 11", "line 12"]);
 
-    pub fn visible(&mut self, height: usize, pen: &Pen) -> Vec<Row> {
-        self.adopt_width(pen);
-        let top = self.anchor.unwrap_or_else(|| self.last_page(height, pen));
-        self.walk(top, height, pen).into_iter().map(|(_, row)| row).collect()
-    }
-
-    /// Every row that is loaded, and which of them is at the top of the view.
-    pub fn everything(&mut self, height: usize, pen: &Pen) -> (Vec<Row>, usize) {
-        let top = self.anchor.unwrap_or_else(|| self.last_page(height, pen));
-        let rows = self.walk((EventId::default(), 0), usize::MAX, pen);
-        let above = rows.partition_point(|(place, _)| *place < top);
-        (rows.into_iter().map(|(_, row)| row).collect(), above)
-    }
-
-    /// Whether the view is near enough to the oldest loaded item that the page before should be fetched.
-    pub fn needs_earlier(&self, height: usize) -> bool {
-        let above = || self.items.range(..self.anchor.map_or(DRAFT, |(id, _)| id)).take(height).count();
-        !self.has_beginning && !self.is_loading && self.oldest.is_some() && above() < height
+        transcript.apply(change(vec![item(4, ItemKind::Thinking, "hm"), item(4, ItemKind::Reply, &text)]));
+        assert_eq!(view(&mut transcript, 3), ["line 10", "line 11", "line 12"]);
+        with_plain_context(30, |context| transcript.scroll(isize::MAX, 3, context));
+        assert_eq!(view(&mut transcript, 100).len(), 21, "the draft is shown beside the reply");
     }
 }

@@ -1,140 +1,143 @@
 //! The box that a draft is typed in, and the completions above it.
 
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::{Alignment, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ws_agent::event::Reach;
-use ws_agent::settings::{Effort, Environment, Mode, Permissions, Settings};
+use ws_api::layout::Pane;
+use ws_api::{Effort, Environment, Mode, Permissions, Reach, Settings};
 
-use super::{boxed, first_shown, label, padded, put, spread, take_bottom};
+use super::list::first_shown;
+use super::widgets::{bottom_border, boxed, fitted, label, padded, put, take_bottom};
 use crate::app::editor::{Editor, Window};
-use crate::app::{App, Focus, Target};
-use crate::outer::Canvas;
+use crate::app::{App, ClickTarget, Focus};
+use crate::outer::{Canvas, Cursor};
 use crate::text;
 
 const MAX_COMPLETIONS: usize = 8;
-/// The borders, their padding, the `›` and room for the cursor.
+const MAX_ROWS: usize = 12;
+/// This is the width of the borders, their padding, the `›` and room for the cursor.
 const CHROME_WIDTH: u16 = 7;
 
 /// Takes its room from the bottom of `area`, and gives where that is.
 pub fn draw(app: &App, canvas: &mut Canvas, area: &mut Rect, placeholder: &str) -> Rect {
-    let (theme, none) = (&app.look.theme, Editor::default());
-    let editor =
-        if app.focus == Focus::Sessions { &app.list.editor } else { app.seat().map_or(&none, |seat| &seat.editor) };
-    let window =
-        editor.window(area.width.saturating_sub(CHROME_WIDTH).into(), usize::from(area.height / 3).clamp(1, 12));
+    let theme = &app.look.theme;
+    let empty = Editor::default();
+    let editor = if app.focus == Focus::Sessions {
+        &app.list.editor
+    } else {
+        app.local_state().map_or(&empty, |state| &state.editor)
+    };
+    let max_rows = usize::from(area.height / 3).clamp(1, MAX_ROWS);
+    let window = editor.window(area.width.saturating_sub(CHROME_WIDTH).into(), max_rows);
     let own = take_bottom(area, window.rows.len() + 2);
-    let has_keyboard =
-        app.is_composing() && app.dialog.is_none() && !app.copies.contains_key(&ws_mux::layout::Pane::Chat);
+
+    let settings = app.settings();
+    let accent = theme.accent_of(settings.mode);
+    let has_keyboard = app.is_composing() && app.dialog.is_none() && !app.copies.contains_key(&Pane::Chat);
+    let border = if has_keyboard { accent } else { theme.border };
     let lines = editor.text().bytes().filter(|byte| *byte == b'\n').count() + 1;
     let top = if lines > window.rows.len() { text::count(lines, "line") } else { String::new() };
-    let main = app.session().filter(|_| app.focus != Focus::Sessions).map(|session| &session.agents[0]);
-    let context = match main.map(|main| (main.context_tokens, main.context_window)) {
-        Some((Some(used), Some(window @ 1..))) => format!("context {}%", used.saturating_mul(100) / window),
-        Some((used @ Some(_), _)) => format!("context {}", text::tokens(used)),
-        _ => String::new(),
-    };
-    let settings = app.settings();
-    let accent = theme.modes[settings.mode as usize];
-    let inner = padded(boxed(
-        canvas,
-        own,
-        if has_keyboard { accent } else { theme.border },
-        Line::styled(top, theme.muted),
-        Line::styled(context, theme.muted),
-    ));
-    label(
-        canvas,
-        Rect {
-            x: own.x + 1,
-            y: own.bottom().saturating_sub(1),
-            width: own.width.saturating_sub(2),
-            height: own.height.min(1),
-        },
-        terms(app, &settings),
-        false,
-    );
+    let bottom = Line::styled(context_use(app), theme.muted);
+    let inner = padded(boxed(canvas, own, border, Line::styled(top, theme.muted), bottom));
+    label(canvas, bottom_border(own), policy_line(app, &settings), Alignment::Left);
     if editor.text().is_empty() {
-        put(canvas, inner, spread(vec!["  ".into()], placeholder, theme.muted, Vec::new(), inner.width));
+        fitted(placeholder, theme.muted).lead(["  ".into()]).draw(canvas, inner);
     }
-    text_field(canvas, inner, &window, if has_keyboard { accent } else { theme.muted }, has_keyboard);
+    text_field(canvas, inner, &window, if has_keyboard { accent } else { theme.muted });
+    if has_keyboard {
+        place_cursor(canvas, inner, &window);
+    }
     own
 }
 
-/// What a message sent from here would be allowed to do. Whatever loosens that stands out.
-fn terms(app: &App, settings: &Settings) -> Line<'static> {
+/// Says how full the model's window is.
+fn context_use(app: &App) -> String {
+    let Some(session) = app.session().filter(|_| app.focus != Focus::Sessions) else { return String::new() };
+    let main = &session.agents[0];
+    match (main.context_tokens, main.context_window) {
+        (Some(used), Some(window @ 1..)) => format!("context {}%", used.saturating_mul(100) / window),
+        (Some(used), _) => format!("context {}", text::tokens(Some(used))),
+        (None, _) => String::new(),
+    }
+}
+
+/// For an outside agent, this is its name and its own mode, and then ws's mode unless that is the usual one.
+fn mode_words(app: &App, settings: &Settings) -> String {
+    let Some(agent) = app.outside_agent() else { return settings.mode.to_string() };
+    let mut parts = vec![agent];
+    parts.extend(app.recipient().and_then(|session| session.agents[0].outside.as_ref()?.mode.clone()));
+    if settings.mode != Mode::Code {
+        parts.push(settings.mode.to_string());
+    }
+    text::fit(&parts.join(" · "), 40)
+}
+
+/// Says what a message sent from here would be allowed to do. Whatever loosens that stands out.
+fn policy_line(app: &App, settings: &Settings) -> Line<'static> {
     let theme = &app.look.theme;
-    let flagged = |words: String, is_loose: bool| {
-        Span::styled(format!(" · {words}"), if is_loose { theme.attention } else { theme.muted })
-    };
-    let is_broken =
-        settings.environment == Environment::Sandbox && app.session().is_some_and(|session| session.is_sandbox_broken);
-    let environment =
-        if is_broken { "sandbox cannot start".into() } else { text::fit(&settings.environment.to_string(), 16) };
-    let main = app.addressee().map(|session| &session.agents[0]);
-    let mut line = Line::from(Span::styled(settings.mode.to_string(), theme.modes[settings.mode as usize]));
-    let (mut environment, is_unconfined) = (environment, settings.reach() == Reach::Host);
-    if let Some(name) = app.outside_agent() {
-        let own = [Some(name), main.and_then(|main| main.outside.as_ref()?.mode.clone())];
-        let ours = (settings.mode != Mode::Code).then(|| settings.mode.to_string());
-        line.spans[0].content =
-            text::fit(&own.into_iter().chain([ours]).flatten().collect::<Vec<_>>().join(" · "), 40).into();
-        environment = main.filter(|_| !is_broken).map_or(environment, |main| text::fit(&main.confinement, 26));
+    let is_outside = app.outside_agent().is_some();
+    let mut line = Line::from(Span::styled(mode_words(app, settings), theme.accent_of(settings.mode)));
+    let mut add = |words: &str, style| line.push_span(Span::styled(format!(" · {words}"), style));
+
+    match settings.permissions {
+        Permissions::Auto if is_outside => {}
+        Permissions::AcceptAll => add(&settings.permissions.to_string(), theme.attention),
+        other => add(&other.to_string(), theme.muted),
     }
-    if settings.permissions != Permissions::Auto || app.outside_agent().is_none() {
-        line.push_span(flagged(settings.permissions.to_string(), settings.permissions == Permissions::AcceptAll));
+    if settings.environment == Environment::Sandbox && app.session().is_some_and(|session| session.is_sandbox_broken) {
+        add("sandbox cannot start", theme.attention);
+    } else {
+        let environment = match app.recipient() {
+            Some(session) if is_outside => text::fit(&session.agents[0].confinement, 26),
+            _ => text::fit(&settings.environment.to_string(), 16),
+        };
+        let is_unconfined = settings.reach() == Reach::Host && environment.starts_with("host");
+        add(&environment, if is_unconfined { theme.attention } else { theme.muted });
     }
-    let is_loose = is_broken || is_unconfined && environment.starts_with("host");
-    line.push_span(flagged(environment, is_loose));
-    line.extend((settings.reasoning != Effort::Auto).then(|| flagged(settings.reasoning.to_string(), false)));
-    line.extend(settings.fast.then(|| flagged("fast".into(), true)));
-    line.extend(
-        (app.options.worktree && app.configured_session().is_none()).then(|| flagged("worktree".into(), false)),
-    );
+    if settings.reasoning != Effort::Auto {
+        add(&settings.reasoning.to_string(), theme.muted);
+    }
+    if settings.fast {
+        add("fast", theme.attention);
+    }
+    if app.options.worktree && app.recipient_id().is_none() {
+        add("worktree", theme.muted);
+    }
     line
 }
 
-pub fn text_field(canvas: &mut Canvas, area: Rect, window: &Window, prompt: Style, has_cursor: bool) {
+pub fn text_field(canvas: &mut Canvas, area: Rect, window: &Window, prompt_style: Style) {
     for (index, (row, text)) in area.rows().zip(&window.rows).enumerate() {
-        put(
-            canvas,
-            row,
-            vec![Span::styled(if index == 0 && window.is_at_top { "› " } else { "  " }, prompt), text.into()],
-        );
-    }
-    if has_cursor && !area.is_empty() {
-        let (row, column) = window.cursor;
-        let at = Position::new(
-            area.x + (column + 2).min(usize::from(area.width - 1)) as u16,
-            area.y + (row as u16).min(area.height - 1),
-        );
-        canvas.cursor = Some((at, 0));
+        let prompt = if index == 0 && window.is_at_top { "› " } else { "  " };
+        put(canvas, row, vec![Span::styled(prompt, prompt_style), text.into()]);
     }
 }
 
+/// Puts the cursor in a [`text_field`].
+pub fn place_cursor(canvas: &mut Canvas, area: Rect, window: &Window) {
+    if area.is_empty() {
+        return;
+    }
+    let column = (window.cursor_column + 2).min(usize::from(area.width - 1)) as u16;
+    let row = (window.cursor_row as u16).min(area.height - 1);
+    canvas.cursor = Some(Cursor { position: Position::new(area.x + column, area.y + row), shape: 0 });
+}
+
+/// Draws them at the bottom of `above`, as wide as the composer.
 pub fn completions(app: &mut App, canvas: &mut Canvas, composer: Rect, above: Rect) {
-    let (theme, found) = (&app.look.theme, app.completions());
-    let area =
-        take_bottom(&mut Rect { x: composer.x, width: composer.width, ..above }, found.len().min(MAX_COMPLETIONS));
-    let first = first_shown(app.composer.completion, found.len(), area.height.into());
-    for (row, (index, it)) in area.rows().zip(found.iter().enumerate().skip(first)) {
-        canvas.clear(
-            row,
-            theme.base.patch(if index == app.composer.completion { theme.selection } else { theme.surface }),
-        );
-        let keys =
-            Span::styled(it.action.and_then(|name| app.look.keymap.hint(name, &[])).unwrap_or_default(), theme.muted);
-        put(
-            canvas,
-            padded(row),
-            spread(
-                vec![format!("   {:<17} ", text::fit(&it.text, 60)).into()],
-                &it.about,
-                theme.muted,
-                vec![keys],
-                padded(row).width,
-            ),
-        );
-        app.shown.targets.push((row, Target::Completion(index)));
+    let theme = &app.look.theme;
+    let completions = app.completions();
+    let mut room = Rect { x: composer.x, width: composer.width, ..above };
+    let area = take_bottom(&mut room, completions.len().min(MAX_COMPLETIONS));
+    let first = first_shown(app.composer.completion, completions.len(), area.height.into());
+    for (row, (index, completion)) in area.rows().zip(completions.iter().enumerate().skip(first)) {
+        let background = if index == app.composer.completion { theme.selection } else { theme.surface };
+        canvas.clear(row, theme.base.patch(background));
+        let keys = completion.action.and_then(|name| app.look.keymap.hint(name, &[])).unwrap_or_default();
+        fitted(&completion.about, theme.muted)
+            .lead([format!("   {:<17} ", text::fit(&completion.text, 60)).into()])
+            .right([Span::styled(keys, theme.muted)])
+            .draw(canvas, padded(row));
+        app.last_frame.targets.push((row, ClickTarget::Completion(index)));
     }
 }

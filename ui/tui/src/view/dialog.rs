@@ -5,181 +5,195 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::composer::text_field;
-use super::{boxed, first_shown, padded, put, spread, take_top};
-use crate::app::dialog::{Dialog, Pages, Picker};
+use super::composer::{place_cursor, text_field};
+use super::list::first_shown;
+use super::widgets::{boxed, fitted, horizontal_rule, padded, put, put_lines, take_bottom, take_top};
+use crate::app::dialog::{Dialog, Page, Pages, Picker, Prompt};
 use crate::app::editor::Editor;
-use crate::app::{App, Target};
+use crate::app::{App, ClickTarget};
+use crate::look::keymap::{Context, Keymap};
 use crate::look::mark::Mark;
 use crate::look::theme::Theme;
 use crate::outer::Canvas;
 use crate::text;
+use crate::transcript::paragraph;
 
 const WIDTH: u16 = 78;
 const READING_WIDTH: u16 = 100;
+/// A box's borders and their padding take this many columns.
+const CHROME_WIDTH: u16 = 4;
 const MAX_CHOICES: usize = 12;
 const HELP_COLUMN: u16 = 76;
 
+/// What every kind of dialog is drawn with.
+struct Painter<'a> {
+    canvas: &'a mut Canvas,
+    theme: &'a Theme,
+    keymap: &'a Keymap,
+    /// The room that a dialog may cover.
+    body: Rect,
+}
+
 pub fn draw(app: &mut App, canvas: &mut Canvas) {
-    let (theme, body) = (&app.look.theme, app.plan.body);
     let Some(dialog) = &mut app.dialog else { return };
     canvas.cursor = None;
-    let wrapped = |words: &str| {
-        let words = text::fit(words, 800);
-        text::wrap(&words, usize::from(WIDTH.min(body.width).max(6) - 4))
-            .into_iter()
-            .map(|row| words[row].to_owned())
-            .collect::<Vec<_>>()
-    };
+    let mut painter = Painter { canvas, theme: &app.look.theme, keymap: &app.look.keymap, body: app.geometry.body };
     match dialog {
-        Dialog::Picker(picker) => app.shown.targets.extend(choices(canvas, theme, body, picker)),
-        Dialog::Prompt(prompt) => {
-            let note = if prompt.note.is_empty() { Vec::new() } else { wrapped(&prompt.note) };
-            let mut inner = padded(open(canvas, theme, body, (WIDTH, 1 + note.len()), &prompt.title));
-            let dots = Editor::with(&"•".repeat(prompt.editor.text().chars().count()));
-            let window =
-                if prompt.is_secret { &dots } else { &prompt.editor }.window(inner.width.saturating_sub(3).into(), 1);
-            text_field(canvas, take_top(&mut inner, 1), &window, theme.accent, true);
-            inner.rows().zip(note).for_each(|(row, words)| put(canvas, row, Span::styled(words, theme.muted)));
-        }
-        Dialog::Confirm { question: words, .. } | Dialog::Busy(words) => {
-            let mut rows: Vec<Line> = wrapped(words).into_iter().map(Line::from).collect();
-            let width = rows.iter().map(Line::width).max().unwrap_or(0).max(20) as u16 + 4;
-            if matches!(dialog, Dialog::Confirm { .. }) {
-                let key = |action| {
-                    Span::styled(
-                        app.look.keymap.hint(action, &[crate::look::keymap::Context::Confirm]).unwrap_or_default(),
-                        theme.accent,
-                    )
-                };
-                rows.push(
-                    vec![
-                        key("accept"),
-                        Span::styled(" yes   ", theme.muted),
-                        key("back"),
-                        Span::styled(" no", theme.muted),
-                    ]
-                    .into(),
-                );
+        Dialog::Picker(picker) => app.last_frame.targets.extend(painter.picker(picker)),
+        Dialog::Prompt(prompt) => painter.prompt(prompt),
+        Dialog::Confirm { question, .. } => painter.message(question, Some(painter.yes_or_no())),
+        Dialog::Busy(message) => painter.message(message, None),
+        Dialog::Agree { page, scroll, .. } => painter.page(page, scroll),
+        Dialog::Pages(Pages { pages, current, scroll }) => {
+            if let Some(page) = pages.get(*current) {
+                painter.page(page, scroll);
             }
-            padded(open(canvas, theme, body, (width, rows.len()), ""))
-                .rows()
-                .zip(rows)
-                .for_each(|(row, line)| put(canvas, row, line));
         }
-        Dialog::Agree { question, text: words, scroll, .. } => reading(canvas, theme, body, (question, words), scroll),
-        Dialog::Pages(Pages { pages, at, scroll }) => {
-            pages.get(*at).into_iter().for_each(|(title, words)| reading(canvas, theme, body, (title, words), scroll));
-        }
-        Dialog::Help { scroll } => {
-            let columns = (body.width.saturating_sub(4) / HELP_COLUMN).max(1);
-            let inner = padded(open(canvas, theme, body, (columns * HELP_COLUMN + 4, body.height.into()), "Keys"));
-            let width = inner.width / columns;
-            let mut lines = Vec::new();
-            for (heading, rows) in app.look.keymap.reference() {
-                lines.push(Line::styled(heading, Style::new().bold()));
-                let keys_width = rows.iter().map(|(keys, _)| keys.width()).max().unwrap_or(0).min(30);
-                for (keys, action) in rows {
-                    let keys = Span::styled(format!("  {keys:<keys_width$}  "), theme.accent);
-                    let slash = action.is_command.then(|| Span::styled(format!("/{}", action.name), theme.muted));
-                    lines.push(spread(
-                        vec![keys],
-                        action.about,
-                        Style::new(),
-                        slash.into_iter().collect(),
-                        width.saturating_sub(2 * u16::from(columns > 1)),
-                    ));
-                }
-                lines.push(Line::default());
+        Dialog::Help { scroll } => painter.help(scroll),
+    }
+}
+
+impl Painter<'_> {
+    /// Clears a box of `width` columns with room for `rows`, a little above the middle, and gives its inside.
+    fn open_box(&mut self, title: &str, width: u16, rows: usize) -> Rect {
+        let body = self.body;
+        let width = width.min(body.width);
+        let height = (rows + 2).min(body.height.into()) as u16;
+        let x = body.x + (body.width - width) / 2;
+        let y = body.y + (body.height / 5).min(body.height - height);
+        let area = Rect { x, y, width, height };
+        self.canvas.clear(area, self.theme.base);
+        // A wide character that ends under the border would push it aside.
+        for row in area.rows().filter(|row| row.x > 0) {
+            if self.canvas.buffer[(row.x - 1, row.y)].symbol().width() > 1 {
+                self.canvas.clear(Rect { x: row.x - 1, width: 1, ..row }, self.theme.base);
             }
-            *scroll = (*scroll).min(lines.len().saturating_sub(usize::from(inner.height * columns)));
-            let slots = (0..columns).flat_map(|column| Rect { x: inner.x + column * width, width, ..inner }.rows());
-            slots.zip(lines.into_iter().skip(*scroll)).for_each(|(row, line)| put(canvas, row, line));
+        }
+        let title = Line::styled(text::fit(title, width.into()), Style::new().bold());
+        boxed(self.canvas, area, self.theme.accent, title, Line::default())
+    }
+
+    /// Wraps a few sentences for a box of the usual width.
+    fn wrapped(&self, words: &str, style: Style) -> Vec<Line<'static>> {
+        let words = text::fit(words, 800);
+        let width = WIDTH.min(self.body.width).saturating_sub(CHROME_WIDTH).max(2);
+        text::wrap(&words, width.into())
+            .into_iter()
+            .map(|row| Span::styled(words[row].to_owned(), style).into())
+            .collect()
+    }
+
+    fn input_row(&mut self, row: Rect, editor: &Editor) {
+        let window = editor.window(row.width.saturating_sub(3).into(), 1);
+        text_field(self.canvas, row, &window, self.theme.accent);
+        place_cursor(self.canvas, row, &window);
+    }
+
+    fn prompt(&mut self, prompt: &Prompt) {
+        let note = if prompt.note.is_empty() { Vec::new() } else { self.wrapped(&prompt.note, self.theme.muted) };
+        let mut inner = padded(self.open_box(&prompt.title, WIDTH, 1 + note.len()));
+        let row = take_top(&mut inner, 1);
+        if prompt.is_secret {
+            self.input_row(row, &Editor::with(&"•".repeat(prompt.editor.text().chars().count())));
+        } else {
+            self.input_row(row, &prompt.editor);
+        }
+        put_lines(self.canvas, inner, note);
+    }
+
+    fn yes_or_no(&self) -> Line<'static> {
+        let key =
+            |action| Span::styled(self.keymap.hint(action, &[Context::Confirm]).unwrap_or_default(), self.theme.accent);
+        let word = |word| Span::styled(word, self.theme.muted);
+        vec![key("accept"), word(" yes   "), key("back"), word(" no")].into()
+    }
+
+    fn message(&mut self, words: &str, keys: Option<Line<'static>>) {
+        let mut lines = self.wrapped(words, Style::new());
+        let width = lines.iter().map(Line::width).max().unwrap_or(0).max(20) as u16 + CHROME_WIDTH;
+        lines.extend(keys);
+        let inner = padded(self.open_box("", width, lines.len()));
+        put_lines(self.canvas, inner, lines);
+    }
+
+    /// This also keeps `scroll` within the text.
+    fn page(&mut self, page: &Page, scroll: &mut usize) {
+        let width = READING_WIDTH.min(self.body.width);
+        let rows = paragraph(page.text.trim_end(), Style::new(), "".into(), width.saturating_sub(CHROME_WIDTH).into());
+        let mut inner = padded(self.open_box(&page.title, width, rows.len() + 1));
+        let last_row = take_bottom(&mut inner, 1);
+        *scroll = (*scroll).min(rows.len().saturating_sub(inner.height.into()));
+        let below = rows.len().saturating_sub(*scroll + usize::from(inner.height));
+        if below > 0 {
+            let note = format!("↓ {}", text::count(below, "more line"));
+            put(self.canvas, last_row, Span::styled(note, self.theme.attention));
+        }
+        if inner.is_empty() {
+            return;
+        }
+        for (area, row) in inner.rows().zip(rows.into_iter().skip(*scroll)) {
+            put(self.canvas, area, row.line);
+            // A report of tasks starts each with its mark.
+            let first = &mut self.canvas.buffer[(area.x, area.y)];
+            if let Some(mark) = Mark::drawn_as(first.symbol()) {
+                first.set_style(mark.style(self.theme));
+            }
         }
     }
-}
 
-fn reading(canvas: &mut Canvas, theme: &Theme, within: Rect, (title, words): (&str, &str), scroll: &mut usize) {
-    let width = READING_WIDTH.min(within.width);
-    let rows =
-        crate::transcript::paragraph(words.trim_end(), Style::new(), "".into(), usize::from(width).saturating_sub(4));
-    let mut inner = padded(open(canvas, theme, within, (width, rows.len() + 1), title));
-    let last = super::take_bottom(&mut inner, 1);
-    *scroll = (*scroll).min(rows.len().saturating_sub(inner.height.into()));
-    let below = rows.len().saturating_sub(*scroll + usize::from(inner.height));
-    if below > 0 {
-        put(canvas, last, Span::styled(format!("↓ {}", text::count(below, "more line")), theme.attention));
+    fn help_lines(&self, width: u16) -> Vec<Line<'static>> {
+        let mut lines = Vec::new();
+        for section in self.keymap.reference() {
+            lines.push(Line::styled(section.heading, Style::new().bold()));
+            let keys_width = section.rows.iter().map(|row| row.keys.join("  ").width()).max().unwrap_or(0).min(30);
+            for row in section.rows {
+                let keys = Span::styled(format!("  {:<keys_width$}  ", row.keys.join("  ")), self.theme.accent);
+                let command = if row.action.is_command { format!("/{}", row.action.name) } else { String::new() };
+                let command = Span::styled(command, self.theme.muted);
+                lines.push(fitted(row.action.about, Style::new()).lead([keys]).right([command]).line(width));
+            }
+            lines.push(Line::default());
+        }
+        lines
     }
-    for (area, row) in inner.rows().zip(rows.into_iter().skip(*scroll)).filter(|(area, _)| !area.is_empty()) {
-        put(canvas, area, row.line);
-        let first = &mut canvas.buffer[(area.x, area.y)];
-        Mark::drawn_as(first.symbol()).into_iter().for_each(|mark| _ = first.set_style(mark.style(theme)));
-    }
-}
 
-/// Clears a box of `width` columns with room for `rows`, a little above the middle, and gives its inside.
-fn open(canvas: &mut Canvas, theme: &Theme, within: Rect, (width, rows): (u16, usize), title: &str) -> Rect {
-    let (width, height) = (width.min(within.width), (rows + 2).min(within.height.into()) as u16);
-    let area = Rect {
-        x: within.x + (within.width - width) / 2,
-        y: within.y + (within.height / 5).min(within.height - height),
-        width,
-        height,
-    };
-    canvas.clear(area, theme.base);
-    // A wide character that ends under the border would push it aside.
-    for row in area.rows().filter(|row| row.x > 0) {
-        if canvas.buffer[(row.x - 1, row.y)].symbol().width() > 1 {
-            canvas.clear(Rect { x: row.x - 1, width: 1, ..row }, theme.base);
+    fn help(&mut self, scroll: &mut usize) {
+        let columns = (self.body.width.saturating_sub(CHROME_WIDTH) / HELP_COLUMN).max(1);
+        let inner = padded(self.open_box("Keys", columns * HELP_COLUMN + CHROME_WIDTH, self.body.height.into()));
+        let width = inner.width / columns;
+        let gap = if columns > 1 { 2 } else { 0 };
+        let lines = self.help_lines(width.saturating_sub(gap));
+        *scroll = (*scroll).min(lines.len().saturating_sub(usize::from(inner.height * columns)));
+        let mut lines = lines.into_iter().skip(*scroll);
+        for column in 0..columns {
+            put_lines(self.canvas, Rect { x: inner.x + column * width, width, ..inner }, &mut lines);
         }
     }
-    boxed(
-        canvas,
-        area,
-        theme.accent,
-        Line::styled(text::fit(title, width.into()), Style::new().bold()),
-        Line::default(),
-    )
-}
 
-fn choices(canvas: &mut Canvas, theme: &Theme, within: Rect, picker: &Picker) -> Vec<(Rect, Target)> {
-    let mut inner = open(canvas, theme, within, (WIDTH, 2 + picker.matches.len().clamp(1, MAX_CHOICES)), &picker.title);
-    let field = padded(take_top(&mut inner, 1));
-    text_field(canvas, field, &picker.query.window(field.width.saturating_sub(3).into(), 1), theme.accent, true);
-    put(canvas, take_top(&mut inner, 1), Span::styled("─".repeat(inner.width.into()), theme.border));
-    if picker.matches.is_empty() {
-        put(
-            canvas,
-            padded(inner),
-            Span::styled(if picker.takes_any { "Type it and press Enter" } else { "Nothing matches" }, theme.muted),
-        );
-    }
-    let label_width = picker
-        .matches
-        .iter()
-        .map(|choice| choice.label.width())
-        .max()
-        .unwrap_or(0)
-        .min(usize::from(inner.width).saturating_sub(6)) as u16;
-    let first = first_shown(picker.selected, picker.matches.len(), inner.height.into());
-    let mut targets = Vec::new();
-    for (row, (index, choice)) in inner.rows().zip(picker.matches.iter().enumerate().skip(first)) {
-        if index == picker.selected {
-            canvas.buffer.set_style(row, theme.selection);
+    /// Gives what can be clicked.
+    fn picker(&mut self, picker: &Picker) -> Vec<(Rect, ClickTarget)> {
+        let theme = self.theme;
+        let mut inner = self.open_box(&picker.title, WIDTH, 2 + picker.matches.len().clamp(1, MAX_CHOICES));
+        self.input_row(padded(take_top(&mut inner, 1)), &picker.query);
+        horizontal_rule(self.canvas, take_top(&mut inner, 1), theme.border);
+        if picker.matches.is_empty() {
+            let note = if picker.takes_any { "Type it and press Enter" } else { "Nothing matches" };
+            put(self.canvas, padded(inner), Span::styled(note, theme.muted));
         }
-        let label = spread(Vec::new(), &choice.label, Style::new(), Vec::new(), label_width + 2).spans;
-        put(
-            canvas,
-            padded(row),
-            spread(
-                label,
-                &choice.note,
-                theme.muted,
-                vec![Span::styled(choice.keys.clone(), theme.accent)],
-                padded(row).width,
-            ),
-        );
-        targets.push((row, Target::Choice(index)));
+        let widest_label = picker.matches.iter().map(|choice| choice.label.width()).max().unwrap_or(0);
+        let label_width = widest_label.min(inner.width.saturating_sub(6).into()) as u16;
+        let first = first_shown(picker.selected, picker.matches.len(), inner.height.into());
+        let mut targets = Vec::new();
+        for (row, (index, choice)) in inner.rows().zip(picker.matches.iter().enumerate().skip(first)) {
+            if index == picker.selected {
+                self.canvas.buffer.set_style(row, theme.selection);
+            }
+            fitted(&choice.note, theme.muted)
+                .lead(fitted(&choice.label, Style::new()).line(label_width + 2).spans)
+                .right([Span::styled(&choice.aside, theme.accent)])
+                .draw(self.canvas, padded(row));
+            targets.push((row, ClickTarget::Choice(index)));
+        }
+        targets
     }
-    targets
 }

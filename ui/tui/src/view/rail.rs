@@ -2,23 +2,30 @@
 
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
-use ws_api::terminal::Purpose;
-use ws_mux::view::{Activity, AgentView, PortView, SessionView, TerminalView};
+use ratatui::text::Span;
+use ws_api::session::{Activity, AgentView, PortView, SessionView};
+use ws_api::terminal::{Purpose, TerminalView};
 
-use super::{first_shown, padded, put, spread, take_bottom, take_top, vertical_rule};
-use crate::app::{App, Focus, Target};
+use super::list::{self, Entry};
+use super::widgets::{fitted, padded, take_bottom, take_top, vertical_rule};
+use crate::app::{App, ClickTarget, Focus};
 use crate::look::mark::{self, Mark};
 use crate::outer::Canvas;
 use crate::text;
 
-/// A row of a list, and whether it is selected.
-pub struct Entry<'a> {
-    pub line: Line<'a>,
-    pub target: Option<Target>,
-    pub is_selected: bool,
-    /// Worth keeping in view when nothing is selected.
-    pub is_active: bool,
+/// What the rows of every section are made from.
+struct Rail<'a> {
+    app: &'a App,
+    session: &'a SessionView,
+    width: u16,
+    /// There is room for an agent's task as well as its status.
+    is_roomy: bool,
+}
+
+/// The lines of the tree of agents, in front of one agent's rows.
+struct TreeLines {
+    first_row: String,
+    later_rows: String,
 }
 
 pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
@@ -26,165 +33,143 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     let theme = &app.look.theme;
     if area.x > 0 {
         vertical_rule(canvas, area.x, area, theme.border);
-        (area.x, area.width) = (area.x + 1, area.width.saturating_sub(1));
+        area.x += 1;
+        area.width = area.width.saturating_sub(1);
     }
-    let width = padded(area).width;
     let is_roomy = session.agents.len() * 3 + session.terminals.len().min(6) + 3 <= usize::from(area.height);
-    let agents: Vec<_> =
-        session.agents.iter().flat_map(|agent| agent_entries(app, session, agent, width, is_roomy)).collect();
-    let terminals: Vec<_> =
-        session.terminals.iter().map(|terminal| terminal_entry(app, session, terminal, width)).collect();
-    let heading = |title: &str, is_focused: bool, right: String| {
-        spread(
-            Vec::new(),
-            title,
-            if is_focused { theme.accent } else { theme.muted }.bold(),
-            vec![Span::styled(right, theme.muted)],
-            width,
-        )
+    let rail = Rail { app, session, width: padded(area).width, is_roomy };
+    let heading = |canvas: &mut Canvas, area: &mut Rect, title: &str, style: Style, note: String| {
+        fitted(title, style.bold()).right([Span::styled(note, theme.muted)]).draw(canvas, padded(take_top(area, 1)));
     };
-
-    let ports: Vec<_> = session
-        .ports
-        .iter()
-        .take(usize::from(area.height / 4))
-        .enumerate()
-        .map(|it| port_entry(app, it, width))
-        .collect();
     let mut targets = Vec::new();
+
+    let ports = session.ports.iter().take(usize::from(area.height / 4)).enumerate();
+    let ports: Vec<_> = ports.map(|(index, port)| rail.port_entry(index, port)).collect();
     if !ports.is_empty() {
         let mut own = take_bottom(&mut area, ports.len() + 2);
         take_top(&mut own, 1);
-        put(canvas, padded(take_top(&mut own, 1)), heading("PORTS", false, String::new()));
-        targets.extend(list(canvas, own, ports, theme.selection));
+        heading(canvas, &mut own, "PORTS", theme.muted, String::new());
+        targets.extend(list::draw(canvas, own, ports, theme.selection));
     }
 
+    let agents: Vec<_> = session.agents.iter().flat_map(|agent| rail.agent_entries(agent)).collect();
+    let terminals: Vec<_> = session.terminals.iter().map(|terminal| rail.terminal_entry(terminal)).collect();
     let rows = usize::from(area.height);
-    let for_terminals = if terminals.is_empty() { 0 } else { (terminals.len() + 2).min(rows / 2) };
-    put(
-        canvas,
-        padded(take_top(&mut area, 1)),
-        heading("AGENTS", matches!(app.focus, Focus::Agents(_)), figures("tokens", "time", "tools")),
-    );
-    let for_agents = agents.len().min(rows.saturating_sub(1 + for_terminals));
-    targets.extend(list(canvas, take_top(&mut area, for_agents), agents, theme.selection));
+    let terminal_rows = if terminals.is_empty() { 0 } else { (terminals.len() + 2).min(rows / 2) };
+    let agent_rows = agents.len().min(rows.saturating_sub(1 + terminal_rows));
+    let style = if matches!(app.focus, Focus::Agents(_)) { theme.accent } else { theme.muted };
+    heading(canvas, &mut area, "AGENTS", style, figures("tokens", "time", "tools"));
+    targets.extend(list::draw(canvas, take_top(&mut area, agent_rows), agents, theme.selection));
+
     if !terminals.is_empty() {
         take_top(&mut area, 1);
-        let hidden =
-            if app.plan.crowded_out > 0 { format!("{} more running", app.plan.crowded_out) } else { String::new() };
-        put(
-            canvas,
-            padded(take_top(&mut area, 1)),
-            heading("TERMINALS", matches!(app.focus, Focus::Terminals(_)), hidden),
-        );
-        targets.extend(list(canvas, area, terminals, theme.selection));
+        let style = if matches!(app.focus, Focus::Terminals(_)) { theme.accent } else { theme.muted };
+        let note = match app.geometry.crowded_out {
+            0 => String::new(),
+            count => format!("{count} more running"),
+        };
+        heading(canvas, &mut area, "TERMINALS", style, note);
+        targets.extend(list::draw(canvas, area, terminals, theme.selection));
     }
-    app.shown.targets.extend(targets);
-}
-
-/// Shows the selected entries, or failing that the last active ones. Gives what can be clicked.
-pub fn list(canvas: &mut Canvas, area: Rect, entries: Vec<Entry>, selection: Style) -> Vec<(Rect, Target)> {
-    let wanted = entries.iter().rposition(|it| it.is_selected).or_else(|| entries.iter().rposition(|it| it.is_active));
-    let first = first_shown(wanted.unwrap_or(entries.len().saturating_sub(1)), entries.len(), area.height.into());
-    let mut targets = Vec::new();
-    for (row, entry) in area.rows().zip(entries.into_iter().skip(first)) {
-        if entry.is_selected {
-            canvas.buffer.set_style(row, selection);
-        }
-        put(canvas, padded(row), entry.line);
-        targets.extend(entry.target.map(|target| (row, target)));
-    }
-    targets
-}
-
-fn port_entry(app: &App, (index, port): (usize, &PortView), width: u16) -> Entry<'static> {
-    let theme = &app.look.theme;
-    let is_moved = !port.url.ends_with(&format!(":{}", port.port));
-    let inside = Vec::from_iter(is_moved.then(|| Span::styled(format!("← {}", port.port), theme.muted)));
-    let line = spread(Vec::new(), &port.url, theme.accent, inside, width);
-    Entry { line, target: Some(Target::Port(index)), is_selected: false, is_active: true }
+    app.last_frame.targets.extend(targets);
 }
 
 fn figures(tokens: &str, time: &str, tools: &str) -> String {
     format!("{tokens:>6} {time:>5} {tools:>5}")
 }
 
-fn agent_entries(
-    app: &App,
-    session: &SessionView,
-    agent: &AgentView,
-    width: u16,
-    is_roomy: bool,
-) -> Vec<Entry<'static>> {
-    let (theme, mark) = (&app.look.theme, Mark::of_agent(agent));
-    app.shown.is_ticking.set(app.shown.is_ticking.get() || agent.is_in_turn());
-    let is_last = |agent: &AgentView| {
-        session.agents.iter().rfind(|other| other.parent == agent.parent).is_some_and(|last| last.id == agent.id)
-    };
-    let lineage: Vec<_> =
-        std::iter::successors(Some(agent), |it| session.agent(it.parent?)).filter(|it| it.parent.is_some()).collect();
-    let trunk = |agent: &&AgentView| if is_last(agent) { "  " } else { "│ " };
-    let above: String = lineage.iter().skip(1).rev().map(trunk).collect();
-    let (branch, under) = lineage.first().map_or(("", ""), |own| (if is_last(own) { "└ " } else { "├ " }, trunk(own)));
-    let has_children = session.agents.iter().any(|other| other.parent == Some(agent.id));
-
-    let numbers = figures(
-        &text::tokens(agent.tokens()),
-        &text::clock(agent.elapsed_at(app.clock_time())),
-        &agent.tool_calls.to_string(),
-    );
-    let lead = vec![Span::styled(format!("{above}{branch}"), theme.border), mark.span(theme), " ".into()];
-    let mut lines =
-        vec![spread(lead, &agent.name, Style::new().bold(), vec![Span::styled(numbers, theme.muted)], width)];
-    let is_active = agent.state != Activity::Idle;
-    let status_style = if matches!(mark, Mark::NeedsYou | Mark::Failed) { mark.style(theme) } else { theme.muted };
-    let details = [
-        (is_roomy || !is_active).then_some((&agent.task, Style::new())),
-        is_active.then_some((&agent.status, status_style)),
-        agent.outside.as_ref().map(|_| (&agent.confinement, theme.muted.italic())),
-    ];
-    for (words, style) in details.into_iter().flatten().filter(|(words, _)| !words.is_empty()) {
-        let lead = Span::styled(format!("{above}{under}{}", if has_children { "│ " } else { "  " }), theme.border);
-        lines.push(spread(vec![lead], words, style, Vec::new(), width));
+impl Rail<'_> {
+    fn port_entry(&self, index: usize, port: &PortView) -> Entry<'static> {
+        let theme = &self.app.look.theme;
+        let is_moved = !port.url.ends_with(&format!(":{}", port.port));
+        let inside = if is_moved { format!("← {}", port.port) } else { String::new() };
+        let line = fitted(&port.url, theme.accent).right([Span::styled(inside, theme.muted)]).line(self.width);
+        Entry { line, target: Some(ClickTarget::Port(index)), is_selected: false, is_active: true }
     }
-    let is_selected = matches!(app.focus, Focus::Agents(id) | Focus::Inspector(id) if id == agent.id);
-    lines
-        .into_iter()
-        .map(|line| Entry { line, target: Some(Target::Agent(agent.id)), is_selected, is_active })
-        .collect()
-}
 
-fn terminal_entry(app: &App, session: &SessionView, terminal: &TerminalView, width: u16) -> Entry<'static> {
-    let (theme, mark) = (&app.look.theme, Mark::of_terminal(terminal));
-    let owner = terminal.agent.and_then(|agent| session.agent(agent)).map_or("you", |agent| &agent.name);
-    let time = match terminal.ended_at {
-        _ if terminal.needs_person => "input".into(),
-        Some(_) if terminal.has_processes() => "bg".into(),
-        Some(_) if terminal.signal.is_some() => "ended".into(),
-        Some(_) if terminal.exit_code != Some(0) => mark::ending(terminal).replace("exit ", "→ "),
-        Some(ended_at) => text::clock(ended_at - terminal.started_at),
-        // A person's own terminals may run for days; a clock would keep the screen busy for nothing.
-        None if matches!(terminal.purpose, Purpose::Shell | Purpose::Program) => String::new(),
-        None => {
-            app.shown.is_ticking.set(true);
-            text::clock(app.clock_time() - terminal.started_at)
+    fn is_last_child(&self, agent: &AgentView) -> bool {
+        let last = self.session.agents.iter().rfind(|other| other.parent == agent.parent);
+        last.is_some_and(|last| last.id == agent.id)
+    }
+
+    fn tree_lines(&self, agent: &AgentView) -> TreeLines {
+        let Some(parent) = agent.parent else {
+            return TreeLines { first_row: String::new(), later_rows: String::new() };
+        };
+        let above = self.session.agent(parent).map(|parent| self.tree_lines(parent).later_rows).unwrap_or_default();
+        if self.is_last_child(agent) {
+            TreeLines { first_row: format!("{above}└ "), later_rows: format!("{above}  ") }
+        } else {
+            TreeLines { first_row: format!("{above}├ "), later_rows: format!("{above}│ ") }
         }
-    };
-    let right = vec![
-        Span::styled(
-            if terminal.is_unconfined() { format!("{} ", mark::ON_HOST) } else { String::new() },
-            theme.attention,
-        ),
-        Span::styled(text::fit(owner, 8), theme.muted),
-        Span::styled(format!(" {time:>5}"), if terminal.needs_person { theme.attention } else { theme.muted }),
-    ];
-    let lead = vec![mark.span(theme), Span::styled(format!(" {} ", terminal.id), theme.muted)];
-    let is_active = terminal.has_processes();
-    let line = spread(lead, terminal.title(), if is_active { Style::new() } else { theme.muted }, right, width);
-    Entry {
-        line,
-        target: Some(Target::Terminal(terminal.id)),
-        is_selected: app.focus == Focus::Terminals(terminal.id),
-        is_active,
+    }
+
+    fn agent_entries(&self, agent: &AgentView) -> Vec<Entry<'static>> {
+        let theme = &self.app.look.theme;
+        let mark = Mark::of_agent(agent);
+        let tree = self.tree_lines(agent);
+        let numbers = figures(&text::tokens(agent.tokens()), &self.app.clock_of(agent), &agent.tool_calls.to_string());
+        let name = fitted(&agent.name, Style::new().bold())
+            .lead([Span::styled(tree.first_row, theme.border), mark.span(theme), " ".into()])
+            .right([Span::styled(numbers, theme.muted)]);
+        let mut lines = vec![name.line(self.width)];
+
+        let has_children = self.session.agents.iter().any(|other| other.parent == Some(agent.id));
+        let indent = Span::styled(tree.later_rows + if has_children { "│ " } else { "  " }, theme.border);
+        let mut add_detail = |words: &str, style| {
+            if !words.is_empty() {
+                lines.push(fitted(words, style).lead([indent.clone()]).line(self.width));
+            }
+        };
+        let is_active = agent.state != Activity::Idle;
+        if self.is_roomy || !is_active {
+            add_detail(&agent.task, Style::new());
+        }
+        if is_active {
+            let stands_out = matches!(mark, Mark::NeedsYou | Mark::Failed);
+            add_detail(&agent.status, if stands_out { mark.style(theme) } else { theme.muted });
+        }
+        if agent.outside.is_some() {
+            add_detail(&agent.confinement, theme.muted.italic());
+        }
+        let target = Some(ClickTarget::Agent(agent.id));
+        let is_selected = self.app.focused_agent() == Some(agent.id);
+        lines.into_iter().map(|line| Entry { line, target, is_selected, is_active }).collect()
+    }
+
+    /// Says in a few cells how long a terminal has run, or how it ended.
+    fn terminal_progress(&self, terminal: &TerminalView) -> String {
+        match terminal.ended_at {
+            _ if terminal.needs_person => "input".into(),
+            Some(_) if terminal.has_processes() => "bg".into(),
+            Some(_) if terminal.signal.is_some() => "ended".into(),
+            Some(_) if terminal.exit_code != Some(0) => mark::ending(terminal).replace("exit ", "→ "),
+            Some(ended_at) => text::clock(ended_at - terminal.started_at),
+            // A person's own terminals may run for days, and a clock would keep the screen busy for nothing.
+            None if matches!(terminal.purpose, Purpose::Shell | Purpose::Program) => String::new(),
+            None => {
+                self.app.last_frame.is_ticking.set(true);
+                text::clock(self.app.clock_time() - terminal.started_at)
+            }
+        }
+    }
+
+    fn terminal_entry(&self, terminal: &TerminalView) -> Entry<'static> {
+        let theme = &self.app.look.theme;
+        let owner = terminal.agent.and_then(|agent| self.session.agent(agent)).map_or("you", |agent| &agent.name);
+        let mut right = Vec::new();
+        if terminal.is_unconfined() {
+            right.push(Span::styled(format!("{} ", mark::ON_HOST), theme.attention));
+        }
+        right.push(Span::styled(text::fit(owner, 8), theme.muted));
+        let progress_style = if terminal.needs_person { theme.attention } else { theme.muted };
+        right.push(Span::styled(format!(" {:>5}", self.terminal_progress(terminal)), progress_style));
+        let is_active = terminal.has_processes();
+        let line = fitted(terminal.title(), if is_active { Style::new() } else { theme.muted })
+            .lead([Mark::of_terminal(terminal).span(theme), Span::styled(format!(" {} ", terminal.id), theme.muted)])
+            .right(right)
+            .line(self.width);
+        let is_selected = self.app.focus == Focus::Terminals(terminal.id);
+        Entry { line, target: Some(ClickTarget::Terminal(terminal.id)), is_selected, is_active }
     }
 }

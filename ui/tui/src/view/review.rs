@@ -3,104 +3,120 @@
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ws_mux::protocol::Scope;
+use ws_api::review::{ChangedFile, DiffLine, Extent, ReviewKind};
 
-use super::rail::{self, Entry};
-use super::{padded, put, spread, take_top, vertical_rule};
-use crate::app::review::{File, Review};
-use crate::app::{App, Target};
+use super::list::{self, Entry};
+use super::widgets::{fitted, horizontal_rule, padded, put, take_top, vertical_rule};
+use crate::app::review::{Anchor, Review};
+use crate::app::{App, ClickTarget};
 use crate::outer::Canvas;
 use crate::text;
-use crate::transcript::{Row, diff_line, paragraph};
+use crate::transcript::{diff_line, paragraph};
 
 const FILES_BESIDE_FROM: u16 = 110;
+/// A longer line is cut, since it could fill the screen many times over.
+const MAX_LINE_WIDTH: usize = 2000;
+
+/// A row of the diff or of a comment.
+struct DiffRow {
+    /// The index of the file's line that it belongs to.
+    line_index: usize,
+    line: Line<'static>,
+}
+
+fn title(extent: &Extent) -> String {
+    let branch = extent.branch.as_deref().unwrap_or_default();
+    match extent.kind {
+        ReviewKind::Own => "This session's changes".into(),
+        ReviewKind::Uncommitted => "All uncommitted changes".into(),
+        ReviewKind::Worktree if let Some(base) = &extent.base => format!("Changes on {branch}, for {base}"),
+        ReviewKind::Worktree => format!("Changes on {branch}"),
+    }
+}
 
 pub fn draw(app: &mut App, canvas: &mut Canvas) {
-    let (Some(review), theme, mut area) = (&app.review, &app.look.theme, app.plan.body) else { return };
-    let what = match &review.scope {
-        Scope::Own => "This session's changes".into(),
-        Scope::Uncommitted => "All uncommitted changes".into(),
-        Scope::Worktree { branch, base: Some(base) } => format!("Changes on {branch}, for {base}"),
-        Scope::Worktree { branch, base: None } => format!("Changes on {branch}"),
-    };
+    let Some(review) = &app.review else { return };
+    let theme = &app.look.theme;
+    let mut area = app.geometry.body;
     let counts =
         format!("{} · {}", text::count(review.files.len(), "file"), text::count(review.comments.len(), "comment"));
-    let title = padded(take_top(&mut area, 1));
-    put(
-        canvas,
-        title,
-        spread(Vec::new(), &what, Style::new().bold(), vec![Span::styled(counts, theme.muted)], title.width),
-    );
+    fitted(&title(&review.extent), Style::new().bold())
+        .right([Span::styled(counts, theme.muted)])
+        .draw(canvas, padded(take_top(&mut area, 1)));
     for note in &review.notes {
         let row = padded(take_top(&mut area, 1));
         put(canvas, row, Span::styled(text::fit(note, row.width.into()), theme.attention));
     }
-    let rule = |canvas: &mut Canvas, row: Rect| {
-        put(canvas, padded(row), Span::styled("─".repeat(row.width.into()), theme.border))
-    };
-    rule(canvas, take_top(&mut area, 1));
+    horizontal_rule(canvas, padded(take_top(&mut area, 1)), theme.border);
     let Some(file) = review.files.get(review.file) else {
         return put(canvas, padded(area), Span::styled("Nothing has changed.", theme.muted));
     };
 
-    let list = if area.width >= FILES_BESIDE_FROM {
-        let list = Rect { width: (area.width / 4).min(48), ..area };
-        vertical_rule(canvas, list.right(), area, theme.border);
-        (area.x, area.width) = (list.right() + 1, area.width - list.width - 1);
-        list
+    let list_area;
+    if area.width >= FILES_BESIDE_FROM {
+        list_area = Rect { width: (area.width / 4).min(48), ..area };
+        vertical_rule(canvas, list_area.right(), area, theme.border);
+        area.x = list_area.right() + 1;
+        area.width -= list_area.width + 1;
     } else {
-        let list = take_top(&mut area, review.files.len().min(4));
-        rule(canvas, take_top(&mut area, 1));
-        list
-    };
-    let entry = |(index, file): (usize, &File)| {
-        let counts = vec![
-            Span::styled(format!("+{}", file.count('+')), theme.success),
-            Span::styled(format!(" −{}", file.count('-')), theme.failure),
-        ];
-        let line = spread(Vec::new(), &file.path, Style::new(), counts, padded(list).width);
-        Entry { line, target: Some(Target::File(index)), is_selected: index == review.file, is_active: false }
-    };
-    let mut targets = rail::list(canvas, list, review.files.iter().enumerate().map(entry).collect(), theme.selection);
-    let area = padded(area);
-    for (row, (line, shown)) in area.rows().zip(diff(app, review, file, area)) {
-        put(canvas, row, shown.line);
-        targets.push((row, Target::Line(line)));
+        list_area = take_top(&mut area, review.files.len().min(4));
+        horizontal_rule(canvas, padded(take_top(&mut area, 1)), theme.border);
     }
-    app.shown.targets.extend(targets);
+    let mut entries = Vec::new();
+    for (index, file) in review.files.iter().enumerate() {
+        let added = Span::styled(format!("+{}", file.added), theme.success);
+        let removed = Span::styled(format!(" −{}", file.removed), theme.failure);
+        let line = fitted(&file.path, Style::new()).right([added, removed]).line(padded(list_area).width);
+        let target = Some(ClickTarget::File(index));
+        entries.push(Entry { line, target, is_selected: index == review.file, is_active: false });
+    }
+    let mut targets = list::draw(canvas, list_area, entries, theme.selection);
+    let area = padded(area);
+    for (row, shown) in area.rows().zip(rows_around_cursor(app, review, file, area)) {
+        put(canvas, row, shown.line);
+        targets.push((row, ClickTarget::Line(shown.line_index)));
+    }
+    app.last_frame.targets.extend(targets);
 }
 
-/// The rows around the cursor, each with the line that it belongs to.
-fn diff(app: &App, review: &Review, file: &File, area: Rect) -> Vec<(usize, Row)> {
-    let (pen, theme, height) = (app.pen(area.width), &app.look.theme, usize::from(area.height));
+/// Gives the file's own lines as code, and leaves the others empty.
+fn code_of(lines: &[DiffLine]) -> String {
+    let mut code = String::new();
+    for line in lines {
+        if line.number.is_some() {
+            code += &text::fit(&line.text, MAX_LINE_WIDTH);
+        }
+        code.push('\n');
+    }
+    code
+}
+
+fn rows_around_cursor(app: &App, review: &Review, file: &ChangedFile, area: Rect) -> Vec<DiffRow> {
+    let context = app.render_context(area.width);
+    let theme = context.theme;
+    let height = usize::from(area.height);
     let first = review.line.saturating_sub(height / 2).min(file.lines.len().saturating_sub(height));
-    let lines: Vec<_> =
-        file.lines.iter().skip(first).take(height).map(|(number, line)| (number, text::fit(line, 2000))).collect();
-    let code: String = lines
-        .iter()
-        .map(|(number, line)| format!("{}\n", line.get(1..).filter(|_| number.is_some()).unwrap_or_default()))
-        .collect();
-    let highlighted = pen.highlighter.lines(&code, file.path.rsplit(['.', '/']).next().unwrap_or_default(), theme);
+    let lines = &file.lines[first..file.lines.len().min(first + height)];
+    let highlighted = context.highlighter.lines_of_file(&code_of(lines), &file.path, theme);
     let mut rows = Vec::new();
-    for (index, ((number, line), spans)) in (first..).zip(lines.iter().zip(highlighted)) {
-        let gutter = format!(
-            "{}{:>5} ",
-            if index == review.line { "›" } else { " " },
-            number.map(|it| it.to_string()).unwrap_or_default()
-        );
-        let gutter =
-            Span::styled(gutter, if index == review.line { theme.accent.patch(theme.selection) } else { theme.muted });
-        let own = match number {
-            Some(_) => diff_line(line, &spans, gutter, &pen),
-            None => vec![Line::from(vec![gutter, Span::styled(line.clone(), theme.muted)]).into()],
+    for (line_index, (line, spans)) in (first..).zip(lines.iter().zip(highlighted)) {
+        let number = line.number.map(|number| number.to_string()).unwrap_or_default();
+        let gutter = if line_index == review.line {
+            Span::styled(format!("›{number:>5} "), theme.accent.patch(theme.selection))
+        } else {
+            Span::styled(format!(" {number:>5} "), theme.muted)
         };
-        let comment = file.anchor(index).and_then(|anchor| review.comments.get(&anchor));
-        let comment = comment
-            .into_iter()
-            .flat_map(|said| paragraph(said, theme.attention, Span::styled("       ◆ ", theme.attention), pen.width));
-        rows.extend(own.into_iter().chain(comment).map(|row| (index, row)));
+        let mut own = if line.number.is_some() {
+            diff_line(&line.with_sign(), &spans, gutter, &context)
+        } else {
+            vec![Line::from(vec![gutter, Span::styled(text::fit(&line.text, MAX_LINE_WIDTH), theme.muted)]).into()]
+        };
+        if let Some(comment) = review.comments.get(&Anchor::new(file, line)) {
+            own.extend(paragraph(comment, theme.attention, Span::styled("       ◆ ", theme.attention), context.width));
+        }
+        rows.extend(own.into_iter().map(|row| DiffRow { line_index, line: row.line }));
     }
     // Wrapped lines and comments may have pushed the cursor off the bottom.
-    let cursor_end = rows.iter().rposition(|(index, _)| *index == review.line).map_or(0, |at| at + 1);
+    let cursor_end = rows.iter().rposition(|row| row.line_index == review.line).map_or(0, |at| at + 1);
     rows.split_off(cursor_end.saturating_sub(height))
 }

@@ -1,0 +1,167 @@
+//! The sessions that the screen knows of.
+//!
+//! They are never assumed to be all that there are. A server sends those that are at work or recent, and any that
+//! changes. Older ones are fetched when the person reaches for them, and are kept up to date from then on.
+
+use ws_api::request::RequestView;
+use ws_api::session::{GetSession, ListSessions, SessionView, SessionsChanged};
+use ws_api::{ErrorCode, Machine, Order, Paging, SessionId};
+
+use super::{App, Focus};
+
+/// The sessions of a server that have not been fetched.
+pub enum OlderSessions {
+    None,
+    /// `after` is the cursor of their next page, and is `None` for the first.
+    Unfetched {
+        after: Option<String>,
+    },
+    Fetching,
+}
+
+impl App {
+    /// The session that is open.
+    pub fn session(&self) -> Option<&SessionView> {
+        self.sessions.get(&self.current?)
+    }
+
+    /// The session that commands act on: the selected one in the list, otherwise the open one.
+    pub fn subject(&self) -> Option<&SessionView> {
+        let id = if self.focus == Focus::Sessions { self.list.selected } else { self.current };
+        self.sessions.get(&id?)
+    }
+
+    pub fn subject_id(&self) -> Option<SessionId> {
+        self.subject().map(|session| session.id)
+    }
+
+    /// The requests of all sessions, oldest first and without offers.
+    pub fn waiting_requests(&self) -> Vec<&RequestView> {
+        let all = self.sessions.values().flat_map(|session| &session.requests);
+        let mut requests: Vec<_> = all.filter(|request| !request.is_offer()).collect();
+        requests.sort_by_key(|request| (request.asked_at, request.id));
+        requests
+    }
+
+    /// The newest come first within each project, so a row moves only when a session is added.
+    pub fn listed_sessions(&self) -> Vec<&SessionView> {
+        let mut sessions: Vec<_> = self.sessions.values().rev().collect();
+        sessions.sort_by_key(|session| {
+            let folder = session.project.as_ref().unwrap_or(&session.cwd);
+            (session.id.machine(), !self.origin.cwd.starts_with(folder), folder)
+        });
+        sessions
+    }
+
+    pub fn has_older_sessions(&self, machine: Machine) -> bool {
+        !matches!(self.server(machine).older_sessions, OlderSessions::None)
+    }
+
+    /// Opens a session that may have to be fetched first, and then does `then`.
+    pub fn fetch_and_open(&mut self, id: SessionId, then: impl FnOnce(&mut App) + 'static) {
+        if self.sessions.contains_key(&id) {
+            self.open(Some(id));
+            return then(self);
+        }
+        self.ask(GetSession { session: id.into() }, |app, session| {
+            app.open_fetched(session);
+            then(app);
+        });
+        self.hold_input();
+    }
+
+    pub fn open_fetched(&mut self, session: SessionView) {
+        let id = session.id;
+        self.keep_fetched_session(session);
+        self.open(Some(id));
+    }
+
+    /// What the subscription has said of a session is at least as new as any reply, so it wins.
+    pub(super) fn keep_fetched_session(&mut self, session: SessionView) {
+        if !self.removed_sessions.contains(&session.id) {
+            self.sessions.entry(session.id).or_insert(session);
+        }
+    }
+
+    /// Fetches one more page from each server that has one.
+    pub fn load_older_sessions(&mut self) {
+        for machine in self.machines() {
+            let server = &mut self.servers[machine.0];
+            let OlderSessions::Unfetched { after } = &server.older_sessions else { continue };
+            let after = after.clone();
+            server.older_sessions = OlderSessions::Fetching;
+            let paging = Paging { after: after.clone(), limit: None };
+            let params = ListSessions { order: Order::NewestFirst, paging, ..ListSessions::default() };
+            self.try_ask_on(machine, params, move |app, page| {
+                let older = match page {
+                    Ok(page) => {
+                        for session in page.items {
+                            app.keep_fetched_session(session);
+                        }
+                        page.next.map_or(OlderSessions::None, |next| OlderSessions::Unfetched { after: Some(next) })
+                    }
+                    Err(error) => {
+                        app.show_error(error.message);
+                        OlderSessions::Unfetched { after }
+                    }
+                };
+                // After a reconnect, the pages start over.
+                let state = &mut app.servers[machine.0].older_sessions;
+                if matches!(state, OlderSessions::Fetching) {
+                    *state = older;
+                }
+            });
+        }
+    }
+
+    pub(super) fn take_sessions(&mut self, machine: Machine, change: SessionsChanged) {
+        if change.is_first {
+            if self.server(machine).has_sent_sessions {
+                self.forget_unconfirmed_sessions(machine, &change);
+            }
+            let server = &mut self.servers[machine.0];
+            server.has_sent_sessions = true;
+            server.older_sessions =
+                if change.has_older { OlderSessions::Unfetched { after: None } } else { OlderSessions::None };
+        }
+        for id in change.removed {
+            self.forget_removed_session(id);
+        }
+        self.sessions.extend(change.sessions.into_iter().map(|session| (session.id, session)));
+        self.keep_dragging();
+        self.finish_opening();
+    }
+
+    /// After a reconnect, a session that the server leaves out may have been removed, or may only be old.
+    fn forget_unconfirmed_sessions(&mut self, machine: Machine, first: &SessionsChanged) {
+        let is_unconfirmed = |id: &SessionId| id.machine() == machine && first.sessions.iter().all(|it| it.id != *id);
+        let unconfirmed: Vec<SessionId> = self.sessions.keys().copied().filter(is_unconfirmed).collect();
+        for id in unconfirmed {
+            let is_in_use = self.current == Some(id) || self.list.selected == Some(id);
+            if !first.has_older {
+                self.forget_removed_session(id);
+            } else if is_in_use {
+                self.confirm_session(id);
+            } else {
+                self.sessions.remove(&id);
+            }
+        }
+    }
+
+    fn confirm_session(&mut self, id: SessionId) {
+        self.try_ask(GetSession { session: id.into() }, move |app, found| match found {
+            Ok(session) => {
+                if let Some(known) = app.sessions.get_mut(&id).filter(|known| known.updated_at <= session.updated_at) {
+                    *known = session;
+                }
+            }
+            Err(error) if error.code == ErrorCode::NotFound => app.forget_removed_session(id),
+            Err(error) => tracing::debug!(%id, code = error.code.name(), "cannot confirm a session"),
+        });
+    }
+
+    fn forget_removed_session(&mut self, id: SessionId) {
+        self.sessions.remove(&id);
+        self.removed_sessions.insert(id);
+    }
+}

@@ -1,0 +1,129 @@
+//! The top row: where the person is, the session's layouts, and what all sessions are doing.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ws_api::layout::{Layout, Pane};
+use ws_api::session::{Activity, SessionView};
+
+use super::widgets::{dotted, padded, put, right_end};
+use crate::app::{App, ClickTarget, Focus, HERE};
+use crate::outer::Canvas;
+use crate::{actions, text};
+
+struct Tab {
+    /// The index of its layout.
+    index: usize,
+    span: Span<'static>,
+}
+
+fn width_of(tabs: &[Tab]) -> usize {
+    tabs.iter().map(|tab| tab.span.width()).sum()
+}
+
+pub fn draw(app: &mut App, canvas: &mut Canvas) {
+    if app.is_lone_terminal {
+        return;
+    }
+    let theme = &app.look.theme;
+    let area = padded(app.geometry.header);
+    let status = status(app);
+    let status_area = right_end(area, status.width());
+    let room = usize::from(area.width - status_area.width).saturating_sub(2);
+
+    let session = app.session().filter(|_| app.focus != Focus::Sessions);
+    let tabs = session.map(|session| tabs(app, session, room * 3 / 4)).unwrap_or_default();
+    let place = text::fit(&place(app, session), room.saturating_sub(width_of(&tabs) + "ws    ".len()));
+    let mut line =
+        Line::from(vec![Span::styled("ws", theme.accent.bold()), Span::styled(format!("  {place}  "), theme.muted)]);
+    let targets = &mut app.last_frame.targets;
+    if let Some(action) = actions::find("sessions") {
+        targets.push((Rect { width: line.width() as u16, ..area }, ClickTarget::Action(action)));
+    }
+    for tab in tabs {
+        let tab_area = Rect { x: area.x + line.width() as u16, width: tab.span.width() as u16, ..area };
+        targets.push((tab_area, ClickTarget::Layout(tab.index)));
+        line.push_span(tab.span);
+    }
+    if let Some(action) = actions::find("next-needing") {
+        targets.push((status_area, ClickTarget::Action(action)));
+    }
+    put(canvas, area, line);
+    put(canvas, status_area, status);
+}
+
+/// Gives the folder, or the session's name where no conversation shows that.
+fn place(app: &App, session: Option<&SessionView>) -> String {
+    match session {
+        None => app.place(app.chosen_machine, &app.origin_on(app.chosen_machine).cwd),
+        Some(session) if app.geometry.slot(Pane::Chat).is_some() => app.place_of(session),
+        Some(session) if session.id.machine() == HERE => session.name.clone(),
+        Some(session) => format!("{}: {}", app.server(session.id.machine()).name(), session.name),
+    }
+}
+
+fn status(app: &App) -> Line<'static> {
+    let theme = &app.look.theme;
+    if app.server(HERE).why_disconnected.is_some() {
+        return Span::styled("reconnecting…", theme.attention).into();
+    }
+    let count = |state| app.sessions.values().filter(|session| session.state == state).count();
+    let mut parts = Vec::new();
+    match count(Activity::Waiting) {
+        0 => {}
+        1 => parts.push(Span::styled("1 needs you", theme.attention.bold())),
+        waiting => parts.push(Span::styled(format!("{waiting} need you"), theme.attention.bold())),
+    }
+    let working = count(Activity::Working);
+    if working > 0 {
+        parts.push(Span::styled(format!("{working} working"), theme.working));
+    }
+    let is_done =
+        |session: &&SessionView| session.unseen && session.state == Activity::Idle && Some(session.id) != app.current;
+    let done = app.sessions.values().filter(is_done).count();
+    if done > 0 {
+        parts.push(Span::styled(format!("{done} done"), theme.success));
+    }
+    let cost = app.session().and_then(|session| session.cost_usd);
+    if cost.is_some_and(|cost| cost > 0.0) {
+        parts.push(Span::styled(text::dollars(cost), theme.muted));
+    }
+    for machine in app.machines().filter(|machine| app.is_stale(*machine)) {
+        parts.push(Span::styled(format!("{} is stale", text::fit(app.server(machine).name(), 20)), theme.failure));
+    }
+    dotted(parts, theme.muted)
+}
+
+fn layout_name<'a>(session: &'a SessionView, layout: &'a Layout) -> &'a str {
+    if let Some(name) = &layout.name {
+        return name;
+    }
+    match layout.root.panes()[0] {
+        Pane::Terminal(id) if !layout.root.contains(Pane::Chat) => {
+            session.terminal(id).map_or("", |terminal| terminal.title())
+        }
+        _ => "chat",
+    }
+}
+
+/// Gives as many tabs as fit, the current one among them. A single layout has none.
+fn tabs(app: &App, session: &SessionView, room: usize) -> Vec<Tab> {
+    let theme = &app.look.theme;
+    let layouts = session.layouts.all();
+    if layouts.len() < 2 {
+        return Vec::new();
+    }
+    let current = layouts.iter().position(|layout| Some(layout) == app.layout()).unwrap_or(0);
+    let mut tabs = Vec::new();
+    for (index, layout) in layouts.iter().enumerate() {
+        let style = if index == current { theme.selection.bold() } else { theme.muted };
+        let name = text::fit(layout_name(session, layout), 16);
+        tabs.push(Tab { index, span: Span::styled(format!(" {index} {name} "), style) });
+    }
+    while let [first, .., last] = &tabs[..]
+        && width_of(&tabs) > room
+    {
+        let is_first_further = current - first.index > last.index - current;
+        tabs.remove(if is_first_further { 0 } else { tabs.len() - 1 });
+    }
+    tabs
+}
