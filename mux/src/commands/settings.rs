@@ -73,6 +73,10 @@ pub fn set(subjects: &Subjects, session: SessionId, words: &str) -> Result<Strin
         return subjects.outside.choose(session, option, value.trim());
     }
     let offer = subjects.core.read(session, |ledger| ledger.outside.offer.clone())?;
+    // An agent offers its options only once it runs.
+    if offer.settings.is_empty() {
+        subjects.outside.connect(session);
+    }
     let settings = if words.is_empty() { offer.settings.iter().collect() } else { vec![offer.setting(words)?] };
     let mut lines = Vec::new();
     for setting in settings {
