@@ -72,3 +72,23 @@ fn ws_inside_ws_does_not_show_itself() {
     window.shell("c").enter(&format!("{0} term attach t1; {0}", env!("CARGO_BIN_EXE_ws"))).sees("^] ").press("\x1d1");
     window.sees("This ws is running in this terminal").press("\x1dd").sees("t1 is the terminal that this runs in");
 }
+
+#[test]
+fn a_session_too_old_to_be_sent_at_first_can_be_opened_listed_and_found() {
+    let world = World::with(&Model::replying([]));
+    world.ws(&["run", "--name", "ancient", "remember the quince"]);
+    world.ws(&["run", "--name", "elderly", "go"]);
+    let create = |id| json!({"jsonrpc": "2.0", "id": id, "method": "session/create", "params": {"name": "newer"}});
+    let calls: String = (0..130).map(|id| format!("{}\n", create(id))).collect();
+    world.ws_with_input(&["api"], &calls);
+    assert_eq!(world.list(&["ls"]).len(), 132);
+
+    let window = world.open_with(&["attach", "ancient"], 100, 30);
+    window.sees("remember the quince");
+    world.ws(&["server", "restart"]);
+    window.loses("reconnecting").enter("!echo still $((1+1))").sees("still 2").sees("remember the quince");
+
+    world.open(100, 30).enter("/sessions").sees("newer").press(&"\x1b[6~".repeat(20)).sees("elderly");
+    world.open(100, 30).enter("/new").enter("/resume").sees("Resume").press("elde").sees("elderly");
+    world.open(100, 30).enter("/new").enter("/resume elderly").sees("› go");
+}

@@ -105,3 +105,25 @@ fn ctrl_c_clears_then_interrupts_then_detaches() {
     window.press("\x03").sees("Interrupted").sees("Half a reply").press("\x03").sees("again to detach").press("\x03");
     assert_eq!(window.exit_code(), 0);
 }
+
+#[test]
+fn a_key_typed_straight_after_part_of_a_path_completes_that_very_part() {
+    let model = Model::replying([]);
+    let world = World::with(&model);
+    for name in ["readme.txt", "r.txt", "zebra.txt"] {
+        world.write(name, "words");
+    }
+    let window = world.open(100, 30);
+    window.press("see @rea\tand @zeb\rand @r.txt\r").sees("Done.");
+    assert_has(model.last().text(), "see @readme.txt and @zebra.txt and @r.txt");
+}
+
+#[test]
+fn a_message_to_an_agent_on_the_rail_is_only_text() {
+    let model = Model::replying([]);
+    let world = World::with(&model);
+    let window = world.open(120, 30);
+    window.enter("go").sees("Done.").enter("/agents").press("m").sees("Message to").enter("!touch ran");
+    assert_eq!(model.await_request(1).latest(), "!touch ran");
+    assert!(!world.has("ran"));
+}

@@ -63,6 +63,33 @@ fn hosts_share_one_list_and_one_approval_queue_although_their_ids_are_the_same()
 }
 
 #[test]
+fn the_screen_offers_a_hosts_own_files_skills_agents_and_settings() {
+    let model = echoing();
+    let (near, far) = pair(&model);
+    near.write("readme-near.txt", "near words");
+    far.world.write("readme-far.txt", "far words");
+    far.world.write(".agents/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: Ships from afar\n---\nShip it.");
+    far.world.write(".agents/config.toml", "keymap = 'vim'");
+    far.world.add_tables("[agents.faraway]\nacp = ['no-such-agent']\n[environments.roomy]\nimage = 'far-image'");
+    let window = near.open_with(&["--host", "box"], 100, 30);
+
+    window.sees("to read and use this project's own settings").enter("/trust").sees("keymap = 'vim'").press("y");
+    window.sees("Trusted").loses("to read and use this project's own settings");
+    assert_has(far.world.ws(&["trust"]), "nothing here");
+
+    window.enter("/agent").sees_row(&["faraway", "not installed"]).press(ESC).loses("faraway");
+    window.enter("/env").sees_row(&["roomy", "far-image"]).press(ESC).loses("roomy");
+    window.enter("/skill").sees_row(&["deploy", "Ships from afar"]).press(ESC).loses("Ships from afar");
+
+    window.press("explain @rea\tplease\r").sees("heard explain @readme-far.txt please");
+    assert_has(model.last().text(), "far words");
+
+    window.enter("/cron tidy up").sees("When").enter("0 9 * * MON").sees("Into which session").press(ENTER);
+    window.sees("It runs next on").press("y").sees("Scheduled as");
+    assert_eq!(far.world.list(&["schedule", "ls"])[0]["text"], "tidy up");
+}
+
+#[test]
 fn a_dropped_link_is_stale_and_comes_back_with_its_panes_while_the_work_goes_on() {
     let (near, far) = pair(&echoing());
     let window = near.open_with(&["--host", "box"], 100, 30);

@@ -106,3 +106,13 @@ fn no_color_uses_none_and_the_terminal_theme_only_sixteen() {
     world.set("NO_COLOR", "1");
     assert_eq!(colors(&world), [0; 0]);
 }
+
+#[test]
+fn a_mistake_in_the_servers_part_of_the_config_is_shown_with_its_line() {
+    let world = World::new();
+    world.write(world.state.join("config.toml"), "mouse = true\npermissions = 'sometimes'\n");
+    let window = world.open(200, 30);
+    window.sees("config.toml:2: permissions");
+    world.write(world.state.join("config.toml"), "mouse = true\n\nmode = 'dreaming'\n");
+    window.enter("/reload").sees("config.toml:3: mode");
+}
