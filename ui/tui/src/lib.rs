@@ -3,6 +3,7 @@
 pub mod actions;
 pub mod app;
 pub mod export;
+mod fuzzy;
 pub mod look;
 pub mod outer;
 pub mod runtime;
