@@ -29,6 +29,7 @@ mod harness;
 mod history;
 mod hosts;
 mod interleaving;
+mod keepers_log;
 mod layout;
 mod limits;
 mod local_model;
