@@ -29,10 +29,16 @@ pub use keeper::guest::Guest;
 pub use keeper::terminal::{Launch, Link, Terminal};
 pub use keeper::tree::descendants;
 pub use outside::{pipes, relay, shim};
-pub use resident::{doorbell, signals};
+pub use resident::signals;
 pub use screen::excerpt::Excerpt;
 pub use screen::{packed, style};
 pub use ws_pty_protocol::{self as protocol, input};
 pub use ws_sys::confine;
 pub use ws_sys::files::{remove_tree, write_atomically};
 pub use ws_sys::processes::{current_umask, installed_executable, own_executable};
+
+/// A resident's doorbell, which shows that it lives, and the private folder of its socket.
+pub mod doorbell {
+    pub use ws_sys::doorbell::{is_held, ring};
+    pub use ws_sys::files::private_folder;
+}

@@ -12,7 +12,7 @@ use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use ws_log::SessionId;
-use ws_pty::relay::{Caller, Door};
+use ws_pty::relay::{Caller, Door, Listing};
 use ws_sys::files::private_folder;
 
 use crate::core::Core;
@@ -41,11 +41,12 @@ impl Doors {
     /// Opens an agent's door unless it is open, and gives its folder.
     pub fn open(&self, agent: SessionId) -> Result<PathBuf> {
         let folder = self.core.paths.door(agent);
-        let is_only_for_git = !self.core.kind(agent)?.is_outside();
+        // The door of one of ws's own agents serves only git.
+        let listing = if self.core.kind(agent)?.is_outside() { Listing::Refused } else { Listing::Allowed };
         if let Entry::Vacant(entry) = self.listening.lock().entry(agent) {
             let handler = self.handler.upgrade().context("the server is stopping")?;
             private_folder(&folder)?;
-            let task = tokio::spawn(listen(handler, agent, Door::open(&folder, is_only_for_git)?));
+            let task = tokio::spawn(listen(handler, agent, Door::open(&folder, listing)?));
             entry.insert(task.abort_handle());
         }
         Ok(folder)

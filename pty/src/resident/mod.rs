@@ -2,7 +2,6 @@
 //!
 //! Each has a folder with its spec and its doorbell, and a socket. This module starts and reaches them.
 
-pub mod doorbell;
 pub mod signals;
 
 use std::io;
@@ -15,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use ws_sys::sockets::Stream;
-use ws_sys::{files, processes};
+use ws_sys::{doorbell, files, processes};
 
 use crate::logging;
 use crate::shortage::is_shortage;

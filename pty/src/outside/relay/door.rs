@@ -59,6 +59,14 @@ impl Fifos {
     }
 }
 
+/// Whether a door's folder can be listed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Listing {
+    /// This suits a door that carries no command's input, and gets in no backup's way.
+    Allowed,
+    Refused,
+}
+
 pub struct Door {
     folder: PathBuf,
     knocks: Reader,
@@ -81,14 +89,13 @@ fn set_mode_if_present(path: &Path, mode: u32) {
 }
 
 impl Door {
-    /// A door that carries no command's input can stay `is_listable`, and so gets in no backup's way.
-    pub fn open(folder: &Path, is_listable: bool) -> io::Result<Self> {
+    pub fn open(folder: &Path, listing: Listing) -> io::Result<Self> {
         let knock = folder.join(KNOCK);
         // An earlier server has left it unreadable.
         set_mode_if_present(&knock, READABLE_FIFO);
         let knocks = Reader::new(doorbell::open_to_hold(&knock)?)?;
         files::set_mode(&knock, UNREADABLE_FIFO)?;
-        files::set_mode(folder, if is_listable { LISTABLE_FOLDER } else { UNLISTABLE_FOLDER })?;
+        files::set_mode(folder, if listing == Listing::Allowed { LISTABLE_FOLDER } else { UNLISTABLE_FOLDER })?;
         Ok(Self { folder: folder.into(), knocks })
     }
 

@@ -12,7 +12,7 @@ use std::fs::File;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::door::{Caller, Door};
+pub use self::door::{Caller, Door, Listing};
 pub use self::feed::Feed;
 pub(crate) use self::frames::{ATOMIC_BYTES, Frames, Piece, bytes, message};
 pub use self::visit::ask;
