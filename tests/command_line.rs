@@ -7,7 +7,7 @@ fn run_takes_its_task_from_stdin_and_streams_events() {
     let model = Model::replying([vec![shell("true")]]);
     let world = World::with(&model);
     let lines = world.ws_with_input(&["run", "--json", "--name", "piped"], "\u{feff}from a pipe\r\n");
-    let events: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let events = event_lines(lines.as_bytes());
     let kinds: Vec<_> = events.iter().map(|event| event["type"].as_str().unwrap()).collect();
     assert_eq!(
         kinds[kinds.len() - 6..],
@@ -27,6 +27,84 @@ fn run_takes_its_task_from_stdin_and_streams_events() {
     assert_eq!(world.json(&["server", "status"])["version"], env!("CARGO_PKG_VERSION"));
 }
 
+fn event_lines(output: &[u8]) -> Vec<Value> {
+    String::from_utf8_lossy(output).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn run_prints_each_event_of_its_own_turn_once_through_a_restart_and_a_crash() {
+    let model = Model::replying([vec![shell("echo started; read go")], vec![say("First.")], vec![say("Second.")]]);
+    let world = World::with(&model);
+    let run = world.command(&["run", "--json", "go"]).spawn().unwrap();
+    model.await_request(0);
+    world.await_output("t1", "started");
+    world.ws(&["server", "restart"]);
+    world.crash_server();
+    // This task's turn starts the moment that the first one ends.
+    let task = world.ws(&["queue", "add", "--session", "s1", "next"]);
+    world.ws(&["term", "send", "t1", "--enter"]);
+    let output = run.wait_with_output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    world.await_task(&task, "done");
+
+    let printed = event_lines(&output.stdout);
+    let all = world.json(&["export", "s1"])["events"].as_array().unwrap().clone();
+    let first = all.iter().position(|event| event["id"] == printed[0]["id"]).unwrap();
+    let last = all.iter().position(|event| event["type"] == "turn_ended").unwrap();
+    assert_eq!(printed, all[first..=last]);
+}
+
+#[test]
+fn run_gives_a_shell_lines_output_and_whether_it_passed() {
+    let world = World::new();
+    assert_eq!(world.ws(&["run", "!echo first"]), "first");
+    let failed = world.command(&["run", "--resume", "s1", "!!echo second; exit 3"]).output().unwrap();
+    assert_eq!(failed.status.code(), Some(1));
+    assert_eq!(failed.stdout, b"second\n");
+    let events = event_lines(world.ws(&["run", "--resume", "s1", "--json", "!true"]).as_bytes());
+    let kinds: Vec<_> = events.iter().map(|event| event["type"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["terminal_opened", "command_ended"]);
+}
+
+#[test]
+fn run_ends_when_its_session_is_removed() {
+    let never = Gate::default();
+    let model = Model::replying([vec![never.step()]]);
+    let world = World::with(&model);
+    let run = world.command(&["run", "go"]).spawn().unwrap();
+    model.await_request(0);
+    world.ws(&["rm", "s1"]);
+    let output = run.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_has(String::from_utf8_lossy(&output.stderr), "s1 was ");
+}
+
+#[test]
+fn a_current_folder_that_is_gone_stops_only_what_needs_it() {
+    let world = World::with(&Model::replying([]));
+    let in_gone_folder = |command: &str| {
+        world.sh(&format!("mkdir gone; cd gone; rmdir ../gone; '{}' {command} 2>&1 || true", env!("CARGO_BIN_EXE_ws")))
+    };
+    for command in ["run go", "new", "term new", "queue add go", "trust"] {
+        assert_has(in_gone_folder(command), "the current folder no longer exists");
+    }
+    assert_eq!(in_gone_folder("ls --json"), "[]");
+}
+
+#[test]
+fn the_bin_of_a_host_restores_into_the_folder_there() {
+    let model = Model::replying([vec![shell("echo new > made")]]);
+    let mut near = World::new();
+    let far = Far::new(&mut near, World::with(&model));
+    far.world.init_git();
+    near.ws(&["--host", "box", "run", "--env", "host", "go"]);
+    near.ws(&["--host", "box", "send", "s1", "/rollback"]);
+    assert_has(near.ws(&["--host", "box", "bin", "ls"]), "made");
+    near.ws(&["--host", "box", "bin", "restore", "b1", "--to", "copy"]);
+    assert_eq!(far.world.read("copy"), "new\n");
+    assert_eq!(near.ws(&["--host", "box", "bin", "rm", "--all"]), "Deleted 1 file.");
+}
+
 #[test]
 fn wait_times_out_and_interrupt_stop_and_rm_each_go_further() {
     let never = Gate::default();
@@ -36,7 +114,8 @@ fn wait_times_out_and_interrupt_stop_and_rm_each_go_further() {
     let id = world.ws(&["new", "a", "long", "task"]);
     model.await_request(1);
     let timed_out = world.command(&["wait", &id, "--timeout", "0.1"]).output().unwrap();
-    assert_eq!((timed_out.status.code(), &timed_out.stdout[..]), (Some(124), &b"working\n"[..]));
+    assert_eq!(timed_out.status.code(), Some(124));
+    assert_eq!(timed_out.stdout, b"working\n");
 
     world.ws(&["interrupt", "a long task"]);
     assert_eq!(world.wait(&id), "idle");
@@ -44,7 +123,8 @@ fn wait_times_out_and_interrupt_stop_and_rm_each_go_further() {
     world.ws(&["stop", &id]);
     assert_eq!(world.json(&["term", "ls"])[0]["state"], "exited");
     world.ws(&["rm", &id]);
-    assert_eq!((world.json(&["ls"]), world.json(&["term", "ls"])), (json!([]), json!([])));
+    assert_eq!(world.json(&["ls"]), json!([]));
+    assert_eq!(world.json(&["term", "ls"]), json!([]));
     assert_eq!(world.sh("ls $WS_HOME/terminals $WS_HOME/environments | grep -c '^[st][0-9]' || true"), "0");
     world.ws(&["server", "restart"]);
     assert_eq!(world.ws(&["new"]), "s2", "ids are not used again");
@@ -103,7 +183,9 @@ fn bad_input_is_named() {
         (&["run", "--permissions", "sure", "x"], "accept-all"),
         (&[], "this needs a terminal"),
     ];
-    cases.iter().for_each(|(arguments, cause)| assert_has(world.refusal(arguments), cause));
+    for (arguments, cause) in cases {
+        assert_has(world.refusal(arguments), cause);
+    }
     assert_eq!(world.json(&["ls"]).as_array().unwrap().len(), 2);
 }
 

@@ -2,13 +2,22 @@
 
 use crate::harness::*;
 
-fn failures(world: &World) -> Vec<(String, String)> {
+#[derive(Debug, PartialEq)]
+struct Failure {
+    subject: String,
+    /// This is what failed, and then its fix.
+    words: String,
+}
+
+fn failures(world: &World) -> Vec<Failure> {
     let output = world.command(&["doctor", "--json"]).output().unwrap();
-    let findings: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
-    let words = |it: &Value| {
-        (it["subject"].as_str().unwrap().into(), format!("{} {}", it["text"], it["fix"].as_str().unwrap()))
-    };
-    let failures: Vec<_> = findings.iter().filter(|it| it["state"] == "failed").map(words).collect();
+    let mut failures = Vec::new();
+    for finding in serde_json::from_slice::<Vec<Value>>(&output.stdout).unwrap() {
+        if finding["state"] == "failed" {
+            let words = format!("{} {}", finding["text"], finding["fix"].as_str().unwrap());
+            failures.push(Failure { subject: finding["subject"].as_str().unwrap().into(), words });
+        }
+    }
     assert_eq!(output.status.success(), failures.is_empty());
     failures
 }
@@ -22,16 +31,16 @@ fn the_doctor_passes_a_sound_machine_and_gives_a_fix_for_each_fault() {
     world.install("bwrap", "#!/bin/sh\necho 'no user namespaces' >&2; exit 1\n");
     world.add_tables("[providers.down]\napi = 'chat'\nbase_url = 'http://127.0.0.1:1'\napi_key_env = 'UNSET'\n[agents.mine]\nacp = ['missing']");
     let found = failures(&world);
-    assert_eq!(found.iter().map(|(subject, _)| subject).collect::<Vec<_>>(), ["sandbox", "down", "mine"]);
-    for ((_, words), part) in found.iter().zip(["no user namespaces", "set UNSET", "check agents.mine.acp"]) {
-        assert_has(words, part);
+    assert_eq!(found.iter().map(|failure| &failure.subject).collect::<Vec<_>>(), ["sandbox", "down", "mine"]);
+    for (failure, part) in found.iter().zip(["no user namespaces", "set UNSET", "check agents.mine.acp"]) {
+        assert_has(&failure.words, part);
     }
 
     world.configure("moose = true");
-    assert_has(&failures(&world)[0].1, "config.toml:1: moose");
+    assert_has(&failures(&world)[0].words, "config.toml:1: moose");
     world.ws(&["server", "stop"]);
     world.sh("cd ../state; rm -f ws.db-*; seq 1000 > ws.db");
-    assert_has(&failures(&world)[1].1, "ws.db");
+    assert_has(&failures(&world).pop().unwrap().words, "ws.db");
 }
 
 #[test]
@@ -43,7 +52,9 @@ fn the_log_tells_what_the_server_did_and_holds_nobodys_text() {
     world.crash_server();
     world.ws(&["ls"]);
     let log = world.read("../state/server.log");
-    ["started, pid", "a turn of s1 failed", "the server crashed"].iter().for_each(|part| assert_has(&log, part));
+    for part in ["started, pid", "a turn of s1 failed", "the server crashed"] {
+        assert_has(&log, part);
+    }
     assert_lacks(log, "hunter2");
 }
 

@@ -21,7 +21,9 @@ fn an_editors_session_shows_in_the_workspace_with_its_panes() {
     world.ws(&["approve", &editor]);
     assert_eq!(world.answer(&editor), "It ran.");
     let served = world.json(&["show", "s2"]);
-    assert_eq!((&served["name"], &served["terminals"][0]["command"]), (&json!("do it"), &json!("echo from-the-pane")));
+    assert_eq!(served["name"], "do it");
+    assert_eq!(served["terminals"][0]["command"], "echo from-the-pane");
+    assert_has(world.ws(&["audit", "--session", "s2"]), "an editor");
     assert_eq!(json!(world.events(&editor)).to_string().matches("Running it.").count(), 1);
 }
 

@@ -2,6 +2,8 @@
 
 mod manual;
 
+use std::env::ArgsOs;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -9,54 +11,67 @@ use anyhow::{Context, Result};
 use ws_agent::outside::shim;
 use ws_agent::safety::network::transfer;
 use ws_agent::wakeup;
+use ws_cli::ServerCode;
+use ws_mux::config::Config;
 use ws_mux::paths::Paths;
 use ws_mux::remote;
 use ws_mux::repo::jobs;
 use ws_mux::server::{self, launch};
 use ws_pty::sandbox;
 
+const SERVER_CODE: ServerCode = ServerCode {
+    config_schema: Config::schema,
+    settle_store: |paths| ws_mux::client::settle_store(&paths.clone().into()),
+};
+
 fn main() -> ExitCode {
-    run().unwrap_or_else(|error| {
-        let is_closed_pipe =
-            error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == std::io::ErrorKind::BrokenPipe);
-        if !is_closed_pipe {
-            ws_cli::warn(&format!("{error:#}"));
-        }
-        ExitCode::FAILURE
-    })
+    let error = match run() {
+        Ok(status) => return status,
+        Err(error) => error,
+    };
+    // A reader that has seen enough, as `head` does, is no mistake to report.
+    let is_closed_pipe = error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe);
+    if !is_closed_pipe {
+        ws_cli::warn(&format!("{error:#}"));
+    }
+    ExitCode::FAILURE
 }
 
+/// Through a link with another program's name, `ws` stands in for that program.
 fn run() -> Result<ExitCode> {
     let mut arguments = std::env::args_os();
     let own_name = PathBuf::from(arguments.next().unwrap_or_default());
     if let Some(shell) = shim::SHELLS.iter().find(|shell| own_name.ends_with(shell)) {
-        return shim::run(shell, arguments.collect()).map(|()| ExitCode::SUCCESS);
+        shim::run(shell, arguments.collect())?;
+    } else if own_name.ends_with(transfer::GIT) {
+        transfer::run_git(arguments.collect())?;
+    } else if own_name.ends_with(transfer::HELPER) {
+        transfer::run_helper(arguments.collect())?;
+    } else {
+        return run_mode(arguments);
     }
-    if own_name.ends_with(transfer::GIT) {
-        return transfer::run_git(arguments.collect()).map(|()| ExitCode::SUCCESS);
-    }
-    if own_name.ends_with(transfer::HELPER) {
-        return transfer::run_helper(arguments.collect()).map(|()| ExitCode::SUCCESS);
-    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The first argument may name a hidden mode. A keeper starts no runtime and parses no command line, which keeps it small.
+fn run_mode(mut arguments: ArgsOs) -> Result<ExitCode> {
     let mode = arguments.next().unwrap_or_default();
     let mut path = || arguments.next().map(PathBuf::from).context("this mode is for ws's own use");
-    // A keeper starts no runtime and parses no command line, which keeps it small.
     match mode.to_str() {
-        Some(ws_pty::keeper::ARGUMENT) => ws_pty::keeper::run(path()?).map(|()| ExitCode::SUCCESS),
-        Some(ws_pty::pipes::ARGUMENT) => block_on(ws_pty::pipes::run(path()?)).map(|()| ExitCode::SUCCESS),
-        Some(sandbox::ARGUMENT) => sandbox::run(path()?).map(|()| ExitCode::SUCCESS),
-        Some(sandbox::FIRST_PROCESS) => sandbox::run_first_process().map(|()| ExitCode::SUCCESS),
-        Some(sandbox::JOIN) => sandbox::run_joined(arguments.collect()),
-        Some(jobs::ARGUMENT) => jobs::run(&path()?),
-        Some(server::SEATED) => block_on(ws_mux::seated::run(arguments.collect())),
-        Some(wakeup::SERVER) => block_on(wakeup::serve(path()?)).map(|()| ExitCode::SUCCESS),
-        Some(remote::FAR_END) => block_on(remote::serve(&path()?.to_string_lossy())).map(|()| ExitCode::SUCCESS),
-        Some(launch::SUPERVISOR) => launch::supervise(&Paths::new(path()?, path()?)),
-        Some(launch::SERVER) => {
-            block_on(server::run(Paths::new(path()?, path()?), manual::PAGES)).map(|()| ExitCode::SUCCESS)
-        }
-        _ => block_on(ws_cli::run()),
+        Some(ws_pty::keeper::ARGUMENT) => ws_pty::keeper::run(path()?)?,
+        Some(ws_pty::pipes::ARGUMENT) => block_on(ws_pty::pipes::run(path()?))?,
+        Some(sandbox::ARGUMENT) => sandbox::run(path()?)?,
+        Some(sandbox::FIRST_PROCESS) => sandbox::run_first_process()?,
+        Some(sandbox::JOIN) => return sandbox::run_joined(arguments.collect()),
+        Some(jobs::ARGUMENT) => return jobs::run(&path()?),
+        Some(server::SEATED) => return block_on(ws_mux::seated::run(arguments.collect())),
+        Some(wakeup::SERVER) => block_on(wakeup::serve(path()?))?,
+        Some(remote::FAR_END) => block_on(remote::serve(&path()?.to_string_lossy()))?,
+        Some(launch::SUPERVISOR) => return launch::supervise(&Paths::new(path()?, path()?)),
+        Some(launch::SERVER) => block_on(server::run(Paths::new(path()?, path()?), manual::PAGES))?,
+        _ => return block_on(ws_cli::run(SERVER_CODE)),
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -49,7 +49,7 @@ async def main():
         await agent.initialize(protocol_version=PROTOCOL_VERSION)
         loaded = await agent.load_session(cwd=os.getcwd(), session_id=session, mcp_servers=[])
         await editor.slow.wait()
-        assert (loaded.modes.current_mode_id, editor.said("user_message_chunk")) == ("plan", " !do itagain")
+        assert (loaded.modes.current_mode_id, editor.said("user_message_chunk")) == ("plan", "!do itagain")
 
 
 asyncio.run(asyncio.wait_for(main(), 60))

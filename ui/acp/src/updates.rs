@@ -1,29 +1,119 @@
-//! The fold from a session's events to the updates that an editor shows.
+//! Turns a transcript's items and drafts into the updates that an editor shows.
+
+use std::collections::HashMap;
 
 use agent_client_protocol::v1::schema::{
     ContentChunk, Plan, PlanEntry, PlanEntryPriority, PlanEntryStatus, SessionUpdate, ToolCall, ToolCallStatus,
     ToolCallUpdate, ToolCallUpdateFields, ToolKind,
 };
-use ws_agent::event::{Block, Call, Ending, Event, Record, Step, StepStatus};
-use ws_agent::{CallKey, tools};
+use ws_api::transcript::{Draft, Item, ItemId, ItemKind, ItemStatus, Step, StepStatus};
 
 #[derive(Default)]
 pub struct Updates {
-    /// An editor already shows the prompt that it has just sent.
-    has_prompts: bool,
-    /// The reply that is being streamed, and how much of it the editor has: its thinking, then its text.
-    draft: [String; 2],
-    told: [String; 2],
+    /// This is off for a live turn, since an editor already shows the prompt that it has just sent.
+    shows_prompts: bool,
+    thinking: Stream,
+    reply: Stream,
+    /// An item comes again whenever it changes, so this has the status at which the editor last heard of each.
+    told: HashMap<ItemId, ItemStatus>,
 }
 
-type Chunk = fn(ContentChunk) -> SessionUpdate;
-
-pub fn call_id(key: CallKey) -> String {
-    format!("{}.{}", key.reply, key.index)
+/// A text that is streamed to the editor, which cannot take back what it has been sent.
+#[derive(Default)]
+struct Stream {
+    draft: String,
+    told: String,
 }
 
-fn announce(key: CallKey, call: &Call) -> SessionUpdate {
-    let kind = match call.name.as_str() {
+impl Stream {
+    /// Gives what the editor lacks of the draft. A retry goes on from where the two agree, or else starts a paragraph.
+    fn catch_up(&mut self) -> Option<ContentChunk> {
+        if self.told.starts_with(&self.draft) {
+            return None;
+        }
+        let more = match self.draft.strip_prefix(&self.told) {
+            Some(rest) => rest.to_owned(),
+            None => format!("\n\n{}", self.draft),
+        };
+        self.told.clone_from(&self.draft);
+        Some(ContentChunk::new(more.into()))
+    }
+
+    /// Gives what the editor lacks of the whole text, and makes ready for the next one.
+    fn finish(&mut self, whole: String) -> Option<ContentChunk> {
+        // An item's text may lack the blank space that its draft began with.
+        if !whole.starts_with(char::is_whitespace) {
+            self.told = self.told.trim_start().into();
+        }
+        self.draft = whole;
+        let rest = self.catch_up();
+        *self = Self::default();
+        rest
+    }
+}
+
+impl Updates {
+    /// For a conversation that the editor has not seen.
+    pub fn with_prompts() -> Self {
+        Self { shows_prompts: true, ..Self::default() }
+    }
+
+    pub fn of_draft(&mut self, draft: Draft) -> Vec<SessionUpdate> {
+        if draft.is_fresh {
+            self.thinking.draft.clear();
+            self.reply.draft.clear();
+        }
+        self.thinking.draft += &draft.thinking;
+        self.reply.draft += &draft.text;
+        let mut updates = Vec::new();
+        if let Some(chunk) = self.thinking.catch_up() {
+            updates.push(SessionUpdate::AgentThoughtChunk(chunk));
+        }
+        if let Some(chunk) = self.reply.catch_up() {
+            updates.push(SessionUpdate::AgentMessageChunk(chunk));
+        }
+        updates
+    }
+
+    pub fn of_item(&mut self, item: Item) -> Vec<SessionUpdate> {
+        let status_before = self.told.insert(item.id, item.status);
+        let update = match item.kind {
+            ItemKind::Tool => return tool_updates(&item, status_before),
+            ItemKind::Plan => Some(SessionUpdate::Plan(Plan::new(item.steps.iter().map(plan_entry).collect()))),
+            _ if status_before.is_some() => None,
+            ItemKind::Prompt if self.shows_prompts => {
+                Some(SessionUpdate::UserMessageChunk(ContentChunk::new(item.text.into())))
+            }
+            ItemKind::Thinking => self.thinking.finish(item.text).map(SessionUpdate::AgentThoughtChunk),
+            ItemKind::Reply => self.reply.finish(item.text).map(SessionUpdate::AgentMessageChunk),
+            _ => None,
+        };
+        Vec::from_iter(update)
+    }
+}
+
+/// `status_before` is `None` for a call that the editor has not heard of.
+fn tool_updates(item: &Item, status_before: Option<ItemStatus>) -> Vec<SessionUpdate> {
+    let mut updates = Vec::new();
+    if status_before.is_none() {
+        updates.push(announcement(item));
+    }
+    if status_before == Some(item.status) {
+        return updates;
+    }
+    let fields = ToolCallUpdateFields::new();
+    let fields = match item.status {
+        ItemStatus::Pending => return updates,
+        ItemStatus::Running => fields.status(ToolCallStatus::InProgress),
+        ItemStatus::Done => fields.status(ToolCallStatus::Completed).content(vec![result_text(item).into()]),
+        _ => fields.status(ToolCallStatus::Failed).content(vec![result_text(item).into()]),
+    };
+    updates.push(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(item.id.to_string(), fields)));
+    updates
+}
+
+fn announcement(item: &Item) -> SessionUpdate {
+    let kind = match item.tool.as_deref().unwrap_or_default() {
         "shell" | "terminal" | "exec_command" | "write_stdin" => ToolKind::Execute,
         "read" => ToolKind::Read,
         "write" | "edit" | "apply_patch" => ToolKind::Edit,
@@ -31,83 +121,23 @@ fn announce(key: CallKey, call: &Call) -> SessionUpdate {
         "fetch" => ToolKind::Fetch,
         _ => ToolKind::Other,
     };
-    let input = serde_json::from_str::<serde_json::Value>(&call.arguments).ok();
-    SessionUpdate::ToolCall(ToolCall::new(call_id(key), tools::subject(call)).kind(kind).raw_input(input))
+    // A model's arguments may not be JSON, and then the editor gets none.
+    let input: Option<serde_json::Value> = serde_json::from_str(item.arguments.as_deref().unwrap_or_default()).ok();
+    SessionUpdate::ToolCall(ToolCall::new(item.id.to_string(), item.title.clone()).kind(kind).raw_input(input))
 }
 
-fn entry(Step { step, status }: &Step) -> PlanEntry {
+fn result_text(item: &Item) -> String {
+    if item.diffs.is_empty() {
+        return item.text.clone();
+    }
+    item.diffs.iter().map(|diff| format!("```diff\n{}```\n", diff.hunks)).collect()
+}
+
+fn plan_entry(Step { step, status }: &Step) -> PlanEntry {
     let status = match status {
         StepStatus::Pending => PlanEntryStatus::Pending,
         StepStatus::InProgress => PlanEntryStatus::InProgress,
         StepStatus::Completed => PlanEntryStatus::Completed,
     };
     PlanEntry::new(step, PlanEntryPriority::Medium, status)
-}
-
-impl Updates {
-    pub fn replaying() -> Self {
-        Self { has_prompts: true, ..Self::default() }
-    }
-
-    pub fn of_draft(&mut self, fresh: bool, thinking: &str, text: &str) -> Vec<SessionUpdate> {
-        let [known_thinking, known_text] = &mut self.draft;
-        for (known, more) in [(known_thinking, thinking), (known_text, text)] {
-            known.truncate(if fresh { 0 } else { known.len() });
-            *known += more;
-        }
-        self.catch_up()
-    }
-
-    /// What an editor has been sent cannot be taken back, so a retry goes on from where the two agree, or anew.
-    fn catch_up(&mut self) -> Vec<SessionUpdate> {
-        let kinds = [SessionUpdate::AgentThoughtChunk, SessionUpdate::AgentMessageChunk];
-        let news = |((now, told), kind): ((&String, &mut String), Chunk)| {
-            let more =
-                (!told.starts_with(now)).then(|| now.strip_prefix(&*told).map_or(format!("\n\n{now}"), Into::into))?;
-            told.clone_from(now);
-            Some(kind(ContentChunk::new(more.into())))
-        };
-        self.draft.iter().zip(&mut self.told).zip(kinds).filter_map(news).collect()
-    }
-
-    pub fn of(&mut self, record: &Record) -> Vec<SessionUpdate> {
-        let update =
-            |call: &CallKey, fields| vec![SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id(*call), fields))];
-        match &record.event {
-            Event::Prompt { text, .. } if self.has_prompts => {
-                vec![SessionUpdate::UserMessageChunk(ContentChunk::new(text.clone().into()))]
-            }
-            Event::Reply(reply) => {
-                self.draft = Default::default();
-                for block in &reply.blocks {
-                    match block {
-                        Block::Thinking { text, .. } => self.draft[0] += text,
-                        Block::Text(text) => self.draft[1] += text,
-                        Block::Call(_) => {}
-                    }
-                }
-                let said = self.catch_up();
-                (self.draft, self.told) = Default::default();
-                let calls =
-                    reply.calls().enumerate().map(|(index, call)| announce(CallKey { reply: record.id, index }, call));
-                said.into_iter().chain(calls).collect()
-            }
-            Event::ToolStarted { call, .. } => {
-                update(call, ToolCallUpdateFields::new().status(ToolCallStatus::InProgress))
-            }
-            Event::ToolFinished { call, result } => {
-                let status =
-                    if result.ending == Ending::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
-                let shown = result
-                    .diffs
-                    .iter()
-                    .map(|diff| format!("```diff\n{}```\n", diff.hunks))
-                    .reduce(|all, one| all + &one)
-                    .unwrap_or(result.output.clone());
-                update(call, ToolCallUpdateFields::new().status(status).content(vec![shown.into()]))
-            }
-            Event::Planned { steps } => vec![SessionUpdate::Plan(Plan::new(steps.iter().map(entry).collect()))],
-            _ => Vec::new(),
-        }
-    }
 }

@@ -1,18 +1,18 @@
-//! `ws bin`. It needs no server, so it works whatever state that is in.
+//! `ws bin`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
-use ws_mux::config::Config;
-use ws_mux::paths::Paths;
-use ws_mux::view::BinItem;
-
-use super::{Format, print, table};
+use ws_api::bin::{BinItem, DeleteFromBin, ListBin, RestoreFromBin};
+use ws_client::Paths;
 use ws_tui::text;
 
+use crate::rpc;
+use crate::stdio::{Format, print, table};
+
 #[derive(Subcommand)]
-pub(super) enum Command {
+pub enum Command {
     /// List what is in the bin, the latest first
     Ls(Format),
     /// Copy files back to where they were; what is there now goes into the bin
@@ -33,41 +33,37 @@ pub(super) enum Command {
     },
 }
 
-fn size(bytes: u64) -> String {
-    match bytes {
-        0..1024 => format!("{bytes} B"),
-        1024..1_048_576 => format!("{} KiB", bytes.div_ceil(1 << 10)),
-        _ => format!("{} MiB", bytes.div_ceil(1 << 20)),
+impl Command {
+    pub async fn execute(self, paths: &Paths) -> Result<()> {
+        match self {
+            Self::Ls(format) => {
+                let items = rpc::list(paths, ListBin::default()).await?;
+                format.print(&items, || {
+                    if items.is_empty() {
+                        return "The bin is empty.".into();
+                    }
+                    table(["ID", "WHEN", "SIZE", "WHY", "PATH"], items.iter().map(row))
+                })
+            }
+            Self::Restore { ids, to } => print(&rpc::call(paths, RestoreFromBin { ids, to }).await?.text),
+            Self::Rm { ids, all } => {
+                let deleted = rpc::call(paths, DeleteFromBin { ids, all }).await?;
+                print(&format!("Deleted {}.", text::count(deleted.count, "file")))
+            }
+        }
     }
 }
 
-impl Command {
-    pub fn execute(self, paths: &Paths) -> Result<()> {
-        // Only putting things in depends on the config, and a mistake there must not lock the bin.
-        let bin = Config::default().bin(paths);
-        match self {
-            Self::Ls(format) => {
-                let items = bin.list()?;
-                let row = |it: &BinItem| {
-                    [it.id.clone(), text::moment(it.at), size(it.bytes), it.why.clone(), it.path.clone()]
-                };
-                format.print(&items, || match items.is_empty() {
-                    true => "The bin is empty.".into(),
-                    false => table(["ID", "WHEN", "SIZE", "WHY", "PATH"], items.iter().map(row)),
-                })
-            }
-            Self::Restore { ids, to } => {
-                let to = to.map(std::path::absolute).transpose()?;
-                anyhow::ensure!(
-                    ids.len() == 1 || to.as_ref().is_none_or(|to| to.is_dir()),
-                    "several files need a folder for --to"
-                );
-                ids.iter().try_for_each(|id| print(&bin.restore(id, to.as_deref())?))
-            }
-            Self::Rm { ids, all } => {
-                let count = bin.delete((!all).then_some(&ids))?;
-                print(&format!("Deleted {}.", text::count(count, "file")))
-            }
-        }
+fn row(item: &BinItem) -> [String; 5] {
+    [item.id.clone(), text::moment(item.at), size(item.bytes), item.why.clone(), item.path.clone()]
+}
+
+fn size(bytes: u64) -> String {
+    const KIB: u64 = 1 << 10;
+    const MIB: u64 = 1 << 20;
+    match bytes {
+        0..KIB => format!("{bytes} B"),
+        KIB..MIB => format!("{} KiB", bytes.div_ceil(KIB)),
+        _ => format!("{} MiB", bytes.div_ceil(MIB)),
     }
 }

@@ -1,13 +1,20 @@
-//! The command line.
+//! The command line. This file is the table of commands, and each command's work is in the file of its subject.
 
 mod api;
 mod bin;
 mod doctor;
 mod history;
+mod host;
+mod list;
 mod log;
-mod oversight;
+mod options;
+mod project;
 mod queue;
 mod reference;
+mod reports;
+mod requests;
+mod review;
+mod rpc;
 mod run;
 mod schedule;
 mod server;
@@ -15,26 +22,33 @@ mod service;
 mod sessions;
 mod stdio;
 mod term;
+mod wait;
 mod workflow;
 
-use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use ws_agent::EventId;
-use ws_agent::settings::{Effort, Environment, Mode, Permissions};
-use ws_mux::client::Client;
-use ws_mux::paths::Paths;
-use ws_mux::protocol::{Name, Options, Origin, Request, Target, Verdict};
-use ws_mux::remote::Host;
-use ws_mux::view::SessionView;
-
-pub use self::stdio::warn;
-use self::stdio::{Format, print, read_stdin, table};
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, Parser, Subcommand};
+use ws_api::session::{InterruptSession, StopSession};
+use ws_api::{Name, Options};
+use ws_client::Paths;
+use ws_client::ssh::Host;
 use ws_tui::app::Opening;
-use ws_tui::look::Look;
-use ws_tui::{actions, runtime};
+use ws_tui::runtime;
+
+use self::options::SessionOptions;
+use self::stdio::Format;
+pub use self::stdio::warn;
+
+/// What the command line needs of the server's code while no server runs. The binary has both, and passes these in.
+#[derive(Clone, Copy)]
+pub struct ServerCode {
+    /// Gives the JSON schema of `config.toml`.
+    pub config_schema: fn() -> serde_json::Value,
+    /// Leaves all of the store in `ws.db`, unless a server runs.
+    pub settle_store: fn(&Paths) -> Result<()>,
+}
 
 /// A terminal workspace for coding agents, in which every shell they drive is live.
 ///
@@ -59,114 +73,49 @@ enum Command {
     /// Run one task and print the answer
     Run(run::Run),
     /// Start a session in the background and print its id
-    New {
-        task: Vec<String>,
-        #[command(flatten)]
-        options: SessionOptions,
-        #[command(flatten)]
-        format: Format,
-    },
+    New(sessions::New),
     /// List sessions
-    Ls {
-        /// With those of every host of the config
-        #[arg(long)]
-        all: bool,
-        #[command(flatten)]
-        format: Format,
-    },
+    Ls(list::List),
     /// Show a session with its agents, requests and terminals
-    Show {
-        session: Name,
-        #[command(flatten)]
-        format: Format,
-    },
+    Show(sessions::Show),
     /// Print a session's conversation as Markdown, or all its events as JSON
-    Export {
-        session: Name,
-        #[command(flatten)]
-        format: Format,
-    },
+    Export(history::Export),
     /// Find words in all sessions
-    Search {
-        #[arg(required = true)]
-        words: Vec<String>,
-        #[command(flatten)]
-        format: Format,
-    },
+    Search(history::Search),
     /// Run a skill: the first word names it, and the rest is for it. With no words, list the skills
     Skill(run::Run),
     /// Send text as if typed in the composer, `!cmd` and `/command` included
-    Send {
-        session: Name,
-        #[arg(required = true, allow_hyphen_values = true)]
-        text: Vec<String>,
-    },
+    Send(sessions::SendText),
     /// Wait until a session is no longer working, and print its state
-    Wait {
-        session: Name,
-        /// Give up after this many seconds, with exit status 124
-        #[arg(long, value_name = "S", value_parser = sessions::seconds)]
-        timeout: Option<std::time::Duration>,
-        #[command(flatten)]
-        format: Format,
-    },
+    Wait(wait::Wait),
     /// End the current turn
     Interrupt { session: Name },
     /// End the current turn and every terminal of a session
     Stop { session: Name },
     /// Stop a session and delete it
-    Rm {
-        session: Name,
-        /// Also where its snapshots hold the only copy of something
-        #[arg(long)]
-        force: bool,
-    },
+    Rm(sessions::Remove),
     /// List and restore the files that a rollback or a discard took out of a project
     #[command(subcommand)]
     Bin(bin::Command),
     /// Approve a request; name it when several wait
-    Approve {
-        session: Name,
-        request: Option<EventId>,
-        /// Save a narrow rule, so that this project does not ask for it again
-        #[arg(long)]
-        always: bool,
-        /// Save it for every project
-        #[arg(long)]
-        everywhere: bool,
-    },
+    Approve(requests::Approve),
     /// Deny a request; name it when several wait
-    Deny { session: Name, request: Option<EventId> },
+    Deny(requests::Deny),
     /// List the requests of all sessions, oldest first
     Requests(Format),
     /// Print a session's changes, or commit, merge or discard them
-    Review(oversight::Review),
+    Review(review::Review),
     /// List every command, edit and approval, with who and why
-    Audit {
-        #[arg(long)]
-        session: Option<Name>,
-        #[command(flatten)]
-        format: Format,
-    },
+    Audit(reports::Audit),
     /// Show tokens and cost by day and by session
     Usage(Format),
     /// Show this project's files that need trust, and trust them
-    Trust {
-        /// Do not ask
-        #[arg(long)]
-        yes: bool,
-    },
+    Trust(project::Trust),
     /// Queue tasks, and steer the queue
     #[command(subcommand)]
     Queue(queue::Command),
     /// Sum up what ran, what failed and what needs you
-    Away {
-        /// Then mark it all as seen
-        #[arg(long)]
-        clear: bool,
-        #[command(flatten)]
-        format: Format,
-    },
+    Away(queue::Away),
     /// Run tasks at set times
     #[command(subcommand)]
     Schedule(schedule::Command),
@@ -194,155 +143,75 @@ enum Command {
     /// Print completions for bash, zsh, fish, elvish or powershell
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
-    Man { folder: std::path::PathBuf },
+    Man { folder: PathBuf },
     #[command(hide = true, name = "commands")]
     Reference,
 }
 
-#[derive(Args)]
-struct SessionOptions {
-    /// The session's name
-    #[arg(long)]
-    name: Option<String>,
-    /// claude, codex, opencode, gemini, one of the config or of .agents/, or ws for the own loop
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-    /// The model, where it is not the default one
-    #[arg(long, value_name = "PROVIDER/MODEL")]
-    model: Option<String>,
-    /// auto, off, low, medium, high, xhigh or max
-    #[arg(long, value_name = "EFFORT")]
-    reasoning: Option<Effort>,
-    /// What asks first: auto, manual, plan or accept-all
-    #[arg(long)]
-    permissions: Option<Permissions>,
-    /// code, researcher, plan or objective
-    #[arg(long)]
-    mode: Option<Mode>,
-    /// The command that has to pass; this implies the objective mode
-    #[arg(long, value_name = "CMD")]
-    check: Option<String>,
-    /// Where the agent's commands run: sandbox, host, or an environment of the config
-    #[arg(long)]
-    env: Option<Environment>,
-    /// Work in a git worktree, on a branch of its own
-    #[arg(long)]
-    worktree: bool,
-}
-
-impl From<SessionOptions> for Options {
-    fn from(
-        SessionOptions { name, agent, model, reasoning, permissions, mode, check, env, worktree }: SessionOptions,
-    ) -> Self {
-        Self {
-            name,
-            agent,
-            model,
-            permissions,
-            mode: mode.or(check.as_ref().map(|_| Mode::Objective)),
-            check,
-            environment: env,
-            worktree,
-            reasoning,
-            fast: None,
-        }
-    }
-}
-
 impl Command {
-    /// Such a command has to run on the machine that it is about.
-    fn reads_files(&self) -> bool {
-        matches!(self, Self::Trust { .. } | Self::Server(_) | Self::Doctor(_) | Self::Bin(_) | Self::Log(_))
-            || matches!(self, Self::Skill(run) if run.task.is_empty())
+    /// Such a command has to work with no server, so it runs on the machine that it is about.
+    fn runs_on_its_host(&self) -> bool {
+        matches!(self, Self::Server(_) | Self::Doctor(_) | Self::Log(_))
+    }
+
+    async fn execute(self, paths: &Paths, server_code: ServerCode) -> Result<ExitCode> {
+        match self {
+            Self::Attach { session } => sessions::attach(paths, session).await?,
+            Self::Run(run) => return run.execute(paths).await,
+            Self::New(new) => new.execute(paths).await?,
+            Self::Ls(list) => list.execute(paths).await?,
+            Self::Show(show) => show.execute(paths).await?,
+            Self::Export(export) => export.execute(paths).await?,
+            Self::Search(search) => search.execute(paths).await?,
+            Self::Skill(run) if run.task.is_empty() => project::list_skills(paths).await?,
+            Self::Skill(run) => return run.of_skill().execute(paths).await,
+            Self::Send(send) => send.execute(paths).await?,
+            Self::Wait(wait) => return wait.execute(paths).await,
+            Self::Interrupt { session } => rpc::perform(paths, InterruptSession { session }).await?,
+            Self::Stop { session } => rpc::perform(paths, StopSession { session }).await?,
+            Self::Rm(remove) => remove.execute(paths).await?,
+            Self::Bin(command) => command.execute(paths).await?,
+            Self::Approve(approve) => approve.execute(paths).await?,
+            Self::Deny(deny) => deny.execute(paths).await?,
+            Self::Requests(format) => requests::list(paths, format).await?,
+            Self::Review(review) => review.execute(paths).await?,
+            Self::Audit(audit) => audit.execute(paths).await?,
+            Self::Usage(format) => reports::usage(paths, format).await?,
+            Self::Trust(trust) => trust.execute(paths).await?,
+            Self::Queue(command) => command.execute(paths).await?,
+            Self::Away(away) => away.execute(paths).await?,
+            Self::Schedule(command) => command.execute(paths).await?,
+            Self::Workflow(command) => return command.execute(paths).await,
+            Self::Term(command) => command.execute(paths).await?,
+            Self::Server(command) => command.execute(paths, server_code).await?,
+            Self::Acp(options) => ws_acp::serve(paths, options.into()).await?,
+            Self::Api(api) => api.execute(paths).await?,
+            Self::Log(log) => log.execute(paths).await?,
+            Self::Keys => reference::print_keys(paths)?,
+            Self::Config => reference::print_settings(&(server_code.config_schema)())?,
+            Self::Doctor(format) => return doctor::run(paths, format).await,
+            Self::Completions { shell } => reference::print_completions(Cli::command(), shell)?,
+            Self::Man { folder } => reference::write_man_pages(Cli::command(), &folder)?,
+            Self::Reference => reference::print_commands(Cli::command())?,
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
-fn arguments_without_host() -> Vec<String> {
-    let mut arguments: Vec<_> = std::env::args().skip(1).collect();
-    if let Some(at) = arguments.iter().position(|it| it == "--host" || it.starts_with("--host=")) {
-        arguments.drain(at..=at + usize::from(arguments[at] == "--host"));
+pub async fn run(server_code: ServerCode) -> Result<ExitCode> {
+    let cli = Cli::parse();
+    let options = Options::from(cli.options);
+    let mut paths = Paths::from_env()?;
+    if let Some(name) = &cli.host {
+        paths.remote = Some(Host::find(&paths, name)?);
     }
-    arguments
-}
-
-pub async fn run() -> Result<ExitCode> {
-    let (Cli { command, host, options }, paths) = (Cli::parse(), Paths::from_env()?);
-    let (paths, options) = (&paths.on(host.map(|name| Host::find(&paths, &name)).transpose()?), Options::from(options));
-    ensure!(command.is_none() || options == Options::default(), "a session's options go after the command");
-    if let Some(host) = paths.remote.as_ref().filter(|_| command.as_ref().is_some_and(Command::reads_files)) {
-        return host.run(arguments_without_host(), std::io::stdin().is_terminal() && std::io::stdout().is_terminal());
+    let Some(command) = cli.command else {
+        runtime::run(&paths, Opening::Here(options)).await?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    ensure!(options == Options::default(), "a session's options go after the command");
+    match &paths.remote {
+        Some(remote) if command.runs_on_its_host() => host::run_there(remote),
+        _ => command.execute(&paths, server_code).await,
     }
-    match command {
-        None => runtime::run(paths, Opening::Here(options)).await?,
-        Some(Command::Attach { session: None }) => runtime::run(paths, Opening::Latest).await?,
-        Some(Command::Attach { session: Some(session) }) => {
-            runtime::run(paths, Opening::Session(call::<SessionView>(paths, Request::Show { session }).await?.id))
-                .await?;
-        }
-        Some(Command::Run(run)) => return run.execute(paths).await,
-        Some(Command::New { task, options, format }) => {
-            let text = (!task.is_empty()).then(|| task.join(" "));
-            sessions::new(paths, Target::New(oversight::origin(paths)?, options.into()), text, format).await?;
-        }
-        Some(Command::Ls { all: false, format }) => sessions::list(paths, format).await?,
-        Some(Command::Ls { all: true, format }) => sessions::list_everywhere(paths, format).await?,
-        Some(Command::Queue(command)) => command.execute(paths).await?,
-        Some(Command::Away { clear, format }) => queue::away(paths, clear, format).await?,
-        Some(Command::Schedule(command)) => command.execute(paths).await?,
-        Some(Command::Workflow(command)) => return command.execute(paths).await,
-        Some(Command::Show { session, format }) => sessions::show(paths, session, format).await?,
-        Some(Command::Export { session, format }) => history::export(paths, session, format).await?,
-        Some(Command::Search { words, format }) => history::search(paths, words.join(" "), format).await?,
-        Some(Command::Skill(run)) if run.task.is_empty() => history::skills(paths)?,
-        Some(Command::Skill(mut run)) => {
-            run.task.insert(0, "/skill".into());
-            return run.execute(paths).await;
-        }
-        Some(Command::Send { session, text }) => sessions::send(paths, session, text.join(" ")).await?,
-        Some(Command::Wait { session, timeout, format }) => {
-            return sessions::wait(paths, session, timeout, format).await;
-        }
-        Some(Command::Interrupt { session }) => call(paths, Request::Interrupt { session }).await?,
-        Some(Command::Stop { session }) => call(paths, Request::Halt { session }).await?,
-        Some(Command::Rm { session, force }) => sessions::remove(paths, session, force).await?,
-        Some(Command::Bin(command)) => command.execute(paths)?,
-        Some(Command::Approve { session, request, always, everywhere }) => {
-            let verdict = match (always, everywhere) {
-                (_, true) => Verdict::Everywhere,
-                (true, _) => Verdict::Always,
-                _ => Verdict::Approve,
-            };
-            sessions::answer(paths, session, request, verdict).await?;
-        }
-        Some(Command::Deny { session, request }) => sessions::answer(paths, session, request, Verdict::Deny).await?,
-        Some(Command::Requests(format)) => oversight::requests(paths, format).await?,
-        Some(Command::Review(review)) => review.execute(paths).await?,
-        Some(Command::Audit { session, format }) => oversight::audit(paths, session, format).await?,
-        Some(Command::Usage(format)) => oversight::usage(paths, format).await?,
-        Some(Command::Trust { yes }) => oversight::trust(paths, yes)?,
-        Some(Command::Term(command)) => command.execute(paths).await?,
-        Some(Command::Server(command)) => command.execute(paths).await?,
-        Some(Command::Acp(options)) => ws_acp::serve(paths, options.into()).await?,
-        Some(Command::Api(api)) => api.execute(paths).await?,
-        Some(Command::Log(log)) => log.execute(paths).await?,
-        Some(Command::Config) => print(&reference::settings())?,
-        Some(Command::Reference) => print(&reference::commands(Cli::command()))?,
-        Some(Command::Doctor(format)) => return doctor::run(paths, format).await,
-        Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "ws", &mut script);
-            std::io::stdout().write_all(&script)?;
-        }
-        Some(Command::Man { folder }) => {
-            let written =
-                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
-            written.with_context(|| format!("cannot write into {}", folder.display()))?;
-        }
-        Some(Command::Keys) => print(&actions::reference(&Look::load(paths, &Origin::here()?.env, None)?.keymap))?,
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-async fn call<T: serde::de::DeserializeOwned>(paths: &Paths, request: Request) -> Result<T> {
-    Client::connect(paths).await?.call(request).await
 }

@@ -1,21 +1,23 @@
 //! `ws queue` and `ws away`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use ws_agent::TaskId;
-use ws_mux::paths::Paths;
-use ws_mux::protocol::{Name, Options, Request, Target, TaskChange};
-use ws_mux::view::{ScheduleView, TaskView};
-
-use super::{Format, SessionOptions, call, oversight, read_stdin, table, warn};
+use ws_api::queue::{AddTask, CancelTask, ListAway, ListSchedules, ListTasks, MoveTask, RetryTask, TaskView, Work};
+use ws_api::session::MarkSeen;
+use ws_api::{Method, Name, Options, Target, TaskId};
+use ws_client::{Client, Paths};
 use ws_tui::{tasks, text};
 
+use crate::options::SessionOptions;
+use crate::stdio::{Format, read_stdin, table, warn};
+use crate::{project, rpc};
+
 #[derive(Subcommand)]
-pub(super) enum Command {
+pub enum Command {
     /// Add a task, which starts when fewer agents work than the limit, and print its id
     Add {
         #[command(flatten)]
-        job: Job,
+        task: NewTask,
         #[command(flatten)]
         format: Format,
     },
@@ -26,11 +28,11 @@ pub(super) enum Command {
     /// Take a task out of the queue, or interrupt it
     Cancel { task: TaskId },
     /// Give a task that waits another place; 1 is the next
-    Move { task: TaskId, place: usize },
+    Move { task: TaskId, place: u32 },
 }
 
 #[derive(Args)]
-pub(super) struct Job {
+pub struct NewTask {
     /// A message, a /skill or a /workflow; - reads standard input
     #[arg(required = true)]
     task: Vec<String>,
@@ -41,63 +43,92 @@ pub(super) struct Job {
     options: SessionOptions,
 }
 
-impl Job {
-    pub fn read(self, paths: &Paths) -> Result<(Target, String)> {
-        let (text, options) = (self.task.join(" "), Options::from(self.options));
-        let target = match self.session {
-            None => Target::New(oversight::origin(paths)?, options),
+impl NewTask {
+    pub fn read(self) -> Result<AddTask> {
+        let options = Options::from(self.options);
+        let session = match self.session {
             Some(session) => {
-                anyhow::ensure!(options == Options::default(), "with --session, the task has that session's options");
-                Target::Existing(session)
+                ensure!(options == Options::default(), "with --session, the task has that session's options");
+                session.into()
             }
+            None => options.into(),
         };
-        Ok((target, if text == "-" { read_stdin()? } else { text }))
+        let mut typed = self.task.join(" ");
+        if typed == "-" {
+            typed = read_stdin()?;
+        }
+        Ok(AddTask { session, work: Work::parse(&typed).map_err(anyhow::Error::msg)? })
+    }
+}
+
+/// Makes a call that gives `session` work. Only a new session is in the current folder, so only that has its checks.
+pub async fn add_work<M: Method>(client: &mut Client, session: &Target, params: M) -> Result<M::Reply> {
+    match session {
+        Target::Existing(_) => client.call(params).await,
+        Target::New(_) => project::start_here(client, async |client| client.call(params).await).await,
     }
 }
 
 impl Command {
     pub async fn execute(self, paths: &Paths) -> Result<()> {
-        let (task, change) = match self {
-            Self::Add { job, format } => {
-                let (target, text) = job.read(paths)?;
-                let task: TaskView = call(paths, Request::Queue { target, text }).await?;
-                return format.print(&task, || task.id.unwrap_or_default().to_string());
+        match self {
+            Self::Add { task, format } => {
+                let task = task.read()?;
+                let added = add_work(&mut rpc::connect(paths).await?, &task.session.clone(), task).await?;
+                format.print(&added, || added.id.unwrap_or_default().to_string())
             }
-            Self::Ls(format) => return list(paths, format).await,
-            Self::Retry { task } => (task, TaskChange::Retry),
-            Self::Cancel { task } => (task, TaskChange::Cancel),
-            Self::Move { task, place } => (task, TaskChange::MoveTo(place)),
-        };
-        call(paths, Request::ChangeTask(task, change)).await
+            Self::Ls(format) => {
+                let all = rpc::list(paths, ListTasks::default()).await?;
+                let headings = ["ID", "STATE", "SESSION", "FROM", "TRIES", "FILES", "COST", "TASK"];
+                format.print(&all, || table(headings, all.iter().map(row)))
+            }
+            Self::Retry { task } => rpc::perform(paths, RetryTask { task }).await,
+            Self::Cancel { task } => rpc::perform(paths, CancelTask { task }).await,
+            Self::Move { task, place } => rpc::perform(paths, MoveTask { task, place }).await,
+        }
     }
 }
 
-async fn list(paths: &Paths, format: Format) -> Result<()> {
-    let all: Vec<TaskView> = call(paths, Request::Tasks).await?;
-    let row = |it: &TaskView| {
-        [
-            it.id.unwrap_or_default().to_string(),
-            it.state.to_string(),
-            it.agent.to_string(),
-            tasks::source(it),
-            it.attempts.to_string(),
-            it.files.len().to_string(),
-            text::dollars(it.cost_usd),
-            text::fit(&it.text, 60),
-        ]
-    };
-    format.print(&all, || {
-        table(["ID", "STATE", "SESSION", "FROM", "TRIES", "FILES", "COST", "TASK"], all.iter().map(row))
-    })
+fn row(task: &TaskView) -> [String; 8] {
+    [
+        task.id.unwrap_or_default().to_string(),
+        task.state.to_string(),
+        task.agent.to_string(),
+        tasks::source(task),
+        task.attempts.to_string(),
+        task.files.len().to_string(),
+        text::dollars(task.cost_usd),
+        text::fit(&task.text, 60),
+    ]
 }
 
-pub(super) async fn away(paths: &Paths, clear: bool, format: Format) -> Result<()> {
-    let rows: Vec<TaskView> = call(paths, Request::Away).await?;
-    format.print(&rows, || {
-        if rows.is_empty() { "Nothing has happened since you last looked.".into() } else { tasks::report(&rows) }
-    })?;
-    for schedule in call::<Vec<ScheduleView>>(paths, Request::Schedules).await? {
-        schedule.failure.iter().for_each(|why| warn(&format!("schedule {} could not run: {why}", schedule.id)));
+#[derive(Args)]
+pub struct Away {
+    /// Then mark it all as seen
+    #[arg(long)]
+    clear: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Away {
+    pub async fn execute(self, paths: &Paths) -> Result<()> {
+        let mut client = rpc::connect(paths).await?;
+        let happened = client.list_all(ListAway::default()).await?.items;
+        self.format.print(&happened, || {
+            if happened.is_empty() {
+                return "Nothing has happened since you last looked.".into();
+            }
+            tasks::report(&happened)
+        })?;
+        for schedule in client.list_all(ListSchedules::default()).await?.items {
+            if let Some(why) = &schedule.failure {
+                warn(&format!("schedule {} could not run: {why}", schedule.id));
+            }
+        }
+        if self.clear {
+            client.call(MarkSeen { session: None }).await?;
+        }
+        Ok(())
     }
-    if clear { call(paths, Request::SeeAll).await } else { Ok(()) }
 }

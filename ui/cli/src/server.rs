@@ -2,14 +2,15 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use ws_mux::client::{self, Client};
-use ws_mux::paths::Paths;
-use ws_mux::protocol::Request;
+use ws_api::wire::{Hello, VersionlessCall};
+use ws_client::Paths;
+use ws_client::connection::{Connection, Start};
 
-use super::Format;
+use crate::stdio::Format;
+use crate::{ServerCode, service};
 
 #[derive(Subcommand)]
-pub(super) enum Command {
+pub enum Command {
     /// Print the server's pid and version; fails when none runs
     Status(Format),
     /// Replace the server with this ws, keeping terminals and turns running
@@ -23,32 +24,42 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn execute(self, paths: &Paths) -> Result<()> {
-        let running = Client::connect_if_running(paths).await?;
-        let (client, format) = match self {
-            Self::Install => return super::service::install(),
-            Self::Uninstall => return super::service::uninstall(),
-            Self::Status(format) => (running.context("no server is running")?, format),
+    pub async fn execute(self, paths: &Paths, server_code: ServerCode) -> Result<()> {
+        match self {
+            Self::Status(format) => {
+                let running = Connection::reach(paths, Start::Never).await?.context("no server is running")?;
+                print_status(&running.server, format)
+            }
             Self::Restart(format) => {
-                if let Some(old) = running {
-                    old.end_server(Request::Restart).await?;
+                if let Some(old) = Connection::reach(paths, Start::Never).await? {
+                    old.end_server(VersionlessCall::Restart).await?;
                 }
-                (Client::connect(paths).await?, format)
+                print_status(&Connection::open(paths).await?.server, format)
             }
             Self::Stop => {
-                // Terminals can outlive a server that was killed, and only a server can end them.
-                let client = match running {
-                    None if paths.has_live_keepers() => Some(Client::connect(paths).await?),
-                    running => running,
-                };
-                if let Some(client) = client {
-                    client.end_server(Request::Stop).await?;
-                }
-                // This returns once the lock is free.
-                Client::connect_if_running(paths).await?;
-                return client::settle_store(paths);
+                stop(paths).await?;
+                (server_code.settle_store)(paths)
             }
-        };
-        format.print(&client.server, || format!("ws {} is running, pid {}", client.server.version, client.server.pid))
+            Self::Install => service::install(),
+            Self::Uninstall => service::uninstall(),
+        }
     }
+}
+
+fn print_status(server: &Hello, format: Format) -> Result<()> {
+    format.print(server, || format!("ws {} is running, pid {}", server.version, server.pid))
+}
+
+async fn stop(paths: &Paths) -> Result<()> {
+    let mut running = Connection::reach(paths, Start::Never).await?;
+    // Terminals can outlive a server that was killed, and only a server can end them.
+    if running.is_none() && paths.has_live_keepers() {
+        running = Some(Connection::open(paths).await?);
+    }
+    if let Some(connection) = running {
+        connection.end_server(VersionlessCall::Stop).await?;
+    }
+    // This returns once the server's lock is free.
+    Connection::reach(paths, Start::Never).await?;
+    Ok(())
 }

@@ -1,154 +1,144 @@
-//! Commands about sessions.
+//! Commands that start, show, write to and remove one session.
 
-use std::process::ExitCode;
-use std::time::Duration;
+use anyhow::Result;
+use clap::Args;
+use ws_api::session::{AgentView, GetSession, ListSessions, RemoveSession, SessionView};
+use ws_api::{Name, NewSession, Options, SessionId};
+use ws_client::typed::{Attendance, Started};
+use ws_client::{Client, Paths};
+use ws_tui::app::Opening;
+use ws_tui::{runtime, text};
 
-use anyhow::{Result, bail};
-use serde_json::{Value, json};
-use ws_agent::{EventId, SessionId};
-use ws_mux::client::{Client, Disconnected};
-use ws_mux::config::Config;
-use ws_mux::paths::Paths;
-use ws_mux::protocol::{KeptWorktree, Message, Name, Request, Sent, Target, Verdict};
-use ws_mux::remote::Host;
-use ws_mux::view::{Activity, AgentView, RequestView, SessionView};
+use crate::options::SessionOptions;
+use crate::stdio::{Format, print, print_if_any, table, warn};
+use crate::{project, requests, rpc, term};
 
-use super::{Format, call, print, table, term};
-use ws_tui::text;
-
-/// As `timeout` gives.
-const TIMED_OUT: u8 = 124;
-
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or_else(|| "expected a number of seconds".into())
+pub async fn attach(paths: &Paths, session: Option<Name>) -> Result<()> {
+    let opening = match session {
+        Some(session) => Opening::Session(rpc::call(paths, GetSession { session }).await?.id),
+        None => Opening::Latest,
+    };
+    runtime::run(paths, opening).await
 }
 
-pub(super) async fn new(paths: &Paths, target: Target, text: Option<String>, format: Format) -> Result<()> {
-    let mut client = Client::connect(paths).await?;
-    let id = client.call::<Sent>(Request::Send { target, text, unattended: false }).await?.session;
-    if let Some(rival) = client.call::<Option<SessionId>>(Request::Rival(id)).await? {
-        super::warn(&format!("{rival} is already working in this project; --worktree would keep them apart"));
+#[derive(Args)]
+pub struct New {
+    task: Vec<String>,
+    #[command(flatten)]
+    options: SessionOptions,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl New {
+    pub async fn execute(self, paths: &Paths) -> Result<()> {
+        let options = Options::from(self.options);
+        let mut client = rpc::connect(paths).await?;
+        let id = project::start_here(&mut client, async |client| {
+            if self.task.is_empty() {
+                return Ok(client.call(NewSession::from(options)).await?.id);
+            }
+            Ok(client.send_typed(options.into(), &self.task.join(" "), Attendance::Attended).await?.session())
+        })
+        .await?;
+        announce(&mut client, id, self.format).await
     }
-    format.print(&client.call::<SessionView>(Request::Show { session: id.into() }).await?, || id.to_string())
 }
 
-pub async fn send(paths: &Paths, session: Name, text: String) -> Result<()> {
-    let sent: Sent =
-        call(paths, Request::Send { target: Target::Existing(session), text: Some(text), unattended: false }).await?;
-    sent.notice.map_or(Ok(()), |notice| print(&notice))
+/// Prints a session that has just been started, and warns if another one writes to the same files.
+pub async fn announce(client: &mut Client, id: SessionId, format: Format) -> Result<()> {
+    let asked = client.start(&GetSession { session: id.into() }).await?;
+    let in_turn = ListSessions { folder: Some(".".into()), in_turn: true, ..ListSessions::default() };
+    let others = client.list_all(in_turn).await?.items;
+    let session = client.finish::<GetSession>(asked).await?;
+    let shares_files =
+        |other: &&SessionView| other.id != id && other.project == session.project && other.is_writing_in_place();
+    if session.is_writing_in_place()
+        && let Some(other) = others.iter().find(shares_files)
+    {
+        warn(&format!("{} is already working in this project; --worktree would keep them apart", other.id));
+    }
+    format.print(&session, || id.to_string())
 }
 
-pub async fn answer(paths: &Paths, session: Name, request: Option<EventId>, verdict: Verdict) -> Result<()> {
-    let notice: Option<String> =
-        call(paths, Request::Answer { session, request, verdict, from: "the command line".into() }).await?;
-    notice.map_or(Ok(()), |notice| print(&notice))
+#[derive(Args)]
+pub struct SendText {
+    session: Name,
+    #[arg(required = true, allow_hyphen_values = true)]
+    text: Vec<String>,
 }
 
-pub async fn remove(paths: &Paths, session: Name, force: bool) -> Result<()> {
-    let kept: Vec<KeptWorktree> = call(paths, Request::Remove { session, force }).await?;
-    kept.iter().try_for_each(|worktree| print(&worktree.to_string()))
-}
-
-/// In full, since this is what gets approved.
-pub fn describe(request @ question @ RequestView { id, agent, .. }: &RequestView) -> String {
-    let pushes: String = question.pushes.iter().map(|push| format!("\n{}", push.description)).collect();
-    let diff = question.diff.as_ref().map_or(String::new(), |diff| format!("\n{}", diff.hunks.trim_end()));
-    let choices: String =
-        (1..).zip(question.choices.iter().flatten()).map(|(number, it)| format!("\n{number}. {it}")).collect();
-    format!("{id}: {agent} {}:\n{}{pushes}{diff}{choices}", request.wish(), question.subject)
-}
-
-/// Reads only the fields that every version has, so that it works on any server.
-pub(super) async fn list(paths: &Paths, format: Format) -> Result<()> {
-    let sessions: Vec<Value> = call(paths, Request::Sessions).await?;
-    let row = |session: &Value| {
-        ["id", "state", "name", "cwd"].map(|field| session[field].as_str().unwrap_or_default().to_owned())
-    };
-    format.print(&sessions, || table(["ID", "STATE", "NAME", "FOLDER"], sessions.iter().map(row)))
-}
-
-/// A host that cannot be reached is named, and the others are still listed.
-pub(super) async fn list_everywhere(paths: &Paths, format: Format) -> Result<()> {
-    let hosts = [None].into_iter().chain(Config::named_hosts(paths)?.into_iter().map(Some));
-    let ask = |host: Option<Host>| {
-        let paths = paths.on(host.clone());
-        (host.map(|host| host.name), tokio::spawn(async move { call::<Vec<Value>>(&paths, Request::Sessions).await }))
-    };
-    let mut sessions = Vec::new();
-    for (host, answer) in hosts.map(ask).collect::<Vec<_>>() {
-        for mut session in answer.await?.inspect_err(|error| super::warn(&format!("{error:#}"))).unwrap_or_default() {
-            session["host"] = json!(host);
-            sessions.push(session);
+impl SendText {
+    pub async fn execute(self, paths: &Paths) -> Result<()> {
+        let mut client = rpc::connect(paths).await?;
+        match client.send_typed(self.session.into(), &self.text.join(" "), Attendance::Attended).await? {
+            Started::Command(result) => print_if_any(&result.text),
+            Started::Message(_) | Started::Shell(_) => Ok(()),
         }
     }
-    let row =
-        |it: &Value| ["host", "id", "state", "name", "cwd"].map(|field| it[field].as_str().unwrap_or("-").to_owned());
-    format.print(&sessions, || table(["HOST", "ID", "STATE", "NAME", "FOLDER"], sessions.iter().map(row)))
 }
 
-pub(super) async fn show(paths: &Paths, session: Name, format: Format) -> Result<()> {
-    let session: SessionView = call(paths, Request::Show { session }).await?;
-    let agent = |it: &AgentView| {
-        let (input, output, time) =
-            (text::tokens(it.input_tokens), text::tokens(it.output_tokens), text::clock(it.elapsed_ms));
-        [
-            it.id.to_string(),
-            it.name.clone(),
-            it.state.to_string(),
-            input,
-            output,
-            time,
-            it.tool_calls.to_string(),
-            text::dollars(it.cost_usd),
-            it.status.clone(),
-        ]
-    };
-    format.print(&session, || {
-        let mut parts = vec![
-            format!("{}  {}  {}  {}", session.id, session.name, session.state, session.cwd.display()),
-            table(
-                ["AGENT", "NAME", "STATE", "IN", "OUT", "TIME", "TOOLS", "COST", "STATUS"],
-                session.agents.iter().map(agent),
-            ),
-        ];
-        parts.extend(session.store_error.clone());
-        parts.extend(session.requests.iter().map(describe));
-        let ports = session.ports.iter().map(|it| [it.port.to_string(), it.url.clone()]);
-        parts.extend((!session.ports.is_empty()).then(|| table(["PORT", "LINK"], ports)));
-        parts.extend((!session.terminals.is_empty()).then(|| term::listing(&session.terminals)));
-        parts.join("\n\n")
-    })
+#[derive(Args)]
+pub struct Remove {
+    session: Name,
+    /// Also where its snapshots hold the only copy of something
+    #[arg(long)]
+    force: bool,
 }
 
-pub(super) async fn wait(paths: &Paths, session: Name, timeout: Option<Duration>, format: Format) -> Result<ExitCode> {
-    let mut client = Client::connect(paths).await?;
-    let SessionView { id, mut state, .. } = client.call(Request::Show { session }).await?;
-    let settle = async {
-        while state == Activity::Working {
-            match next_state(&mut client, id).await {
-                Err(error) if error.is::<Disconnected>() => client.recover().await?,
-                settled => state = settled?,
-            }
+impl Remove {
+    pub async fn execute(self, paths: &Paths) -> Result<()> {
+        let removed = rpc::call(paths, RemoveSession { session: self.session, force: self.force }).await?;
+        for worktree in removed.kept_worktrees {
+            print(&worktree.to_string())?;
         }
-        anyhow::Ok(())
-    };
-    let in_time = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), settle).await.ok().transpose()?;
-    format.print(&json!({"id": id, "state": state}), || state.to_string())?;
-    Ok(in_time.map_or(ExitCode::from(TIMED_OUT), |()| ExitCode::SUCCESS))
-}
-
-async fn next_state(client: &mut Client, id: SessionId) -> Result<Activity> {
-    client.send(&Request::Watch(id)).await?;
-    loop {
-        if let Message::Fleet { changed, removed } = client.next().await? {
-            if removed.contains(&id) {
-                bail!("{id} was removed");
-            }
-            if let Some(session) = changed.iter().find(|session| session.id == id && session.state != Activity::Working)
-            {
-                return Ok(session.state);
-            }
-        }
+        Ok(())
     }
+}
+
+#[derive(Args)]
+pub struct Show {
+    session: Name,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Show {
+    pub async fn execute(self, paths: &Paths) -> Result<()> {
+        let session = rpc::call(paths, GetSession { session: self.session }).await?;
+        self.format.print(&session, || describe(&session))
+    }
+}
+
+fn describe(session: &SessionView) -> String {
+    let headings = ["AGENT", "NAME", "STATE", "IN", "OUT", "TIME", "TOOLS", "COST", "STATUS"];
+    let mut parts = vec![
+        format!("{}  {}  {}  {}", session.id, session.name, session.state, session.cwd.display()),
+        table(headings, session.agents.iter().map(agent_row)),
+    ];
+    if let Some(error) = &session.store_error {
+        parts.push(error.clone());
+    }
+    parts.extend(session.requests.iter().map(requests::describe));
+    if !session.ports.is_empty() {
+        parts.push(table(["PORT", "LINK"], session.ports.iter().map(|port| [port.port.to_string(), port.url.clone()])));
+    }
+    if !session.terminals.is_empty() {
+        parts.push(term::listing(&session.terminals));
+    }
+    parts.join("\n\n")
+}
+
+fn agent_row(agent: &AgentView) -> [String; 9] {
+    [
+        agent.id.to_string(),
+        agent.name.clone(),
+        agent.state.to_string(),
+        text::tokens(agent.input_tokens),
+        text::tokens(agent.output_tokens),
+        text::clock(agent.elapsed_ms),
+        agent.tool_calls.to_string(),
+        text::dollars(agent.cost_usd),
+        agent.status.clone(),
+    ]
 }

@@ -6,8 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
-use ws_mux::protocol::MAX_MESSAGE_BYTES;
-
+use ws_api::MAX_MESSAGE_BYTES;
 use ws_tui::text;
 
 #[derive(Args, Clone, Copy)]
@@ -40,25 +39,53 @@ pub fn print_part(text: &str) -> Result<()> {
     Ok(stdout.flush()?)
 }
 
+/// Prints a reply's words, and no empty line where it has none.
+pub fn print_if_any(text: &str) -> Result<()> {
+    if text.is_empty() {
+        return Ok(());
+    }
+    print(text)
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&serde_json::to_string_pretty(value)?)
+}
+
 pub fn warn(message: &str) {
-    _ = writeln!(std::io::stderr(), "ws: {}", text::harmless(message));
+    // Unlike `eprintln`, this does not panic when standard error is closed.
+    if let Err(error) = writeln!(std::io::stderr(), "ws: {}", text::harmless(message)) {
+        tracing::debug!(%error, "cannot write to standard error");
+    }
 }
 
 impl Format {
     pub fn print(self, value: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<()> {
-        print(&if self.json { serde_json::to_string_pretty(value)? } else { for_people() })
+        if self.json { print_json(value) } else { print(&for_people()) }
     }
 }
 
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     const MAX_CELL_WIDTH: usize = 100;
-    // A path is of no use without its end.
-    let limits = headings.map(|heading| if matches!(heading, "PATH" | "FOLDER") { usize::MAX } else { MAX_CELL_WIDTH });
-    let rows = rows.into_iter().map(|row| std::array::from_fn(|column| text::fit(&row[column], limits[column])));
-    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
-    let pad = |(cell, width): (&String, usize)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()));
-    let lines = rows.iter().map(|row| row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned());
-    lines.collect::<Vec<_>>().join("\n")
+    const GAP: usize = 2;
+    let mut widths = headings.map(UnicodeWidthStr::width);
+    let mut all_rows = vec![headings.map(String::from)];
+    for mut row in rows {
+        for (column, cell) in row.iter_mut().enumerate() {
+            // A path is of no use without its end.
+            let is_path = matches!(headings[column], "PATH" | "FOLDER");
+            *cell = text::fit(cell, if is_path { usize::MAX } else { MAX_CELL_WIDTH });
+            widths[column] = widths[column].max(cell.width());
+        }
+        all_rows.push(row);
+    }
+    let mut lines = Vec::new();
+    for row in all_rows {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths) {
+            line += cell;
+            line += &" ".repeat(width + GAP - cell.width());
+        }
+        lines.push(line.trim_end().to_owned());
+    }
+    lines.join("\n")
 }

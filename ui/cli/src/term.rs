@@ -2,22 +2,21 @@
 
 use anyhow::{Result, ensure};
 use clap::Subcommand;
-use serde_json::json;
-use ws_agent::TerminalId;
-use ws_mux::layout::Placement;
-use ws_mux::paths::Paths;
-use ws_mux::protocol::{Name, NewTerminal, Options, Origin, Request, Target};
-use ws_mux::view::TerminalView;
-use ws_pty::input::Input;
-use ws_pty::protocol::{Actor, Request as Control};
+use ws_api::terminal::{
+    CreateTerminal, InterruptTerminal, KillTerminal, ListTerminals, ReadTerminal, ResizeTerminal, TerminalView,
+    WriteTerminal,
+};
+use ws_api::{Name, Options, TerminalId};
+use ws_client::Paths;
 use ws_pty::screen::Size;
-
-use super::{Format, call, table};
 use ws_tui::app::Opening;
 use ws_tui::runtime;
 
+use crate::stdio::{Format, table};
+use crate::{project, rpc};
+
 #[derive(Subcommand)]
-pub(super) enum Command {
+pub enum Command {
     /// Start a command, or your shell, and print the terminal's id
     New {
         /// Without this, the terminal gets a session of its own
@@ -76,61 +75,76 @@ pub(super) enum Command {
 
 impl Command {
     pub async fn execute(self, paths: &Paths) -> Result<()> {
-        let control = async |terminal, request| call(paths, Request::Control { terminal, request }).await;
         match self {
             Self::New { session, size, format, command } => {
-                let target = match session {
-                    Some(session) => Target::Existing(session),
-                    None => Target::New(Origin::here()?, Options::default()),
-                };
-                let wanted = NewTerminal { target, argv: command, size, placement: Placement::OwnLayout, like: None };
-                let terminal: TerminalView = call(paths, Request::NewTerminal(wanted)).await?;
+                let terminal = create(paths, session, size, command).await?;
                 format.print(&terminal, || terminal.id.to_string())
             }
             Self::Ls { session, format } => {
-                let terminals: Vec<TerminalView> = call(paths, Request::Terminals { session }).await?;
+                let terminals = rpc::list(paths, ListTerminals { session, ..ListTerminals::default() }).await?;
                 format.print(&terminals, || listing(&terminals))
             }
             Self::Screen { term, history, format } => {
-                let text: String = call(paths, Request::Screen { terminal: term, history }).await?;
-                let lines: Vec<_> = text.lines().collect();
-                format.print(&json!({"id": term, "lines": lines}), || lines.join("\n"))
+                let screen = rpc::call(paths, ReadTerminal { terminal: term, history }).await?;
+                format.print(&screen, || screen.lines.join("\n"))
             }
             Self::Send { term, text, enter } => {
-                let keys = text.unwrap_or_default() + if enter { "\r" } else { "" };
-                control(term, Control::Input(Input::Text(keys), Actor::Person)).await
+                rpc::perform(paths, WriteTerminal { terminal: term, text: text.unwrap_or_default(), enter }).await
             }
-            Self::Resize { term, size } => control(term, Control::Resize(size)).await,
-            Self::Interrupt { term } => control(term, Control::Interrupt(Actor::Person)).await,
-            Self::Kill { term, force } => control(term, Control::Kill { force, by: Actor::Person }).await,
-            Self::Attach { term } if paths.remote.is_some() => {
-                call::<String>(paths, Request::Screen { terminal: term, history: false }).await?;
-                runtime::run(paths, Opening::Terminal(term)).await
+            Self::Resize { term, size } => {
+                rpc::perform(paths, ResizeTerminal { terminal: term, cols: size.cols, rows: size.rows }).await
             }
-            Self::Attach { term } => {
-                ensure!(
-                    paths.terminal(term).folder().exists(),
-                    "no terminal is called {term}; `ws term ls` lists them"
-                );
-                runtime::run(paths, Opening::Terminal(term)).await
-            }
+            Self::Interrupt { term } => rpc::perform(paths, InterruptTerminal { terminal: term }).await,
+            Self::Kill { term, force } => rpc::perform(paths, KillTerminal { terminal: term, force }).await,
+            Self::Attach { term } => attach(paths, term).await,
         }
     }
 }
 
-pub fn listing(terminals: &[TerminalView]) -> String {
-    let row = |it: &TerminalView| {
-        let ending =
-            it.exit_code.map(|code| format!(" {code}")).or(it.signal.map(|signal| format!(", signal {signal}")));
-        let background: String = it.background.iter().map(|process| format!(", {} still runs", process.name)).collect();
-        let state = format!("{}{}{background}", it.state, ending.unwrap_or_default());
-        [
-            it.id.to_string(),
-            it.session.to_string(),
-            it.agent.map_or("-".into(), |agent| agent.to_string()),
-            state,
-            it.command.clone(),
-        ]
+async fn create(paths: &Paths, session: Option<Name>, size: Size, argv: Vec<String>) -> Result<TerminalView> {
+    let session = match session {
+        Some(session) => session.into(),
+        None => {
+            project::check_folder()?;
+            Options::default().into()
+        }
     };
+    let terminal =
+        CreateTerminal { session, argv, cols: Some(size.cols), rows: Some(size.rows), placement: None, cwd_of: None };
+    rpc::call(paths, terminal).await
+}
+
+/// A terminal on this machine is reached through its keeper, so that needs no server.
+async fn attach(paths: &Paths, terminal: TerminalId) -> Result<()> {
+    if paths.remote.is_some() {
+        // This fails if there is no such terminal.
+        rpc::call(paths, ReadTerminal { terminal, history: false }).await?;
+    } else {
+        let is_known = paths.terminal(terminal).folder().exists();
+        ensure!(is_known, "no terminal is called {terminal}; `ws term ls` lists them");
+    }
+    runtime::run(paths, Opening::Terminal(terminal)).await
+}
+
+pub fn listing(terminals: &[TerminalView]) -> String {
     table(["TERM", "SESSION", "AGENT", "STATE", "COMMAND"], terminals.iter().map(row))
+}
+
+fn row(terminal: &TerminalView) -> [String; 5] {
+    let mut state = terminal.state.to_string();
+    if let Some(code) = terminal.exit_code {
+        state += &format!(" {code}");
+    } else if let Some(signal) = terminal.signal {
+        state += &format!(", signal {signal}");
+    }
+    for process in &terminal.background {
+        state += &format!(", {} still runs", process.name);
+    }
+    [
+        terminal.id.to_string(),
+        terminal.session.to_string(),
+        terminal.agent.map_or("-".into(), |agent| agent.to_string()),
+        state,
+        terminal.command.clone(),
+    ]
 }
