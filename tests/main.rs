@@ -6,6 +6,7 @@
 mod api;
 mod api_programs;
 mod api_scopes;
+mod api_stdio;
 mod approvals;
 mod bin;
 mod blind_writes;
@@ -33,6 +34,7 @@ mod keepers_log;
 mod layout;
 mod limits;
 mod local_model;
+mod log;
 mod looks;
 mod mcp;
 mod modes;
