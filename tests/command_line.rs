@@ -207,7 +207,8 @@ fn a_broken_config_names_its_file_line_and_key_and_still_lets_the_server_stop() 
     world.configure("theme = \"dark\"\n\npermissions = \"sometimes\"");
     let cause = format!("{}/config.toml:3: permissions: \"sometimes\" is not one of", world.state.display());
     assert_has(world.refusal(&["run", "go"]), &cause);
-    assert_has(world.refusal(&[]), &cause);
+    world.configure("mouse = \"sometimes\"");
+    assert_has(world.refusal(&[]), "config.toml:1: mouse");
     world.ws(&["server", "stop"]);
 }
 
