@@ -115,6 +115,9 @@ impl App {
 
     /// Fetches the page before what is loaded, once the reader is near it.
     pub(super) fn load_earlier_items(&mut self, agent: SessionId) {
+        if self.server(agent.machine()).why_disconnected.is_some() {
+            return;
+        }
         let height = self.last_frame.transcript.height.into();
         let wanted = |transcript: &mut Transcript| transcript.start_loading_earlier(height);
         let Some(cursor) = self.transcripts.get_mut(&agent).and_then(wanted) else { return };
@@ -124,10 +127,9 @@ impl App {
             let Some(transcript) = app.transcripts.get_mut(&agent) else { return };
             match page {
                 Ok(page) => transcript.add_earlier(&cursor, page),
-                Err(error) => {
-                    tracing::debug!(%agent, code = error.code.name(), "cannot load the earlier part of a transcript");
-                    transcript.postpone_earlier(&cursor);
-                }
+                Err(error) if error.code == ErrorCode::Disconnected => transcript.postpone_earlier(&cursor),
+                // Asking again with every frame would not help. Opening the session anew does ask again.
+                Err(error) => app.show_error(error.message),
             }
         });
     }
