@@ -108,13 +108,17 @@ impl App {
             Typed::Message(text) => {
                 let route = self.route(self.recipient_id());
                 let params = SendMessage { session: self.prepare(route), text: text.into(), unattended: false };
-                self.try_ask(params, move |app, sent| app.finish_sending(route, sent.map(|it| it.session), &unsent));
+                self.try_ask(params, move |app, sent| {
+                    app.finish_sending(route, sent.map(|sent| sent.session), &unsent)
+                });
                 self.hold_input_for_new_session(route);
             }
             Typed::Shell { command, shared } => {
                 let route = self.route(self.recipient_id());
                 let params = RunShell { session: self.prepare(route), command: command.into(), private: !shared };
-                self.try_ask(params, move |app, ran| app.finish_sending(route, ran.map(|it| it.session), &unsent));
+                self.try_ask(params, move |app, ran| {
+                    app.finish_sending(route, ran.map(|terminal| terminal.session), &unsent)
+                });
                 self.hold_input_for_new_session(route);
             }
             Typed::Slash { name, argument } => self.run_command_or_restore(name, argument, unsent),

@@ -134,7 +134,8 @@ impl App {
 
     /// After a reconnect, a session that the server leaves out may have been removed, or may only be old.
     fn forget_unconfirmed_sessions(&mut self, machine: Machine, first: &SessionsChanged) {
-        let is_unconfirmed = |id: &SessionId| id.machine() == machine && first.sessions.iter().all(|it| it.id != *id);
+        let is_unconfirmed =
+            |id: &SessionId| id.machine() == machine && first.sessions.iter().all(|sent| sent.id != *id);
         let unconfirmed: Vec<SessionId> = self.sessions.keys().copied().filter(is_unconfirmed).collect();
         for id in unconfirmed {
             let is_in_use = self.current == Some(id) || self.list.selected == Some(id);
@@ -163,5 +164,87 @@ impl App {
     fn forget_removed_session(&mut self, id: SessionId) {
         self.sessions.remove(&id);
         self.removed_sessions.insert(id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::layout::Size;
+    use serde_json::value::to_raw_value;
+    use serde_json::{Value, json};
+    use ws_api::{Env, Error, Notification};
+    use ws_client::{Origin, Paths};
+
+    use super::*;
+    use crate::app::calls::Delivery;
+    use crate::app::{Effect, HERE, Opening, Update};
+
+    fn view(number: i64) -> Value {
+        let id = SessionId(number);
+        let agent = json!({
+            "id": id, "name": "main", "task": "go", "state": "idle", "status": "", "cut_requests": 0, "tool_calls": 0,
+            "elapsed_ms": 0, "queued": [], "files": [], "confinement": "",
+        });
+        json!({
+            "id": id, "name": "a session", "cwd": "/", "permissions": "auto", "mode": "code", "environment": "host",
+            "reasoning": "auto", "fast": false, "is_sandbox_broken": false, "is_workflow": false, "state": "idle",
+            "unseen": false, "updated_at": number, "agents": [agent], "requests": [], "ports": [], "terminals": [],
+            "layouts": ws_api::layout::Layouts::default(),
+        })
+    }
+
+    /// Answers the latest call of that method, and gives its parameters.
+    fn answer(app: &mut App, method: &str, result: Result<Value, Error>) -> Value {
+        let is_wanted = |effect: &Effect| matches!(effect, Effect::Call(_, call) if call.request.method == method);
+        let index = app.effects.iter().rposition(is_wanted).unwrap();
+        let Some(Effect::Call(_, call)) = app.effects.remove(index) else { unreachable!() };
+        let Delivery::Awaited(id) = call.delivery else { panic!("nothing waits for {method}") };
+        app.apply(Update::Reply(id, result.map(|reply| to_raw_value(&reply).unwrap())));
+        app.settle();
+        serde_json::from_str(call.request.params.unwrap().get()).unwrap()
+    }
+
+    fn send_only_the_latest(app: &mut App) {
+        let sessions = vec![serde_json::from_value(view(900)).unwrap()];
+        let first = SessionsChanged { sessions, removed: Vec::new(), is_first: true, has_older: true };
+        app.apply(Update::Notification(HERE, Notification::SessionsChanged(first)));
+        app.settle();
+    }
+
+    fn opened_on_an_old_session(home: &tempfile::TempDir) -> App {
+        let paths = Paths::new(home.path().into(), home.path().into());
+        let origin = Origin { cwd: "/".into(), env: Env::new() };
+        let mut app = App::new(paths, origin, Opening::Session(SessionId(1)), Size::new(80, 24)).unwrap();
+        send_only_the_latest(&mut app);
+        assert!(!app.is_ready());
+        answer(&mut app, "session/get", Ok(view(1)));
+        app
+    }
+
+    #[test]
+    fn an_old_session_stays_open_across_a_reconnect_unless_it_was_removed() {
+        let home = tempfile::tempdir().unwrap();
+        let mut app = opened_on_an_old_session(&home);
+        send_only_the_latest(&mut app);
+        answer(&mut app, "session/get", Ok(view(1)));
+        assert_eq!(app.current, Some(SessionId(1)));
+
+        send_only_the_latest(&mut app);
+        answer(&mut app, "session/get", Err(Error::new(ErrorCode::NotFound, "")));
+        assert_eq!(app.current, None);
+    }
+
+    #[test]
+    fn each_visit_to_the_end_of_the_list_loads_one_more_page() {
+        let home = tempfile::tempdir().unwrap();
+        let mut app = opened_on_an_old_session(&home);
+        app.set_focus(Focus::Sessions);
+        crate::actions::move_vertically(&mut app, isize::MAX);
+        answer(&mut app, "session/list", Ok(json!({"items": [view(900), view(5)], "next": "second"})));
+        crate::actions::move_vertically(&mut app, isize::MAX);
+        let params = answer(&mut app, "session/list", Ok(json!({"items": [view(3)], "next": null})));
+        assert_eq!(params["after"], "second");
+        assert_eq!(app.listed_sessions().iter().map(|session| session.id.0).collect::<Vec<_>>(), [900, 5, 3, 1]);
+        assert!(!app.has_older_sessions(HERE));
     }
 }

@@ -106,8 +106,8 @@ impl Transcript {
         let moved = match rows {
             isize::MAX => end,
             isize::MIN => self.start(),
-            ..0 => self.rows_above(top, rows.unsigned_abs(), context),
-            0.. => self.rows_from(top, rows.unsigned_abs() + 1, context).pop().map_or(end, |last| last.position),
+            _ if rows < 0 => self.rows_above(top, rows.unsigned_abs(), context),
+            _ => self.rows_from(top, rows.unsigned_abs() + 1, context).pop().map_or(end, |last| last.position),
         };
         self.anchor = (moved < end).then_some(moved);
         self.has_news_below &= self.is_scrolled();
