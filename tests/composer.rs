@@ -127,3 +127,12 @@ fn a_message_to_an_agent_on_the_rail_is_only_text() {
     assert_eq!(model.await_request(1).latest(), "!touch ran");
     assert!(!world.has("ran"));
 }
+
+#[test]
+fn asking_for_an_outside_agents_modes_starts_it_in_a_session_that_began_with_a_command() {
+    let mut world = World::new();
+    world.add_fake_agent();
+    let window = world.open_with(&["--agent", "fake"], 120, 30);
+    window.enter("!echo $((6*7))").sees("42").enter("/mode").sees("fake has offered no options yet");
+    world.await_session("s1", |session| session["agents"][0]["outside"]["mode"].is_string());
+}

@@ -56,7 +56,8 @@ fn the_readers_place_holds_through_streaming_and_resizing() {
     window.enter("go").sees("line 0999").press(&PAGE_UP.repeat(5)).press("x").sees("› x").sees("more below");
     let top_line =
         |window: &Window| window.text().split_once("line 0").map(|(_, rest)| format!("line 0{}", &rest[..3])).unwrap();
-    let (top, place) = (top_line(&window), window.find(&top_line(&window)));
+    let top = top_line(&window);
+    let place = window.find(&top_line(&window));
     gate.open();
     window.sees("new below").sees("○ main");
     assert_eq!(window.find(&top), place);
@@ -151,7 +152,8 @@ fn an_idle_screen_draws_nothing_while_a_working_one_ticks_once_a_second() {
     }
     world.ws(&["term", "new", "--session", "s20"]);
     let busy = world.ws(&["new", "busy"]);
-    let (idle, ticking) = (world.window(&["attach", "s20"], 160, 40), world.window(&["attach", &busy], 160, 40));
+    let idle = world.window(&["attach", "s20"], 160, 40);
+    let ticking = world.window(&["attach", &busy], 160, 40);
     idle.sees("Done.").sees("1 working");
     let seconds = || {
         ticking
@@ -161,7 +163,9 @@ fn an_idle_screen_draws_nothing_while_a_working_one_ticks_once_a_second() {
     };
     until("the pane to open", || seconds() >= Some(2));
 
-    let (first, idle_bytes, busy_bytes) = (seconds().unwrap(), idle.output().len(), ticking.output().len());
+    let first = seconds().unwrap();
+    let idle_bytes = idle.output().len();
+    let busy_bytes = ticking.output().len();
     until("three ticks", || seconds() >= Some(first + 3));
     assert_eq!(idle.output().len(), idle_bytes);
     let frames = ticking.output()[busy_bytes..].matches("\x1b[?2026h").count();
