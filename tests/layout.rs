@@ -7,7 +7,7 @@ const SOURCE_FOLDERS: &[&str] = &["agent", "mux", "pty", "ui"];
 const SEAM: &str = "pty/sys";
 
 /// These still name a platform themselves. The list may only shrink.
-const NOT_CONVERTED: &[&str] = &["ui/cli", "ui/tui"];
+const NOT_CONVERTED: &[&str] = &["ui/cli"];
 
 const PLATFORM_NAMES: &[&str] = &[
     // Conditional compilation. `ws_sys::System` says which system this is.
