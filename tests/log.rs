@@ -44,3 +44,47 @@ fn it_prints_a_hosts_log() {
     far.world.write(LOG, "from afar\n");
     assert_has(near.ws(&["--host", "box", "log"]), "from afar");
 }
+
+#[test]
+fn a_variable_raises_the_level() {
+    let mut world = World::with(&Model::replying([]));
+    world.ws(&["run", "go"]);
+    assert_has(world.ws(&["log"]), " INFO ");
+    assert_lacks(world.ws(&["log"]), " DEBUG ");
+    world.set("WS_LOG", "debug");
+    world.ws(&["server", "restart"]);
+    world.ws(&["run", "go"]);
+    assert_has(world.ws(&["log"]), " DEBUG ");
+}
+
+#[test]
+fn the_most_detailed_log_holds_no_prompt_command_output_or_key() {
+    let model = Model::replying([
+        vec![Step::Thinking("hush-thought".into()), shell("echo hush-command | tr c C; cat notes")],
+        vec![say("hush-reply")],
+        vec![Step::Status(400, json!({"error": {"message": "hush-refusal"}}))],
+    ]);
+    let mut world = World::with(&model);
+    world.add_tables("api_key_env = 'MOCK_KEY'");
+    world.set("MOCK_KEY", "sk-hush-key-0123456789abcdef");
+    world.set("WS_LOG", "trace");
+    world.write("notes", "hush-file\n");
+    assert_eq!(world.ws(&["run", "--name", "hush-name", "my password is hush-prompt"]), "hush-reply");
+    assert_has(model.last().text(), "hush-Command");
+    assert_has(world.refusal(&["run", "--resume", "s1", "again"]), "hush-refusal");
+    world.ws(&["run", "--resume", "s1", "!echo hush-shell"]);
+    let terminal = world.ws(&["term", "new", "--", "sh", "-c", "read hush_argument; echo got $hush_argument"]);
+    world.ws(&["term", "send", &terminal, "hush-typed", "--enter"]);
+    world.await_output(&terminal, "got hush-typed");
+    for mistake in [&["send", "s1", "/hush-unknown"][..], &["show", "hush-missing"], &["term", "new", "hush-program"]] {
+        world.refusal(mistake);
+    }
+    let bad_call = json!({"jsonrpc": "2.0", "id": "hush-id", "method": "hush/method", "params": {"hush": 1}});
+    let bad_params = json!({"jsonrpc": "2.0", "id": 1, "method": "session/get", "params": {"hush-field": 1}});
+    world.ws_with_input(&["api"], &format!("{bad_call}\n{bad_params}\nhush-garbage\n"));
+    world.ws(&["server", "stop"]);
+
+    let log = world.ws(&["log"]);
+    assert_has(&log, "message/send");
+    assert_lacks(log, "hush");
+}
