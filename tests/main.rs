@@ -8,6 +8,7 @@ mod api_programs;
 mod api_scopes;
 mod api_stdio;
 mod approvals;
+mod archive;
 mod bin;
 mod blind_writes;
 mod budgets;

@@ -56,6 +56,8 @@ mod notify;
 // A handle to each subject, and what serves clients with those.
 mod subjects;
 
+mod archiver;
+
 mod commands;
 
 mod rpc;

@@ -55,7 +55,7 @@ impl Changes {
             if !has_worktree || !folder.exists() {
                 continue;
             }
-            let reason = match self.others_using(&folder, session).pop() {
+            let reason = match self.others_using(&folder, session)?.pop() {
                 Some(other) => format!("{other} uses it"),
                 None => match self.remove_worktree(owner, &folder).await {
                     Ok(reason) => reason,
@@ -78,7 +78,7 @@ impl Changes {
         for UsedCheckout { owner, folder } in self.checkouts_of(session)? {
             let bin = self.checkouts.bin();
             let agents = self.core.session(session)?.agents.clone();
-            let others = self.others_using(&folder, session);
+            let others = self.others_using(&folder, session)?;
             if others.is_empty() {
                 self.checkouts.forget_guard(owner, &folder)?;
             }
@@ -128,10 +128,10 @@ impl Changes {
     }
 
     /// A branch of a session works in the same folder, and a worktree needs the one that it came from.
-    fn others_using(&self, folder: &Path, session: SessionId) -> Vec<SessionId> {
-        let mut users = self.core.all_sessions_using(folder);
+    fn others_using(&self, folder: &Path, session: SessionId) -> Result<Vec<SessionId>> {
+        let mut users = self.core.all_sessions_using(folder)?;
         users.retain(|user| *user != session);
-        users
+        Ok(users)
     }
 
     /// Gives why it was kept, or nothing.

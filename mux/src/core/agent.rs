@@ -67,6 +67,10 @@ impl Agent {
         self.ledger.subscribe()
     }
 
+    pub(super) fn is_watched(&self) -> bool {
+        self.ledger.receiver_count() > 0
+    }
+
     /// A commit waits for this guard, so drop it first.
     pub fn draft(&self) -> MutexGuard<'_, Draft> {
         self.draft.lock()

@@ -1,5 +1,6 @@
 //! Changing what the server knows: store, fold, then announce.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -45,6 +46,7 @@ impl Core {
         if writes.is_empty() {
             return Ok(());
         }
+        self.add_unarchiving(&mut writes);
         self.mask_writes(&mut writes).context("cannot take the secrets out")?;
         let records = self.store().commit(&writes).context("cannot write to the store")?;
         let mut commit = Commit { records, ..Commit::default() };
@@ -62,6 +64,17 @@ impl Core {
             watcher.on_commit(&commit);
         }
         Ok(())
+    }
+
+    /// Also loads each session that is written to, which afterwards would take the new events twice.
+    fn add_unarchiving(&self, writes: &mut Vec<Write>) {
+        let mut sessions = BTreeSet::new();
+        for subject in writes.iter().filter_map(Write::subject) {
+            // An agent that this very commit makes is not found.
+            sessions.extend(self.root_of(subject).ok());
+        }
+        let data = self.data.lock();
+        writes.splice(..0, sessions.intersection(&data.archived).copied().map(Write::Unarchive));
     }
 
     /// Commits events of one agent.
@@ -124,6 +137,9 @@ impl Core {
         let mut data = self.data.lock();
         match write {
             Write::Event(..) => {}
+            Write::Unarchive(id) => {
+                data.archived.remove(&id);
+            }
             Write::Session { id, root } => data.add_agent(Agent::new(id, root, Ledger::default(), 0)),
             Write::Heard(id, line) => {
                 if let Some(agent) = data.agents.get(&id) {
@@ -174,7 +190,7 @@ impl Core {
         }
         // An agent's view says when it wakes.
         for agent in before.values().chain(now.values()).filter_map(Schedule::agent) {
-            if let Ok(root) = self.root_of(agent) {
+            if self.is_loaded(agent) && let Ok(root) = self.root_of(agent) {
                 self.touch(root);
             }
         }

@@ -21,6 +21,10 @@ pub(super) struct Data {
     pub active_agents: BTreeSet<SessionId>,
     /// The session of each terminal whose keeper has not quit.
     pub open_terminals: BTreeMap<TerminalId, SessionId>,
+    /// The sessions in memory that are in the archive too, having only been looked at.
+    pub archived: BTreeSet<SessionId>,
+    /// Those of them that were looked up lately.
+    pub looked_up: BTreeSet<SessionId>,
     pub versions: Versions,
     pub last_ids: LastIds,
 }
@@ -34,6 +38,14 @@ impl Data {
         if self.sessions.contains_key(&session) {
             self.versions.bump(session);
         }
+    }
+
+    pub fn look_up(&mut self, id: SessionId) -> Option<Arc<Agent>> {
+        let agent = self.agents.get(&id)?;
+        if self.archived.contains(&agent.root) {
+            self.looked_up.insert(agent.root);
+        }
+        Some(agent.clone())
     }
 
     /// This does not mark the session as changed.
@@ -71,6 +83,12 @@ impl Data {
     /// Gives the agents that went with it.
     pub fn remove_session(&mut self, id: SessionId) -> Vec<SessionId> {
         self.touch(id);
+        self.unload(id)
+    }
+
+    /// The same, but the session has not changed.
+    pub fn unload(&mut self, id: SessionId) -> Vec<SessionId> {
+        self.archived.remove(&id);
         let Some(session) = self.sessions.remove(&id) else { return Vec::new() };
         for agent in &session.agents {
             self.agents.remove(agent);

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use rusqlite::ErrorCode;
+use ws_log::SessionId;
 use ws_pty::shortage::on_thread;
 
 use super::Core;
 use crate::logged::Logged;
 use crate::paths::Paths;
-use crate::store::Store;
+use crate::store::{Store, index_words, room};
 
 /// As much as SQLite's write-ahead log holds between checkpoints.
 const RESERVE_BYTES: u64 = 4 << 20;
@@ -111,7 +113,7 @@ pub fn merge_abandoned_wal(paths: &Paths) -> Result<()> {
     if !wal.metadata().is_ok_and(|metadata| metadata.len() > 0) {
         return Ok(());
     }
-    with_reserve(paths, || Store::open(&paths.database())?.close())
+    with_reserve(paths, || room::close(&Mutex::new(Store::open(&paths.database())?)))
         .with_context(|| format!("no server runs, but a copy of ws.db also needs {}", wal.display()))
 }
 
@@ -131,11 +133,22 @@ impl Core {
         release_reserve(&self.paths);
     }
 
+    /// Deletes a session's events in short steps, ahead of the session itself.
+    pub async fn delete_log(self: &Arc<Self>, session: SessionId) -> Result<()> {
+        let core = self.clone();
+        on_any_thread(move || room::delete_log(&core.store, session)).await
+    }
+
+    pub async fn update_search_index(self: &Arc<Self>) -> Result<()> {
+        let core = self.clone();
+        on_any_thread(move || index_words(&core.store)).await
+    }
+
     /// After a removal, gives the store's free pages back to the disk and makes up the reserve again.
     pub async fn give_room_back(self: &Arc<Self>) {
         let core = self.clone();
         let shrink = move || {
-            core.store().purge().or_warn("cannot shrink the store");
+            room::purge(&core.store).or_warn("cannot shrink the store");
             fill_reserve(&core.paths);
         };
         on_any_thread(shrink).await;
@@ -143,6 +156,6 @@ impl Core {
 
     /// Leaves all of the store in `ws.db`. Nothing can be stored afterwards.
     pub fn close_store(&self) {
-        with_reserve(&self.paths, || self.store().close()).or_warn("cannot move ws.db-wal into ws.db");
+        with_reserve(&self.paths, || room::close(&self.store)).or_warn("cannot move ws.db-wal into ws.db");
     }
 }

@@ -23,7 +23,7 @@ mod used_ids;
 mod versions;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use anyhow::{Result, ensure};
 use parking_lot::{Mutex, MutexGuard};
@@ -39,15 +39,20 @@ pub use self::environments::{Environments, SEATED};
 pub use self::errors::{busy, not_found};
 use self::masks::Masks;
 pub use self::new_agent::NewAgent;
-pub use self::scans::{AgentTask, SessionSummary};
+pub use self::scans::{AgentTask, tasks_of};
 pub use self::session::TerminalEntry;
 pub use self::text::{MAX_FILES, title};
+use self::used_ids::LastIds;
 use crate::config::Configs;
+use crate::logged::Logged;
 use crate::paths::Paths;
 use crate::store::{Reader, Store};
 
 /// How long work waits before it tries again to store what it must not lose.
 pub const STORE_RETRY: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// This many of the latest sessions stay in memory even at rest, and a new client is sent them.
+pub const CURRENT_SESSIONS: usize = 100;
 
 pub struct Core {
     pub paths: Paths,
@@ -59,6 +64,8 @@ pub struct Core {
     store: Mutex<Store>,
     data: Mutex<Data>,
     masks: Masks,
+    /// Finding these takes a look at every session's files, so the start does not wait for it.
+    ids_on_disk: OnceLock<LastIds>,
     changed: watch::Sender<()>,
     watcher: Weak<dyn Watcher>,
     is_stopping: AtomicBool,
@@ -76,6 +83,7 @@ impl Core {
             store: Mutex::new(store),
             data: Mutex::default(),
             masks: Masks::default(),
+            ids_on_disk: OnceLock::new(),
             changed: watch::Sender::new(()),
             watcher,
             is_stopping: AtomicBool::new(false),
@@ -122,26 +130,41 @@ impl Core {
         Ok(())
     }
 
+    fn ids_on_disk(&self) -> &LastIds {
+        self.ids_on_disk.get_or_init(|| LastIds::on_disk(&self.paths.state))
+    }
+
+    /// Spares the first new id the wait for that.
+    pub async fn find_used_ids_ahead(self: &Arc<Self>) {
+        if self.ids_on_disk.get().is_none() {
+            let core = self.clone();
+            let finding = ws_pty::shortage::on_thread(move || core.ids_on_disk().session);
+            finding.await.or_debug("the ids in use are looked for later");
+        }
+    }
+
     pub fn new_session_id(&self) -> SessionId {
+        let on_disk = self.ids_on_disk().session;
         let last = &mut self.data.lock().last_ids;
-        last.session += 1;
+        last.session = last.session.max(on_disk) + 1;
         SessionId(last.session)
     }
 
     /// The id that [`Self::new_terminal_id`] will give next.
     pub fn next_terminal_id(&self) -> TerminalId {
-        TerminalId(self.data.lock().last_ids.terminal + 1)
+        let on_disk = self.ids_on_disk().terminal;
+        TerminalId(self.data.lock().last_ids.terminal.max(on_disk) + 1)
     }
 
     pub fn new_terminal_id(&self) -> TerminalId {
-        let last = &mut self.data.lock().last_ids;
-        last.terminal += 1;
-        TerminalId(last.terminal)
+        let id = self.next_terminal_id();
+        self.data.lock().last_ids.terminal = id.0;
+        id
     }
 
     /// It is taken once a schedule is committed with it.
     pub fn next_schedule_id(&self) -> Result<ScheduleId> {
         let stored = self.store().last_id("schedule")?;
-        Ok(ScheduleId(stored.max(self.data.lock().last_ids.schedule) + 1))
+        Ok(ScheduleId(stored.max(self.ids_on_disk().schedule) + 1))
     }
 }

@@ -24,15 +24,26 @@ use ws_api::Env;
 
 impl Core {
     pub fn session(&self, id: SessionId) -> Result<Arc<Session>> {
-        self.data.lock().sessions.get(&id).cloned().with_context(|| unknown(id))
+        self.agent(id)?;
+        self.loaded_session(id).with_context(|| unknown(id))
     }
 
+    /// This loads nothing.
+    pub fn loaded_session(&self, id: SessionId) -> Option<Arc<Session>> {
+        self.data.lock().sessions.get(&id).cloned()
+    }
+
+    /// It loads an archived session, so the store must not be locked.
     pub fn agent(&self, id: SessionId) -> Result<Arc<Agent>> {
-        self.data.lock().agents.get(&id).cloned().with_context(|| unknown(id))
+        if let Some(agent) = self.data.lock().look_up(id) {
+            return Ok(agent);
+        }
+        self.load_archived(id)?;
+        self.data.lock().look_up(id).with_context(|| unknown(id))
     }
 
     pub fn has_agent(&self, id: SessionId) -> bool {
-        self.data.lock().agents.contains_key(&id)
+        self.agent(id).is_ok()
     }
 
     pub fn root_of(&self, agent: SessionId) -> Result<SessionId> {
@@ -76,10 +87,8 @@ impl Core {
 
     /// All agents of the session that `agent` belongs to, oldest first. There are none once it is gone.
     pub fn members(&self, agent: SessionId) -> Vec<Arc<Agent>> {
+        let Ok(session) = self.session_of(agent) else { return Vec::new() };
         let data = self.data.lock();
-        let Some(session) = data.agents.get(&agent).and_then(|agent| data.sessions.get(&agent.root)) else {
-            return Vec::new();
-        };
         session.agents.iter().filter_map(|id| data.agents.get(id).cloned()).collect()
     }
 

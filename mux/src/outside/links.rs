@@ -44,11 +44,9 @@ fn needs_its_process(ledger: &Ledger) -> bool {
 impl OutsideAgents {
     /// After a restart, links to the processes that still run, and opens the doors that anything may still call at.
     pub fn recover(self: &Arc<Self>) {
-        let mut agents: BTreeSet<_> = self.core.active_agents().iter().map(|agent| agent.id).collect();
-        for folder in entries_of(&self.core.paths.state.join("outside")) {
-            agents.extend(folder.file_name().and_then(|name| name.to_str()?.parse::<SessionId>().ok()));
-        }
-        for agent in agents {
+        // A session whose agent has a process is never archived.
+        let members = self.core.current_sessions().into_iter().flat_map(|session| self.core.members(session));
+        for agent in members.map(|agent| agent.id).collect::<Vec<_>>() {
             let Ok(kind) = self.core.kind(agent) else { continue };
             let is_running = matches!(kind, Kind::Acp(_)) && self.core.paths.pipes(agent).is_alive();
             let needs_door = match kind {
@@ -64,6 +62,10 @@ impl OutsideAgents {
                 self.connect(agent);
             }
         }
+    }
+
+    pub fn linked_agents(&self) -> Vec<SessionId> {
+        self.links.lock().keys().copied().collect()
     }
 
     /// Makes sure that an agent which speaks ACP has a process and a link.

@@ -9,7 +9,7 @@ use ws_log::task::{self, Source, Task};
 
 use super::Queue;
 use crate::access::open_requests;
-use crate::core::{AgentTask, title};
+use crate::core::{AgentTask, tasks_of, title};
 use ws_api::queue::TaskView;
 use ws_api::request::RequestView;
 use ws_api::session::Activity;
@@ -18,8 +18,9 @@ const MAX_TEXT_CHARS: usize = 2000;
 
 impl Queue {
     /// The open tasks in their order, then those that have ended, the latest first.
-    pub fn tasks(&self) -> Result<Vec<TaskView>> {
-        let mut tasks = self.core.all_tasks(|_| true);
+    pub fn tasks_in(&self, sessions: &[SessionId]) -> Result<Vec<TaskView>> {
+        let agents: Vec<_> = sessions.iter().flat_map(|session| self.core.members(*session)).collect();
+        let mut tasks = tasks_of(&agents, |_| true);
         tasks.sort_by_key(|AgentTask { task, .. }| {
             (task.state.is_over(), task.state == task::State::Queued, task.ended.map(|(_, at)| Reverse(at)))
         });
@@ -27,12 +28,12 @@ impl Queue {
     }
 
     /// What is open or has ended since anyone looked, with what needs a person first. Plain messages count too.
-    pub fn away(&self) -> Result<Vec<TaskView>> {
-        let mut rows = self.tasks()?;
+    pub fn away_in(&self, sessions: &[SessionId]) -> Result<Vec<TaskView>> {
+        let mut rows = self.tasks_in(sessions)?;
         // A workflow stands for its steps.
         rows.retain(|row| (row.is_news || !row.state.is_over()) && row.source != Source::Workflow.name());
         let listed: BTreeSet<_> = rows.iter().map(|row| row.session).collect();
-        for session in self.core.all_session_ids() {
+        for &session in sessions {
             if !listed.contains(&session) {
                 rows.extend(self.row_for_plain_message(session)?);
             }

@@ -151,8 +151,10 @@ impl Queue {
     }
 
     fn find(&self, id: TaskId) -> Result<AgentTask> {
-        let open = self.core.open_tasks(|task| task.id == id).pop();
-        let found = open.or_else(|| self.core.all_tasks(|task| task.id == id).pop());
+        // A task has the number of the event that filed it.
+        let filing = self.core.store().event(ws_log::EventId(id.0))?;
+        let agents = Vec::from_iter(filing.and_then(|record| self.core.agent(record.session).ok()));
+        let found = crate::core::tasks_of(&agents, |task| task.id == id).pop();
         found.with_context(|| not_found(format!("no task is called {id}; `ws queue ls` lists them")))
     }
 }

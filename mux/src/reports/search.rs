@@ -8,9 +8,7 @@ use super::Reports;
 impl Reports {
     /// Gives the latest first.
     pub async fn search(&self, query: &str) -> Result<Vec<Hit>> {
-        while self.core.store().index_words()? {
-            tokio::task::yield_now().await;
-        }
+        self.core.update_search_index().await?;
         let core = self.core.clone();
         let query = query.to_owned();
         let searching = self.core.reader.read(move |store| {

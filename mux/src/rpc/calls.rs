@@ -16,6 +16,7 @@ use ws_api::{Error, ErrorCode, Method, Scope};
 
 use super::errors;
 use super::methods::Context;
+use crate::logged::Logged;
 
 const REMEMBERED_KEYS: usize = 4096;
 const MAX_KEY_BYTES: usize = 128;
@@ -75,6 +76,23 @@ fn bug() -> Error {
     Error::new(ErrorCode::Internal, "ws hit a bug; see `ws log`")
 }
 
+/// A handler's look-up would load a long archived session on the server's own thread.
+async fn load_named_session(context: &Context, params: &RawValue) {
+    #[derive(serde::Deserialize)]
+    struct Named {
+        session: String,
+    }
+    let core = &context.subjects.core;
+    // Whatever is wrong with the name, the handler says so.
+    let Ok(Named { session }) = serde_json::from_str(params.get()) else { return };
+    let Ok(agent) = core.find(&session) else { return };
+    if !core.is_loaded(agent) {
+        // Calls for the same session keep their order.
+        let _in_order = context.service.loading.lock().await;
+        core.load_ahead(agent).await.or_warn("a session was not loaded ahead");
+    }
+}
+
 async fn run(context: Context, method: &'static MethodInfo, params: Option<Box<RawValue>>) -> Outcome {
     let work = async {
         let began = Instant::now();
@@ -82,6 +100,7 @@ async fn run(context: Context, method: &'static MethodInfo, params: Option<Box<R
             Some(params) => params,
             None => RawValue::from_string("{}".into()).map_err(|_| bug())?,
         };
+        load_named_session(&context, &params).await;
         let outcome = match AssertUnwindSafe(table::dispatch(&context, method, &params)).catch_unwind().await {
             Ok(result) => result.map_err(errors::for_caller),
             Err(_) => Err(bug()),

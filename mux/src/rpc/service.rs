@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use super::calls::RememberedReplies;
 use crate::logged::Logged;
@@ -16,12 +16,14 @@ const REPLY_PATIENCE: Duration = Duration::from_secs(1);
 pub struct Service {
     pub subjects: Arc<Subjects>,
     pub(super) replies: RememberedReplies,
+    /// Is held while an archived session is loaded ahead of a call.
+    pub(super) loading: Mutex<()>,
     quit: Notify,
 }
 
 impl Service {
     pub fn new(subjects: Arc<Subjects>) -> Arc<Self> {
-        Arc::new(Self { subjects, replies: RememberedReplies::default(), quit: Notify::new() })
+        Arc::new(Self { subjects, replies: RememberedReplies::default(), loading: Mutex::default(), quit: Notify::new() })
     }
 
     /// Returns once a client has asked the server to leave. This is safe to cancel.

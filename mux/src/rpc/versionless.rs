@@ -1,17 +1,25 @@
 //! The three calls that `ws ls` and `ws server` of any version can make.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
+use ws_api::Order;
 use ws_api::wire::{VersionlessCall, VersionlessError, VersionlessReply, VersionlessRequest};
 
 use super::{Service, errors};
+use crate::store::Selection;
+
+const MAX_SESSIONS: usize = 5000;
 
 async fn carry_out(service: Arc<Service>, call: VersionlessCall) -> Result<Value> {
     match call {
         VersionlessCall::Sessions => {
-            let views = service.subjects.views.all_sessions()?;
+            // The reply is one line, so it has only the latest.
+            let latest = Selection { folder: None, order: Order::NewestFirst, after: None, limit: MAX_SESSIONS };
+            let ids: BTreeSet<_> = service.subjects.core.select_sessions(latest)?.iter().map(|it| it.id).collect();
+            let views = service.subjects.views.sessions(ids).await?;
             Ok(serde_json::to_value(views)?)
         }
         VersionlessCall::Stop => {

@@ -115,6 +115,7 @@ impl Assembly {
         subjects.outside.recover();
         subjects.runner.resume_turns();
         subjects.queue.start();
+        tokio::spawn(crate::archiver::keep_archiving(subjects.clone()));
         Ok(())
     }
 

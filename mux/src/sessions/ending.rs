@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use ws_agent::tools::blocking;
 use ws_log::SessionId;
 use ws_pty::relay::Door;
 
@@ -12,7 +11,7 @@ use super::{Sessions, prompt_history};
 use crate::changes::UnfinishedRemoval;
 use crate::core::{is_full_error, remove_trees};
 use crate::logged::Logged;
-use crate::store::Write;
+use crate::store::{Write, room};
 use ws_api::session::KeptWorktree;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,16 +109,23 @@ impl Sessions {
     }
 
     async fn delete_rows(&self, session: SessionId, bulky_folders: &[PathBuf]) -> Result<()> {
-        match self.core.commit(vec![Write::Remove(session)]) {
+        match self.delete_rows_given_room(session).await {
             Err(error) if is_full_error(&error) => {}
             result => return result,
         }
         // Deleting rows takes room too, so the files go first, and then the log a little at a time.
         remove_trees(bulky_folders.to_vec()).await.or_debug("some files stay for now");
         self.core.make_room();
-        let core = self.core.clone();
         let advice = "its terminals' output is deleted, but its log is not; free a few MiB, and try again";
-        blocking(move || core.store().delete_log_in_steps(session)).await.context(advice)?;
+        self.core.delete_log(session).await.context(advice)?;
+        self.core.commit(vec![Write::Remove(session)])
+    }
+
+    async fn delete_rows_given_room(&self, session: SessionId) -> Result<()> {
+        let is_long = self.core.store().has_more_events_than(session, room::EVENTS_PER_STEP)?;
+        if is_long {
+            self.core.delete_log(session).await?;
+        }
         self.core.commit(vec![Write::Remove(session)])
     }
 

@@ -91,6 +91,17 @@ impl Sessions {
         self.core.commit(writes)
     }
 
+    /// The same for every session, a few at a time.
+    pub async fn mark_all_seen(&self) -> Result<()> {
+        const SESSIONS_PER_STEP: usize = 50;
+        self.mark_seen(&self.core.current_sessions())?;
+        for step in self.core.reader.read(|store| store.archived_unseen()).await?.chunks(SESSIONS_PER_STEP) {
+            self.mark_seen(&step.iter().copied().filter(|id| self.core.has_agent(*id)).collect::<Vec<_>>())?;
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
     /// Has an agent's MCP servers start afresh when they are next needed. An outside agent has to start again for that.
     pub async fn restart_mcp_servers(&self, agent: SessionId) -> Result<()> {
         if !self.core.kind(agent)?.is_outside() {

@@ -24,6 +24,7 @@ use ws_api::terminal::{TerminalState, TerminalView};
 
 /// A session is sent whole at each change, so its terminals' commands are cut short there.
 const MAX_COMMAND_CHARS: usize = 500;
+const VIEWS_PER_STEP: usize = 50;
 const MAX_GIST_CHARS: usize = 300;
 
 #[derive(Clone)]
@@ -111,6 +112,11 @@ impl Views {
     }
 
     pub fn session(&self, id: SessionId) -> Result<SessionView> {
+        if !self.core.is_loaded(id)
+            && let Some(view) = self.core.store().archived_view(id)?
+        {
+            return Ok(SessionView { is_sandbox_broken: self.sandboxes.is_broken(), ..view });
+        }
         let session = self.core.session(id)?;
         let mut terminals: Vec<_> = session.terminals.values().map(|entry| self.describe_terminal(entry)).collect();
         for terminal in &mut terminals {
@@ -156,12 +162,24 @@ impl Views {
         })
     }
 
-    pub fn all_sessions(&self) -> Result<Vec<SessionView>> {
-        self.core.all_session_ids().into_iter().map(|id| self.session(id)).collect()
+    /// Lets other work go on in between, and leaves out those that are removed meanwhile.
+    pub async fn sessions(&self, ids: impl IntoIterator<Item = SessionId>) -> Result<Vec<SessionView>> {
+        let mut views = Vec::new();
+        for (count, id) in (1..).zip(ids) {
+            match self.session(id) {
+                Ok(view) => views.push(view),
+                Err(_) if !self.core.has_agent(id) => {}
+                Err(error) => return Err(error),
+            }
+            if count % VIEWS_PER_STEP == 0 {
+                tokio::task::yield_now().await;
+            }
+        }
+        Ok(views)
     }
 
     pub fn terminal(&self, row: &TerminalRow) -> TerminalView {
-        let session = self.core.session(row.session).ok();
+        let session = self.core.loaded_session(row.session);
         match session.as_ref().and_then(|session| session.terminals.get(&row.id)) {
             Some(entry) => self.describe_terminal(entry),
             None => self.describe_terminal(&row.clone().into()),
@@ -312,7 +330,7 @@ impl Views {
             signal: if let Some(Exit::Signal(signal)) = row.exit { Some(signal) } else { None },
             background: status.survivors.iter().map(|it| Process { pid: it.pid, name: it.name.clone() }).collect(),
             is_view_only: row.is_view_only,
-            needs_person: self.needs_person(entry),
+            needs_person: !row.closed && self.needs_person(entry),
             started_at: row.started_at,
             ended_at: row.ended_at,
         }

@@ -10,16 +10,16 @@ use ws_agent::{EventId, SessionId};
 
 use super::damage::{is_damaged, parse};
 use super::{Scope, Store};
+use crate::logged::Logged;
 
 const WORTH_A_CHECKPOINT: usize = 200;
 
 impl Store {
     /// Saves the next start from folding a long log again. It is only a cache, so failing is harmless.
     pub fn checkpoint(&self, session: SessionId, ledger: &Ledger) {
-        _ = self.db.execute(
-            "UPDATE session SET checkpoint = ? WHERE id = ?",
-            params![serde_json::to_string(&(&self.build, ledger)).ok(), session.0],
-        );
+        let text = serde_json::to_string(&(&self.build, ledger)).or_warn("a ledger cannot be written down");
+        let saved = self.db.execute("UPDATE session SET checkpoint = ? WHERE id = ?", params![text, session.0]);
+        saved.or_debug("a checkpoint was not saved");
     }
 
     /// The ledger's place is the default if its first event is damaged past telling.

@@ -1,11 +1,12 @@
 //! SQLite: the append-only event log, and the little that changes in place.
 
+mod archive;
 mod damage;
 mod events;
 mod ledgers;
 mod log;
 mod reader;
-mod room;
+pub mod room;
 mod schedule;
 mod search;
 mod usage;
@@ -22,12 +23,17 @@ use ws_agent::ledger::Ledger;
 use ws_agent::{EventId, ScheduleId, SessionId, TerminalId};
 use ws_pty::protocol::Exit;
 
+pub use self::archive::{Archived, ListPosition, Needs, Selection, SessionSummary, TaskList};
 pub use self::damage::Damage;
 use self::damage::parse;
 pub use self::log::{END, Log};
 pub use self::reader::Reader;
+pub use self::search::index_words;
 pub use self::schedule::{Schedule, ScheduleTarget, TaskSpec};
 use ws_api::layout::Layouts;
+
+/// How long to wait for another connection to let go.
+const BUSY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Each takes the store from one format to the next; the format is how many have run.
 const MIGRATIONS: &[&str] = &[
@@ -68,6 +74,7 @@ const MIGRATIONS: &[&str] = &[
 ",
     // The tables stay. Format 2 has new events and a new kind of snapshot, which a ws of format 1 would take for damage.
     "",
+    archive::MIGRATION,
 ];
 
 /// How a session is laid out and how far it has been read: state that has no history worth keeping.
@@ -107,11 +114,23 @@ pub enum Write {
     /// The last of an outside agent's lines that the log has all of.
     Heard(SessionId, u64),
     Remove(SessionId),
+    /// The core adds this to the first write for an archived session.
+    Unarchive(SessionId),
     Schedule(Box<Schedule>),
     Unschedule(ScheduleId),
 }
 
 impl Write {
+    /// The agent or session that it changes, if that exists already.
+    pub fn subject(&self) -> Option<SessionId> {
+        match self {
+            Self::Session { id, root } => (id != root).then_some(*root),
+            Self::Event(id, _) | Self::Arrangement(id, _) | Self::Heard(id, _) | Self::Remove(id) => Some(*id),
+            Self::Terminal(row) => Some(row.session),
+            Self::Unarchive(_) | Self::Schedule(_) | Self::Unschedule(_) => None,
+        }
+    }
+
     /// It only tells how something ended. A power cut may take it, until a write that is acted on has been synced.
     fn is_report(&self) -> bool {
         match self {
@@ -160,7 +179,7 @@ fn readable(value: &impl Serialize) -> Result<String> {
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let mut db = Connection::open(path)?;
-        db.busy_timeout(Duration::from_secs(2))?;
+        db.busy_timeout(BUSY_PATIENCE)?;
         let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
         ensure!(format as usize <= MIGRATIONS.len(), "a newer ws wrote it (format {format}); upgrade ws");
         if format == 0 {
@@ -199,6 +218,7 @@ impl Store {
                     run("UPDATE session SET heard = ? WHERE id = ?", params![*line as i64, id.0])?
                 }
                 Write::Remove(id) => run("DELETE FROM session WHERE id = ?", params![id.0])?,
+                Write::Unarchive(id) => archive::unarchive(&transaction, *id)?,
                 Write::Unschedule(id) => run("DELETE FROM schedule WHERE id = ?", params![id.0])?,
                 // One that was removed while its run was being filed stays removed.
                 Write::Schedule(it) => run(
@@ -240,8 +260,9 @@ impl Store {
         Ok(last.optional()?.unwrap_or_default())
     }
 
-    pub fn sessions(&self) -> Result<Vec<StoredSession>> {
-        let mut query = self.db.prepare("SELECT id, root, heard, desk FROM session ORDER BY id")?;
+    /// The main agent comes first.
+    pub fn agents_of(&self, root: SessionId) -> Result<Vec<StoredSession>> {
+        let mut query = self.db.prepare_cached("SELECT id, root, heard, desk FROM session WHERE root = ? ORDER BY id")?;
         let read = |row: &rusqlite::Row| {
             Ok(StoredSession {
                 id: SessionId(row.get(0)?),
@@ -251,7 +272,7 @@ impl Store {
                 ledger: Ledger::default(),
             })
         };
-        let mut sessions = query.query_map([], read)?.collect::<rusqlite::Result<Vec<_>>>()?;
+        let mut sessions = query.query_map([root.0], read)?.collect::<rusqlite::Result<Vec<_>>>()?;
         for session in &mut sessions {
             session.ledger = self.load_ledger(session.id, session.root)?;
         }

@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags};
 
-use super::Store;
+use super::{BUSY_PATIENCE, Store};
 
 #[derive(Clone)]
 pub struct Reader(Arc<Shared>);
@@ -43,7 +42,7 @@ impl Reader {
 
     fn open(&self) -> Result<Store> {
         let db = Connection::open_with_flags(&self.0.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        db.busy_timeout(Duration::from_secs(2))?;
+        db.busy_timeout(BUSY_PATIENCE)?;
         db.execute_batch("PRAGMA cache_size = -256")?;
         Ok(Store { db, build: self.0.build.clone(), reader: None })
     }

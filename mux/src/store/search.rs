@@ -1,13 +1,14 @@
 //! Full-text search. The index is brought up to date when it is used, so that it costs a turn nothing.
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use rusqlite::params;
 use ws_agent::event::{Event, Record};
 use ws_agent::{SessionId, tools};
 
-use super::Store;
+use super::{Store, room};
 
-const BATCH: usize = 500;
+const BATCH: usize = 200;
 const MAX_HITS: usize = 100;
 const EXCERPT_BYTES: usize = 160;
 
@@ -30,24 +31,28 @@ fn excerpt(text: &str, word: &str) -> String {
     format!("{}{}", if start > 0 { "…" } else { "" }, words.join(" "))
 }
 
+/// Brings the index up to date, a batch at a time. Run it off the server's thread.
+pub fn index_words(store: &Mutex<Store>) -> Result<()> {
+    while room::step(store, Store::index_batch)? {}
+    Ok(())
+}
+
 impl Store {
-    /// One batch, so that the server's thread is never held for long. True while there is more.
-    pub fn index_words(&mut self) -> Result<bool> {
+    /// Gives true while there is more. It is not synced, since the index can be made again.
+    fn index_batch(&mut self) -> Result<bool> {
         let batch = self.events("id > (SELECT up_to FROM searched) ORDER BY id LIMIT ?", [BATCH as i64])?;
+        let Some(last) = batch.last() else { return Ok(false) };
+        self.db.pragma_update(None, "synchronous", "NORMAL")?;
         let transaction = self.db.transaction()?;
-        for (id, text) in batch.iter().filter_map(|record| Some((record.id, words_of(&record.event)?))) {
-            transaction
-                .prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?
-                .execute(params![id.0, text])?;
+        for record in &batch {
+            if let Some(text) = words_of(&record.event) {
+                let mut insert = transaction.prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?;
+                insert.execute(params![record.id.0, text])?;
+            }
         }
-        batch.last().map(|last| transaction.execute("UPDATE searched SET up_to = ?", [last.id.0])).transpose()?;
+        transaction.execute("UPDATE searched SET up_to = ?", [last.id.0])?;
         transaction.commit()?;
         Ok(batch.len() == BATCH)
-    }
-
-    /// A deleted event's words stay in the index until its parts are merged.
-    pub(super) fn purge_index(&self) -> Result<()> {
-        Ok(self.db.execute_batch("INSERT INTO words (words) VALUES ('optimize')")?)
     }
 
     /// Events that have every word, or a word that starts with it, each with an excerpt of what `mask` leaves of it.

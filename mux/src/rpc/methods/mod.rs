@@ -79,11 +79,11 @@ impl Context {
             return Ok(Env::clone(own));
         }
         let core = &self.subjects.core;
-        if let Some(session) = folder.and_then(|folder| core.last_changed_session(Some(folder))) {
+        if folder.is_some() && let Some(session) = core.last_changed_session(folder)? {
             return Ok(Env::clone(&*core.env(session)?));
         }
         let none_known = || invalid("ws has seen no variables yet; give them to initialize, or run ws once");
-        let mut env = Env::clone(&*core.env(core.last_changed_session(None).ok_or_else(none_known)?)?);
+        let mut env = Env::clone(&*core.env(core.last_changed_session(None)?.ok_or_else(none_known)?)?);
         env.retain(|name, _| LOGIN_VARIABLES.contains(&name.as_str()));
         Ok(env)
     }

@@ -1,8 +1,6 @@
 //! The methods about what a folder offers: its trust, agents, skills, environments and files.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -18,7 +16,6 @@ use ws_api::{Done, Env, Environment, Location, OWN_LOOP, Page};
 
 use super::Context;
 use crate::config::{self, Config, Obeyers};
-use crate::core::SessionSummary;
 use crate::rpc::paging;
 use crate::sessions::library_at;
 
@@ -44,15 +41,7 @@ impl Context {
 
 impl Handle<ListProjects> for Context {
     async fn handle(&self, params: ListProjects) -> Result<Page<KnownProject>> {
-        let mut projects = BTreeMap::<PathBuf, KnownProject>::new();
-        for SessionSummary { folder, updated_at, .. } in self.subjects.core.all_session_summaries() {
-            let known = projects.entry(folder.clone()).or_insert(KnownProject { folder, sessions: 0, updated_at: 0 });
-            known.sessions += 1;
-            known.updated_at = known.updated_at.max(updated_at);
-        }
-        let mut projects = Vec::from_iter(projects.into_values());
-        projects.sort_by_key(|project| Reverse(project.updated_at));
-        paging::by_position(projects, &params.paging)
+        paging::by_position(self.subjects.core.projects().await?, &params.paging)
     }
 }
 

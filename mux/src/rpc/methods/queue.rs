@@ -8,11 +8,12 @@ use ws_api::queue::{
     WorkflowView,
 };
 use ws_api::table::Handle;
-use ws_api::{Done, Page, Scope, now};
+use ws_api::{Done, Page, Paging, Scope, now};
 
 use super::Context;
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
+use crate::store::TaskList;
 use crate::timing::Timing;
 
 fn timing(when: &When) -> Result<Timing> {
@@ -24,6 +25,21 @@ fn timing(when: &When) -> Result<Timing> {
 }
 
 impl Context {
+    /// Those of archived sessions have all ended, and come after the rest.
+    async fn page_of_tasks(&self, current: Vec<TaskView>, list: TaskList, paging: &Paging) -> Result<Page<TaskView>> {
+        let start: usize = paging::cursor(paging)?.unwrap_or(0);
+        let skipped = start.saturating_sub(current.len());
+        let mut rows: Vec<_> = current.into_iter().skip(start).map(Some).collect();
+        // One more tells whether there is a next page.
+        let wanted = (paging.size() + 1).saturating_sub(rows.len());
+        if wanted > 0 && self.subjects.core.store().has_archive()? {
+            rows.extend(self.subjects.core.reader.read(move |store| store.archived_tasks(list, skipped, wanted)).await?);
+        }
+        let page = paging::take_page(rows.into_iter().map(Ok), paging, |_| String::new())?;
+        let next = page.next.map(|_| (start + page.items.len()).to_string());
+        Ok(Page::new(page.items.into_iter().flatten().collect(), next))
+    }
+
     /// A workflow can choose its steps' permissions.
     pub(super) fn require_for_work(&self, work: &Work) -> Result<()> {
         if work.command == Some(WorkCommand::Workflow) {
@@ -35,15 +51,15 @@ impl Context {
 
 impl Handle<ListTasks> for Context {
     async fn handle(&self, params: ListTasks) -> Result<Page<TaskView>> {
-        let tasks = self.subjects.queue.tasks()?;
-        paging::by_position(tasks, &params.paging)
+        let current = self.subjects.queue.tasks_in(&self.subjects.core.current_sessions())?;
+        self.page_of_tasks(current, TaskList::Tasks, &params.paging).await
     }
 }
 
 impl Handle<ListAway> for Context {
     async fn handle(&self, params: ListAway) -> Result<Page<TaskView>> {
-        let rows = self.subjects.queue.away()?;
-        paging::by_position(rows, &params.paging)
+        let current = self.subjects.queue.away_in(&self.subjects.core.current_sessions())?;
+        self.page_of_tasks(current, TaskList::Away, &params.paging).await
     }
 }
 

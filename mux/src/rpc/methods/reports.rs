@@ -1,5 +1,7 @@
 //! The methods that read a session's log: its transcript, its events, the audit and usage.
 
+use std::collections::{BTreeSet, HashMap};
+
 use anyhow::Result;
 use ws_api::report::{AuditEntry, ListAudit, ListUsage, UsageRow};
 use ws_api::table::Handle;
@@ -13,7 +15,6 @@ use super::Context;
 use crate::reports::{audit, transcript};
 use crate::rpc::paging;
 use crate::rpc::subscriptions::{EventFeed, TranscriptFeed, event_view};
-use crate::sessions::name_of;
 use crate::store::Log;
 
 impl Handle<ListTranscript> for Context {
@@ -110,8 +111,12 @@ impl Handle<ListAudit> for Context {
         let after = paging::cursor(&params.paging)?.unwrap_or_default();
         let mut page =
             self.subjects.core.reader.read(move |store| audit::page(store, &log, after, params.paging.size())).await?;
+        // A view has its agents' names, and an archived session need not be loaded for it.
+        let sessions: BTreeSet<_> = page.entries.iter().map(|entry| entry.session).collect();
+        let views = self.subjects.views.sessions(sessions).await?;
+        let names: HashMap<_, _> = views.into_iter().flat_map(|view| view.agents).map(|it| (it.id, it.name)).collect();
         for entry in page.entries.iter_mut().filter(|entry| entry.who.is_empty()) {
-            entry.who = self.subjects.core.read(entry.agent, name_of).unwrap_or_else(|_| entry.agent.to_string());
+            entry.who = names.get(&entry.agent).cloned().unwrap_or_else(|| entry.agent.to_string());
         }
         Ok(Page::new(page.entries, page.next.map(String::from)))
     }

@@ -1,7 +1,6 @@
 //! The methods that list, start, steer and remove sessions.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::str::FromStr;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -11,7 +10,7 @@ use ws_api::session::{
     SubscribeToAlerts, SubscribeToSessions, UnsubscribeFromSessions, UseVariables,
 };
 use ws_api::table::Handle;
-use ws_api::{Done, NewSession, Order, Page, Report, SessionId};
+use ws_api::{Done, NewSession, Page, Report, SessionId};
 use ws_log::outside::{Role, Setting};
 
 use super::Context;
@@ -19,6 +18,7 @@ use crate::rpc::errors::invalid;
 use crate::rpc::paging;
 use crate::rpc::subscriptions::SessionFeed;
 use crate::sessions::{Removal, UNNAMED, place_of};
+use crate::store::{ListPosition, Selection};
 
 impl Context {
     pub(super) async fn view(&self, agent: SessionId) -> Result<SessionView> {
@@ -37,21 +37,31 @@ impl Handle<ListSessions> for Context {
             project = Some(place.project.unwrap_or(place.cwd));
         }
         let core = &self.subjects.core;
-        let mut listed = core.all_session_summaries();
-        if let Some(project) = project {
-            listed.retain(|session| session.folder == project);
+        let after = paging::cursor::<SessionCursor>(&params.paging)?.map(|cursor| cursor.0);
+        let size = params.paging.size();
+        // One more tells whether there is a next page.
+        let selection = Selection { folder: project.as_deref(), order: params.order, after, limit: size + 1 };
+        let listed = if params.in_turn { core.select_in_turn(selection) } else { core.select_sessions(selection)? };
+        let cursor_of = |id| listed.iter().find(|it| it.id == id).map(|it| format!("{}/{id}", it.updated_at));
+        let views = self.subjects.views.sessions(listed.iter().take(size).map(|it| it.id).collect::<Vec<_>>()).await?;
+        let mut page =
+            paging::take_page(views.into_iter().map(Ok), &params.paging, |view| cursor_of(view.id).unwrap_or_default())?;
+        if page.next.is_none() && listed.len() > size {
+            page.next = cursor_of(listed[size - 1].id);
         }
-        if params.in_turn {
-            let in_turn: BTreeSet<_> =
-                core.active_agents().iter().filter(|it| it.is_in_turn()).map(|it| it.root).collect();
-            listed.retain(|session| in_turn.contains(&session.id));
-        }
-        if params.order == Order::NewestFirst {
-            listed.sort_by_key(|session| Reverse((session.updated_at, session.id)));
-        }
-        let page = paging::by_position(listed.iter().map(|session| session.id), &params.paging)?;
-        let views = page.items.into_iter().map(|id| self.subjects.views.session(id)).collect::<Result<_>>()?;
-        Ok(Page::new(views, page.next))
+        Ok(page)
+    }
+}
+
+/// It is written as `UPDATED_AT/ID`.
+struct SessionCursor(ListPosition);
+
+impl FromStr for SessionCursor {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (updated_at, id) = text.split_once('/').ok_or(())?;
+        Ok(Self(ListPosition { updated_at: updated_at.parse().map_err(drop)?, id: id.parse().map_err(drop)? }))
     }
 }
 
@@ -142,7 +152,7 @@ impl Handle<MarkSeen> for Context {
         let ssh_agent = self.caller.variables.as_ref().and_then(|variables| variables.get("SSH_AUTH_SOCK"));
         let sessions = &self.subjects.sessions;
         let Some(session) = self.optional_session(params.session.as_ref())? else {
-            sessions.mark_seen(&self.subjects.core.all_session_ids())?;
+            sessions.mark_all_seen().await?;
             return Ok(Done {});
         };
         if let Some(socket) = ssh_agent {
