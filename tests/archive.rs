@@ -78,7 +78,7 @@ fn the_screen_opens_on_a_projects_last_session_however_old() {
     world.ws(&["run", "an old question"]);
     push_out(&world, 1);
     world.ws(&["server", "restart"]);
-    world.open(120, 40).see("The answer of long ago.");
+    world.open(120, 40).sees("The answer of long ago.");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use tracing::Instrument;
 use ws_api::server::Initialize;
 use ws_api::table::{self, MethodInfo, Repeat};
@@ -29,9 +30,18 @@ type Reply = BoxFuture<'static, Outcome>;
 pub struct RememberedReplies(Mutex<VecDeque<Remembered>>);
 
 struct Remembered {
-    method: &'static str,
-    key: String,
+    key: Key,
+    /// Parameters can be large, so only this is kept of them.
+    params_digest: String,
     reply: Shared<Reply>,
+}
+
+/// A reply is not for a caller with other scopes, which might not have been given it.
+#[derive(PartialEq)]
+struct Key {
+    method: &'static str,
+    scopes: Vec<Scope>,
+    text: String,
 }
 
 /// Refuses a call that its caller may not make, whatever its parameters.
@@ -54,22 +64,37 @@ pub fn admit(context: &Context, request: &Request) -> Result<&'static MethodInfo
 
 /// Runs the call as far as it goes without waiting, so that calls take effect in the order that they came.
 pub fn begin(context: Context, method: &'static MethodInfo, request: Request) -> Reply {
+    let Some(text) = request.idempotency_key.filter(|_| method.repeat == Repeat::Unsafe) else {
+        return start(context, method, request.params);
+    };
     let service = context.service.clone();
-    let key = request.idempotency_key.filter(|_| method.repeat == Repeat::Unsafe);
-    if let Some(first) = key.as_ref().and_then(|key| service.replies.find(method, key)) {
-        return first.boxed();
+    let key = Key { method: method.name, scopes: context.caller.scopes(), text };
+    let params_digest = digest(request.params.as_deref());
+    if let Some(first) = service.replies.repeat(&key, &params_digest) {
+        return first;
     }
-    let mut reply = run(context, method, request.params).boxed();
+    let reply = start(context, method, request.params).shared();
+    service.replies.remember(Remembered { key, params_digest, reply: reply.clone() });
+    reply.boxed()
+}
+
+fn start(context: Context, method: &'static MethodInfo, params: Option<Box<RawValue>>) -> Reply {
+    let mut reply = run(context, method, params).boxed();
     if let Some(outcome) = (&mut reply).now_or_never() {
-        reply = std::future::ready(outcome).boxed();
-    } else if method.scope != Some(Scope::Read) {
-        // A client that leaves cuts short only what it was reading or waiting for.
-        reply = tokio::spawn(reply).map(|joined| joined.unwrap_or_else(|_| Err(bug()))).boxed();
+        return std::future::ready(outcome).boxed();
     }
-    match key {
-        Some(key) => service.replies.remember(Remembered { method: method.name, key, reply: reply.shared() }).boxed(),
-        None => reply,
+    // A client that leaves cuts short only what it was reading or waiting for.
+    if method.scope == Some(Scope::Read) {
+        return reply;
     }
+    tokio::spawn(reply).map(|joined| joined.unwrap_or_else(|_| Err(bug()))).boxed()
+}
+
+/// It is the same however the parameters are spaced and ordered.
+fn digest(params: Option<&RawValue>) -> String {
+    let mut params: Value = params.and_then(|params| serde_json::from_str(params.get()).ok()).unwrap_or(json!({}));
+    params.sort_all_objects();
+    ws_agent::sha256(params.to_string().as_bytes())
 }
 
 fn bug() -> Error {
@@ -114,18 +139,22 @@ async fn run(context: Context, method: &'static MethodInfo, params: Option<Box<R
 }
 
 impl RememberedReplies {
-    fn find(&self, method: &MethodInfo, key: &str) -> Option<Shared<Reply>> {
+    /// Gives the reply for a call whose key was used before.
+    fn repeat(&self, key: &Key, params_digest: &str) -> Option<Reply> {
         let known = self.0.lock();
-        known.iter().find(|it| it.method == method.name && it.key == key).map(|it| it.reply.clone())
+        let first = known.iter().find(|known| known.key == *key)?;
+        if first.params_digest != params_digest {
+            let error = Error::new(ErrorCode::InvalidRequest, "that idempotency key was used with other parameters");
+            return Some(std::future::ready(Err(error)).boxed());
+        }
+        Some(first.reply.clone().boxed())
     }
 
-    fn remember(&self, call: Remembered) -> Shared<Reply> {
-        let reply = call.reply.clone();
+    fn remember(&self, call: Remembered) {
         let mut known = self.0.lock();
         if known.len() >= REMEMBERED_KEYS {
             known.pop_front();
         }
         known.push_back(call);
-        reply
     }
 }

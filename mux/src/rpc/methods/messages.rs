@@ -117,7 +117,8 @@ impl Context {
     /// Some commands can do more with certain words than their own scope allows.
     fn require_for_command(&self, name: &str, argument: &str) -> Result<()> {
         let Some(command) = command::find(name) else {
-            return Ok(self.caller.require(AGENTS_OWN_SCOPE, "a command that is not ws's own")?);
+            // It may be an outside agent's own, which needs more once the session is known.
+            return Ok(self.caller.require(Scope::Message, "a command")?);
         };
         self.caller.require(command.scope, &format!("/{}", command.name))?;
         match command.name {
