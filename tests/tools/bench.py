@@ -21,6 +21,7 @@ from pathlib import Path
 import bench_agents
 import bench_changes
 import bench_scale
+import bench_server
 from contenders import CONTENDERS, DONE, HISTORY, READY, Bare, Figures, ms_since, time_keys
 
 FLOOD_BYTES = 24_000_000
@@ -128,6 +129,10 @@ BENCHES: dict[str, tuple[Bench, set[str]]] = {
     "fleet-100": (lambda mux, _: bench_scale.fleet(mux, 100), {"ws-pane"}),
     "long-session": (bench_scale.long_session, {"ws"}),
     "soak": (bench_scale.soak, {"ws"}),
+    "held-up": (bench_server.held_up, {"ws"}),
+    "finished-200": (lambda mux, _: bench_server.finished_sessions(mux, 200), {"ws"}),
+    "finished-20000": (lambda mux, _: bench_server.finished_sessions(mux, 20_000), {"ws"}),
+    "one-reply": (bench_server.calls_in_one_reply, {"ws"}),
     "large-repository": (bench_changes.large_repository, {"ws"}),
     "two-projects": (bench_changes.two_projects, {"ws"}),
     "rollbacks": (bench_changes.rollbacks, {"ws"}),
