@@ -9,9 +9,7 @@ mod logged;
 
 pub mod timing;
 
-pub mod view;
-
-pub mod protocol;
+mod refusals;
 
 pub mod paths;
 
@@ -63,10 +61,5 @@ mod commands;
 mod rpc;
 
 pub mod server;
-
-pub mod client;
-
-pub use ws_api::{composer, layout};
-pub use ws_client::{keeper as panes, ssh as remote, toml_file};
 
 pub use self::outside::seated;

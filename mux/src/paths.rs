@@ -39,14 +39,6 @@ impl Paths {
         Self(ws_client::Paths::new(config, state))
     }
 
-    pub fn from_env() -> anyhow::Result<Self> {
-        ws_client::Paths::from_env().map(Self)
-    }
-
-    pub fn on(&self, remote: Option<ws_client::ssh::Host>) -> Self {
-        Self(self.0.on(remote))
-    }
-
     pub(crate) fn project(&self, root: &Path) -> PathBuf {
         self.for_checkout("projects", root)
     }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::{Error, ErrorCode, Method, Notification};
 
 /// A client and a server talk only if theirs are equal.
-pub const PROTOCOL: u32 = 2;
+pub const PROTOCOL: u32 = 3;
 const JSON_RPC: &str = "2.0";
 
 /// The first line on the server's socket. It is the same in every version.

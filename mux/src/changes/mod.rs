@@ -20,7 +20,7 @@ use ws_log::SessionId;
 use ws_log::event::{Event, Kind};
 
 pub use self::jobs::UnfinishedRemoval;
-pub use self::review::Whose;
+pub use self::review::{Decision, Whose};
 pub use self::rollback::Undo;
 use crate::checkouts::Checkouts;
 use crate::core::{Commit, Core, busy};

@@ -11,7 +11,7 @@ use super::jobs::{Ending, MAX_TRIES};
 use super::{Changes, format_1};
 use crate::core::remove_trees;
 use crate::logged::Logged;
-use crate::protocol::WouldLoseWork;
+use crate::refusals::{WouldLoseWork};
 use crate::repo::jobs::Task;
 use crate::repo::private_git::LastUser;
 use ws_api::session::KeptWorktree;

@@ -4,12 +4,13 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use ws_agent::tools::blocking;
+use ws_api::review::{Extent, Patch, ReviewKind};
 use ws_log::SessionId;
 
 use super::rollback::UndoKind;
 use super::{Changes, Undo, Writers, format_1};
 use crate::checkouts::Claim;
-use crate::protocol::{self, BinIsFull, Decision, Scope};
+use crate::refusals::{BinIsFull};
 use crate::repo::jobs::{self, Selection, Task};
 use crate::repo::record::Record;
 
@@ -23,6 +24,13 @@ pub enum Whose {
     Anyones,
 }
 
+pub enum Decision {
+    Commit(String),
+    Merge,
+    /// `force` also takes what does not fit in the bin, and `preview` only says what would be done.
+    Discard { force: bool, preview: bool },
+}
+
 impl Whose {
     /// From the field that requests have.
     pub fn from_all(all: bool) -> Self {
@@ -31,20 +39,20 @@ impl Whose {
 }
 
 impl Changes {
-    pub async fn review(&self, agent: SessionId, whose: Whose) -> Result<protocol::Changes> {
+    pub async fn review(&self, agent: SessionId, whose: Whose) -> Result<Patch> {
         self.core.await_worktree(agent).await?;
         let mut notes = Vec::new();
-        let scope = if let Some(worktree) = self.core.place(agent)?.worktree {
-            Scope::Worktree { branch: worktree.branch, base: worktree.base_branch }
+        let extent = if let Some(worktree) = self.core.place(agent)?.worktree {
+            Extent { kind: ReviewKind::Worktree, branch: Some(worktree.branch), base: worktree.base_branch }
         } else if whose == Whose::Anyones {
-            Scope::Uncommitted
+            ReviewKind::Uncommitted.into()
         } else if self.knows_own_work(agent).await? {
             return self.review_own(agent).await;
         } else {
             notes.push(format!("{NO_RECORD}, so these are all that are uncommitted"));
-            Scope::Uncommitted
+            ReviewKind::Uncommitted.into()
         };
-        Ok(protocol::Changes { scope, diff: self.whole_diff(agent, "--patch").await?, notes })
+        Ok(Patch { extent, patch: self.whole_diff(agent, "--patch").await?, notes })
     }
 
     /// Gives what to tell the person.
@@ -82,7 +90,7 @@ impl Changes {
             && !format_1::has_snapshots(&self.core, self.core.root_of(agent)?).await?)
     }
 
-    async fn review_own(&self, agent: SessionId) -> Result<protocol::Changes> {
+    async fn review_own(&self, agent: SessionId) -> Result<Patch> {
         let session = self.core.root_of(agent)?;
         let agents = self.core.family(agent)?;
         let asking = self.checkouts.with_recorder(agent, move |recorder| match recorder.existing_record()? {
@@ -90,7 +98,7 @@ impl Changes {
             None => Ok(Default::default()),
         })?;
         let own = asking.await?;
-        Ok(protocol::Changes { scope: Scope::Own, diff: own.diff, notes: own.notes })
+        Ok(Patch { extent: ReviewKind::Own.into(), patch: own.diff, notes: own.notes })
     }
 
     /// All that differs from the base, in the form that the git option `form` gives.

@@ -7,7 +7,7 @@ use ws_log::{EventId, SessionId};
 use super::{Changes, Writers, format_1};
 use crate::core::title;
 use crate::logged::Logged;
-use crate::protocol::{BinIsFull, OthersChanges};
+use crate::refusals::{BinIsFull, OthersChanges};
 use crate::repo::private_git::LastUser;
 use crate::repo::record::{Contested, Plan, Record, Rollback, Snapshot, is_format_1};
 use crate::store::Scope;

@@ -17,7 +17,7 @@ use crate::access::open_requests;
 use crate::agents::{Audience, Message};
 use crate::changes::Whose;
 use crate::core::{AgentTask, title};
-use crate::protocol::Target;
+use crate::sessions::Target;
 use crate::sessions::UNNAMED;
 use crate::subjects::Subjects;
 
@@ -127,7 +127,7 @@ pub async fn run(
         "deny" => answer(subjects, session, argument, Verdict::Deny, by).await?,
         "everywhere" => answer(subjects, session, argument, Verdict::Everywhere, by).await?,
         "reload-mcp" => reload_mcp(subjects, session).await?,
-        "review" => subjects.changes.review(session, Whose::Own).await?.diff,
+        "review" => subjects.changes.review(session, Whose::Own).await?.patch,
         "rewind" => rewind(subjects, session, argument).await?,
         "rollback" => {
             let RollBack { snapshot, undo, .. } =

@@ -30,7 +30,6 @@ use ws_log::settings::{Effort, Environment, Permissions, Toolkit};
 pub(crate) use self::cache::Configs;
 pub(crate) use self::edit::ListEntry;
 pub(crate) use self::makers::{MAKERS, Maker, OPENAI_URL, keys_in_use, variable};
-pub use self::project::Untrusted;
 pub(crate) use self::project::{Obeyers, Project, trust, untrusted_files};
 pub(crate) use self::stamp::Stamps;
 use crate::paths::Paths;
@@ -173,10 +172,6 @@ impl Config {
     /// Reads a project's settings once, for a program that keeps no cache.
     pub fn for_project(paths: &Paths, root: Option<&Path>) -> Result<Self> {
         Ok(Self::clone(&*Configs::new(paths.clone()).without_mistakes(root)?))
-    }
-
-    pub fn named_hosts(paths: &Paths) -> Result<Vec<Host>> {
-        Ok(ClientConfig::load(paths)?.hosts())
     }
 
     pub fn bin(&self, paths: &Paths) -> Bin {

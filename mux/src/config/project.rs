@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result};
 use ws_agent::library::{self, Library, Trust};
-use ws_agent::outside::{RECIPES, Recipe, project_files};
+use ws_agent::outside::{RECIPES, project_files};
 use ws_api::project::{TrustedFile, UntrustedFile};
 use ws_sys::files::private_folder;
 
@@ -101,55 +101,3 @@ pub fn trust(library: &Library, shown: &[TrustedFile]) -> Result<()> {
     Ok(())
 }
 
-/// A project's files that are being ignored until the person has read them.
-#[derive(Clone)]
-pub struct Untrusted {
-    library: Library,
-    files: Vec<(PathBuf, String)>,
-    /// The files that these outside agents obey are listed too.
-    recipes: &'static [Recipe],
-}
-
-impl Untrusted {
-    pub fn of(library: Library) -> Option<Self> {
-        Self::listed(library, &[])
-    }
-
-    /// Also lists the files that only an outside agent would obey.
-    pub fn for_every_agent(library: Library) -> Option<Self> {
-        Self::listed(library, RECIPES)
-    }
-
-    fn listed(library: Library, recipes: &'static [Recipe]) -> Option<Self> {
-        let mut files = library.untrusted();
-        for recipe in recipes {
-            for file in project_files::untrusted(recipe, &library.place, &library.trust) {
-                if !files.contains(&file) {
-                    files.push(file);
-                }
-            }
-        }
-        if files.is_empty() { None } else { Some(Self { library, files, recipes }) }
-    }
-
-    pub fn names(&self) -> String {
-        self.files.iter().map(|(name, _)| name.display().to_string()).collect::<Vec<_>>().join(", ")
-    }
-
-    pub fn text(&self) -> String {
-        self.files.iter().map(|(name, text)| format!("── {} ──\n{}\n\n", name.display(), text.trim_end())).collect()
-    }
-
-    /// Trusts only what the person was shown.
-    pub fn trust(&self) -> Result<()> {
-        ensure!(
-            Self::listed(self.library.clone(), self.recipes).is_some_and(|now| now.files == self.files),
-            "{} has changed since it was shown; look at it again",
-            self.names()
-        );
-        for (_, text) in self.files.iter().filter(|(name, _)| name == Path::new(SETTINGS)) {
-            TomlFile::new(SETTINGS, text).parse::<Config>()?;
-        }
-        self.files.iter().try_for_each(|(name, text)| self.library.trust.grant(name, text))
-    }
-}

@@ -14,7 +14,8 @@ use ws_log::settings::Toolkit;
 
 use crate::config::{self, Config, MAKERS, Maker, OPENAI_URL, Provider};
 use crate::paths::Paths;
-use crate::protocol::{NoModel, ProviderSetup};
+use crate::refusals::{NoModel};
+use super::ProviderSetup;
 use ws_api::Env;
 
 /// The provider that "Continue with ChatGPT" sets up.

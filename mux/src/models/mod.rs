@@ -17,9 +17,23 @@ use ws_log::SessionId;
 pub use self::catalog::Catalog;
 use crate::config::Config;
 use crate::core::Core;
-use crate::protocol::{ModelList, ProviderSetup};
 use ws_api::Env;
 use ws_client::fingerprint;
+
+#[derive(Clone)]
+pub struct ProviderSetup {
+    pub name: String,
+    pub api: ws_agent::provider::Api,
+    pub base_url: String,
+    pub key: Option<String>,
+}
+
+#[derive(Default)]
+pub struct ModelList {
+    pub models: Vec<String>,
+    /// From providers that did not answer.
+    pub errors: Vec<String>,
+}
 
 pub struct Models {
     core: Arc<Core>,

@@ -8,7 +8,7 @@ use ws_agent::provider::chatgpt::Attempt;
 
 use super::catalog::SavedLogin;
 use super::{Models, model_names};
-use crate::protocol::ModelList;
+use super::ModelList;
 use ws_api::Env;
 
 impl Models {

@@ -1,6 +1,5 @@
 //! The link to each agent that speaks ACP: a task that starts its process, talks to it, and ends when it does.
 
-use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -14,7 +13,6 @@ use ws_log::event::{Event, Kind};
 use ws_log::ledger::Ledger;
 
 use super::OutsideAgents;
-use crate::core::entries_of;
 use crate::logged::Logged;
 
 /// Whoever can give a link all that it needs of the server.

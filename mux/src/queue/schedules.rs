@@ -10,7 +10,7 @@ use ws_log::task::Source;
 use super::Queue;
 use super::tasks::CheckedTask;
 use crate::core::not_found;
-use crate::protocol::Target;
+use crate::sessions::Target;
 use crate::store::{Schedule, ScheduleTarget, Write};
 use crate::timing::Timing;
 use ws_api::queue::ScheduleView;
@@ -44,7 +44,7 @@ impl Queue {
         let CheckedTask { target, spec } = self.check(target, text).await?;
         let id = self.core.next_schedule_id()?;
         let target = match target {
-            Target::Existing(name) => ScheduleTarget::Existing(self.core.find(&name)?),
+            Target::Existing(agent) => ScheduleTarget::Existing(agent),
             Target::New(Origin { cwd, env }, options) => {
                 self.core.environments.write(id, &env)?;
                 ScheduleTarget::New(cwd, options)
@@ -114,7 +114,7 @@ impl Queue {
             return self.core.commit(vec![Write::Schedule(schedule.clone().into())]);
         }
         let target = match schedule.target.clone() {
-            ScheduleTarget::Existing(agent) => agent.into(),
+            ScheduleTarget::Existing(agent) => Target::Existing(agent),
             ScheduleTarget::New(cwd, options) => {
                 Target::New(Origin { cwd, env: (*self.core.environments.load(schedule.id)?).clone() }, options)
             }

@@ -10,7 +10,7 @@ use ws_log::{EventId, SessionId, TaskId, TurnId};
 use super::{Queue, workflows};
 use crate::agents::{QueuedMessages, task_event};
 use crate::core::{AgentTask, not_found};
-use crate::protocol::Target;
+use crate::sessions::Target;
 use crate::sessions::FirstWork;
 use crate::store::{TaskSpec, Write};
 use ws_api::composer::Typed;
@@ -93,7 +93,7 @@ impl Queue {
             }
         }
         match target.clone() {
-            Target::Existing(name) => self.agents.ensure_takes_messages(self.core.find(&name)?)?,
+            Target::Existing(agent) => self.agents.ensure_takes_messages(agent)?,
             Target::New(origin, options) => {
                 let checking = self.sessions.on_thread(move |sessions| {
                     sessions.ensure_config_is_sound(&origin)?;
@@ -115,8 +115,7 @@ impl Queue {
                 let work = FirstWork { topic, workflow, order: Some(order), other_writes };
                 self.sessions.create(origin, options, work).await
             }
-            Target::Existing(name) => {
-                let agent = self.core.find(&name)?;
+            Target::Existing(agent) => {
                 self.core.fresh_mask(agent).await?;
                 let mut writes = vec![task_event(agent, task::Event::Filed(order))];
                 writes.extend(other_writes);
@@ -129,9 +128,8 @@ impl Queue {
     async fn check_workflow(&self, target: Target, text: &str, words: &str) -> Result<CheckedTask> {
         let (origin, mut options) = match target {
             Target::New(origin, options) => (origin, options),
-            Target::Existing(name) => {
+            Target::Existing(agent) => {
                 // An existing session only lends its folder, its variables, its model and its permissions.
-                let agent = self.core.find(&name)?;
                 let settings = self.core.settings(agent)?;
                 let model = if self.core.kind(agent)? == Kind::Own { settings.model } else { None };
                 let origin = Origin { cwd: self.core.place(agent)?.cwd, env: (*self.core.env(agent)?).clone() };

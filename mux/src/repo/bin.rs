@@ -17,7 +17,7 @@ use ws_sys::files::{self, private_folder, remove_tree};
 use ws_sys::paths;
 
 use super::disk::{load_json, lock, room_on_disk, save_json, sync_files};
-use crate::view::BinItem;
+use ws_api::bin::BinItem;
 
 const KEPT_FOR: Millis = 30 * 24 * 60 * 60 * 1000;
 const LISTING: &str = "items.json";

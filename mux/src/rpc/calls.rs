@@ -107,7 +107,7 @@ async fn load_named_session(context: &Context, params: &RawValue) {
     struct Named {
         session: String,
     }
-    let core = &context.subjects.core;
+    let core = &context.service.subjects.core;
     // Whatever is wrong with the name, the handler says so.
     let Ok(Named { session }) = serde_json::from_str(params.get()) else { return };
     let Ok(agent) = core.find(&session) else { return };

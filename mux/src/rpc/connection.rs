@@ -16,8 +16,8 @@ use tokio::time::Instant;
 use ws_api::server::{Initialize, RestartServer, StopServer};
 use ws_api::session::{ListSessions, RemoveSession, StopSession};
 use ws_api::terminal::{InterruptTerminal, KillTerminal, ListTerminals, WriteTerminal};
-use ws_api::wire::{Request, Response, ServerMessage, VersionlessCall, VersionlessRequest};
-use ws_api::{Error, ErrorCode, Method, Notification};
+use ws_api::wire::{Hello, PROTOCOL, Request, Response, ServerMessage, VersionlessCall, VersionlessRequest};
+use ws_api::{Error, ErrorCode, Method, Notification, VERSION};
 use ws_pty::shortage::DESCRIPTOR_ADVICE;
 use ws_pty::wire::{self, Lines};
 
@@ -78,14 +78,16 @@ struct Connection<W> {
     unsent: Vec<Finished>,
 }
 
-/// The server has said hello, and `first_line` has come back.
+/// Returns when the client has gone.
 pub async fn serve(
     service: Arc<Service>,
-    first_line: Vec<u8>,
-    mut lines: Lines<impl AsyncRead + Unpin>,
-    writer: impl AsyncWrite + Unpin,
+    reader: impl AsyncRead + Unpin,
+    mut writer: impl AsyncWrite + Unpin,
     room: Room,
 ) -> Result<()> {
+    let hello = Hello { pid: std::process::id(), version: VERSION.into(), protocol: PROTOCOL };
+    writer.write_all(&wire::to_line(&hello)?).await?;
+    let mut lines = Lines::new(reader);
     let (frame_sender, mut frames) = mpsc::channel(1);
     let subscriptions = Mutex::new(Subscriptions::new(frame_sender));
     let shared = Arc::new(Shared { caller: Mutex::new(Caller::on_socket()), subscriptions });
@@ -93,7 +95,6 @@ pub async fn serve(
     let mut alerts = service.subjects.notifier.subscribe();
     let mut connection =
         Connection { service, shared, writer, room, open_calls: FuturesUnordered::new(), unsent: Vec::new() };
-    connection.take_line(&first_line).await?;
     let mut next_update = Instant::now();
     let mut leave_at = Instant::now() + SHORT_VISIT;
     loop {

@@ -3,7 +3,7 @@
 use ws_api::{Error, ErrorCode};
 use ws_pty::shortage;
 
-use crate::protocol::{BinIsFull, NoModel, NoSandbox, OthersChanges, WouldLoseWork};
+use crate::refusals::{BinIsFull, NoModel, NoSandbox, OthersChanges, WouldLoseWork};
 
 pub fn for_caller(error: anyhow::Error) -> Error {
     let error = shortage::explain(error);

@@ -18,7 +18,7 @@ use super::Sandboxes;
 use super::entering::joining_line;
 use super::holders::{Key, SandboxId, spec_for};
 use crate::logged::Logged;
-use crate::protocol::NoSandbox;
+use crate::refusals::{NoSandbox};
 
 /// How long a failure is believed, so that a repaired sandbox is noticed without a restart.
 const FAILURE_MEMORY: Duration = Duration::from_secs(60);

@@ -4,14 +4,10 @@
 //! before it is announced or acted on, so starting up after a crash is the same as any other start.
 
 mod assembly;
-mod connection;
+mod clients;
 pub mod launch;
 mod removal_watch;
-mod requests;
-mod subscriptions;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -25,9 +21,10 @@ use ws_sys::signals::{Signal, Signals, has_newly_stopped_child};
 use ws_sys::sockets::Listener;
 
 use self::assembly::Assembly;
+use self::clients::Clients;
 use self::removal_watch::RemovalWatch;
-use crate::core::open_store;
-pub use crate::core::{SEATED, merge_abandoned_wal};
+pub use crate::core::SEATED;
+use crate::core::{merge_abandoned_wal, open_store};
 use crate::logged::Logged;
 use crate::paths::Paths;
 use crate::rpc::Service;
@@ -35,11 +32,15 @@ use crate::rpc::Service;
 /// After a connection could not be accepted, most likely for lack of descriptors. Some may be free by then.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-/// What the connections share.
-struct Clients {
-    service: Arc<Service>,
-    count: AtomicUsize,
-    answers: connection::Answers,
+/// Leaves all of the store in `ws.db`, also when the last server crashed. It does nothing while a server runs.
+pub fn settle_store(paths: &ws_client::Paths) -> Result<()> {
+    if paths.remote.is_none()
+        && paths.database().exists()
+        && let Some(_lock) = ws_client::launch::try_lock(paths)?
+    {
+        merge_abandoned_wal(&paths.clone().into())?;
+    }
+    Ok(())
 }
 
 /// Runs until it is told to stop or has had nothing to do for a while. The caller holds the lock.
@@ -79,13 +80,13 @@ async fn serve(assembly: &Assembly, mut signals: Signals, removal: &mut RemovalW
     let subjects = &assembly.subjects;
     let paths = &subjects.core.paths;
     let service = Service::new(subjects.clone());
-    let clients = Arc::new(Clients { service, count: AtomicUsize::new(0), answers: Default::default() });
+    let clients = Clients::new(service.clone());
     let mut changes = subjects.core.subscribe();
     let mut doorbell = Doorbell::hold(&paths.doorbell())?;
     let mut listener = listen(paths)?;
     let mut idle_until = None;
     loop {
-        if clients.count.load(Ordering::Relaxed) > 0 || assembly.is_busy() {
+        if clients.has_any() || assembly.is_busy() {
             idle_until = None;
         } else if idle_until.is_none() {
             let seconds = subjects.core.configs.get(None).unwrap_or_default().idle_exit_seconds;
@@ -93,7 +94,7 @@ async fn serve(assembly: &Assembly, mut signals: Signals, removal: &mut RemovalW
         }
         tokio::select! {
             biased;
-            () = clients.service.quit_requested() => return Ok(()),
+            () = service.quit_requested() => return Ok(()),
             signal = signals.next() => {
                 if signal == Signal::Terminate {
                     return Ok(());
@@ -104,7 +105,7 @@ async fn serve(assembly: &Assembly, mut signals: Signals, removal: &mut RemovalW
             }
             () = removal.removed() => return Ok(()),
             accepted = listener.accept() => match accepted.or_debug("cannot accept a client") {
-                Some(stream) => connection::spawn(clients.clone(), stream),
+                Some(stream) => clients.serve(stream),
                 None => tokio::time::sleep(ACCEPT_RETRY).await,
             },
             () = doorbell.rung() => {

@@ -15,10 +15,16 @@ use super::{Removal, Sessions};
 use crate::agents::{Audience, Message};
 use crate::core::{NewAgent, title};
 use crate::logged::Logged;
-use crate::protocol::Target;
 use crate::store::Write;
 use ws_api::{Env, Options};
 use ws_client::Origin;
+
+/// The session or sub-agent that some work goes to, or what a new session for it is made from.
+#[derive(Clone)]
+pub enum Target {
+    Existing(SessionId),
+    New(Origin, Options),
+}
 
 /// What a new session is for, which is stored with it in one commit.
 #[derive(Default)]
@@ -39,7 +45,7 @@ impl Sessions {
         work: impl AsyncFnOnce(SessionId) -> Result<T>,
     ) -> Result<T> {
         let id = match target {
-            Target::Existing(name) => return work(self.core.find(&name)?).await,
+            Target::Existing(agent) => return work(agent).await,
             Target::New(origin, options) => {
                 self.ensure_config_is_sound(&origin)?;
                 self.create(origin, options, FirstWork { topic: topic.into(), ..FirstWork::default() }).await?

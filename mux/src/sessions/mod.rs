@@ -12,7 +12,7 @@ mod views;
 
 use std::sync::Arc;
 
-pub use self::creating::{FirstWork, SubAgent};
+pub use self::creating::{FirstWork, SubAgent, Target};
 pub use self::ending::Removal;
 pub use self::planning::{library_at, place_of};
 pub use self::sending::UNNAMED;

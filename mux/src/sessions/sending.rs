@@ -15,7 +15,7 @@ use super::Sessions;
 use crate::agents::{Audience, Message};
 use crate::core::title;
 use crate::logged::Logged;
-use crate::protocol::Target;
+use super::Target;
 use crate::terminals::Sharing;
 
 /// What a session is called until its first message.

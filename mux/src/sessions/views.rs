@@ -91,7 +91,7 @@ fn doing(ledger: &Ledger, request_status: &str) -> String {
     if ledger.kind == Kind::Workflow {
         return format!("at {}", ledger.calls().iter().map(|open| &*open.call.name).collect::<Vec<_>>().join(", "));
     }
-    if let Some(open) = ledger.calls().iter().find(|open| open.started && open.agent.is_none()) {
+    if let Some(open) = ledger.calls().running().find(|open| open.agent.is_none()) {
         let verb = if open.terminal.is_some() { "running" } else { &open.call.name };
         return format!("{verb} {}", gist(&tools::subject(&open.call)));
     }

@@ -34,22 +34,6 @@ impl Store {
         Ok(page)
     }
 
-    pub fn path_before(
-        &self,
-        session: SessionId,
-        lineage: &Lineage,
-        cursor: EventId,
-        limit: usize,
-    ) -> Result<Vec<Record>> {
-        let mut page = Vec::new();
-        for run in lineage.path().into_iter().rev() {
-            let values = params![session.0, run.start().0, run.end().0.min(cursor.0 - 1), (limit - page.len()) as i64];
-            page.extend(self.events("session = ? AND id BETWEEN ? AND ? ORDER BY id DESC LIMIT ?", values)?);
-        }
-        page.reverse();
-        Ok(page)
-    }
-
     /// The type is the first thing in a body, so the others need no parsing.
     pub fn events_of_type(&self, session: SessionId, kind: &str) -> Result<Vec<Record>> {
         self.events(

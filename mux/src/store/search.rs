@@ -16,7 +16,12 @@ fn words_of(event: &Event) -> Option<String> {
     Some(match event {
         Event::Created { name: text, .. } | Event::Renamed { name: text } | Event::Prompt { text, .. } => text.clone(),
         Event::Reply(reply) => {
-            reply.calls().fold(reply.text(), |text, call| format!("{text}\n{}", tools::subject(call)))
+            let mut text = reply.text();
+            for call in reply.calls() {
+                text.push('\n');
+                text.push_str(&tools::subject(call));
+            }
+            text
         }
         Event::ToolFinished { result, .. } => result.output.clone(),
         Event::CommandEnded { command, output, .. } => format!("{command}\n{output}"),

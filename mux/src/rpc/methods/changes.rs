@@ -5,15 +5,14 @@ use ws_agent::tools::blocking;
 use ws_api::bin::{BinItem, DeleteFromBin, Deleted, ListBin, RestoreFromBin};
 use ws_api::history::{Branch, ListHistory, Point, Rewind, RollBack, Undo};
 use ws_api::review::{
-    CommitChanges, DiscardChanges, Extent, GetPatch, GetReview, MergeChanges, Patch, Review, ReviewKind,
+    CommitChanges, DiscardChanges, GetPatch, GetReview, MergeChanges, Patch, Review,
 };
 use ws_api::session::SessionView;
 use ws_api::table::Handle;
 use ws_api::{Name, Page, Report, Scope};
 
 use super::Context;
-use crate::changes::Whose;
-use crate::protocol::{self, Changes, Decision};
+use crate::changes::{Decision, Whose};
 use crate::reports::diff;
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
@@ -28,15 +27,7 @@ impl Context {
     }
 
     async fn patch(&self, session: &Name, whose: Whose) -> Result<Patch> {
-        let Changes { scope, diff, notes } = self.subjects.changes.review(self.agent(session)?, whose).await?;
-        let extent = match scope {
-            protocol::Scope::Own => ReviewKind::Own.into(),
-            protocol::Scope::Uncommitted => ReviewKind::Uncommitted.into(),
-            protocol::Scope::Worktree { branch, base } => {
-                Extent { kind: ReviewKind::Worktree, branch: Some(branch), base }
-            }
-        };
-        Ok(Patch { extent, patch: diff, notes })
+        self.subjects.changes.review(self.agent(session)?, whose).await
     }
 }
 

@@ -23,7 +23,7 @@ use super::Service;
 use super::caller::Caller;
 use super::connection::Shared;
 use super::errors::invalid;
-use crate::protocol::Target;
+use crate::sessions::Target;
 use crate::subjects::Subjects;
 
 /// With no session of the project to go by, these are all that a new one takes from another project's.
@@ -103,7 +103,7 @@ impl Context {
     /// Refuses a new session that would be allowed more than the config's defaults, unless the caller may loosen them.
     fn target(&self, target: ws_api::Target) -> Result<Target> {
         let NewSession { cwd, options } = match target {
-            ws_api::Target::Existing(name) => return Ok(self.agent(&name)?.into()),
+            ws_api::Target::Existing(name) => return Ok(Target::Existing(self.agent(&name)?)),
             ws_api::Target::New(new) => new,
         };
         let origin = self.origin(cwd)?;

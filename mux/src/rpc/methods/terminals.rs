@@ -16,7 +16,7 @@ use ws_pty::protocol::{Actor, Request};
 use ws_pty::screen::Size;
 
 use super::{Context, timeout};
-use crate::protocol::Target;
+use crate::sessions::Target;
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
 use crate::terminals::{Extent, Sharing, file_name};
