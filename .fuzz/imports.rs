@@ -10,5 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let paths = Paths::new(folder.path().join("ws"), folder.path().join("ws"));
-    ws_agent::fuzz::imports(&paths.library(ws_agent::place::find(folder.path(), None).unwrap(), &Default::default()));
+    ws_agent::fuzz::imports(
+        &paths.library(ws_agent::files::paths::find_place(folder.path(), None).unwrap(), &Default::default()),
+    );
 });

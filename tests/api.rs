@@ -1,5 +1,8 @@
 //! The API through `ws api`: errors, text that stays text, paging, cursors and idempotency keys.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use ws_api::table::METHODS;
 
 use crate::harness::*;
@@ -244,6 +247,10 @@ fn a_call_with_an_idempotency_key_acts_once_even_on_another_connection() {
     caller.call("turn/wait", json!({"turn": first["turn"]}));
     assert_eq!((caller.list("session/list", json!({})).len(), model.requests().len()), (1, 1));
 
+    let mut changed = send("one");
+    changed["params"]["text"] = json!("bye");
+    assert_has(caller.request(changed)["error"]["message"].to_string(), "other parameters");
+
     // The repeat is on its way before the first has been answered.
     for id in ["a", "b"] {
         let mut request = send("two");
@@ -272,4 +279,47 @@ fn the_audit_names_the_client_that_answered() {
     let audit = caller.list("audit/list", json!({}));
     assert!(audit.iter().any(|entry| entry["why"].as_str().unwrap().contains("pocket-approver")), "{audit:#?}");
     assert_has(world.ws(&["audit"]), "pocket-approver");
+}
+
+#[test]
+fn a_key_gives_no_caller_the_reply_of_one_with_other_scopes() {
+    let world = World::new();
+    let status = json!({
+        "method": "command/run",
+        "params": {"session": world.ws(&["new"]), "name": "status"},
+        "idempotency_key": "shared",
+    });
+    let mut without = world.caller_with("shell");
+    assert_eq!(without.request(status.clone())["error"]["data"]["name"], "forbidden");
+    assert!(world.caller().request(status.clone())["result"]["text"].is_string());
+    assert_eq!(without.request(status)["error"]["data"]["name"], "forbidden");
+    let unknown = json!({"session": "s1", "name": "nonesuch"});
+    assert_eq!(world.caller_with("message").outcome("command/run", unknown), "not_found");
+}
+
+#[test]
+fn removing_sessions_between_two_pages_skips_no_other() {
+    let world = World::new();
+    let mut caller = world.caller();
+    for _ in 0..4 {
+        caller.call("session/create", json!({}));
+    }
+    let first = caller.call("session/list", json!({"limit": 2}));
+    for session in ["s1", "s2"] {
+        caller.call("session/remove", json!({"session": session}));
+    }
+    let rest = caller.list("session/list", json!({"after": first["next"]}));
+    assert_eq!(rest.iter().map(|session| &session["id"]).collect::<Vec<_>>(), ["s3", "s4"]);
+}
+
+#[test]
+fn it_leaves_when_its_caller_dies_during_a_wait() {
+    let world = World::new();
+    let terminal = world.start("sleep 600");
+    let wait = json!({"jsonrpc": "2.0", "id": 1, "method": "terminal/wait", "params": {"terminal": terminal}});
+    let mut api = world.command(&["api"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writeln!(api.stdin.take().unwrap(), "{wait}").unwrap();
+    drop(api.stdout.take());
+    until("it has left", || api.try_wait().unwrap().is_some());
+    api.wait().unwrap();
 }

@@ -6,9 +6,6 @@ use std::path::{Path, PathBuf};
 const SOURCE_FOLDERS: &[&str] = &["agent", "mux", "pty", "ui"];
 const SEAM: &str = "pty/sys";
 
-/// These still name a platform themselves. The list may only shrink.
-const NOT_CONVERTED: &[&str] = &["ui/cli"];
-
 const PLATFORM_NAMES: &[&str] = &[
     // Conditional compilation. `ws_sys::System` says which system this is.
     "target_os",
@@ -95,7 +92,7 @@ fn only_the_seam_names_a_platform() {
         let found = platform_names_in(file, &fs::read_to_string(&path).unwrap());
         if file.starts_with(SEAM) {
             in_seam.extend(found);
-        } else if !NOT_CONVERTED.iter().any(|folder| file.starts_with(folder)) {
+        } else {
             elsewhere.extend(found);
         }
     }

@@ -43,7 +43,7 @@ fn hours_without_a_server_make_one_run_and_a_pending_schedule_keeps_the_server()
     world.ws(&["schedule", "add", "--cron", "0 0 1 1 *", "rare"]);
     world.ws(&["server", "stop"]);
     let store = rusqlite::Connection::open(world.state.join("ws.db")).unwrap();
-    let eight_hours_ago = ws_agent::event::now() - 8 * 3_600_000;
+    let eight_hours_ago = ws_log::event::now() - 8 * 3_600_000;
     // Every 5 minutes, in an hour that has gone by since.
     let hour = (eight_hours_ago / 3_600_000 + 2) % 24;
     let timing = json!({"cron": {"spec": format!("*/5 {hour} * * *"), "zone": "UTC"}}).to_string();
@@ -54,7 +54,7 @@ fn hours_without_a_server_make_one_run_and_a_pending_schedule_keeps_the_server()
         )
         .unwrap();
     await_tasks(&world, 1);
-    assert!(world.list(&["schedule", "ls"])[0]["next_at"].as_i64().unwrap() > ws_agent::event::now());
+    assert!(world.list(&["schedule", "ls"])[0]["next_at"].as_i64().unwrap() > ws_log::event::now());
     assert_eq!(world.list(&["queue", "ls"]).len(), 1);
 
     let pid = world.server_pid();
@@ -71,7 +71,7 @@ fn a_schedule_follows_a_clock_that_was_years_ahead_and_waits_out_a_small_step_ba
     }
     world.ws(&["server", "stop"]);
     let store = rusqlite::Connection::open(world.state.join("ws.db")).unwrap();
-    let now = ws_agent::event::now();
+    let now = ws_log::event::now();
     let every_second = json!({"cron": {"spec": "* * * * * *", "zone": "UTC"}}).to_string();
     for (id, next) in [(1, now + 5 * 365 * 86_400_000), (2, now + 100_000)] {
         let update = "UPDATE schedule SET body = json_set(body, '$.next', ?, '$.timing', json(?)) WHERE id = ?";

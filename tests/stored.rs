@@ -11,7 +11,19 @@ const SAMPLES: [&str; 2] = [
 fn assert_keeps(new: &Value, old: &Value, place: &str) {
     match old {
         Value::Object(fields) => {
-            fields.iter().for_each(|(name, old)| assert_keeps(&new[name], old, &format!("{place}.{name}")))
+            for (name, old) in fields {
+                // The samples have a terminal's call in its `purpose`, where `ws ls` now has it as `item`.
+                if name == "purpose" && new[name] == "tool" && old.is_object() {
+                    let call = &old["tool"];
+                    assert_eq!(
+                        new["item"],
+                        format!("{}.{}", call["reply"].as_str().unwrap(), call["index"]),
+                        "{place}"
+                    );
+                } else {
+                    assert_keeps(&new[name], old, &format!("{place}.{name}"));
+                }
+            }
         }
         Value::Array(items) => {
             assert_eq!(new.as_array().map(Vec::len), Some(items.len()), "{place}");

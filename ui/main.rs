@@ -10,19 +10,16 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use ws_agent::outside::shim;
 use ws_agent::safety::network::transfer;
-use ws_agent::wakeup;
+use ws_agent::tools::wakeup_server;
 use ws_cli::ServerCode;
+use ws_client::ssh;
 use ws_mux::config::Config;
 use ws_mux::paths::Paths;
-use ws_mux::remote;
 use ws_mux::repo::jobs;
 use ws_mux::server::{self, launch};
 use ws_pty::sandbox;
 
-const SERVER_CODE: ServerCode = ServerCode {
-    config_schema: Config::schema,
-    settle_store: |paths| ws_mux::client::settle_store(&paths.clone().into()),
-};
+const SERVER_CODE: ServerCode = ServerCode { config_schema: Config::schema, settle_store: server::settle_store };
 
 fn main() -> ExitCode {
     let error = match run() {
@@ -65,8 +62,8 @@ fn run_mode(mut arguments: ArgsOs) -> Result<ExitCode> {
         Some(sandbox::JOIN) => return sandbox::run_joined(arguments.collect()),
         Some(jobs::ARGUMENT) => return jobs::run(&path()?),
         Some(server::SEATED) => return block_on(ws_mux::seated::run(arguments.collect())),
-        Some(wakeup::SERVER) => block_on(wakeup::serve(path()?))?,
-        Some(remote::FAR_END) => block_on(remote::serve(&path()?.to_string_lossy()))?,
+        Some(wakeup_server::SERVER) => block_on(wakeup_server::serve(path()?))?,
+        Some(ssh::FAR_END) => block_on(ssh::serve(&path()?.to_string_lossy()))?,
         Some(launch::SUPERVISOR) => return launch::supervise(&Paths::new(path()?, path()?)),
         Some(launch::SERVER) => block_on(server::run(Paths::new(path()?, path()?), manual::PAGES))?,
         _ => return block_on(ws_cli::run(SERVER_CODE)),

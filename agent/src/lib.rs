@@ -18,30 +18,6 @@ pub mod tools;
 pub mod turn;
 pub mod workflow;
 
-pub use ws_log::{CallKey, EventId, Machine, ScheduleId, SessionId, TaskId, TerminalId};
-pub use ws_log::{access, context, event, ledger, lineage, settings, task};
-
-pub use self::files::{image, sha256};
+pub use self::files::sha256;
 pub use self::host::{Host, LastChange, OutsideAgent, Writing};
 pub use self::provider::Progress;
-
-/// Where a session works, and where paths really lead.
-pub mod place {
-    pub use ws_log::place::{Place, Worktree};
-
-    pub(crate) use crate::files::paths::resolve_with;
-    pub use crate::files::paths::{files_in, find_place as find, resolve};
-}
-
-/// What work costs, and the limits on it.
-pub mod spend {
-    pub use ws_log::spend::{ASSUMED_DOLLARS_A_TOKEN, Limits, Spend};
-
-    pub use crate::provider::Price;
-}
-
-/// An agent's wish to go on later.
-pub mod wakeup {
-    pub use crate::host::Wakeup;
-    pub use crate::tools::wakeup_server::{SERVER, serve};
-}

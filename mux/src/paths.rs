@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use ws_agent::SessionId;
 use ws_agent::library::{Library, Trust};
-use ws_agent::place::Place;
 use ws_agent::tools::SeenFiles;
 use ws_api::Env;
 pub(crate) use ws_client::fingerprint;
+use ws_log::SessionId;
+use ws_log::place::Place;
 use ws_pty::sandbox::Holder;
 
 #[derive(Clone, Debug)]

@@ -8,8 +8,8 @@ use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, civil};
 use serde::{Deserialize, Serialize};
-use ws_agent::TerminalId;
-use ws_agent::event::Millis;
+use ws_log::TerminalId;
+use ws_log::event::Millis;
 
 const FIELDS: [&str; 6] = ["second", "minute", "hour", "day of the month", "month", "day of the week"];
 const MAX_SPEC_BYTES: usize = 1000;

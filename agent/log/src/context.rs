@@ -2,7 +2,7 @@
 //! prefix of later ones.
 
 use crate::EventId;
-use crate::event::{Ending, Event, Image, MessageContent, Outcome, Record, Reply, ToolSpec};
+use crate::event::{CallStatus, Event, Image, MessageContent, Outcome, Record, Reply, ToolSpec};
 
 pub const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
@@ -118,7 +118,7 @@ impl Context {
                 if let Some(slot) = self.results().next_back().and_then(|results| results.get_mut(call.index)) {
                     slot.output = result.output;
                     slot.images = result.images;
-                    slot.is_error = result.ending != Ending::Done;
+                    slot.is_error = result.ending != CallStatus::Done;
                 }
             }
             Event::Compacted { summary, kept } => {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{self, Millis, Outcome, Record};
-use crate::ledger::Ledger;
+use crate::ledger::{EndedTurn, Ledger};
 use crate::{EventId, ScheduleId, TaskId, clip};
 
 /// A ledger keeps this many finished tasks. Older ones are only in the log.
@@ -140,17 +140,30 @@ pub struct Task {
     pub attempts: u32,
     /// Whether its text is in the conversation and has no answer yet.
     pub is_delivered: bool,
-    /// The latest attempt's event and time, and what had been spent before it.
-    pub began: Option<(EventId, Millis, f64)>,
-    /// How that attempt's turn ended, and with which event.
-    pub turn: Option<(EventId, Outcome)>,
-    /// The event that ended it, and when.
-    pub ended: Option<(EventId, Millis)>,
+    /// The start of the latest attempt.
+    pub began: Option<Beginning>,
+    /// How that attempt's turn ended.
+    pub turn: Option<EndedTurn>,
+    pub ended: Option<End>,
     /// The answer, or why it failed.
     pub result: String,
     pub files: Vec<String>,
     /// The cost of all its attempts, if that is known.
     pub cost: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Beginning {
+    pub at: Millis,
+    /// What its agent and their sub-agents had cost until then.
+    pub spent_before: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    /// A person who has seen this event knows how the task ended.
+    pub event: EventId,
+    pub at: Millis,
 }
 
 impl Task {
@@ -174,7 +187,7 @@ pub(crate) fn fold(ledger: &mut Ledger, record: &Record) {
         event::Event::TurnEnded { outcome } if ledger.queue.is_empty() => {
             if let Some(at) = ledger.tasks.iter().position(|task| task.state == State::Working && task.turn.is_none()) {
                 let task = &mut Arc::make_mut(&mut ledger.tasks)[at];
-                task.turn = Some((record.id, outcome.clone()));
+                task.turn = Some(EndedTurn { event: record.id, outcome: outcome.clone() });
                 task.result = ledger.answer.clone();
             }
         }
@@ -199,7 +212,7 @@ fn apply(tasks: &mut Vec<Task>, record: &Record, event: &Event) {
             task.state = State::Working;
             task.attempts += 1;
             task.turn = None;
-            task.began = Some((record.id, record.at, *spent));
+            task.began = Some(Beginning { at: record.at, spent_before: *spent });
         }
         Event::Refiled { .. } => {
             task.state = State::Queued;
@@ -207,12 +220,12 @@ fn apply(tasks: &mut Vec<Task>, record: &Record, event: &Event) {
         }
         Event::Cancelled { .. } => {
             task.state = State::Cancelled;
-            task.ended = Some((EventId(0), record.at));
+            task.ended = Some(End { event: EventId(0), at: record.at });
         }
         Event::Ended { outcome, answer, files, cost, .. } => {
-            let ending = task.turn.as_ref().map_or(record.id, |(id, _)| *id);
+            let event = task.turn.as_ref().map_or(record.id, |end| end.event);
             task.state = State::after(outcome);
-            task.ended = Some((ending, record.at));
+            task.ended = Some(End { event, at: record.at });
             task.result = match outcome {
                 Outcome::Failed(reason) => reason.clone(),
                 Outcome::Done | Outcome::Interrupted => answer.clone(),

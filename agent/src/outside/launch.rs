@@ -19,7 +19,7 @@ use crate::safety::sandbox::{Access, Confinement};
 const IN_CONTAINER: &str = r#"if "$0" --version >/dev/null 2>&1; then eval "$1"; fi; shift; "$@"; exit"#;
 
 /// What the server provides for one start.
-pub struct Room<'a> {
+pub struct LaunchContext<'a> {
     pub policy: Policy,
     /// The container to run in, with the name to give it.
     pub container: Option<(&'a Container, String)>,
@@ -36,7 +36,7 @@ pub struct Room<'a> {
 
 impl Profile {
     /// Returns what to start, and with which variables.
-    pub fn launch(&self, mut room: Room) -> Result<(Launch, Env)> {
+    pub fn launch(&self, mut room: LaunchContext) -> Result<(Launch, Env)> {
         if room.container.is_none() {
             self.check_installed(&room.env)?;
         }
@@ -77,7 +77,7 @@ impl Profile {
         mut confinement: Confinement,
         container: &Container,
         name: &str,
-        room: &Room,
+        room: &LaunchContext,
     ) -> Result<()> {
         let sharing = if self.config.login { Sharing::AtTheirOwnPaths } else { Sharing::Nothing };
         let homes = self.prepare_homes(&mut confinement, &room.home, &room.env, sharing)?;
@@ -96,7 +96,7 @@ impl Profile {
     }
 
     /// Returns the agent's variables.
-    fn put_in_sandbox(&self, launch: &mut Launch, mut confinement: Confinement, room: Room) -> Result<Env> {
+    fn put_in_sandbox(&self, launch: &mut Launch, mut confinement: Confinement, room: LaunchContext) -> Result<Env> {
         let sharing = if System::is_linux() { Sharing::ApartFromCommands } else { Sharing::AtTheirOwnPaths };
         let mut own = self.own_variables(&room.env);
         own.retain(|name, _| !confinement.env.contains_key(name));

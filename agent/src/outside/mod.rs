@@ -10,8 +10,8 @@ mod settings;
 pub mod shim;
 pub mod watch;
 
-pub use ws_log::outside::{Event, Handed, Sign, Standing, State};
+pub use ws_log::outside::{Choice, Event, Handed, OutsideAgentState, SeatStatus, State};
 
-pub use self::launch::Room;
+pub use self::launch::LaunchContext;
 pub use self::profile::{AgentConfig, Profile};
 pub use self::recipes::{RECIPES, Recipe, Seat, recipe};

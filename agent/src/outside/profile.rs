@@ -10,7 +10,8 @@ use ws_pty::sandbox::Network;
 use super::{RECIPES, Recipe, recipe};
 use crate::safety::Env;
 use crate::safety::policy::Policy;
-use crate::settings::{Environment, Permissions};
+use ws_log::settings::Environment;
+use ws_log::settings::Permissions;
 
 /// An `[agents.NAME]` table of the config.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Recipe;
 use crate::files::read_text;
 use crate::library::Trust;
-use crate::place::Place;
+use ws_log::place::Place;
 
 /// Returns what a person is shown of a file, and agrees to.
 fn text_of(path: &Path, project: &Path) -> Option<String> {

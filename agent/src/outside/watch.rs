@@ -12,9 +12,9 @@ use tokio::sync::watch;
 use tracing::debug;
 use ws_pty::screen::Screen;
 
-use super::{Sign, State};
-use crate::event::Usage;
+use super::{SeatStatus, State};
 use crate::safety::Env;
+use ws_log::event::Usage;
 
 /// Files give no notice of a change. They are read this often while the agent is busy, and just after a new title.
 const LOOK_GAP: Duration = Duration::from_millis(300);
@@ -23,11 +23,11 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_TEXT_CHARS: usize = 400;
 
 /// What a watcher can see of an agent, and where it reports.
-pub struct Scene {
+pub struct WatchContext {
     pub env: Env,
     /// This is the agent's terminal. Only a new title counts as a change.
     pub screen: watch::Receiver<Screen>,
-    pub signs: watch::Sender<Sign>,
+    pub signs: watch::Sender<SeatStatus>,
 }
 
 /// What one look at an agent finds.
@@ -52,8 +52,8 @@ impl Tally {
         self.calls.insert(text(id));
     }
 
-    pub fn sign(&self, state: State) -> Sign {
-        Sign {
+    pub fn sign(&self, state: State) -> SeatStatus {
+        SeatStatus {
             state,
             task: self.task.chars().take(MAX_TEXT_CHARS).collect(),
             answer: self.answer.chars().take(MAX_TEXT_CHARS).collect(),
@@ -64,8 +64,8 @@ impl Tally {
     }
 }
 
-impl Scene {
-    pub(super) fn tell(&self, sign: Sign) {
+impl WatchContext {
+    pub(super) fn tell(&self, sign: SeatStatus) {
         self.signs.send_if_modified(|known| {
             let has_changed = *known != sign;
             *known = sign;

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ws_log::SessionId;
-use ws_log::event::{Ending, Outcome, ToolResult};
+use ws_log::event::{CallStatus, Outcome, ToolResult};
 use ws_log::place::Place;
 
 use super::{CallContext, Tool, ToolDefinition, parse, schema};
@@ -81,11 +81,15 @@ impl Tool for Delegate {
         };
         let mut ledger = context.host.ledger_of(agent)?;
         let ledger = ledger.wait_for(|ledger| ledger.turn.is_none() && ledger.queue.is_empty()).await?.clone();
-        let mut result = match ledger.outcome.as_ref().map(|(_, outcome)| outcome) {
-            Some(Outcome::Failed(reason)) => ToolResult::new(Ending::Failed, format!("The sub-agent failed: {reason}")),
-            Some(Outcome::Interrupted) => ToolResult::new(Ending::Interrupted, "The user interrupted this sub-agent."),
-            _ if ledger.answer.is_empty() => ToolResult::new(Ending::Done, "[The sub-agent gave no answer.]"),
-            _ => ToolResult::new(Ending::Done, ledger.answer.clone()),
+        let mut result = match ledger.outcome() {
+            Some(Outcome::Failed(reason)) => {
+                ToolResult::new(CallStatus::Failed, format!("The sub-agent failed: {reason}"))
+            }
+            Some(Outcome::Interrupted) => {
+                ToolResult::new(CallStatus::Interrupted, "The user interrupted this sub-agent.")
+            }
+            _ if ledger.answer.is_empty() => ToolResult::new(CallStatus::Done, "[The sub-agent gave no answer.]"),
+            _ => ToolResult::new(CallStatus::Done, ledger.answer.clone()),
         };
         if self.wants_worktree() {
             result.output += &commit_worktree(context.host, agent, &ledger.place).await;

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ws_log::event::{Answer, Ending, Question, ToolResult};
+use ws_log::event::{Answer, CallStatus, Question, ToolResult};
 
 use super::{CallContext, Tool, ToolDefinition, clip, parse, schema};
 use crate::safety::policy::Need;
@@ -56,12 +56,12 @@ impl Tool for Ask {
             let why =
                 if context.open.answer == Some(Answer::NobodyToAsk) { "Nobody is there" } else { "The user declined" };
             let output = format!("{why} to answer. Use your own judgement, and say what you assumed.");
-            return Ok(ToolResult { remark: "no answer".into(), ..ToolResult::new(Ending::Done, output) });
+            return Ok(ToolResult { remark: "no answer".into(), ..ToolResult::new(CallStatus::Done, output) });
         };
         let reply = self.choice_by_number(reply.trim()).unwrap_or(reply);
         Ok(ToolResult {
             remark: clip(reply, 30),
-            ..ToolResult::new(Ending::Done, format!("The user replied: {reply}"))
+            ..ToolResult::new(CallStatus::Done, format!("The user replied: {reply}"))
         })
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ws_log::clip;
-use ws_log::event::{Diff, Ending, ToolResult};
+use ws_log::event::{CallStatus, Diff, ToolResult};
 use ws_sys::files::{FileId, link_count, mode};
 
 use super::seen::{self, Extent};
@@ -84,14 +84,14 @@ impl Change {
             let is_known = seen::check(context.host, &path, change.before.as_deref(), change.extent).await?;
             checked.push((change, path, is_known));
         }
-        let mut result = ToolResult::new(Ending::Done, "");
+        let mut result = ToolResult::new(CallStatus::Done, "");
         let mut lines = Vec::new();
         for (change, path, is_known) in checked {
             match change.make(&path, context.policy.umask) {
                 Ok(report) => lines.push(report),
                 Err(error) => {
                     lines.push(format!("Error: cannot write {}: {error:#}", change.diff.path));
-                    result.ending = Ending::Failed;
+                    result.ending = CallStatus::Failed;
                     break;
                 }
             }

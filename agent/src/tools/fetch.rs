@@ -8,7 +8,7 @@ use reqwest::header::{CONTENT_TYPE, LOCATION};
 use reqwest::{Response, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ws_log::event::{Ending, ToolResult};
+use ws_log::event::{CallStatus, ToolResult};
 
 use super::{CallContext, OUTPUT_BYTES, Tool, ToolDefinition, blocking, parse, schema};
 use crate::safety::policy::{Need, Verdict};
@@ -97,6 +97,9 @@ impl Tool for Fetch {
         if end < text.len() {
             output += &format!("\n[The page goes on: fetch from offset {end}.]");
         }
-        Ok(ToolResult { remark: format!("{} kB", text.len().div_ceil(1000)), ..ToolResult::new(Ending::Done, output) })
+        Ok(ToolResult {
+            remark: format!("{} kB", text.len().div_ceil(1000)),
+            ..ToolResult::new(CallStatus::Done, output)
+        })
     }
 }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use base64::Engine;
 use rmcp::model::{ContentBlock, EmbeddedResource, ResourceContents};
 use serde_json::{Map, Value};
-use ws_log::event::{Ending, Image, ToolResult};
+use ws_log::event::{CallStatus, Image, ToolResult};
 
 use super::{CallContext, Tool, clip};
 use crate::mcp::{Server, State};
@@ -90,7 +90,7 @@ impl Tool for McpCall {
         if texts.is_empty() {
             texts.push(answer.structured_content.map_or("[No output.]".into(), |value| value.to_string()));
         }
-        let ending = if answer.is_error == Some(true) { Ending::Failed } else { Ending::Done };
+        let ending = if answer.is_error == Some(true) { CallStatus::Failed } else { CallStatus::Done };
         Ok(ToolResult { images, ..ToolResult::new(ending, clip(&texts.join("\n"), MAX_CHARS)) })
     }
 }

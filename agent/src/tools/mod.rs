@@ -24,7 +24,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod wakeup;
-pub(crate) mod wakeup_server;
+pub mod wakeup_server;
 mod write;
 
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ws_log::event::{Ending, Event, Step, StepStatus, ToolResult};
+use ws_log::event::{CallStatus, Event, Step, StepStatus, ToolResult};
 use ws_log::settings::Toolkit;
 
 use super::{CallContext, Rename, Tool, ToolDefinition, Variant, count, parse, schema};
@@ -51,6 +51,6 @@ impl Tool for Plan {
 
     async fn run(&self, context: &CallContext) -> Result<ToolResult> {
         context.host.record(Event::Planned { steps: self.steps.clone() })?;
-        Ok(ToolResult::new(Ending::Done, "Noted."))
+        Ok(ToolResult::new(CallStatus::Done, "Noted."))
     }
 }

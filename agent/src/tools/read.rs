@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ws_log::event::{Ending, ToolResult};
+use ws_log::event::{CallStatus, ToolResult};
 use ws_log::settings::Toolkit;
 
 use super::{CallContext, Tool, ToolDefinition, Variant, blocking, count, parse, schema};
@@ -76,12 +76,12 @@ impl Tool for Read {
         let seen = context.host.seen_files()?;
         let read = move || {
             if let Some(image) = image::read(&path)? {
-                let result = ToolResult::new(Ending::Done, "[An image.]");
+                let result = ToolResult::new(CallStatus::Done, "[An image.]");
                 return Ok(ToolResult { remark: "image".into(), images: vec![image], ..result });
             }
             seen.remember_as_it_is(&path);
             let lines = numbered_lines(&path, first, limit)?;
-            Ok(ToolResult { remark: count(lines.count, "line"), ..ToolResult::new(Ending::Done, lines.text) })
+            Ok(ToolResult { remark: count(lines.count, "line"), ..ToolResult::new(CallStatus::Done, lines.text) })
         };
         blocking(read).await.with_context(|| format!("cannot read {}", self.path))
     }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ws_log::event::{Ending, ToolResult};
+use ws_log::event::{CallStatus, ToolResult};
 
 use super::{CallContext, Tool, ToolDefinition, parse, schema};
 use crate::files::{diff_between, paths, read_text};
@@ -57,6 +57,6 @@ impl Tool for Remember {
         let real = paths::resolve(&context.policy.place.cwd, &path)?;
         ws_sys::files::write_atomically(&real, after.as_bytes()).context("cannot write the memory")?;
         let diffs = vec![diff_between(&context.policy.place.cwd, &path, &before, &after)];
-        Ok(ToolResult { diffs, ..ToolResult::new(Ending::Done, "Noted.") })
+        Ok(ToolResult { diffs, ..ToolResult::new(CallStatus::Done, "Noted.") })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::debug;
 use ws_log::TerminalId;
-use ws_log::event::{Ending, KnownTerminal, ToolResult};
+use ws_log::event::{CallStatus, KnownTerminal, ToolResult};
 use ws_pty::Terminal;
 use ws_pty::protocol::{Exit, Notice, Request, Status, Survivor};
 
@@ -57,19 +57,19 @@ pub async fn report(host: &dyn Host, terminal: &Terminal, before: KnownTerminal)
     let excerpt = terminal.excerpt(&snapshot, before.offset, OUTPUT_BYTES);
     let mut remark = String::new();
     let (ending, state) = match status.exit {
-        Some(Exit::Code(0)) => (Ending::Done, "exit 0".into()),
+        Some(Exit::Code(0)) => (CallStatus::Done, "exit 0".into()),
         Some(exit) => {
             remark = exit.to_string();
-            (Ending::Failed, exit.to_string())
+            (CallStatus::Failed, exit.to_string())
         }
         None if status.closed => {
             remark = "lost".into();
-            (Ending::Unknown, format!("{id} was lost; its outcome is unknown"))
+            (CallStatus::Unknown, format!("{id} was lost; its outcome is unknown"))
         }
-        None if status.waiting.is_some() => (Ending::Done, format!("{id} is waiting for input")),
-        None => (Ending::Done, format!("{id} is still running")),
+        None if status.waiting.is_some() => (CallStatus::Done, format!("{id} is waiting for input")),
+        None => (CallStatus::Done, format!("{id} is still running")),
     };
-    let obstacles = host.explain(id, &excerpt.text, ending == Ending::Failed).await;
+    let obstacles = host.explain(id, &excerpt.text, ending == CallStatus::Failed).await;
     let mut lines = vec![excerpt.text, format!("[{state}]")];
     lines.extend(obstacles.iter().map(|obstacle| format!("[{obstacle}]")));
     if let Some(touches) = touches(before, status) {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
 use futures_util::stream::FuturesUnordered;
 use ws_log::CallKey;
-use ws_log::event::{Answer, Ending, Event, Question, ToolResult};
+use ws_log::event::{Answer, CallStatus, Event, Question, ToolResult};
 use ws_log::ledger::OpenCall;
 
 use super::{CallContext, Tool, parse_call};
@@ -44,7 +44,7 @@ pub(super) async fn finish(host: &dyn Host, call: CallKey, tool: Result<Box<dyn 
         Ok(tool) => attempt(host, call, &*tool).await,
         Err(error) => Err(error),
     };
-    let result = result.unwrap_or_else(|error| ToolResult::new(Ending::Failed, format!("Error: {error:#}")));
+    let result = result.unwrap_or_else(|error| ToolResult::new(CallStatus::Failed, format!("Error: {error:#}")));
     host.record(Event::ToolFinished { call, result })
 }
 
@@ -92,7 +92,7 @@ async fn attempt(host: &dyn Host, call: CallKey, tool: &dyn Tool) -> Result<Tool
         if context.open.started && !tool.is_resumable() {
             host.end_writing(Some(call), tool.folder_of()).await;
             let output = "Outcome unknown: ws restarted while this ran. Check before you repeat it.";
-            return Ok(ToolResult::new(Ending::Unknown, output));
+            return Ok(ToolResult::new(CallStatus::Unknown, output));
         }
         // A call that has a sub-agent or a terminal was judged before a restart, and only waits for that again.
         if context.open.agent.is_some() {
@@ -115,7 +115,7 @@ async fn attempt(host: &dyn Host, call: CallKey, tool: &dyn Tool) -> Result<Tool
             Decision::Run { why } => return start(&context, tool, writing, why).await,
             Decision::Deny { why } => {
                 let output = format!("Denied: {why}. Do not try to get around it.");
-                return Ok(ToolResult { remark: why, ..ToolResult::new(Ending::Denied, output) });
+                return Ok(ToolResult { remark: why, ..ToolResult::new(CallStatus::Denied, output) });
             }
             Decision::Ask(question) => host.record(Event::Asked { call, question })?,
             Decision::Wait => {}

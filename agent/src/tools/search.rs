@@ -10,7 +10,7 @@ use grep_searcher::{BinaryDetection, SearcherBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::debug;
-use ws_log::event::{Ending, ToolResult};
+use ws_log::event::{CallStatus, ToolResult};
 
 use super::{CallContext, Tool, ToolDefinition, blocking, clip, count, parse, schema};
 use crate::files;
@@ -77,7 +77,7 @@ impl Tool for Search {
             found[MAX_RESULTS] = "[There are more; narrow the search.]".into();
         }
         let output = if found.is_empty() { "[Nothing matches.]".into() } else { found.join("\n") };
-        Ok(ToolResult { remark, ..ToolResult::new(Ending::Done, output) })
+        Ok(ToolResult { remark, ..ToolResult::new(CallStatus::Done, output) })
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ws_log::event::{Ending, ToolResult};
+use ws_log::event::{CallStatus, ToolResult};
 
 use super::{CallContext, Tool, ToolDefinition, blocking, clip, parse, schema};
 use crate::safety::policy::Need;
@@ -44,6 +44,6 @@ impl Tool for LoadSkill {
         let library = context.host.library()?;
         let Self { name, file } = self.clone();
         let text = blocking(move || library.load_skill(&name, file.as_deref().filter(|file| !file.is_empty()))).await?;
-        Ok(ToolResult::new(Ending::Done, clip(&text, MAX_CHARS)))
+        Ok(ToolResult::new(CallStatus::Done, clip(&text, MAX_CHARS)))
     }
 }

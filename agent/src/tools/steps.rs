@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use ws_log::event::{Ending, Purpose, Question, ToolResult};
+use ws_log::event::{CallStatus, Purpose, Question, ToolResult};
 use ws_log::ledger::Ledger;
 use ws_log::task::{self, Source, Task};
 use ws_log::{CallKey, SessionId};
@@ -68,9 +68,9 @@ impl Tool for Assignment {
         let ledger = ledger.wait_for(|ledger| step_task(ledger).is_none_or(|task| task.state.is_over())).await?.clone();
         let task = step_task(&ledger).context("its task is gone")?;
         let mut result = match task.state {
-            task::State::Done => ToolResult::new(Ending::Done, &task.result),
-            task::State::Failed => ToolResult::new(Ending::Failed, &task.result),
-            _ => ToolResult::new(Ending::Interrupted, "it was cancelled"),
+            task::State::Done => ToolResult::new(CallStatus::Done, &task.result),
+            task::State::Failed => ToolResult::new(CallStatus::Failed, &task.result),
+            _ => ToolResult::new(CallStatus::Interrupted, "it was cancelled"),
         };
         if ledger.place != context.policy.place && !ledger.settings.is_read_only() {
             result.output += &agent::commit_worktree(context.host, agent, &ledger.place).await;
@@ -109,12 +109,14 @@ impl Tool for Check {
         };
         let (handle, _) = host.terminal(terminal)?;
         Ok(match report::outcome(&handle).await? {
-            (Some(Exit::Code(0)), output) => ToolResult::new(Ending::Done, output),
+            (Some(Exit::Code(0)), output) => ToolResult::new(CallStatus::Done, output),
             (Some(exit), output) => {
                 let output = format!("{output}\n[{exit}]").trim_start().to_owned();
-                ToolResult { remark: exit.to_string(), ..ToolResult::new(Ending::Failed, output) }
+                ToolResult { remark: exit.to_string(), ..ToolResult::new(CallStatus::Failed, output) }
             }
-            (None, _) => ToolResult::new(Ending::Unknown, format!("{terminal} was lost, so its outcome is unknown")),
+            (None, _) => {
+                ToolResult::new(CallStatus::Unknown, format!("{terminal} was lost, so its outcome is unknown"))
+            }
         })
     }
 }
@@ -136,6 +138,6 @@ impl Tool for Approval {
     }
 
     async fn run(&self, _: &CallContext) -> Result<ToolResult> {
-        Ok(ToolResult::new(Ending::Done, "approved"))
+        Ok(ToolResult::new(CallStatus::Done, "approved"))
     }
 }

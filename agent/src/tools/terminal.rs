@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::debug;
 use ws_log::TerminalId;
-use ws_log::event::{Ending, ToolResult};
+use ws_log::event::{CallStatus, ToolResult};
 use ws_log::settings::Toolkit;
 use ws_pty::input::Input;
 use ws_pty::protocol::{Actor, Request, Status};
@@ -155,7 +155,7 @@ impl Tool for TerminalCall {
         result.progressed =
             started.elapsed() >= PATIENT || result.seen.is_some_and(|now| now.offset > seen.offset && !now.ended);
         if matches!(self.action, Action::Interrupt | Action::Kill) {
-            result.ending = Ending::Done;
+            result.ending = CallStatus::Done;
         }
         Ok(result)
     }

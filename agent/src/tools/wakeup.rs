@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use ws_log::event::{Ending, ToolResult};
+use ws_log::event::{CallStatus, ToolResult};
 
 use super::{CallContext, Tool, ToolDefinition, parse, schema};
 use crate::host::Wakeup;
@@ -27,6 +27,6 @@ impl Tool for Wakeup {
     }
 
     async fn run(&self, context: &CallContext) -> Result<ToolResult> {
-        Ok(ToolResult::new(Ending::Done, context.host.schedule_wakeup(self.clone())?))
+        Ok(ToolResult::new(CallStatus::Done, context.host.schedule_wakeup(self.clone())?))
     }
 }

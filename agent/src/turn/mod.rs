@@ -6,7 +6,7 @@ mod prompt;
 pub mod request;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use ws_log::event::{Answer, Ending, Event, Kind, Outcome, Purpose, Question, Stop, ToolResult};
+use ws_log::event::{AgentKind, Answer, CallStatus, Event, Outcome, Purpose, Question, Stop, ToolResult};
 use ws_log::ledger::{Ledger, Turn};
 
 use self::request::Conversation;
@@ -19,7 +19,7 @@ const STOP_AT_REPEATS: u32 = 5;
 /// Carries the open turn on from wherever the log stands. The caller records its end.
 pub async fn run(host: &dyn Host) -> Result<()> {
     let kind = host.ledger().borrow().kind.clone();
-    if kind == Kind::Workflow {
+    if kind == AgentKind::Workflow {
         return workflow::run(host).await;
     }
     let mut conversation = Conversation::new(host);
@@ -137,21 +137,16 @@ async fn stay_within_limits(host: &dyn Host) -> Result<()> {
     Ok(())
 }
 
-/// The events that move everything queued into the conversation.
-pub fn prompts(ledger: &Ledger) -> Vec<Event> {
-    ledger.prompts()
-}
-
 /// The events that end the open turn, with a result for each call that lacks one.
 pub fn closing(ledger: &Ledger, outcome: Outcome) -> Vec<Event> {
     let mut events = Vec::new();
     for open in ledger.calls().iter() {
         let result = if !open.started {
-            ToolResult::new(Ending::NotRun, "Not run: the turn ended first.")
+            ToolResult::new(CallStatus::NotRun, "Not run: the turn ended first.")
         } else if outcome == Outcome::Interrupted {
-            ToolResult::new(Ending::Interrupted, "Interrupted by the user.")
+            ToolResult::new(CallStatus::Interrupted, "Interrupted by the user.")
         } else {
-            ToolResult::new(Ending::Unknown, "Outcome unknown: the turn failed while this ran.")
+            ToolResult::new(CallStatus::Unknown, "Outcome unknown: the turn failed while this ran.")
         };
         events.push(Event::ToolFinished { call: open.key, result });
     }

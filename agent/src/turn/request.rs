@@ -112,10 +112,10 @@ impl<'a> Conversation<'a> {
         let model = self.host.model().await?;
         let described = self.host.ledger().borrow().described.clone();
         let mut facts = ModelFacts::default();
-        if let Some((name, known)) = described
-            && name == model.name()
+        if let Some(known) = described
+            && known.name == model.name()
         {
-            facts = known;
+            facts = known.facts;
         } else if let Some(found) = model.describe().await {
             self.host.record(Event::ModelDescribed { model: model.name(), facts: found.clone() })?;
             facts = found;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
-use ws_log::event::{Block, Call, Ending, Event, Reply, Stop};
+use ws_log::event::{Block, Call, CallStatus, Event, Reply, Stop};
 use ws_log::workflow::{ROUND, StepResult};
 use ws_log::{SessionId, clip};
 
@@ -158,10 +158,10 @@ impl Engine<'_> {
         }
         let StepResult { ending, output, is_settled } = run.results.get(&key).context("the step has no result")?;
         match ending {
-            Ending::Done => {}
+            CallStatus::Done => {}
             _ if *is_settled => scope.failed = Some(step.id.clone()),
-            Ending::Denied => bail!("{key} was denied"),
-            Ending::Failed if step.may_fail => {}
+            CallStatus::Denied => bail!("{key} was denied"),
+            CallStatus::Failed if step.may_fail => {}
             _ => bail!(
                 "{key} failed: {}",
                 &output[output.floor_char_boundary(output.len().saturating_sub(MAX_FAILURE_BYTES))..]

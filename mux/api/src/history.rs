@@ -16,6 +16,7 @@ pub struct ListHistory {
 
 /// A place in a session's past.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "HistoryPoint")]
 pub struct Point {
     /// `history/rewind` takes a prompt's or a tip's, and `history/roll_back` a snapshot's.
     pub id: EventId,

@@ -20,6 +20,7 @@ pub struct SendMessage {
 
 /// Work that has been stored, and will be done.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "SentMessage")]
 pub struct Sent {
     pub session: SessionId,
     /// The turn that takes it up.

@@ -42,6 +42,7 @@ pub struct ListProviders {
 
 /// What `provider/add` needs for a known provider.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ProviderPreset")]
 pub struct Preset {
     pub name: String,
     pub description: String,

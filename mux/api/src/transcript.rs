@@ -263,6 +263,7 @@ pub struct SearchTranscripts {
 
 /// A place in a conversation that a search found.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "SearchHit")]
 pub struct Hit {
     pub session: SessionId,
     /// The session's name.

@@ -66,8 +66,8 @@ impl Connection {
             if let Some(child) = &mut launched
                 && child.try_wait()?.is_some_and(|status| !status.success())
             {
-                let log = std::fs::read_to_string(paths.log()).unwrap_or_default();
-                bail!("the server cannot start: {}", log.lines().last().unwrap_or("it left no reason"));
+                let reason = ws_pty::logging::last_message(&paths.log(), &["server", "supervisor"]);
+                bail!("the server cannot start: {}", reason.as_deref().unwrap_or("it left no reason"));
             }
             // Taking the lock would make the folder again.
             if start != Start::Now && paths.is_removed() {

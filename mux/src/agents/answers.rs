@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::BoxFuture;
 use ws_log::access::{AccessRequest, Grant};
-use ws_log::event::{Answer, Event, Kind};
+use ws_log::event::{AgentKind, Answer, Event};
 use ws_log::{CallKey, EventId, SessionId};
 
 use super::Agents;
@@ -59,7 +59,7 @@ impl Agents {
         };
         let goes_past_limit = request.is_about_limit() && answer == Answer::Approved;
         // A person who lets a workflow go on has seen what it has spent.
-        let is_workflows_gate = call.is_some() && self.core.kind(agent)? == Kind::Workflow;
+        let is_workflows_gate = call.is_some() && self.core.kind(agent)? == AgentKind::Workflow;
         if goes_past_limit || is_workflows_gate {
             writes.push(self.limits.fresh_allowance(agent)?);
         } else {

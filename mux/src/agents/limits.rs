@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use ws_agent::spend::Spend;
 use ws_log::SessionId;
 use ws_log::event::{self, Event, Millis};
+use ws_log::spend::Spend;
 
 use crate::core::{Agent, Core};
 use crate::store::Write;

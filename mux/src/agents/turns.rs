@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use ws_agent::turn;
-use ws_log::event::{Block, Event, Kind, Outcome, Purpose, Reply, Stop};
+use ws_log::event::{AgentKind, Block, Event, Outcome, Purpose, Reply, Stop};
 use ws_log::ledger::{Ledger, Turn};
 use ws_log::task::{self, Source};
 use ws_log::{SessionId, TerminalId};
@@ -69,15 +69,15 @@ impl Message {
 
 /// Waiting for a person or a command is no sign of trouble, however many restarts it spans.
 fn is_waiting(ledger: &Ledger, turn: &Turn) -> bool {
-    ledger.is_asking() || ledger.kind != Kind::Own || turn.check.is_some() || turn.calls.running().next().is_some()
+    ledger.is_asking() || ledger.kind != AgentKind::Own || turn.check.is_some() || turn.calls.running().next().is_some()
 }
 
 impl Agents {
     pub fn ensure_takes_messages(&self, agent: SessionId) -> Result<()> {
         match self.core.kind(agent)? {
-            Kind::Seated { terminal, .. } => bail!("{agent} runs its own interface; type into {terminal}"),
-            Kind::Workflow => bail!("{agent} is a workflow; write to the agent of one of its steps, or /retry it"),
-            Kind::Own | Kind::Acp(_) => Ok(()),
+            AgentKind::Seated { terminal, .. } => bail!("{agent} runs its own interface; type into {terminal}"),
+            AgentKind::Workflow => bail!("{agent} is a workflow; write to the agent of one of its steps, or /retry it"),
+            AgentKind::Own | AgentKind::Acp(_) => Ok(()),
         }
     }
 
@@ -108,10 +108,10 @@ impl Agents {
 
     pub fn retry(&self, agent: SessionId, audience: Audience) -> Result<()> {
         let ledger = self.core.read(agent, Ledger::clone)?;
-        let is_unfinished = ledger.outcome.as_ref().is_some_and(|(_, outcome)| *outcome != Outcome::Done);
+        let is_unfinished = ledger.outcome().is_some_and(|outcome| *outcome != Outcome::Done);
         ensure!(ledger.turn.is_none() && is_unfinished, "there is no failed or interrupted turn to try again");
         let mut writes = Vec::new();
-        if let Some(task) = ledger.tasks.iter().rfind(|task| task.turn == ledger.outcome)
+        if let Some(task) = ledger.tasks.iter().rfind(|task| task.turn == ledger.last_turn)
             && task.state.is_over()
             && task.order.source != Source::Workflow
         {
@@ -235,7 +235,7 @@ impl Agents {
         self.cancel_wakeups(agent)
     }
 
-    fn interrupt_work_of(&self, kind: &Kind, turn: &Turn) -> Result<()> {
+    fn interrupt_work_of(&self, kind: &AgentKind, turn: &Turn) -> Result<()> {
         if let Some(terminal) = turn.check {
             self.terminals.signal(terminal, Request::Interrupt(Actor::Person));
         }

@@ -1,7 +1,7 @@
 //! The schedules that agents set for themselves. [`crate::queue`] runs them like any other.
 
 use anyhow::{Context, Result, bail, ensure};
-use ws_agent::wakeup::Wakeup;
+use ws_agent::host::Wakeup;
 use ws_log::event::{self, Millis};
 use ws_log::task::Source;
 use ws_log::{SessionId, TerminalId};

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ws_agent::place::Place;
 use ws_agent::safety::sandbox::{Access, Repository};
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
+use ws_log::place::Place;
 use ws_log::settings::Environment;
 use ws_sys::paths::NULL_DEVICE;
 

@@ -18,14 +18,14 @@ use crate::checkouts::{Claim, GuardedFiles};
 use crate::core::entries_of;
 use crate::logged::Logged;
 use crate::repo::checkout::Checkout;
-use crate::repo::jobs::{self, Job, Outcome, Task};
+use crate::repo::jobs::{self, Job, JobKind, Outcome};
 use crate::terminals::TerminalSpec;
 
 /// A checkout or a removal whose terminal keeps getting lost is given up after this many tries.
 pub(super) const MAX_TRIES: usize = 5;
 
 /// How a job's terminal ended.
-pub(super) enum Ending {
+pub(super) enum JobEnding {
     Reported(Outcome),
     /// Someone ended it, and it has been taken back.
     Stopped,
@@ -40,7 +40,7 @@ pub struct UnfinishedRemoval {
     pub settled: BoxFuture<'static, ()>,
 }
 
-impl Ending {
+impl JobEnding {
     pub fn into_result(self) -> Result<String> {
         match self {
             Self::Reported(outcome) => outcome.map_err(|text| anyhow!(text)),
@@ -67,12 +67,12 @@ impl Changes {
                 leftovers.push(folder);
                 continue;
             };
-            if matches!(job.task, Task::CheckOut) {
+            if matches!(job.task, JobKind::CheckOut) {
                 checkouts.insert(job.agent, job);
                 continue;
             }
             let claim = self.checkouts.claim(job.agent, job.folders());
-            if matches!(job.task, Task::Remove { .. }) {
+            if matches!(job.task, JobKind::Remove { .. }) {
                 removals.push(UnfinishedRemoval { agent: job.agent, settled: self.clone().settle(claim, job).boxed() });
             } else {
                 tokio::spawn(self.clone().take_up(claim, job));
@@ -90,13 +90,13 @@ impl Changes {
         removals
     }
 
-    pub(super) fn new_job(&self, agent: SessionId, checkout: Checkout, task: Task) -> Job {
+    pub(super) fn new_job(&self, agent: SessionId, checkout: Checkout, task: JobKind) -> Job {
         let folder = self.core.paths.git_jobs().join(format!("{:016x}", fastrand::u64(..)));
         Job { folder, agent, task, checkout, bin: self.checkouts.bin() }
     }
 
     /// Its folder stays until [`Self::discard_job`], so that a crash before the report loses nothing.
-    pub(super) async fn run_job(&self, claim: &Claim, job: &Job) -> Result<Ending> {
+    pub(super) async fn run_job(&self, claim: &Claim, job: &Job) -> Result<JobEnding> {
         self.settle_earlier_jobs(&job.folders()).await?;
         let saved = job.clone();
         blocking(move || saved.save()).await?;
@@ -109,9 +109,9 @@ impl Changes {
         let terminal = self.terminals.open(spec, launch)?;
         let exit = self.terminals.await_exit(terminal).await;
         Ok(match conclude(job).await? {
-            Some(outcome) => Ending::Reported(outcome),
-            None if exit.is_some() || claim.is_cancelled() => Ending::Stopped,
-            None => Ending::Lost,
+            Some(outcome) => JobEnding::Reported(outcome),
+            None if exit.is_some() || claim.is_cancelled() => JobEnding::Stopped,
+            None => JobEnding::Lost,
         })
     }
 
@@ -131,7 +131,7 @@ impl Changes {
             self.checkouts.admit(job.agent, &confinement, GuardedFiles::Mounted)?.await?;
         }
         self.checkouts.begin_git_work(job.agent)?.await;
-        let result = self.run_job(claim, &job).await.and_then(Ending::into_result);
+        let result = self.run_job(claim, &job).await.and_then(JobEnding::into_result);
         self.report(&job, result.as_ref().ok().map(|text| Event::Reviewed { text: text.clone() })).await;
         result
     }
@@ -162,7 +162,7 @@ impl Changes {
         if let Some(recording) = self.checkouts.end_git_work(agent).or_debug("a git job has outlived its session") {
             recording.await;
         }
-        if !matches!(job.task, Task::HandIn { .. }) && self.core.has_agent(agent) {
+        if !matches!(job.task, JobKind::HandIn { .. }) && self.core.has_agent(agent) {
             self.core.record(agent, event).or_warn(format_args!("the end of a git job of {agent} was not stored"));
         }
         self.discard_job(job).await;
@@ -170,8 +170,8 @@ impl Changes {
 
     /// Reports a job of an earlier server. Its client is gone, so a failure goes in the session's log too.
     async fn take_up(self: Arc<Self>, _claim: Claim, job: Job) {
-        let ending = conclude(&job).await.map(|outcome| outcome.map_or(Ending::Lost, Ending::Reported));
-        let event = match ending.and_then(Ending::into_result) {
+        let ending = conclude(&job).await.map(|outcome| outcome.map_or(JobEnding::Lost, JobEnding::Reported));
+        let event = match ending.and_then(JobEnding::into_result) {
             Ok(text) => Event::Reviewed { text },
             Err(error) => Event::Notice { text: format!("{}: {error:#}", job.task.title()) },
         };

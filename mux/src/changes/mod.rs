@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind};
+use ws_log::event::{AgentKind, Event};
 
 pub use self::jobs::UnfinishedRemoval;
 pub use self::review::{Decision, Whose};
@@ -90,7 +90,7 @@ impl Changes {
             let ledger = other.ledger();
             let is_working = match ledger.kind {
                 // A workflow itself writes only through its checks.
-                Kind::Workflow => ledger.calls().running().any(|open| open.terminal.is_some()),
+                AgentKind::Workflow => ledger.calls().running().any(|open| open.terminal.is_some()),
                 _ => ledger.turn.is_some() && !ledger.settings.is_read_only(),
             };
             if !is_working || ledger.place.project.as_deref() != Some(folder) {

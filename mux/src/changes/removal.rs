@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use ws_agent::place::Place;
 use ws_log::SessionId;
 use ws_log::ledger::WorktreeState;
+use ws_log::place::Place;
 
-use super::jobs::{Ending, MAX_TRIES};
+use super::jobs::{JobEnding, MAX_TRIES};
 use super::{Changes, format_1};
 use crate::core::remove_trees;
 use crate::logged::Logged;
-use crate::refusals::{WouldLoseWork};
-use crate::repo::jobs::Task;
+use crate::refusals::WouldLoseWork;
+use crate::repo::jobs::JobKind;
 use crate::repo::private_git::LastUser;
 use ws_api::session::KeptWorktree;
 
@@ -142,16 +142,16 @@ impl Changes {
         let checkout = self.checkout_at(owner, &Place { cwd: folder.into(), ..place.clone() }, None).await?;
         // Without it, submodules' commits count as being nowhere else.
         let origin = self.checkout_at(owner, &place.origin(), None).await.or_debug("a worktree's origin is gone");
-        let task = Task::Remove { worktree, origin: origin.map(Box::new) };
+        let task = JobKind::Remove { worktree, origin: origin.map(Box::new) };
         for _ in 0..MAX_TRIES {
             let job = self.new_job(owner, checkout.clone(), task.clone());
             let ending = self.run_job(&claim, &job).await;
             self.discard_job(&job).await;
             match ending? {
-                Ending::Lost => {}
+                JobEnding::Lost => {}
                 ending => return ending.into_result(),
             }
         }
-        Ending::Lost.into_result()
+        JobEnding::Lost.into_result()
     }
 }

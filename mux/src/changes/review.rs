@@ -10,8 +10,8 @@ use ws_log::SessionId;
 use super::rollback::UndoKind;
 use super::{Changes, Undo, Writers, format_1};
 use crate::checkouts::Claim;
-use crate::refusals::{BinIsFull};
-use crate::repo::jobs::{self, Selection, Task};
+use crate::refusals::BinIsFull;
+use crate::repo::jobs::{self, JobKind, Selection};
 use crate::repo::record::Record;
 
 const NO_RECORD: &str = "There is no record of which changes are this session's";
@@ -28,7 +28,10 @@ pub enum Decision {
     Commit(String),
     Merge,
     /// `force` also takes what does not fit in the bin, and `preview` only says what would be done.
-    Discard { force: bool, preview: bool },
+    Discard {
+        force: bool,
+        preview: bool,
+    },
 }
 
 impl Whose {
@@ -117,7 +120,7 @@ impl Changes {
         let agent = claim.agent;
         let checkout = self.own_checkout(agent).await?;
         let task = match whose {
-            Whose::Anyones => Task::Commit { message, selection: Selection::Everything, note: String::new() },
+            Whose::Anyones => JobKind::Commit { message, selection: Selection::Everything, note: String::new() },
             Whose::Own => {
                 let session = self.core.root_of(agent)?;
                 let agents = self.core.family(agent)?;
@@ -127,7 +130,7 @@ impl Changes {
                     record.select_for_commit(session, &agents, &git)
                 })?;
                 let (selection, note) = selecting.await?;
-                Task::Commit { message, selection, note }
+                JobKind::Commit { message, selection, note }
             }
         };
         self.run_and_report(claim, self.new_job(agent, checkout, task)).await
@@ -140,7 +143,7 @@ impl Changes {
         let checkout = self.own_checkout(agent).await?;
         let origin = self.checkout_at(agent, &place.origin(), Some(checkout.folder())).await?;
         let message = self.core.read(agent, |ledger| ledger.name.clone())?;
-        let task = Task::Merge { message, worktree, origin: origin.into() };
+        let task = JobKind::Merge { message, worktree, origin: origin.into() };
         self.run_and_report(claim, self.new_job(agent, checkout, task)).await
     }
 
@@ -164,7 +167,7 @@ impl Changes {
             asked.sync()?;
             asked.base(worktree.as_ref())
         });
-        let task = Task::Discard { base: finding_base.await?, force: undo.force };
+        let task = JobKind::Discard { base: finding_base.await?, force: undo.force };
         self.checkouts.take_snapshot(agent, "before a discard")?.await;
         let done = self.run_and_report(claim, self.new_job(agent, checkout, task)).await;
         if let Err(error) = &done

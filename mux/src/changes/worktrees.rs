@@ -7,20 +7,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ws_agent::place::{Place, Worktree};
 use ws_agent::safety::sandbox::Repository;
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
 use ws_log::event::Event;
+use ws_log::place::Place;
+use ws_log::place::Worktree;
 
 use super::Changes;
 use super::git::repository_of;
-use super::jobs::{Ending, MAX_TRIES, conclude};
+use super::jobs::{JobEnding, MAX_TRIES, conclude};
 use crate::checkouts::{Claim, inert_git};
 use crate::core::{NewAgent, STORE_RETRY, title};
 use crate::logged::Logged;
 use crate::repo::git::Git;
-use crate::repo::jobs::{Job, Task, worktree};
+use crate::repo::jobs::{Job, JobKind, worktree};
 
 fn slug(name: &str) -> String {
     let words = name.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -82,12 +83,12 @@ impl Changes {
     pub async fn hand_in(self: &Arc<Self>, agent: SessionId) -> Result<()> {
         self.core.await_worktree(agent).await?;
         self.checkouts.await_unclaimed(agent).await;
-        let message = self.core.read(agent, |ledger| title(&ledger.task))?;
+        let message = self.core.read(agent, |ledger| title(&ledger.last_message))?;
         let claim = self.checkouts.claim(agent, Vec::from_iter(self.core.checkout_of(agent)));
         let changes = self.clone();
         // This is a task of its own, since the turn that waits for it can be interrupted.
         let committing = tokio::spawn(async move {
-            let job = changes.new_job(agent, changes.own_checkout(agent).await?, Task::HandIn { message });
+            let job = changes.new_job(agent, changes.own_checkout(agent).await?, JobKind::HandIn { message });
             changes.run_and_report(&claim, job).await.map(drop)
         });
         committing.await?
@@ -147,7 +148,7 @@ impl Changes {
         if let Some(earlier) = job
             && let Some(outcome) = conclude(earlier).await?
         {
-            return Ending::Reported(outcome).into_result();
+            return JobEnding::Reported(outcome).into_result();
         }
         let agent = claim.agent;
         for _ in 0..MAX_TRIES {
@@ -158,11 +159,11 @@ impl Changes {
             let at_the_top = Place { cwd: registration.folder.clone(), ..self.core.place(agent)? };
             blocking(move || registration.make_afresh()).await?;
             let checkout = self.checkout_at(agent, &at_the_top, None).await?;
-            match self.run_job(claim, job.insert(self.new_job(agent, checkout, Task::CheckOut))).await? {
-                Ending::Lost => {}
+            match self.run_job(claim, job.insert(self.new_job(agent, checkout, JobKind::CheckOut))).await? {
+                JobEnding::Lost => {}
                 ending => return ending.into_result(),
             }
         }
-        Ending::Lost.into_result()
+        JobEnding::Lost.into_result()
     }
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ws_agent::place::Place;
 use ws_agent::safety::sandbox::{self, Repository};
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
+use ws_log::place::Place;
 
 use crate::core::Core;
 use crate::repo::git::Git;

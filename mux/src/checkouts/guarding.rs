@@ -13,13 +13,13 @@ use ws_agent::Writing;
 use ws_agent::safety::sandbox::Confinement;
 use ws_log::SessionId;
 use ws_log::access::{AccessRequest, SetAside, Urgency};
-use ws_log::event::{Diff, Event, Kind, Reach};
+use ws_log::event::{AgentKind, Diff, Event, Reach};
 use ws_log::ledger::Ledger;
 
 use super::{Checkouts, Recorder};
 use crate::access::joined_diff;
 use crate::logged::Logged;
-use crate::repo::guard::{Guard, Look, Occasion, Report, Terms};
+use crate::repo::guard::{CheckRequest, Guard, Report, SandboxRules, Trigger};
 use crate::repo::name_some;
 use crate::repo::private_git::LastUser;
 
@@ -80,14 +80,14 @@ impl Checkouts {
         guarded_files: GuardedFiles,
     ) -> Result<BoxFuture<'static, Result<Admission>>> {
         let Some(root) = self.core.checkout_of(agent) else { return Ok(async { Ok(Admission::default()) }.boxed()) };
-        let terms = Terms {
+        let terms = SandboxRules {
             read_only: confinement.read_only_parts(),
             run_by_git: confinement.run_by_git.clone(),
             unguarded: confinement.unguarded().cloned().collect(),
             mounts_guarded_files: guarded_files == GuardedFiles::Mounted,
         };
         let starting = self.watch(agent, root);
-        let looking = self.look(agent, Look { terms: Some(terms), ..Look::default() })?;
+        let looking = self.look(agent, CheckRequest { terms: Some(terms), ..CheckRequest::default() })?;
         let admitting = async {
             let to_mount = looking.await.context("cannot guard the project's settings")?;
             Ok(Admission { _starting: starting, to_mount })
@@ -107,7 +107,7 @@ impl Checkouts {
     /// Has the guard look, since a command, a turn or git work has ended.
     pub fn look_after(self: &Arc<Self>, agent: SessionId) {
         if let Some(root) = self.watched_checkout_of(agent) {
-            tokio::spawn(self.look_in(&root, Occasion::Change));
+            tokio::spawn(self.look_in(&root, Trigger::Change));
         }
     }
 
@@ -168,7 +168,7 @@ impl Checkouts {
         let Some(root) = self.core.checkout_of(agent).filter(|root| self.core.paths.guard(root).exists()) else {
             return async { Vec::new() }.boxed();
         };
-        let looking = self.look_in(&root, Occasion::Change);
+        let looking = self.look_in(&root, Trigger::Change);
         let ending = self.with_guard(agent, |guard| Ok(guard.end_call()));
         let notes = async move {
             looking.await;
@@ -186,7 +186,7 @@ impl Checkouts {
     fn confined_workers(&self) -> Vec<ConfinedWorker> {
         let mut agents = std::collections::BTreeSet::new();
         let is_in_confined_turn = |it: &Ledger| {
-            matches!(it.kind, Kind::Acp(_)) && it.turn.is_some() && it.settings.reach() == Reach::Contained
+            matches!(it.kind, AgentKind::Acp(_)) && it.turn.is_some() && it.settings.reach() == Reach::Contained
         };
         for agent in self.core.active_agents() {
             if is_in_confined_turn(&agent.ledger()) {
@@ -197,7 +197,7 @@ impl Checkouts {
             let Some(owner) = row.agent else { continue };
             agents.insert(owner);
             // A workflow runs its checks in its steps' folders.
-            if self.core.ledger_is(owner, |ledger| ledger.kind == Kind::Workflow) {
+            if self.core.ledger_is(owner, |ledger| ledger.kind == AgentKind::Workflow) {
                 let members = self.core.members(owner);
                 agents.extend(members.iter().filter(|it| it.ledger().parent == Some(owner)).map(|step| step.id));
             }
@@ -220,12 +220,12 @@ impl Checkouts {
     async fn make_rounds(self: Arc<Self>, root: PathBuf) {
         loop {
             tokio::time::sleep(ROUND).await;
-            self.look_in(&root, Occasion::Round).await;
+            self.look_in(&root, Trigger::Round).await;
         }
     }
 
     /// Does nothing unless the checkout is being watched, and ends that once nobody is at work there.
-    fn look_in(self: &Arc<Self>, root: &Path, occasion: Occasion) -> BoxFuture<'static, ()> {
+    fn look_in(self: &Arc<Self>, root: &Path, occasion: Trigger) -> BoxFuture<'static, ()> {
         let mut all = self.watched.lock();
         let Some(watched) = all.get(root) else { return async {}.boxed() };
         let worker = self.confined_workers().into_iter().find(|worker| worker.checkout == root).map(|it| it.agent);
@@ -238,7 +238,7 @@ impl Checkouts {
         }
         drop(all);
         let Some(author) = author else { return async {}.boxed() };
-        let looking = self.look(author, Look { occasion, quiet_since, trusts_head, terms: None });
+        let looking = self.look(author, CheckRequest { occasion, quiet_since, trusts_head, terms: None });
         let root = root.to_owned();
         let logging = async move {
             let looked = async { looking?.await }.await;
@@ -248,7 +248,11 @@ impl Checkouts {
     }
 
     /// The look is made and reported whether or not the result is awaited. Gives the files to mount.
-    fn look(self: &Arc<Self>, agent: SessionId, look: Look) -> Result<BoxFuture<'static, Result<Vec<PathBuf>>>> {
+    fn look(
+        self: &Arc<Self>,
+        agent: SessionId,
+        look: CheckRequest,
+    ) -> Result<BoxFuture<'static, Result<Vec<PathBuf>>>> {
         let checkout = self.core.checkout_of(agent).context("only a project is guarded")?;
         let bin = self.bin();
         let looking = self.with_recorder(agent, move |recorder| {

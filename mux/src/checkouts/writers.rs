@@ -8,7 +8,7 @@ use anyhow::Result;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use ws_agent::{LastChange, Writing};
-use ws_log::event::{Event, Kind, Millis, Outcome, Purpose, now};
+use ws_log::event::{AgentKind, Event, Millis, Outcome, Purpose, now};
 use ws_log::ledger::{Ledger, OpenCall};
 use ws_log::{CallKey, EventId, SessionId};
 
@@ -133,12 +133,12 @@ impl Checkouts {
     pub(super) fn follow_writer(self: &Arc<Self>, agent: SessionId, event: &Event) -> Result<()> {
         match (self.core.kind(agent)?, event) {
             // An interrupted call does not get to say that it has ended.
-            (Kind::Own | Kind::Workflow, Event::TurnEnded { outcome }) if *outcome != Outcome::Done => {
+            (AgentKind::Own | AgentKind::Workflow, Event::TurnEnded { outcome }) if *outcome != Outcome::Done => {
                 self.shift(agent, Shift { leaves: Some(Leaver::Agent(agent)), ..Shift::default() }).map(drop)
             }
-            (Kind::Own | Kind::Workflow, _) => Ok(()),
+            (AgentKind::Own | AgentKind::Workflow, _) => Ok(()),
             // Its turn can be over by the time that it is seen to have begun.
-            (Kind::Seated { .. }, Event::TurnStarted { .. }) => {
+            (AgentKind::Seated { .. }, Event::TurnStarted { .. }) => {
                 let label = self.core.read(agent, label_before_task)?;
                 let snapshot = Some(self.new_snapshot(agent, label)?);
                 let joins = Some(Writer { began_at: Some(now() - SEATED_LAG), ..Writer::new(agent, Work::Outside) });
@@ -191,11 +191,11 @@ impl Checkouts {
         let runs_command =
             || self.core.has_open_terminal(agent, |row| row.purpose == Purpose::Agent && row.ended_at.is_none());
         self.core.read(agent, |ledger| match ledger.kind {
-            Kind::Acp(_) if ledger.outside.handed.is_none() => None,
-            Kind::Acp(_) if ledger.calls().iter().any(is_writing) || runs_command() => Some(Certainty::Sure),
-            Kind::Acp(_) => Some(Certainty::Possible),
-            Kind::Seated { .. } if ledger.turn.is_some() => Some(Certainty::Sure),
-            Kind::Seated { .. } | Kind::Own | Kind::Workflow => None,
+            AgentKind::Acp(_) if ledger.outside.handed.is_none() => None,
+            AgentKind::Acp(_) if ledger.calls().iter().any(is_writing) || runs_command() => Some(Certainty::Sure),
+            AgentKind::Acp(_) => Some(Certainty::Possible),
+            AgentKind::Seated { .. } if ledger.turn.is_some() => Some(Certainty::Sure),
+            AgentKind::Seated { .. } | AgentKind::Own | AgentKind::Workflow => None,
         })
     }
 
@@ -323,5 +323,5 @@ impl Checkouts {
 }
 
 fn label_before_task(ledger: &Ledger) -> String {
-    format!("before “{}”", title(&ledger.task))
+    format!("before “{}”", title(&ledger.last_message))
 }

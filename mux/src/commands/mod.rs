@@ -9,7 +9,7 @@ use ws_api::message::Sent;
 use ws_api::queue::Work;
 use ws_api::request::Verdict;
 use ws_api::{Error, ErrorCode, MAX_MESSAGE_BYTES, Scope, SessionId, TurnId};
-use ws_log::event::Kind;
+use ws_log::event::AgentKind;
 use ws_log::ledger::Ledger;
 
 pub use self::settings::choose_model;
@@ -37,8 +37,8 @@ pub struct Invocation<'a> {
 }
 
 /// One of ws's own commands, if an agent of this kind has it.
-pub fn find(name: &str, kind: &Kind) -> Option<&'static CommandInfo> {
-    command::find(name).filter(|command| !command.needs_own_agent || *kind == Kind::Own)
+pub fn find(name: &str, kind: &AgentKind) -> Option<&'static CommandInfo> {
+    command::find(name).filter(|command| !command.needs_own_agent || *kind == AgentKind::Own)
 }
 
 pub fn list(ledger: &Ledger) -> Vec<CommandView> {
@@ -198,7 +198,7 @@ async fn pass_on(
 ) -> Result<CommandResult> {
     let Invocation { name, argument, unattended, may_be_agents_own, .. } = invocation;
     let is_offered = !ledger.outside.is_connected || ledger.outside.offer.commands.iter().any(|(own, _)| own == name);
-    if !matches!(ledger.kind, Kind::Acp(_)) || !is_offered {
+    if !matches!(ledger.kind, AgentKind::Acp(_)) || !is_offered {
         let names: Vec<_> = list(ledger).iter().map(|command| format!("/{}", command.name)).collect();
         let why = format!("this session has no command /{}; it has {}", title(name), names.join(", "));
         bail!(Error::new(ErrorCode::NotFound, why));

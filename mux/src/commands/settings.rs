@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use ws_api::{Env, Mode, Options, SessionId};
-use ws_log::event::Kind;
+use ws_log::event::AgentKind;
 
 use crate::config::Config;
 use crate::subjects::Subjects;
@@ -33,7 +33,7 @@ fn change_policy(subjects: &Subjects, session: SessionId, options: Options) -> R
 }
 
 fn is_outside(subjects: &Subjects, session: SessionId) -> bool {
-    subjects.core.ledger_is(session, |ledger| matches!(ledger.kind, Kind::Acp(_)))
+    subjects.core.ledger_is(session, |ledger| matches!(ledger.kind, AgentKind::Acp(_)))
 }
 
 pub fn environment(subjects: &Subjects, session: SessionId, name: &str) -> Result<String> {

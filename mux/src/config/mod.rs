@@ -19,13 +19,14 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use ws_agent::outside::{AgentConfig, Profile};
 use ws_agent::provider::Api;
+use ws_agent::provider::Price;
 use ws_agent::safety::policy::Rules;
 use ws_agent::safety::sandbox::SandboxConfig;
 use ws_agent::safety::sandbox::container::Container;
-use ws_agent::spend::{Limits, Price};
 pub use ws_api::OWN_LOOP;
 use ws_client::config::ClientConfig;
 use ws_log::settings::{Effort, Environment, Permissions, Toolkit};
+use ws_log::spend::Limits;
 
 pub(crate) use self::cache::Configs;
 pub(crate) use self::edit::ListEntry;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result};
+use anyhow::Result;
 use ws_agent::library::{self, Library, Trust};
 use ws_agent::outside::{RECIPES, project_files};
 use ws_api::project::{TrustedFile, UntrustedFile};
@@ -100,4 +100,3 @@ pub fn trust(library: &Library, shown: &[TrustedFile]) -> Result<()> {
     }
     Ok(())
 }
-

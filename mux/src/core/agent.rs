@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use ws_agent::outside::State as SeatState;
-use ws_log::event::{Event, Kind, Record};
+use ws_log::event::{AgentKind, Event, Record};
 use ws_log::ledger::{Ledger, WorktreeState};
 use ws_log::{SessionId, TerminalId};
 
@@ -43,7 +43,7 @@ impl Draft {
 
 /// The terminal in which a person runs this agent's own interface, if it is such an agent.
 pub fn seat_of(ledger: &Ledger) -> Option<TerminalId> {
-    if let Kind::Seated { terminal, .. } = ledger.kind { Some(terminal) } else { None }
+    if let AgentKind::Seated { terminal, .. } = ledger.kind { Some(terminal) } else { None }
 }
 
 impl Agent {

@@ -190,7 +190,9 @@ impl Core {
         }
         // An agent's view says when it wakes.
         for agent in before.values().chain(now.values()).filter_map(Schedule::agent) {
-            if self.is_loaded(agent) && let Ok(root) = self.root_of(agent) {
+            if self.is_loaded(agent)
+                && let Ok(root) = self.root_of(agent)
+            {
                 self.touch(root);
             }
         }

@@ -124,7 +124,7 @@ impl Core {
         let env = self.environments.load(root).unwrap_or_default();
         let home = env.get("HOME").map(Path::new);
         for folder in [env.get("PWD").map(Path::new), home].into_iter().flatten() {
-            if let Ok(place) = ws_agent::place::find(folder, home) {
+            if let Ok(place) = ws_agent::files::paths::find_place(folder, home) {
                 return place;
             }
         }

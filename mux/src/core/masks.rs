@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use parking_lot::Mutex;
 use ws_agent::library;
-use ws_agent::place::Place;
 use ws_agent::safety::secrets::{Mask, Secrets, dotenv, variables};
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind, Record};
+use ws_log::event::{AgentKind, Event, Record};
+use ws_log::place::Place;
 use ws_pty::shortage::{is_shortage, on_thread};
 
 use super::Core;
@@ -138,7 +138,7 @@ impl Core {
             return Ok(records);
         }
         let mask = self.mask(agent)?;
-        let is_outside = self.kind(agent)? != Kind::Own;
+        let is_outside = self.kind(agent)? != AgentKind::Own;
         for record in &mut records {
             mask.event(&mut record.event, is_outside)?;
         }

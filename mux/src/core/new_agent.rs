@@ -2,9 +2,9 @@
 
 use ws_agent::library::Role;
 use ws_agent::outside::{self, Profile};
-use ws_agent::place::Place;
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind};
+use ws_log::event::{AgentKind, Event};
+use ws_log::place::Place;
 use ws_log::settings::Settings;
 
 use crate::store::Write;
@@ -13,7 +13,7 @@ pub struct NewAgent {
     pub id: SessionId,
     pub name: String,
     pub parent: Option<SessionId>,
-    pub kind: Kind,
+    pub kind: AgentKind,
     pub place: Place,
     pub settings: Settings,
     /// Its place is a worktree that has yet to be made.
@@ -27,12 +27,22 @@ impl NewAgent {
     /// An agent of the own loop, with no parent.
     pub fn new(id: SessionId, name: String, place: Place, settings: Settings) -> Self {
         let events = Vec::new();
-        Self { id, name, parent: None, kind: Kind::Own, place, settings, needs_worktree: false, role: None, events }
+        Self {
+            id,
+            name,
+            parent: None,
+            kind: AgentKind::Own,
+            place,
+            settings,
+            needs_worktree: false,
+            role: None,
+            events,
+        }
     }
 
     /// Makes it an outside agent, which starts with the options of its profile and then `model`.
     pub fn use_profile(&mut self, profile: &Profile, model: Option<String>) {
-        self.kind = Kind::Acp(profile.name.clone());
+        self.kind = AgentKind::Acp(profile.name.clone());
         for (option, value) in profile.config.options.clone() {
             self.events.push(Event::Outside(outside::Event::Chosen { option, value }));
         }

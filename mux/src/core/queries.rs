@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use ws_agent::library::Library;
 use ws_agent::outside::Profile;
-use ws_agent::place::Place;
 use ws_log::access::Grant;
-use ws_log::event::Kind;
+use ws_log::event::AgentKind;
 use ws_log::ledger::{Ledger, WorktreeState};
+use ws_log::place::Place;
 use ws_log::settings::Settings;
 use ws_log::task::Source;
 use ws_log::{EventId, ScheduleId, SessionId, TerminalId};
@@ -64,7 +64,7 @@ impl Core {
         self.read(agent, test).unwrap_or(false)
     }
 
-    pub fn kind(&self, agent: SessionId) -> Result<Kind> {
+    pub fn kind(&self, agent: SessionId) -> Result<AgentKind> {
         self.read(agent, |ledger| ledger.kind.clone())
     }
 
@@ -110,7 +110,7 @@ impl Core {
 
     /// The agent and those that it works for, without a workflow.
     pub fn chain_of_command(&self, agent: SessionId) -> impl Iterator<Item = SessionId> {
-        self.lineage(agent).filter(|id| self.ledger_is(*id, |ledger| ledger.kind != Kind::Workflow))
+        self.lineage(agent).filter(|id| self.ledger_is(*id, |ledger| ledger.kind != AgentKind::Workflow))
     }
 
     /// Whether `agent` is `ancestor` or works for it.
@@ -160,7 +160,7 @@ impl Core {
 
     /// This is `None` for any agent that does not speak ACP.
     pub fn outside_profile(&self, agent: SessionId) -> Result<Option<Profile>> {
-        let Kind::Acp(name) = self.kind(agent)? else { return Ok(None) };
+        let AgentKind::Acp(name) = self.kind(agent)? else { return Ok(None) };
         self.config(agent)?.outside_agent(&name)
     }
 

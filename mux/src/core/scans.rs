@@ -114,7 +114,8 @@ impl Core {
 
     /// The sessions that are not archived, the one that changed last first.
     pub fn current_summaries(&self) -> Vec<SessionSummary> {
-        let mut summaries: Vec<_> = self.current_sessions().into_iter().filter_map(|id| self.summary(id).ok()).collect();
+        let mut summaries: Vec<_> =
+            self.current_sessions().into_iter().filter_map(|id| self.summary(id).ok()).collect();
         summaries.sort_by_key(|summary| Reverse(summary.position()));
         summaries
     }
@@ -127,7 +128,8 @@ impl Core {
 
     /// The same, among the sessions in which an agent is in the middle of a turn.
     pub fn select_in_turn(&self, selection: Selection) -> Vec<SessionSummary> {
-        let sessions: BTreeSet<_> = self.active_agents().iter().filter(|it| it.is_in_turn()).map(|it| it.root).collect();
+        let sessions: BTreeSet<_> =
+            self.active_agents().iter().filter(|it| it.is_in_turn()).map(|it| it.root).collect();
         select(sessions.into_iter().filter_map(|id| self.summary(id).ok()).collect(), selection)
     }
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ws_agent::place::Place;
 use ws_log::SessionId;
+use ws_log::place::Place;
 use ws_log::settings::Settings;
 
 use super::{Commit, Core, NewAgent, Watcher};

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use ws_agent::provider::Price;
 use ws_agent::provider::chatgpt::{self, Login};
 use ws_agent::provider::{Api, Clients, Endpoint, Model, Proxies};
-use ws_agent::spend::Price;
 use ws_log::settings::Toolkit;
 
+use super::ProviderSetup;
 use crate::config::{self, Config, MAKERS, Maker, OPENAI_URL, Provider};
 use crate::paths::Paths;
-use crate::refusals::{NoModel};
-use super::ProviderSetup;
+use crate::refusals::NoModel;
 use ws_api::Env;
 
 /// The provider that "Continue with ChatGPT" sets up.

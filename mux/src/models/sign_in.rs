@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use ws_agent::provider::Proxies;
 use ws_agent::provider::chatgpt::Attempt;
 
+use super::ModelList;
 use super::catalog::SavedLogin;
 use super::{Models, model_names};
-use super::ModelList;
 use ws_api::Env;
 
 impl Models {

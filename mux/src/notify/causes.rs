@@ -65,7 +65,7 @@ pub(super) fn news_of_ending(core: &Core, id: SessionId) -> Option<Reason> {
         return None;
     }
     let will_retry = || ledger.open_tasks().any(|task| rate_limited_agent(&ledger.kind, task).is_some());
-    match &ledger.outcome.as_ref()?.1 {
+    match ledger.outcome()? {
         Outcome::Done if core.wakeups(id).is_empty() => {
             Some(Reason { agent: id, kind: AlertKind::Finished, words: ledger.answer.clone() })
         }

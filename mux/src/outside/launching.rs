@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use ws_agent::outside::{Profile, Room, project_files};
+use ws_agent::outside::{LaunchContext, Profile, project_files};
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
 use ws_log::access::{AccessRequest, Urgency};
@@ -40,7 +40,7 @@ impl OutsideAgents {
         if let Environment::Container(name) = &policy.settings.environment {
             container = Some((config.container(name)?, format!("ws-{}-{agent}", fingerprint(&paths.state))));
         }
-        let (launch, env) = profile.launch(Room {
+        let (launch, env) = profile.launch(LaunchContext {
             policy,
             container,
             env: self.core.environments.for_person(self.core.root_of(agent)?)?,

@@ -9,7 +9,7 @@ use tokio::task::AbortHandle;
 use tracing::Instrument;
 use ws_agent::outside::{self, State as SeatState};
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind};
+use ws_log::event::{AgentKind, Event};
 use ws_log::ledger::Ledger;
 
 use super::OutsideAgents;
@@ -46,12 +46,14 @@ impl OutsideAgents {
         let members = self.core.current_sessions().into_iter().flat_map(|session| self.core.members(session));
         for agent in members.map(|agent| agent.id).collect::<Vec<_>>() {
             let Ok(kind) = self.core.kind(agent) else { continue };
-            let is_running = matches!(kind, Kind::Acp(_)) && self.core.paths.pipes(agent).is_alive();
+            let is_running = matches!(kind, AgentKind::Acp(_)) && self.core.paths.pipes(agent).is_alive();
             let needs_door = match kind {
-                Kind::Acp(_) => is_running,
-                Kind::Seated { .. } => self.core.ledger_is(agent, |ledger| ledger.outside.state != SeatState::Gone),
-                Kind::Own => self.core.has_open_terminal(agent, |_| true) && self.core.paths.door(agent).exists(),
-                Kind::Workflow => false,
+                AgentKind::Acp(_) => is_running,
+                AgentKind::Seated { .. } => {
+                    self.core.ledger_is(agent, |ledger| ledger.outside.state != SeatState::Gone)
+                }
+                AgentKind::Own => self.core.has_open_terminal(agent, |_| true) && self.core.paths.door(agent).exists(),
+                AgentKind::Workflow => false,
             };
             if needs_door {
                 self.doors.open(agent).or_warn(format_args!("the door of {agent} did not open again"));

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::sync::watch;
-use ws_agent::outside::watch::Scene;
-use ws_agent::outside::{self, Seat, Sign, State, shim};
+use ws_agent::outside::watch::WatchContext;
+use ws_agent::outside::{self, Seat, SeatStatus, State, shim};
 use ws_api::terminal::{OpenSeat, ReportSeat};
 use ws_api::{Env, Method};
 use ws_client::connection::{Connection, Start};
@@ -74,10 +74,10 @@ pub async fn run(words: Vec<OsString>) -> Result<ExitCode> {
     let _listening = Signals::listen(&[Signal::Interrupt, Signal::Quit]);
 
     let (screens, screen) = watch::channel(Screen::default());
-    let (signs, latest_sign) = watch::channel(Sign::default());
+    let (signs, latest_sign) = watch::channel(SeatStatus::default());
     let watching = async {
         tokio::join!(
-            (seat.watch)(Scene { env, screen, signs }),
+            (seat.watch)(WatchContext { env, screen, signs }),
             report_signs(&paths, agent, latest_sign.clone()),
             follow_screen(&paths, terminal, screens),
         );
@@ -88,12 +88,12 @@ pub async fn run(words: Vec<OsString>) -> Result<ExitCode> {
         status = async { command.status().await } => status,
         never = watching => never,
     };
-    let sign = Sign { state: State::Gone, ..latest_sign.borrow().clone() };
+    let sign = SeatStatus { state: State::Gone, ..latest_sign.borrow().clone() };
     call(&paths, ReportSeat { agent, sign }).await.or_debug("the seat is cleared when its terminal ends");
     Ok(ExitCode::from(processes::exit_code(status.with_context(cannot_run)?)))
 }
 
-async fn report_signs(paths: &Paths, agent: SessionId, mut signs: watch::Receiver<Sign>) {
+async fn report_signs(paths: &Paths, agent: SessionId, mut signs: watch::Receiver<SeatStatus>) {
     while signs.changed().await.is_ok() {
         loop {
             let sign = signs.borrow_and_update().clone();

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use ws_agent::outside::{self, Sign, State as SeatState};
+use ws_agent::outside::{self, SeatStatus, State as SeatState};
 use ws_api::terminal::Seat;
-use ws_log::event::{Event, Kind, Outcome, Spent};
+use ws_log::event::{AgentKind, Event, Outcome, Spent};
 use ws_log::ledger::Ledger;
 use ws_log::{SessionId, TerminalId};
 use ws_pty::relay::Door;
@@ -19,13 +19,13 @@ use crate::logged::Logged;
 const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// The events that bring a ledger up to what has been seen of the agent.
-fn events_for(known: &Ledger, sign: Sign) -> Vec<Event> {
-    let Sign { state, task, answer, tool_calls, usage, cost } = sign;
+fn events_for(known: &Ledger, sign: SeatStatus) -> Vec<Event> {
+    let SeatStatus { state, task, answer, tool_calls, usage, cost } = sign;
     let usage = usage.filter(|now| Some(*now) != known.usage).map(|now| now.minus(known.usage.unwrap_or_default()));
     let cost = cost.map(|now| now - known.dollars).filter(|more| *more > 1e-9 || known.has_unpriced);
     let is_busy = matches!(state, SeatState::Working | SeatState::NeedsPerson);
     // A turn can be over between two looks, and then only its task shows that it happened.
-    let has_new_task = !task.is_empty() && task != known.task;
+    let has_new_task = !task.is_empty() && task != known.last_message;
     let starts_turn = known.turn.is_none() && (is_busy || has_new_task);
     let mut events = Vec::new();
     if starts_turn {
@@ -42,13 +42,13 @@ fn events_for(known: &Ledger, sign: Sign) -> Vec<Event> {
     events
 }
 
-fn sign_of_leaving(known: &Ledger) -> Sign {
-    Sign {
+fn sign_of_leaving(known: &Ledger) -> SeatStatus {
+    SeatStatus {
         state: SeatState::Gone,
-        task: known.task.clone(),
+        task: known.last_message.clone(),
         answer: known.answer.clone(),
         tool_calls: known.tool_calls,
-        ..Sign::default()
+        ..SeatStatus::default()
     }
 }
 
@@ -61,7 +61,7 @@ impl OutsideAgents {
         let agent = self.core.new_session_id();
         let mut new = NewAgent::new(agent, title(name), self.core.place(session)?, self.core.settings(session)?);
         new.parent = Some(session);
-        new.kind = Kind::Seated { name: title(name), terminal };
+        new.kind = AgentKind::Seated { name: title(name), terminal };
         self.core.commit(new.into_writes(session))?;
         let door = self.doors.open(agent)?;
         let snapshot = self.checkouts.take_snapshot(agent, &format!("before {name} started"))?;
@@ -69,7 +69,7 @@ impl OutsideAgents {
         Ok(Seat { agent, door })
     }
 
-    pub fn observe(&self, agent: SessionId, sign: Sign) -> Result<()> {
+    pub fn observe(&self, agent: SessionId, sign: SeatStatus) -> Result<()> {
         ensure!(self.core.is_seated(agent), "{agent} is not an agent in a terminal");
         if self.core.read(agent, |ledger| ledger.outside.state)? == SeatState::Gone {
             return Ok(());
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn a_turn_that_was_over_between_two_looks_still_starts_and_ends() {
-        let sign = Sign { task: "tidy up".into(), ..Sign::default() };
+        let sign = SeatStatus { task: "tidy up".into(), ..SeatStatus::default() };
         let events = events_for(&Ledger::default(), sign);
         assert!(matches!(
             events[..],

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use ws_agent::tools;
 use ws_log::SessionId;
 use ws_log::access::{AccessRequest, Urgency};
-use ws_log::event::{Answer, Kind, Reach};
+use ws_log::event::{AgentKind, Answer, Reach};
 use ws_log::ledger::OpenCall;
 
 use super::OutsideAgents;
@@ -39,6 +39,6 @@ impl OutsideAgents {
     }
 
     fn is_confined(&self, agent: SessionId) -> Result<bool> {
-        self.core.read(agent, |it| matches!(it.kind, Kind::Acp(_)) && it.settings.reach() == Reach::Contained)
+        self.core.read(agent, |it| matches!(it.kind, AgentKind::Acp(_)) && it.settings.reach() == Reach::Contained)
     }
 }

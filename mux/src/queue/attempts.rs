@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use ws_agent::provider::tells_of_rate_limit;
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind, Outcome};
+use ws_log::event::{AgentKind, Event, Outcome};
 use ws_log::task::{self, Task};
 
 use super::Queue;
@@ -26,9 +26,9 @@ enum Start {
 }
 
 /// The outside agent whose rate limit ended this task's turn. The own loop waits inside its turn.
-pub fn rate_limited_agent<'a>(kind: &'a Kind, task: &Task) -> Option<&'a str> {
-    let Kind::Acp(name) = kind else { return None };
-    let Some((_, Outcome::Failed(reason))) = &task.turn else { return None };
+pub fn rate_limited_agent<'a>(kind: &'a AgentKind, task: &Task) -> Option<&'a str> {
+    let AgentKind::Acp(name) = kind else { return None };
+    let Outcome::Failed(reason) = &task.turn.as_ref()?.outcome else { return None };
     if tells_of_rate_limit(reason) && task.attempts < MAX_LIMITED_ATTEMPTS { Some(name) } else { None }
 }
 
@@ -78,8 +78,8 @@ impl Queue {
 
     /// Stores how a task went, once its turn has ended.
     pub(super) async fn end_task(self: Arc<Self>, agent: SessionId, task: Task) -> Result<()> {
-        let (_, began_at, spent_before) = task.began.context("a task has ended that never began")?;
-        let (_, outcome) = task.turn.clone().context("a task has ended that had no turn")?;
+        let task::Beginning { at: began_at, spent_before } = task.began.context("a task has ended that never began")?;
+        let outcome = task.turn.clone().context("a task has ended that had no turn")?.outcome;
         let files = self.checkouts.changed_files(agent, began_at).await;
         let files = files.or_warn(format_args!("the files of {} are unknown", task.id)).unwrap_or_default();
         if !self.core.has_agent(agent) {
@@ -98,13 +98,13 @@ impl Queue {
 
     async fn prepare(&self, agent: SessionId, task: &Task) -> Result<Start> {
         let kind = self.core.kind(agent)?;
-        let had_last_turn = task.turn.is_some() && self.core.read(agent, |ledger| task.turn == ledger.outcome)?;
+        let had_last_turn = task.turn.is_some() && self.core.read(agent, |ledger| task.turn == ledger.last_turn)?;
         if task.is_delivered && had_last_turn {
             self.sessions.check_ready(agent).await?;
             return Ok(Start::Again);
         }
         let mut text = task.order.text.to_string();
-        if task.order.source.is_persons() && kind != Kind::Workflow {
+        if task.order.source.is_persons() && kind != AgentKind::Workflow {
             let message = match Typed::parse(&text) {
                 Typed::Slash { name: "skill", argument } => self.sessions.prepare_skill(agent, argument).await?,
                 _ => self.sessions.prepare_message(agent, text).await?,

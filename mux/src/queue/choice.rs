@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ws_log::SessionId;
-use ws_log::event::Kind;
+use ws_log::event::AgentKind;
 use ws_log::ledger::Ledger;
 
 /// An agent that may change a folder when it works. A worktree is a folder of its own.
@@ -37,7 +37,7 @@ impl Writer {
             return None;
         }
         let folder = ledger.place.project.as_ref().unwrap_or(&ledger.place.cwd).clone();
-        Some(Self { session, folder, is_workflow: ledger.kind == Kind::Workflow })
+        Some(Self { session, folder, is_workflow: ledger.kind == AgentKind::Workflow })
     }
 }
 

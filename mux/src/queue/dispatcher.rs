@@ -13,7 +13,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::Instant;
-use ws_log::event::{self, Kind};
+use ws_log::event::{self, AgentKind};
 use ws_log::ledger::WorktreeState;
 use ws_log::task::{self, Source, Task};
 use ws_log::{ScheduleId, SessionId, TaskId};
@@ -32,7 +32,7 @@ enum Job {
     Firing(ScheduleId),
     /// The agent's next task is being prepared, and counts as started meanwhile.
     Starting(SessionId),
-    Ending(TaskId),
+    CallStatus(TaskId),
 }
 
 struct Dispatcher {
@@ -59,7 +59,7 @@ pub(super) async fn run(queue: Arc<Queue>) {
 fn takes_a_place(agent: &Agent) -> bool {
     let ledger = agent.ledger();
     ledger.turn.is_some()
-        && matches!(ledger.kind, Kind::Own | Kind::Acp(_))
+        && matches!(ledger.kind, AgentKind::Own | AgentKind::Acp(_))
         && ledger.questions().next().is_none()
         && !ledger.access.is_blocked()
         && ledger.calls().running().all(|open| open.agent.is_none())
@@ -78,7 +78,7 @@ impl Dispatcher {
     fn dispatch(&mut self) -> Option<Duration> {
         let queue = self.queue.clone();
         for AgentTask { agent, task } in queue.core.open_tasks(Task::is_due_to_end) {
-            self.start(Job::Ending(task.id), queue.clone().end_task(agent, task));
+            self.start(Job::CallStatus(task.id), queue.clone().end_task(agent, task));
         }
         if queue.core.is_stopping() {
             return None;
@@ -118,7 +118,7 @@ impl Dispatcher {
                 continue;
             }
             let writer = Writer::of(agent.root, &agent.ledger());
-            let needs_place = agent.ledger().kind != Kind::Workflow;
+            let needs_place = agent.ledger().kind != AgentKind::Workflow;
             let candidate = Candidate { writer, needs_place, is_step: task.order.source == Source::Workflow };
             if load.admits(&candidate) && !self.is_paused(id) {
                 load.add(candidate);
@@ -134,7 +134,7 @@ impl Dispatcher {
         let mut load = Load { free_places, writers: Vec::new() };
         for agent in core.active_agents() {
             let is_starting = self.open.contains(&Job::Starting(agent.id));
-            let needs_place = takes_a_place(&agent) || (is_starting && agent.ledger().kind != Kind::Workflow);
+            let needs_place = takes_a_place(&agent) || (is_starting && agent.ledger().kind != AgentKind::Workflow);
             let ledger = agent.ledger();
             let has_task = is_starting || ledger.open_tasks().any(|task| task.state == task::State::Working);
             let writer = if has_task { Writer::of(agent.root, &ledger) } else { None };
@@ -150,8 +150,8 @@ impl Dispatcher {
             return false;
         }
         let provider = match self.queue.core.kind(agent) {
-            Ok(Kind::Acp(name)) => Some(name),
-            Ok(Kind::Own) => models.of_agent(agent).ok().map(|model| model.endpoint.provider),
+            Ok(AgentKind::Acp(name)) => Some(name),
+            Ok(AgentKind::Own) => models.of_agent(agent).ok().map(|model| model.endpoint.provider),
             _ => None,
         };
         provider.is_some_and(|name| models.pauses.end_of(&name).is_some())

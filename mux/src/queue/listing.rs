@@ -22,7 +22,7 @@ impl Queue {
         let agents: Vec<_> = sessions.iter().flat_map(|session| self.core.members(*session)).collect();
         let mut tasks = tasks_of(&agents, |_| true);
         tasks.sort_by_key(|AgentTask { task, .. }| {
-            (task.state.is_over(), task.state == task::State::Queued, task.ended.map(|(_, at)| Reverse(at)))
+            (task.state.is_over(), task.state == task::State::Queued, task.ended.map(|end| Reverse(end.at)))
         });
         tasks.iter().map(|found| self.task_view(found.agent, &found.task)).collect()
     }
@@ -61,12 +61,12 @@ impl Queue {
             schedule: if let Source::Schedule(id) = task.order.source { Some(id) } else { None },
             state: if request.is_some() { task::State::Waiting } else { task.state },
             attempts: task.attempts,
-            began_at: task.began.map(|(_, at, _)| at),
-            ended_at: ended.map(|(_, at)| at),
+            began_at: task.began.map(|beginning| beginning.at),
+            ended_at: ended.map(|end| end.at),
             result: request.unwrap_or_else(|| task.result.clone()),
             files: task.files.clone(),
             cost_usd: task.cost,
-            is_news: ended.is_some_and(|(id, _)| id > session.arrangement.seen),
+            is_news: ended.is_some_and(|task::End { event: id, .. }| id > session.arrangement.seen),
         })
     }
 
@@ -74,7 +74,7 @@ impl Queue {
     fn row_for_plain_message(&self, session: SessionId) -> Result<Option<TaskView>> {
         let view = self.views.session(session)?;
         let agent = view.agents.iter().find(|agent| agent.state == Activity::Waiting).unwrap_or(&view.agents[0]);
-        let ended = self.core.read(session, |ledger| ledger.outcome.as_ref().map(|(_, it)| task::State::after(it)))?;
+        let ended = self.core.read(session, |ledger| ledger.outcome().map(task::State::after))?;
         let state = match (agent.state, ended) {
             (Activity::Waiting, _) => task::State::Waiting,
             (Activity::Working, _) => task::State::Working,
@@ -86,7 +86,7 @@ impl Queue {
             session,
             agent: session,
             name: view.name.clone(),
-            text: self.core.read(session, |ledger| title(&ledger.task))?,
+            text: self.core.read(session, |ledger| title(&ledger.last_message))?,
             source: Source::Person.name().into(),
             schedule: None,
             state,

@@ -16,7 +16,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use tokio::sync::Notify;
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind};
+use ws_log::event::{AgentKind, Event};
 
 pub use self::attempts::rate_limited_agent;
 use crate::agents::Agents;
@@ -29,7 +29,7 @@ use crate::sessions::{Sessions, Views};
 /// Whoever knows the `/commands`, which a workflow's step can begin with.
 #[async_trait]
 pub trait CommandRunner: Send + Sync {
-    fn has_command(&self, name: &str, kind: &Kind) -> bool;
+    fn has_command(&self, name: &str, kind: &AgentKind) -> bool;
 
     /// Gives what the command has to say.
     async fn run_command(&self, agent: SessionId, name: &str, argument: &str) -> Result<String>;

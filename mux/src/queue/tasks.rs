@@ -3,15 +3,15 @@
 use anyhow::{Context, Result, bail, ensure};
 use ws_api::message::Sent;
 use ws_api::queue::{Work, WorkCommand};
-use ws_log::event::{Kind, Outcome};
+use ws_log::event::{AgentKind, Outcome};
 use ws_log::task::{self, Order, Source};
 use ws_log::{EventId, SessionId, TaskId, TurnId};
 
 use super::{Queue, workflows};
 use crate::agents::{QueuedMessages, task_event};
 use crate::core::{AgentTask, not_found};
-use crate::sessions::Target;
 use crate::sessions::FirstWork;
+use crate::sessions::Target;
 use crate::store::{TaskSpec, Write};
 use ws_api::composer::Typed;
 use ws_api::queue::TaskView;
@@ -131,7 +131,7 @@ impl Queue {
             Target::Existing(agent) => {
                 // An existing session only lends its folder, its variables, its model and its permissions.
                 let settings = self.core.settings(agent)?;
-                let model = if self.core.kind(agent)? == Kind::Own { settings.model } else { None };
+                let model = if self.core.kind(agent)? == AgentKind::Own { settings.model } else { None };
                 let origin = Origin { cwd: self.core.place(agent)?.cwd, env: (*self.core.env(agent)?).clone() };
                 (origin, Options { permissions: Some(settings.permissions), model, ..Options::default() })
             }

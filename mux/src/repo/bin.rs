@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
-use ws_agent::event::{Millis, now};
+use ws_log::event::Millis;
+use ws_log::event::now;
 use ws_sys::files::no_follow::{self, Attributes};
 use ws_sys::files::{self, private_folder, remove_tree};
 use ws_sys::paths;
@@ -247,7 +248,7 @@ impl Bin {
         let mut path = PathBuf::from(&item.path);
         if let Some(to) = to {
             let name = path.file_name().unwrap_or_default().to_owned();
-            path = ws_agent::place::resolve(Path::new("/"), to)?;
+            path = ws_agent::files::paths::resolve(Path::new("/"), to)?;
             if path.is_dir() {
                 path.push(name);
             }

@@ -8,8 +8,8 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use ws_agent::place::Worktree;
 use ws_agent::safety::sandbox::Repository;
+use ws_log::place::Worktree;
 use ws_sys::files::no_follow;
 use ws_sys::paths;
 

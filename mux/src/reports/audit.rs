@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 use ws_agent::{mcp, tools};
 use ws_api::report::AuditEntry;
-use ws_log::event::{Answer, Call, Ending, Event, Purpose, Question, Reach, Record, ToolResult};
+use ws_log::event::{Answer, Call, CallStatus, Event, Purpose, Question, Reach, Record, ToolResult};
 use ws_log::{CallKey, EventId, SessionId};
 
 use crate::store::{Log, Store};
@@ -111,7 +111,7 @@ fn finished(open: OpenCall, result: ToolResult) -> Option<Deed> {
             result.diffs.iter().map(|it| format!("{} +{} -{}", it.path, it.added, it.removed)).collect();
         return Some(Deed { actor: Actor::Agent, kind: "edit", subject: files.join(", "), why: open.why });
     }
-    if result.ending != Ending::Denied {
+    if result.ending != CallStatus::Denied {
         return None;
     }
     Some(Deed { actor: Actor::Agent, kind: "refused", subject: tools::subject(&open.call), why: result.remark })

@@ -14,7 +14,7 @@ use super::Reports;
 use crate::config::Config;
 use crate::core::{disk_use, free_bytes, remove_trees};
 use crate::logged::Logged;
-use crate::refusals::{NoModel};
+use crate::refusals::NoModel;
 use crate::sandboxes::Enclosure;
 use crate::store::{Damage, Store};
 

@@ -23,7 +23,12 @@ pub struct Service {
 
 impl Service {
     pub fn new(subjects: Arc<Subjects>) -> Arc<Self> {
-        Arc::new(Self { subjects, replies: RememberedReplies::default(), loading: Mutex::default(), quit: Notify::new() })
+        Arc::new(Self {
+            subjects,
+            replies: RememberedReplies::default(),
+            loading: Mutex::default(),
+            quit: Notify::new(),
+        })
     }
 
     /// Returns once a client has asked the server to leave. This is safe to cancel.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind, Purpose, Reach};
+use ws_log::event::{AgentKind, Event, Purpose, Reach};
 use ws_log::ledger::Ledger;
 use ws_pty::relay::{Caller, Hello, Welcome};
 
@@ -72,7 +72,7 @@ impl Runner {
         }
         let wires = caller.answer(&Welcome::Run { takes_input: !self.core.agent(agent)?.is_unattended() })?;
         let its_call = |ledger: &Ledger| ledger.outside.call_for(call, &command);
-        if matches!(kind, Kind::Acp(_)) {
+        if matches!(kind, AgentKind::Acp(_)) {
             let mut ledger = self.core.agent(agent)?.watch_ledger();
             let hearing = ledger.wait_for(|ledger| its_call(ledger).is_some());
             tokio::time::timeout(CALL_PATIENCE, hearing).await.or_debug("a command belongs to no call");

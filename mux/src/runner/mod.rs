@@ -2,11 +2,11 @@
 //!
 //! Nobody starts or stops a turn's task but this, and it goes by the log alone.
 
+mod acp_host;
 mod commands;
 mod door;
 mod host;
 mod progress;
-mod stage;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -117,7 +117,7 @@ impl Runner {
     pub async fn run_link(self: &Arc<Self>, agent: SessionId) {
         self.core.fresh_mask(agent).await.or_debug("the session has no mask");
         if let Some(host) = self.host(agent).or_debug("the link has no agent") {
-            acp::attend(&host).await;
+            acp::drive(&host).await;
         }
     }
 

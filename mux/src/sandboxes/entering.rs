@@ -4,18 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use ws_agent::place::Place;
 use ws_agent::safety::policy::Policy;
 use ws_agent::safety::sandbox::Confinement;
 use ws_log::SessionId;
-use ws_log::event::Kind;
+use ws_log::event::AgentKind;
+use ws_log::place::Place;
 use ws_log::settings::Environment;
 use ws_pty::sandbox::{Entry, JOIN, Member, Network, View};
 use ws_sys::System;
 
 use super::Sandboxes;
 use super::holders::{Key, SandboxId, guarded, spec_for};
-use super::probe::Way;
+use super::probe::SandboxMethod;
 use crate::checkouts::{Admission, GuardedFiles};
 use crate::logged::Logged;
 
@@ -59,7 +59,7 @@ impl Sandboxes {
         let id = self.sandbox_of(agent, &policy.place, &confinement)?;
         let is_agent = entrant == Entrant::OutsideAgent;
         let is_container = matches!(policy.settings.environment, Environment::Container(_));
-        let is_joined = !is_container && self.open_for(&id, &mut confinement).await? == Way::Joining;
+        let is_joined = !is_container && self.open_for(&id, &mut confinement).await? == SandboxMethod::Joining;
         ensure!(
             !is_agent || is_joined || is_container || id.key.network != Network::Listed || System::is_macos(),
             "this machine's sandbox has no network of its own, as `ws doctor` shows, and an outside agent needs one. Set \
@@ -104,7 +104,7 @@ impl Sandboxes {
         if System::is_linux() {
             alone.insert(1, "--die-with-parent".into());
         }
-        if way != Way::Joining {
+        if way != SandboxMethod::Joining {
             return Ok(alone);
         }
         let name = self.core.first_agent_in(session, place.project.as_deref()).to_string();
@@ -119,7 +119,7 @@ impl Sandboxes {
         confinement: &Confinement,
     ) -> Result<()> {
         let id = self.sandbox_of(agent, place, confinement)?;
-        if self.probe(&id, confinement).await? == Way::Joining {
+        if self.probe(&id, confinement).await? == SandboxMethod::Joining {
             // If it cannot start, the first command says why.
             self.start_holder(&id, || spec_for(&id.key, confinement)).or_debug("a holder did not start early");
         }
@@ -129,7 +129,7 @@ impl Sandboxes {
     pub(super) fn sandbox_of(&self, agent: SessionId, place: &Place, confinement: &Confinement) -> Result<SandboxId> {
         let mut key = writable_key(self.core.root_of(agent)?, place, confinement);
         key.is_read_only = self.core.read(agent, |ledger| ledger.settings.is_read_only())?;
-        if matches!(self.core.kind(agent)?, Kind::Acp(_)) {
+        if matches!(self.core.kind(agent)?, AgentKind::Acp(_)) {
             key.outside_agent = Some(agent);
         }
         Ok(key.into())
@@ -148,9 +148,9 @@ impl Sandboxes {
     }
 
     /// Waits for the holder where one is of use.
-    async fn open_for(self: &Arc<Self>, id: &SandboxId, confinement: &mut Confinement) -> Result<Way> {
+    async fn open_for(self: &Arc<Self>, id: &SandboxId, confinement: &mut Confinement) -> Result<SandboxMethod> {
         let way = self.probe(id, confinement).await?;
-        if way == Way::Joining || (System::is_macos() && id.key.network == Network::Listed) {
+        if way == SandboxMethod::Joining || (System::is_macos() && id.key.network == Network::Listed) {
             let opening = self.open(id, || spec_for(&id.key, confinement));
             let mechanisms = opening.await.context("cannot start the sandbox")?;
             confinement.use_holder(&mechanisms);

@@ -4,7 +4,7 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ws_agent::place;
+use ws_agent::files::paths;
 use ws_agent::safety::sandbox::Repository;
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
@@ -27,7 +27,7 @@ fn compare(git: &Git, checkout: &Path, config: &Path, wanted: &str) -> Result<Co
     let is_nested = Repository::of(checkout).is_none_or(|repository| config != repository.common.join("config"));
     let folder = config.parent().unwrap_or(config);
     let is_own_worktree =
-        |value: &str| is_nested && place::resolve(folder, value.as_ref()).is_ok_and(|it| it.starts_with(checkout));
+        |value: &str| is_nested && paths::resolve(folder, value.as_ref()).is_ok_and(|it| it.starts_with(checkout));
     let risky = risky_changes(git, [&before, wanted.as_bytes()], is_nested, is_own_worktree)?;
     Ok(Comparison { before, risky })
 }

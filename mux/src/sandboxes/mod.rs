@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use ws_agent::provider::{Clients, Proxies};
 use ws_agent::safety::network::registries::Registries;
-use ws_agent::safety::sandbox::Surveys;
+use ws_agent::safety::sandbox::ConfinementCache;
 use ws_log::SessionId;
 
 pub use self::entering::{Entrance, Entrant};
@@ -39,7 +39,7 @@ pub struct Sandboxes {
     refusals: Mutex<HashMap<SessionId, Vec<String>>>,
     probes: probe::Probes,
     is_broken: AtomicBool,
-    surveys: Surveys,
+    surveys: ConfinementCache,
     registries: Registries,
 }
 
@@ -61,7 +61,7 @@ impl Sandboxes {
             refusals: Mutex::default(),
             probes: Default::default(),
             is_broken: AtomicBool::new(false),
-            surveys: Surveys::default(),
+            surveys: ConfinementCache::default(),
             registries: Registries::new(|url, env| Clients::default().get(url, Proxies::from_env(env))),
         })
     }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use ws_agent::place::Place;
 use ws_agent::safety::policy::Policy;
-use ws_agent::safety::sandbox::{Confinement, Env, Folders, Holding, Premises};
+use ws_agent::safety::sandbox::{Confinement, ConfinementInputs, Env, Folders, Isolation};
 use ws_log::SessionId;
+use ws_log::place::Place;
 use ws_log::settings::Environment;
 use ws_pty::sandbox::Network;
 
@@ -17,12 +17,12 @@ use crate::config::Project;
 /// What holds a confined process, and whether that may write in the project.
 #[derive(Clone, Copy)]
 pub struct Enclosure {
-    holding: Holding,
+    holding: Isolation,
     is_read_only: bool,
 }
 
 impl Enclosure {
-    pub const WRITABLE_SANDBOX: Self = Self { holding: Holding::Sandbox, is_read_only: false };
+    pub const WRITABLE_SANDBOX: Self = Self { holding: Isolation::Sandbox, is_read_only: false };
 }
 
 fn umask_in(env: &Env) -> Option<u32> {
@@ -47,11 +47,11 @@ impl Sandboxes {
             Environment::Host if !is_read_only => None,
             Environment::Container(name) => {
                 config.container(name)?;
-                Some(confine(Holding::Container).await?.for_container(place.project.as_deref()))
+                Some(confine(Isolation::Container).await?.for_container(place.project.as_deref()))
             }
             // Only the sandbox can make a session on the host read-only.
             Environment::Sandbox | Environment::Host => {
-                let mut confinement = confine(Holding::Sandbox).await?;
+                let mut confinement = confine(Isolation::Sandbox).await?;
                 self.prepare(agent, &place, &confinement).await?;
                 let has_remote = !confinement.remotes.all.is_empty() && confinement.network != Network::Closed;
                 if has_remote && !is_read_only && agent == other {
@@ -85,7 +85,7 @@ impl Sandboxes {
             private_git: if is_read_only { None } else { private_git(&self.core, session, place).await? },
         };
         let config = config.sandbox.clone();
-        let premises = Premises { place: place.clone(), holding, is_read_only, env, config, folders };
+        let premises = ConfinementInputs { place: place.clone(), holding, is_read_only, env, config, folders };
         self.surveys.confinement(premises).await.context("cannot prepare the sandbox")
     }
 }

@@ -18,7 +18,7 @@ use super::Sandboxes;
 use super::entering::joining_line;
 use super::holders::{Key, SandboxId, spec_for};
 use crate::logged::Logged;
-use crate::refusals::{NoSandbox};
+use crate::refusals::NoSandbox;
 
 /// How long a failure is believed, so that a repaired sandbox is noticed without a restart.
 const FAILURE_MEMORY: Duration = Duration::from_secs(60);
@@ -26,7 +26,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How commands get into a sandbox on this machine.
 #[derive(Clone, PartialEq)]
-pub(super) enum Way {
+pub(super) enum SandboxMethod {
     Joining,
     /// Each has one of its own, for this reason.
     Alone(String),
@@ -42,7 +42,7 @@ pub(super) struct Probes {
 
 struct Probe {
     at: Instant,
-    found: Result<Way, String>,
+    found: Result<SandboxMethod, String>,
 }
 
 /// One part of the sandbox, as `ws doctor` shows it.
@@ -60,9 +60,11 @@ impl Mechanism {
 }
 
 impl Probes {
-    fn known(&self, program: &str) -> Option<Result<Way, String>> {
+    fn known(&self, program: &str) -> Option<Result<SandboxMethod, String>> {
         let done = self.done.lock();
-        let probe = done.get(program).filter(|it| it.found == Ok(Way::Joining) || it.at.elapsed() < FAILURE_MEMORY)?;
+        let probe = done
+            .get(program)
+            .filter(|it| it.found == Ok(SandboxMethod::Joining) || it.at.elapsed() < FAILURE_MEMORY)?;
         Some(probe.found.clone())
     }
 }
@@ -79,7 +81,7 @@ async fn try_command(mut argv: Vec<String>, confinement: &Confinement) -> Result
 
 impl Sandboxes {
     /// Only the first caller runs anything. For the others this is a look-up that takes no turn at the probes' lock.
-    pub(super) async fn probe(self: &Arc<Self>, id: &SandboxId, confinement: &Confinement) -> Result<Way> {
+    pub(super) async fn probe(self: &Arc<Self>, id: &SandboxId, confinement: &Confinement) -> Result<SandboxMethod> {
         let program = confinement.bubblewrap.as_deref().unwrap_or_default();
         let found = match self.probes.known(program) {
             Some(found) => found,
@@ -94,7 +96,7 @@ impl Sandboxes {
         program: &str,
         id: &SandboxId,
         confinement: &Confinement,
-    ) -> Result<Way, String> {
+    ) -> Result<SandboxMethod, String> {
         let _alone = self.probes.running.lock().await;
         if let Some(found) = self.probes.known(program) {
             return found;
@@ -107,11 +109,11 @@ impl Sandboxes {
         found
     }
 
-    async fn find_way(self: &Arc<Self>, id: &SandboxId, confinement: &Confinement) -> Result<Way> {
+    async fn find_way(self: &Arc<Self>, id: &SandboxId, confinement: &Confinement) -> Result<SandboxMethod> {
         try_command(confinement.wrap(Vec::new(), Path::new("/"))?, confinement).await?;
         match self.try_joining(id, confinement).await {
-            Ok(()) => Ok(Way::Joining),
-            Err(why) => Ok(Way::Alone(format!("{why:#}"))),
+            Ok(()) => Ok(SandboxMethod::Joining),
+            Err(why) => Ok(SandboxMethod::Alone(format!("{why:#}"))),
         }
     }
 
@@ -142,10 +144,10 @@ impl Sandboxes {
         let way = self.probe(&id, confinement).await;
         self.end(|session| session == trial).await;
         let way = way?;
-        let is_joined = way == Way::Joining;
+        let is_joined = way == SandboxMethod::Joining;
         let joining = match way {
-            Way::Joining => "one for each session, which commands join".into(),
-            Way::Alone(why) => format!("each command gets a sandbox of its own, since {why}"),
+            SandboxMethod::Joining => "one for each session, which commands join".into(),
+            SandboxMethod::Alone(why) => format!("each command gets a sandbox of its own, since {why}"),
         };
         let sees_calls = "every connection is seen, and ports are published";
         let sees_no_calls = if is_joined || System::is_macos() {

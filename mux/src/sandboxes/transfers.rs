@@ -154,7 +154,8 @@ impl Sandboxes {
         ensure!(guarded::is_plain_url(&url), "ws makes no transfer to {url}");
         if target_of(&remote.url).is_none() {
             // Its hooks would run on the host.
-            let folder = ws_agent::place::resolve(checkout, Path::new(remote.url.trim_start_matches("file://")))?;
+            let folder =
+                ws_agent::files::paths::resolve(checkout, Path::new(remote.url.trim_start_matches("file://")))?;
             ensure!(
                 confinement.on_host(&folder) != folder || confinement.access(&folder) != Access::Write,
                 "the sandbox reaches {url} by itself"

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use ws_agent::library::Manual;
 use ws_agent::provider::Clients;
 use ws_log::SessionId;
-use ws_log::event::Kind;
+use ws_log::event::AgentKind;
 use ws_pty::relay::Caller;
 
 use crate::access::Access;
@@ -161,7 +161,7 @@ impl LinkRunner for Assembly {
 
 #[async_trait]
 impl CommandRunner for Assembly {
-    fn has_command(&self, name: &str, kind: &Kind) -> bool {
+    fn has_command(&self, name: &str, kind: &AgentKind) -> bool {
         commands::find(name, kind).is_some()
     }
 

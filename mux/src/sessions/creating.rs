@@ -7,7 +7,7 @@ use ws_agent::library::Role;
 use ws_agent::outside::Profile;
 use ws_agent::tools::blocking;
 use ws_agent::workflow::Workflow;
-use ws_log::event::{Event, Kind};
+use ws_log::event::{AgentKind, Event};
 use ws_log::task::{self, Order};
 use ws_log::{CallKey, SessionId};
 
@@ -79,7 +79,7 @@ impl Sessions {
             agent.use_profile(profile, plan.outside_model);
         }
         if let Some(workflow) = work.workflow {
-            agent.kind = Kind::Workflow;
+            agent.kind = AgentKind::Workflow;
             agent.events.push(Event::Scripted { workflow });
         }
         if let Some(order) = work.order {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
-use ws_log::event::{Event, Kind, Record, Reply, ToolResult};
+use ws_log::event::{AgentKind, Event, Record, Reply, ToolResult};
 use ws_log::lineage::Lineage;
 use ws_log::{CallKey, EventId, SessionId};
 
@@ -166,7 +166,10 @@ impl Sessions {
     }
 
     fn ensure_own_loop(&self, agent: SessionId) -> Result<()> {
-        ensure!(self.core.kind(agent)? == Kind::Own, "an outside agent keeps its conversation and its tools itself");
+        ensure!(
+            self.core.kind(agent)? == AgentKind::Own,
+            "an outside agent keeps its conversation and its tools itself"
+        );
         Ok(())
     }
 }

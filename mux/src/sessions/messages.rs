@@ -7,7 +7,7 @@ use ws_agent::library;
 use ws_agent::safety::policy::Policy;
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind};
+use ws_log::event::{AgentKind, Event};
 use ws_log::settings::Mode;
 
 use super::Sessions;
@@ -19,7 +19,7 @@ impl Sessions {
     pub async fn check_ready(&self, agent: SessionId) -> Result<Policy> {
         // The turn looks up a host name on a thread, and tokio panics when it cannot start one.
         ws_pty::shortage::on_thread(|| ()).await?;
-        if self.core.kind(agent)? == Kind::Own {
+        if self.core.kind(agent)? == AgentKind::Own {
             self.models.of_agent(agent)?;
         }
         let policy = self.sandboxes.policy(agent).await?;
@@ -34,7 +34,7 @@ impl Sessions {
     /// Attaches the files that a text names with `@`. It stays a message whatever it starts with.
     pub async fn prepare_message(&self, agent: SessionId, text: String) -> Result<Message> {
         let policy = self.check_ready(agent).await?;
-        if self.core.kind(agent)? != Kind::Own {
+        if self.core.kind(agent)? != AgentKind::Own {
             // An outside agent would take it for one of its own commands.
             let looks_like_command = !matches!(Typed::parse(text.trim_start()), Typed::Message(_));
             return Ok(Message::plain(if looks_like_command {
@@ -61,7 +61,7 @@ impl Sessions {
         let wanted = name.to_owned();
         let skill = blocking(move || library.load_skill(&wanted, None)).await?.replace("$ARGUMENTS", purpose.trim());
         let text = format!("Use the {name} skill. {}", purpose.trim()).trim_end().to_owned();
-        if self.core.kind(agent)? != Kind::Own {
+        if self.core.kind(agent)? != AgentKind::Own {
             return Ok(Message::plain(format!("{text}\n\n{skill}")));
         }
         Ok(Message { text, attached: vec![Event::Attached { name: name.into(), content: skill.into() }] })

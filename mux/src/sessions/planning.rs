@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use ws_agent::files::paths;
 use ws_agent::library::{Library, Role};
 use ws_agent::outside::Profile;
-use ws_agent::place::{self, Place};
 use ws_agent::tools::blocking;
+use ws_log::place::Place;
 use ws_log::settings::{Environment, Settings};
 
 use super::Sessions;
@@ -28,7 +29,7 @@ pub struct SessionPlan {
 }
 
 pub fn place_of(origin: &Origin) -> Result<Place> {
-    place::find(&origin.cwd, origin.env.get("HOME").map(Path::new))
+    paths::find_place(&origin.cwd, origin.env.get("HOME").map(Path::new))
         .with_context(|| format!("cannot use the folder {}", origin.cwd.display()))
 }
 

@@ -8,14 +8,14 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 use ws_api::MAX_MESSAGE_BYTES;
 use ws_api::message::Sent;
-use ws_log::event::{Event, Kind};
+use ws_log::event::{AgentKind, Event};
 use ws_log::{SessionId, TerminalId, TurnId};
 
 use super::Sessions;
+use super::Target;
 use crate::agents::{Audience, Message};
 use crate::core::title;
 use crate::logged::Logged;
-use super::Target;
 use crate::terminals::Sharing;
 
 /// What a session is called until its first message.
@@ -62,7 +62,7 @@ impl Sessions {
 
     /// Starts an outside agent before its first message, so that it says what it offers.
     pub fn warm_up(&self, agent: SessionId) -> Result<()> {
-        if matches!(self.core.kind(agent)?, Kind::Acp(_)) {
+        if matches!(self.core.kind(agent)?, AgentKind::Acp(_)) {
             self.outside.connect(agent);
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ws_log::SessionId;
-use ws_log::event::{Event, Kind, Outcome};
+use ws_log::event::{AgentKind, Event, Outcome};
 
 use super::{Sessions, place_of};
 use crate::agents::QueuedMessages;
@@ -16,7 +16,7 @@ impl Sessions {
     /// Settings belong to the whole session, or to a whole step of a workflow, so no sub-agent can have more than its parent.
     pub fn configure(&self, agent: SessionId, mut options: Options) -> Result<()> {
         let session = self.core.root_of(agent)?;
-        if matches!(self.core.kind(agent)?, Kind::Acp(_))
+        if matches!(self.core.kind(agent)?, AgentKind::Acp(_))
             && let Some(model) = options.model.take()
         {
             self.outside.choose(agent, "model", &model)?;
@@ -30,7 +30,7 @@ impl Sessions {
             let is_confined_otherwise =
                 settings.reach() != before.reach() || settings.environment != before.environment;
             // An outside agent's whole process is confined, so it has to start again.
-            if is_confined_otherwise && matches!(self.core.kind(member)?, Kind::Acp(_)) {
+            if is_confined_otherwise && matches!(self.core.kind(member)?, AgentKind::Acp(_)) {
                 self.agents.close_turn(member, Outcome::Interrupted, QueuedMessages::StartNothing)?;
                 self.outside.end_process(member);
             }

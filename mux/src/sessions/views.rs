@@ -8,7 +8,7 @@ use ws_agent::outside::{self, State as SeatState};
 use ws_agent::tools;
 use ws_api::terminal::Process;
 use ws_api::transcript::ItemId;
-use ws_log::event::{self, Kind, Outcome, Purpose, Reach};
+use ws_log::event::{self, AgentKind, Outcome, Purpose, Reach};
 use ws_log::ledger::Ledger;
 use ws_log::settings::Environment;
 use ws_log::{EventId, SessionId};
@@ -53,9 +53,9 @@ fn gist(text: &str) -> String {
 /// What an agent is called within its session.
 pub fn name_of(ledger: &Ledger) -> String {
     match &ledger.kind {
-        Kind::Workflow => "workflow".into(),
+        AgentKind::Workflow => "workflow".into(),
         _ if ledger.parent.is_some() => ledger.name.clone(),
-        Kind::Acp(name) => name.clone(),
+        AgentKind::Acp(name) => name.clone(),
         _ if ledger.role.name.is_empty() => "main".into(),
         _ => ledger.role.name.clone(),
     }
@@ -64,7 +64,7 @@ pub fn name_of(ledger: &Ledger) -> String {
 /// The latest end of a turn that a person began.
 pub(super) fn last_ending(core: &Core, session: SessionId) -> EventId {
     let begun_by_person = core.members(session).into_iter().filter(|agent| agent.id == session || agent.is_seated());
-    begun_by_person.filter_map(|agent| agent.ledger().outcome.as_ref().map(|(id, _)| *id)).max().unwrap_or_default()
+    begun_by_person.filter_map(|agent| agent.ledger().last_turn_end()).max().unwrap_or_default()
 }
 
 /// What really confines an agent, in a few words. `mode` is an outside agent's own.
@@ -73,9 +73,9 @@ fn confinement(ledger: &Ledger, mode: Option<&str>) -> String {
     let has_own_sandbox =
         |name: &str| outside::recipe(name).zip(mode).is_some_and(|(it, mode)| it.sandboxed_modes.contains(&mode));
     match &ledger.kind {
-        Kind::Acp(name) if reach == Reach::Host && has_own_sandbox(name) => return "its own sandbox".into(),
-        Kind::Acp(_) if reach == Reach::Host => return "host, by its own rules".into(),
-        Kind::Seated { .. } => return "host, by its own rules".into(),
+        AgentKind::Acp(name) if reach == Reach::Host && has_own_sandbox(name) => return "its own sandbox".into(),
+        AgentKind::Acp(_) if reach == Reach::Host => return "host, by its own rules".into(),
+        AgentKind::Seated { .. } => return "host, by its own rules".into(),
         _ if reach == Reach::Host => return "host".into(),
         _ => {}
     }
@@ -88,7 +88,7 @@ fn confinement(ledger: &Ledger, mode: Option<&str>) -> String {
 
 /// What an agent in a turn is at.
 fn doing(ledger: &Ledger, request_status: &str) -> String {
-    if ledger.kind == Kind::Workflow {
+    if ledger.kind == AgentKind::Workflow {
         return format!("at {}", ledger.calls().iter().map(|open| &*open.call.name).collect::<Vec<_>>().join(", "));
     }
     if let Some(open) = ledger.calls().running().find(|open| open.agent.is_none()) {
@@ -148,7 +148,7 @@ impl Views {
             base: ledger.place.worktree.as_ref().and_then(|worktree| worktree.base_branch.clone()),
             settings: ledger.settings.clone(),
             is_sandbox_broken: self.sandboxes.is_broken(),
-            is_workflow: ledger.kind == Kind::Workflow,
+            is_workflow: ledger.kind == AgentKind::Workflow,
             cost_usd: agents.iter().map(|agent| agent.cost_usd).sum(),
             state,
             unseen,
@@ -210,7 +210,7 @@ impl Views {
         // A seat that never worked, as after `claude --version`, is left out.
         members.retain(|agent| {
             let ledger = agent.ledger();
-            ledger.outside.state != SeatState::Gone || ledger.outcome.is_some()
+            ledger.outside.state != SeatState::Gone || ledger.last_turn.is_some()
         });
         members.sort_by_cached_key(|agent| {
             let mut path: Vec<_> = self.core.lineage(agent.id).collect();
@@ -240,9 +240,9 @@ impl Views {
         if let Some(wakeup) = self.core.wakeups(agent.id).first() {
             return Status::new(Activity::Idle, format!("wakes {}", wakeup.timing));
         }
-        match &ledger.outcome {
-            Some((_, Outcome::Failed(reason))) => Status::new(Activity::Failed, reason),
-            Some((_, Outcome::Interrupted)) => Status::new(Activity::Idle, "interrupted"),
+        match ledger.outcome() {
+            Some(Outcome::Failed(reason)) => Status::new(Activity::Failed, reason),
+            Some(Outcome::Interrupted) => Status::new(Activity::Idle, "interrupted"),
             _ => Status::new(Activity::Idle, gist(&ledger.answer)),
         }
     }
@@ -256,9 +256,11 @@ impl Views {
         let mode = own_option(Role::Mode);
         let mut outside = None;
         let model = match &ledger.kind {
-            Kind::Own => ledger.settings.model.clone().or(ledger.described.as_ref().map(|(model, _)| model.clone())),
-            Kind::Workflow => None,
-            Kind::Acp(name) | Kind::Seated { name, .. } => {
+            AgentKind::Own => {
+                ledger.settings.model.clone().or(ledger.described.as_ref().map(|model| model.name.clone()))
+            }
+            AgentKind::Workflow => None,
+            AgentKind::Acp(name) | AgentKind::Seated { name, .. } => {
                 outside = Some(OutsideView {
                     name: name.clone(),
                     mode: mode.clone(),
@@ -272,7 +274,7 @@ impl Views {
             id: agent.id,
             parent: ledger.parent,
             name: name_of(&ledger),
-            task: ledger.task.clone(),
+            task: ledger.last_message.clone(),
             state: status.state,
             status: status.words,
             model,

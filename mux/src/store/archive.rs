@@ -162,7 +162,8 @@ impl Store {
     }
 
     pub fn unarchived_sessions(&self) -> Result<Vec<SessionId>> {
-        let sql = "SELECT id FROM session INDEXED BY unarchived_session WHERE id = root AND NOT is_archived ORDER BY id";
+        let sql =
+            "SELECT id FROM session INDEXED BY unarchived_session WHERE id = root AND NOT is_archived ORDER BY id";
         self.session_ids(sql, [])
     }
 
@@ -199,7 +200,9 @@ impl Store {
             ),
         };
         let after = after.unwrap_or(start);
-        let sql = format!("SELECT session, folder, has_project, updated_at FROM archive WHERE {of_folder} AND {rest} LIMIT ?4");
+        let sql = format!(
+            "SELECT session, folder, has_project, updated_at FROM archive WHERE {of_folder} AND {rest} LIMIT ?4"
+        );
         let read = |row: &rusqlite::Row| {
             Ok(SessionSummary {
                 id: SessionId(row.get(0)?),
@@ -242,7 +245,8 @@ impl Store {
     pub fn archived_tasks(&self, list: TaskList, skipped: usize, limit: usize) -> Result<Vec<Option<TaskView>>> {
         let sql = "SELECT view FROM archive_task WHERE list = ? ORDER BY ended_at DESC, rowid DESC LIMIT ? OFFSET ?";
         let mut query = self.db.prepare_cached(sql)?;
-        let rows = query.query_map(params![list.name(), limit as i64, skipped as i64], |row| Ok(parse(row.get_ref(0)?)))?;
+        let rows =
+            query.query_map(params![list.name(), limit as i64, skipped as i64], |row| Ok(parse(row.get_ref(0)?)))?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 }

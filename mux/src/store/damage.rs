@@ -4,8 +4,14 @@ use anyhow::Result;
 use rusqlite::types::ValueRef;
 use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
-use ws_agent::event::{Event, Purpose, Reach, Record};
-use ws_agent::{EventId, ScheduleId, SessionId, TerminalId};
+use ws_log::EventId;
+use ws_log::ScheduleId;
+use ws_log::SessionId;
+use ws_log::TerminalId;
+use ws_log::event::Event;
+use ws_log::event::Purpose;
+use ws_log::event::Reach;
+use ws_log::event::Record;
 
 use super::{Arrangement, Schedule, Store, TerminalRow};
 

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use rusqlite::{Params, params};
-use ws_agent::event::Record;
-use ws_agent::lineage::Lineage;
-use ws_agent::{EventId, SessionId};
+use ws_log::EventId;
+use ws_log::SessionId;
+use ws_log::event::Record;
+use ws_log::lineage::Lineage;
 
 use super::damage::{damaged_event, parse};
 use super::{Scope, Store};

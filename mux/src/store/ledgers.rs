@@ -3,10 +3,14 @@
 use anyhow::Result;
 use rusqlite::params;
 use serde::de::DeserializeOwned;
-use ws_agent::event::{Event, Outcome, Record};
-use ws_agent::ledger::Ledger;
-use ws_agent::settings::{Permissions, Settings};
-use ws_agent::{EventId, SessionId};
+use ws_log::EventId;
+use ws_log::SessionId;
+use ws_log::event::Event;
+use ws_log::event::Outcome;
+use ws_log::event::Record;
+use ws_log::ledger::Ledger;
+use ws_log::settings::Permissions;
+use ws_log::settings::Settings;
 
 use super::damage::{is_damaged, parse};
 use super::{Scope, Store};

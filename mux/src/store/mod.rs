@@ -18,9 +18,17 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::{Deserialize, Serialize};
 use serde_json::to_string as json;
-use ws_agent::event::{self, Event, Millis, Purpose, Reach, Record};
-use ws_agent::ledger::Ledger;
-use ws_agent::{EventId, ScheduleId, SessionId, TerminalId};
+use ws_log::EventId;
+use ws_log::ScheduleId;
+use ws_log::SessionId;
+use ws_log::TerminalId;
+use ws_log::event;
+use ws_log::event::Event;
+use ws_log::event::Millis;
+use ws_log::event::Purpose;
+use ws_log::event::Reach;
+use ws_log::event::Record;
+use ws_log::ledger::Ledger;
 use ws_pty::protocol::Exit;
 
 pub use self::archive::{Archived, ListPosition, Needs, Selection, SessionSummary, TaskList};
@@ -28,8 +36,8 @@ pub use self::damage::Damage;
 use self::damage::parse;
 pub use self::log::{END, Log};
 pub use self::reader::Reader;
-pub use self::search::index_words;
 pub use self::schedule::{Schedule, ScheduleTarget, TaskSpec};
+pub use self::search::index_words;
 use ws_api::layout::Layouts;
 
 /// How long to wait for another connection to let go.
@@ -262,7 +270,8 @@ impl Store {
 
     /// The main agent comes first.
     pub fn agents_of(&self, root: SessionId) -> Result<Vec<StoredSession>> {
-        let mut query = self.db.prepare_cached("SELECT id, root, heard, desk FROM session WHERE root = ? ORDER BY id")?;
+        let mut query =
+            self.db.prepare_cached("SELECT id, root, heard, desk FROM session WHERE root = ? ORDER BY id")?;
         let read = |row: &rusqlite::Row| {
             Ok(StoredSession {
                 id: SessionId(row.get(0)?),

@@ -3,8 +3,10 @@
 use anyhow::Result;
 use parking_lot::Mutex;
 use rusqlite::params;
-use ws_agent::event::{Event, Record};
-use ws_agent::{SessionId, tools};
+use ws_agent::tools;
+use ws_log::SessionId;
+use ws_log::event::Event;
+use ws_log::event::Record;
 
 use super::{Store, room};
 

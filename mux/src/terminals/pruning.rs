@@ -47,7 +47,9 @@ impl Terminals {
             let began = Instant::now();
             let core = self.core.clone();
             let first_unknown = core.next_terminal_id();
-            let Some(needed) = core.all_needed_terminals().await.or_warn("old terminals were not pruned") else { continue };
+            let Some(needed) = core.all_needed_terminals().await.or_warn("old terminals were not pruned") else {
+                continue;
+            };
             let pruning = on_thread(move || prune(&core, &needed, first_unknown));
             if let Some(count @ 1..) = pruning.await.or_warn("old terminals were not pruned") {
                 tracing::info!("pruned the output of {count} old terminals");

@@ -48,7 +48,7 @@ impl New {
 /// Prints a session that has just been started, and warns if another one writes to the same files.
 pub async fn announce(client: &mut Client, id: SessionId, format: Format) -> Result<()> {
     let asked = client.start(&GetSession { session: id.into() }).await?;
-    let in_turn = ListSessions { folder: Some(".".into()), in_turn: true, ..ListSessions::default() };
+    let in_turn = ListSessions { cwd: Some(".".into()), in_turn: true, ..ListSessions::default() };
     let others = client.list_all(in_turn).await?.items;
     let session = client.finish::<GetSession>(asked).await?;
     let shares_files =

@@ -14,7 +14,7 @@ use ws_pty_protocol::Exit;
 pub use self::message::{Image, MessageContent};
 pub use self::reply::{Block, Call, NativeReply, Reply, Spent, Stop, Usage};
 pub use self::terminal::{KnownTerminal, Purpose, Reach};
-pub use self::tool::{Answer, Diff, Ending, Question, Step, StepStatus, ToolResult, ToolSpec};
+pub use self::tool::{Answer, CallStatus, Diff, Question, Step, StepStatus, ToolResult, ToolSpec};
 use crate::access::AccessRequest;
 use crate::model::ModelFacts;
 use crate::place::Place;
@@ -47,7 +47,7 @@ pub enum Event {
     Created {
         name: String,
         parent: Option<SessionId>,
-        kind: Kind,
+        kind: AgentKind,
         place: Place,
         settings: Settings,
     },
@@ -262,7 +262,7 @@ impl Event {
 /// What turns a session's inputs into events.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum AgentKind {
     #[default]
     Own,
     /// An outside agent over ACP, by its name.
@@ -273,7 +273,7 @@ pub enum Kind {
     Workflow,
 }
 
-impl Kind {
+impl AgentKind {
     pub fn is_outside(&self) -> bool {
         matches!(self, Self::Acp(_) | Self::Seated { .. })
     }

@@ -56,7 +56,7 @@ impl Answer {
 pub struct ToolResult {
     /// What the model reads.
     pub output: String,
-    pub ending: Ending,
+    pub ending: CallStatus,
     /// A few words for the transcript, as in "exit 2".
     pub remark: String,
     pub diffs: Vec<Diff>,
@@ -68,7 +68,7 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
-    pub fn new(ending: Ending, output: impl Into<String>) -> Self {
+    pub fn new(ending: CallStatus, output: impl Into<String>) -> Self {
         Self { ending, output: output.into(), ..Self::default() }
     }
 }
@@ -76,7 +76,7 @@ impl ToolResult {
 /// How a call ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum CallStatus {
     #[default]
     Done,
     Failed,

@@ -2,7 +2,7 @@
 
 use super::Ledger;
 use crate::context::estimate_tokens;
-use crate::event::{Event, Kind, Millis, Reply, Spent, Stop, Usage};
+use crate::event::{AgentKind, Event, Millis, Reply, Spent, Stop, Usage};
 use crate::spend::{ASSUMED_DOLLARS_A_TOKEN, Spend};
 
 impl Ledger {
@@ -64,7 +64,7 @@ impl Ledger {
     fn count_spent(&mut self, spent: &Spent) {
         self.add_reported(spent.usage, spent.cost);
         self.has_unpriced = match self.kind {
-            Kind::Own => self.has_unpriced || spent.cost.is_none(),
+            AgentKind::Own => self.has_unpriced || spent.cost.is_none(),
             // An outside agent's cost is for all that it has done so far.
             _ => self.has_unpriced && spent.cost.is_none(),
         };

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ws_pty_protocol::Exit;
 
-use super::{Ledger, Message, Turn, WorktreeState};
-use crate::event::{Event, Kind, KnownTerminal, Purpose, Record, Stop};
+use super::{DescribedModel, EndedTurn, Ledger, Message, Turn, WorktreeState};
+use crate::event::{AgentKind, Event, KnownTerminal, Purpose, Record, Stop};
 use crate::{outside, task, workflow};
 
 const MAX_NOTICES: usize = 50;
@@ -26,9 +26,9 @@ impl Ledger {
         // These parts read the turn and the queue as they were before the event.
         task::fold(self, record);
         match self.kind {
-            Kind::Own => {}
-            Kind::Workflow => workflow::fold(self, record),
-            Kind::Acp(_) | Kind::Seated { .. } => outside::fold(self, record),
+            AgentKind::Own => {}
+            AgentKind::Workflow => workflow::fold(self, record),
+            AgentKind::Acp(_) | AgentKind::Seated { .. } => outside::fold(self, record),
         }
         self.count_costs(&record.event);
         if let Some(turn) = &mut self.turn {
@@ -58,7 +58,7 @@ impl Ledger {
             }
             Event::Briefed { .. } => self.briefed_on = Some(self.situation()),
             Event::ModelDescribed { model, facts } => {
-                self.described = Some((model.clone(), facts.clone()));
+                self.described = Some(DescribedModel { name: model.clone(), facts: facts.clone() });
                 self.context_window = facts.context;
             }
 
@@ -70,7 +70,7 @@ impl Ledger {
                 self.answer.clear();
             }
             Event::Prompt { queued, text } => {
-                self.task = text.chars().take(MAX_TASK_CHARS).collect();
+                self.last_message = text.chars().take(MAX_TASK_CHARS).collect();
                 self.last_prompt = record.id;
                 if let Some(position) = self.queue.iter().position(|message| message.id == *queued) {
                     let message = self.queue.remove(position);
@@ -102,7 +102,7 @@ impl Ledger {
                     self.was_unattended = turn.unattended;
                     self.worked += turn.elapsed(record.at);
                 }
-                self.outcome = Some((record.id, outcome.clone()));
+                self.last_turn = Some(EndedTurn { event: record.id, outcome: outcome.clone() });
             }
 
             Event::Answered { call, answer, .. } if answer.is_approval() => {
@@ -124,7 +124,7 @@ impl Ledger {
                 }
             }
 
-            Event::TerminalOpened { terminal, purpose: Purpose::Tool(_), .. } if self.kind == Kind::Own => {
+            Event::TerminalOpened { terminal, purpose: Purpose::Tool(_), .. } if self.kind == AgentKind::Own => {
                 self.update_terminal(KnownTerminal { terminal: *terminal, ..KnownTerminal::default() });
             }
             Event::CommandEnded { command, exit, output, shared: true, .. } => {

@@ -16,10 +16,10 @@ use serde::{Deserialize, Serialize};
 pub use self::calls::{OpenCall, OpenCalls};
 pub use self::turn::Turn;
 use crate::access::Access;
-use crate::event::{Event, Kind, KnownTerminal, Millis, Outcome, Question, Step, Usage};
+use crate::event::{AgentKind, Event, KnownTerminal, Millis, Outcome, Question, Step, Usage};
 use crate::lineage::Lineage;
 use crate::model::ModelFacts;
-use crate::outside::Standing;
+use crate::outside::OutsideAgentState;
 use crate::place::Place;
 use crate::role::Role;
 use crate::settings::{Environment, Mode, Settings};
@@ -35,8 +35,8 @@ pub struct Ledger {
     pub name: String,
     /// The session that this one is a sub-agent of.
     pub parent: Option<SessionId>,
-    pub kind: Kind,
-    pub outside: Standing,
+    pub kind: AgentKind,
+    pub outside: OutsideAgentState,
     pub access: Access,
     pub tasks: Arc<Vec<Task>>,
     pub run: Arc<workflow::Run>,
@@ -58,17 +58,16 @@ pub struct Ledger {
     pub last_snapshot: EventId,
     pub worktree: WorktreeState,
     /// The model that was last looked up, and what its provider said of it.
-    pub described: Option<(String, ModelFacts)>,
+    pub described: Option<DescribedModel>,
 
     /// The start of the latest message.
-    pub task: String,
+    pub last_message: String,
     /// The messages that have not entered the conversation yet.
     pub queue: Vec<Message>,
     /// What the model has yet to be told, such as the results of `!cmd`.
     pub notes: Arc<Vec<String>>,
     pub turn: Option<Turn>,
-    /// The event that ended the last turn, and how that ended.
-    pub outcome: Option<(EventId, Outcome)>,
+    pub last_turn: Option<EndedTurn>,
     /// Whether a headless client was waiting for the last turn.
     pub was_unattended: bool,
     /// The text of the latest reply in this or the last turn.
@@ -122,7 +121,30 @@ pub struct Message {
     pub unattended: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EndedTurn {
+    /// The event that ended it.
+    pub event: EventId,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DescribedModel {
+    pub name: String,
+    pub facts: ModelFacts,
+}
+
 impl Ledger {
+    /// How the last turn ended.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.last_turn.as_ref().map(|turn| &turn.outcome)
+    }
+
+    /// The event that ended the last turn.
+    pub fn last_turn_end(&self) -> Option<EventId> {
+        self.last_turn.as_ref().map(|turn| turn.event)
+    }
+
     pub fn calls(&self) -> &OpenCalls {
         match &self.turn {
             Some(turn) => &turn.calls,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::offer::{NotOffered, Offer, Role, Setting, Way};
+pub use self::offer::{NotOffered, Offer, Role, SetMethod, Setting};
 use crate::event::{self, Call, Purpose, Record, Stop, Usage};
 use crate::ledger::Ledger;
 use crate::{CallKey, EventId};
@@ -76,8 +76,7 @@ pub enum State {
 
 /// All that is known of an outside agent that runs its own interface in a terminal. The figures are totals.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "OutsideStatus")]
-pub struct Sign {
+pub struct SeatStatus {
     /// What the agent is doing.
     pub state: State,
     /// The latest message that it was given.
@@ -94,7 +93,7 @@ pub struct Sign {
 
 /// An outside agent's part of the ledger.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct OutsideAgentState {
     pub is_connected: bool,
     pub conversation: Option<String>,
     pub can_resume: bool,
@@ -104,8 +103,8 @@ pub struct Standing {
     pub earlier_dollars: f64,
     pub offer: Arc<Offer>,
     pub offered_at: EventId,
-    /// The choices that the agent has yet to take: the event, the option and the value.
-    pub choices: Vec<(EventId, String, String)>,
+    /// The choices that the agent has yet to take.
+    pub choices: Vec<Choice>,
     /// The messages that the next prompt will carry.
     pub unsent: Vec<String>,
     /// A prompt that failed before any reply, for `/retry`.
@@ -114,6 +113,14 @@ pub struct Standing {
     /// The shell calls that have no terminal yet.
     pub unlinked: Vec<(CallKey, Call)>,
     pub state: State,
+}
+
+/// A value that a person has chosen for one of an outside agent's options.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub id: EventId,
+    pub option: String,
+    pub value: String,
 }
 
 /// The prompt that an outside agent is working on.
@@ -129,7 +136,7 @@ pub struct Handed {
     pub has_calls: bool,
 }
 
-impl Standing {
+impl OutsideAgentState {
     /// Whether the agent's process has anything to do.
     pub fn has_work(&self) -> bool {
         self.handed.is_some() || !self.choices.is_empty()
@@ -194,10 +201,12 @@ fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
             outside.offer = offer.clone();
             outside.offered_at = id;
             if let Some(settled) = settled {
-                outside.choices.retain(|(choice, ..)| choice > settled);
+                outside.choices.retain(|choice| choice.id > *settled);
             }
         }
-        Event::Chosen { option, value } => outside.choices.push((id, option.clone(), value.clone())),
+        Event::Chosen { option, value } => {
+            outside.choices.push(Choice { id, option: option.clone(), value: value.clone() })
+        }
         Event::Handed { text } => {
             let text = text.clone();
             outside.handed =
@@ -229,7 +238,7 @@ fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
         }
         Event::Observed { state, task, answer, tool_calls } => {
             outside.state = *state;
-            ledger.task = task.clone();
+            ledger.last_message = task.clone();
             ledger.answer = answer.clone();
             ledger.tool_calls = *tool_calls;
         }

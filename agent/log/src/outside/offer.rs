@@ -25,7 +25,7 @@ pub struct Setting {
     pub current: String,
     /// The values that it can take: each one's id and name.
     pub values: Vec<(String, String)>,
-    pub way: Way,
+    pub way: SetMethod,
 }
 
 /// What an option stands for, where `ws` has a command for that.
@@ -40,7 +40,7 @@ pub enum Role {
 /// How an option is set. Modes and models had requests of their own before there were options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Way {
+pub enum SetMethod {
     Select,
     Boolean,
     Legacy,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Workflow;
 use crate::SessionId;
-use crate::event::{Ending, Event, Outcome, Record};
+use crate::event::{CallStatus, Event, Outcome, Record};
 use crate::ledger::Ledger;
 
 /// A key is a step's id, and then this and the round for each loop around it.
@@ -28,7 +28,7 @@ pub struct Run {
 /// How one run of a step ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepResult {
-    pub ending: Ending,
+    pub ending: CallStatus,
     pub output: Arc<str>,
     /// Whether this is a check in a loop that failed. That is part of the run's course, so a retry does not repeat it.
     pub is_settled: bool,
@@ -39,11 +39,11 @@ pub fn fold(ledger: &mut Ledger, record: &Record) {
         Event::Scripted { workflow } => Arc::make_mut(&mut ledger.run).workflow = workflow.clone(),
         Event::TurnStarted { .. } => {
             let run = Arc::make_mut(&mut ledger.run);
-            if matches!(ledger.outcome, Some((_, Outcome::Done))) {
+            if ledger.last_turn.as_ref().is_some_and(|turn| turn.outcome == Outcome::Done) {
                 *run = Run { workflow: run.workflow.clone(), ..Run::default() };
             }
             run.tries += 1;
-            run.results.retain(|_, result| result.ending == Ending::Done || result.is_settled);
+            run.results.retain(|_, result| result.ending == CallStatus::Done || result.is_settled);
         }
         Event::AgentStarted { call, agent } => {
             let Some(open) = ledger.call(*call) else { return };
@@ -52,7 +52,8 @@ pub fn fold(ledger: &mut Ledger, record: &Record) {
         }
         Event::ToolFinished { call, result } => {
             let Some(open) = ledger.call(*call) else { return };
-            let is_settled = result.ending == Ending::Failed && open.terminal.is_some() && open.call.id.contains(ROUND);
+            let is_settled =
+                result.ending == CallStatus::Failed && open.terminal.is_some() && open.call.id.contains(ROUND);
             let key = open.call.id.clone();
             let output = result.output.as_str().into();
             Arc::make_mut(&mut ledger.run)

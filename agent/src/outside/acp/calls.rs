@@ -10,9 +10,13 @@ use ws_pty::protocol::Exit;
 use ws_pty::relay::Feed;
 
 use super::SHELL;
-use crate::event::{Answer, Call, Diff, Ending, ToolResult};
-use crate::ledger::OpenCall;
 use crate::tools::{OUTPUT_BYTES, clip};
+use ws_log::event::Answer;
+use ws_log::event::Call;
+use ws_log::event::CallStatus;
+use ws_log::event::Diff;
+use ws_log::event::ToolResult;
+use ws_log::ledger::OpenCall;
 
 /// How long a command that should come through the shim has, before its pane is a view.
 const SHIM_GRACE: Duration = Duration::from_secs(5);
@@ -206,9 +210,9 @@ impl Pending {
         }
         let failure = self.exit.filter(|exit| *exit != Exit::Code(0));
         let ending = match open.answer {
-            Some(Answer::Denied | Answer::NobodyToAsk) => Ending::Denied,
-            _ if has_failed || failure.is_some() => Ending::Failed,
-            _ => Ending::Done,
+            Some(Answer::Denied | Answer::NobodyToAsk) => CallStatus::Denied,
+            _ if has_failed || failure.is_some() => CallStatus::Failed,
+            _ => CallStatus::Done,
         };
         let output = match self.output.len().checked_sub(OUTPUT_BYTES) {
             Some(cut) if open.call.name == SHELL => {
@@ -221,7 +225,7 @@ impl Pending {
             result.remark = exit.to_string();
         }
         if let Some(diff) = self.diff
-            && ending == Ending::Done
+            && ending == CallStatus::Done
         {
             result.diffs = vec![crate::tools::shortened(diff)];
         }

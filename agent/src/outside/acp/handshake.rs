@@ -15,10 +15,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::channel::{Channel, Incoming};
-use super::{Offer, Stage, offer};
-use crate::event::{Event, Reach};
+use super::{AcpHost, Offer, offer};
 use crate::mcp::{Definition, Transport};
 use crate::outside::{self, Profile};
+use ws_log::event::Event;
+use ws_log::event::Reach;
 
 /// Starting can mean pulling an image, or `npx` fetching the agent.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -158,18 +159,18 @@ impl Handshake<'_> {
     }
 }
 
-pub async fn connect(stage: &dyn Stage, channel: &mut Channel, profile: &Profile) -> Result<()> {
+pub async fn connect(host: &dyn AcpHost, channel: &mut Channel, profile: &Profile) -> Result<()> {
     let late = || format!("{} did not answer in {} s", profile.name, PATIENCE.as_secs());
-    let events = tokio::time::timeout(PATIENCE, open(stage, channel, profile)).await.ok().with_context(late)??;
-    stage.record_heard(events, channel.line)
+    let events = tokio::time::timeout(PATIENCE, open(host, channel, profile)).await.ok().with_context(late)??;
+    host.record_heard(events, channel.line)
 }
 
-async fn open(stage: &dyn Stage, channel: &mut Channel, profile: &Profile) -> Result<Vec<Event>> {
-    let cwd = stage.ledger().borrow().place.cwd.clone();
-    let known = stage.ledger().borrow().outside.clone();
+async fn open(host: &dyn AcpHost, channel: &mut Channel, profile: &Profile) -> Result<Vec<Event>> {
+    let cwd = host.ledger().borrow().place.cwd.clone();
+    let known = host.ledger().borrow().outside.clone();
     let mut handshake = Handshake { channel, profile, offer: Offer::default(), notices: Vec::new() };
     let capabilities = handshake.initialize().await?;
-    let (definitions, problems) = stage.mcp_definitions()?;
+    let (definitions, problems) = host.mcp_definitions()?;
     handshake.notices.extend(problems);
     let servers = handshake.usable_servers(definitions, &capabilities);
     let mut resumed = None;
@@ -185,12 +186,12 @@ async fn open(stage: &dyn Stage, channel: &mut Channel, profile: &Profile) -> Re
     let Handshake { mut offer, notices, .. } = handshake;
     offer::adopt(&mut offer, &opened.response);
 
-    let reach = stage.ledger().borrow().settings.reach();
+    let reach = host.ledger().borrow().settings.reach();
     let mut choices = choices_to_repeat(&known.offer, &offer, profile, reach);
     // Choices that are still waiting are made again after those, so that they win.
-    let waiting = stage.ledger().borrow().outside.choices.clone();
+    let waiting = host.ledger().borrow().outside.choices.clone();
     let mut settled = None;
-    for (id, option, value) in waiting {
+    for outside::Choice { id, option, value } in waiting {
         settled = Some(id);
         choices.push(outside::Event::Chosen { option, value });
     }

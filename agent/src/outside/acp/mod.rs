@@ -21,16 +21,17 @@ pub use ws_log::outside::{Offer, Role, Setting};
 use ws_pty::pipes::Pipes;
 use ws_pty::relay::Feed;
 
-pub use self::driver::attend;
-use crate::event::Event;
-use crate::ledger::Ledger;
+pub use self::driver::drive;
+use crate::Host;
 use crate::mcp::Definition;
 use crate::outside::{self, Profile};
-use crate::{CallKey, Host};
+use ws_log::CallKey;
+use ws_log::event::Event;
+use ws_log::ledger::Ledger;
 
 /// What the driver needs from the session, beyond what a turn does.
 #[async_trait]
-pub trait Stage: Host {
+pub trait AcpHost: Host {
     fn profile(&self) -> Result<Profile>;
     fn pipes(&self) -> Pipes;
 

@@ -6,7 +6,7 @@ use agent_client_protocol::v1::schema::{
 };
 use anyhow::Result;
 use serde_json::{Value, json};
-use ws_log::outside::{Offer, Role, Setting, Way};
+use ws_log::outside::{Offer, Role, SetMethod, Setting};
 
 use crate::tools::clip;
 
@@ -29,11 +29,11 @@ fn setting_of(option: &SessionConfigOption) -> Option<Setting> {
                 _ => Vec::new(),
             };
             let values = choices.iter().map(|choice| (choice.value.to_string(), choice.name.clone())).collect();
-            Some(Setting { id, name, role, current: select.current_value.to_string(), values, way: Way::Select })
+            Some(Setting { id, name, role, current: select.current_value.to_string(), values, way: SetMethod::Select })
         }
         SessionConfigKind::Boolean(switch) => {
             let values = vec![("true".into(), "On".into()), ("false".into(), "Off".into())];
-            Some(Setting { id, name, role, current: switch.current_value.to_string(), values, way: Way::Boolean })
+            Some(Setting { id, name, role, current: switch.current_value.to_string(), values, way: SetMethod::Boolean })
         }
         _ => None,
     }
@@ -44,20 +44,20 @@ fn legacy_setting(state: &Value, role: Role, noun: &str, key: &str) -> Option<Se
     let value = |choice: &Value| Some((choice[key].as_str()?.into(), choice["name"].as_str()?.into()));
     let values = state[format!("available{noun}s")].as_array()?.iter().filter_map(value).collect();
     let current = state[format!("current{noun}Id")].as_str()?.into();
-    Some(Setting { id: noun.to_lowercase(), name: noun.into(), role, current, values, way: Way::Legacy })
+    Some(Setting { id: noun.to_lowercase(), name: noun.into(), role, current, values, way: SetMethod::Legacy })
 }
 
 pub(super) fn request(setting: &Setting, conversation: &str, value: &str) -> Result<UntypedMessage> {
     let id = &setting.id;
     let message = match setting.way {
-        Way::Legacy => {
+        SetMethod::Legacy => {
             let params = json!({"sessionId": conversation, format!("{id}Id"): value});
             UntypedMessage::new(&format!("session/set_{id}"), params)
         }
-        Way::Select => {
+        SetMethod::Select => {
             UntypedMessage::new(SET_OPTION, json!({"sessionId": conversation, "configId": id, "value": value}))
         }
-        Way::Boolean => {
+        SetMethod::Boolean => {
             let params =
                 json!({"sessionId": conversation, "configId": id, "type": "boolean", "value": value == "true"});
             UntypedMessage::new(SET_OPTION, params)
@@ -81,7 +81,7 @@ pub(super) fn adopt(offer: &mut Offer, response: &Value) {
 
 fn replace(offer: &mut Offer, options: &[SessionConfigOption]) {
     let settings: Vec<_> = options.iter().filter_map(setting_of).collect();
-    offer.settings.retain(|old| old.way == Way::Legacy && settings.iter().all(|new| new.role != old.role));
+    offer.settings.retain(|old| old.way == SetMethod::Legacy && settings.iter().all(|new| new.role != old.role));
     offer.settings.extend(settings);
 }
 

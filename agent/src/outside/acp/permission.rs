@@ -1,16 +1,22 @@
 //! An agent's request for permission, which joins the same queue as the own loop's.
 
 use agent_client_protocol::v1::schema::{
-    PermissionOption, PermissionOptionKind as Kind, RequestPermissionOutcome, RequestPermissionResponse,
+    PermissionOption, PermissionOptionKind as AgentKind, RequestPermissionOutcome, RequestPermissionResponse,
     SelectedPermissionOutcome,
 };
 
 use super::SHELL;
 use super::calls::has_arguments;
-use crate::event::{Answer, Call, Diff, Question};
+use crate::Host;
 use crate::safety::policy::{Need, Policy, Push, Verdict};
-use crate::settings::{Environment, Permissions};
-use crate::{CallKey, Host, tools};
+use crate::tools;
+use ws_log::CallKey;
+use ws_log::event::Answer;
+use ws_log::event::Call;
+use ws_log::event::Diff;
+use ws_log::event::Question;
+use ws_log::settings::Environment;
+use ws_log::settings::Permissions;
 
 /// Its own rules have already found this worth asking, so only deny rules, accept-all and our sandbox can answer.
 pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[PermissionOption]) -> Verdict {
@@ -65,16 +71,21 @@ fn is_held_by_the_sandbox(call: &Call, policy: &Policy) -> bool {
 }
 
 fn lasting_option(options: &[PermissionOption]) -> Option<String> {
-    options.iter().find(|option| option.kind == Kind::AllowAlways).map(|option| format!("its own “{}”", option.name))
+    options
+        .iter()
+        .find(|option| option.kind == AgentKind::AllowAlways)
+        .map(|option| format!("its own “{}”", option.name))
 }
 
 /// Agents list their options in any order, and under any ids.
 pub fn response(answer: Option<Answer>, options: &[PermissionOption]) -> RequestPermissionResponse {
-    let kinds: &[Kind] = match answer {
-        Some(Answer::Approved) if options.iter().all(|option| option.kind != Kind::AllowOnce) => &[Kind::AllowAlways],
-        Some(Answer::Approved) => &[Kind::AllowOnce],
-        Some(Answer::AlwaysApproved) => &[Kind::AllowAlways, Kind::AllowOnce],
-        Some(Answer::Denied | Answer::NobodyToAsk) => &[Kind::RejectOnce],
+    let kinds: &[AgentKind] = match answer {
+        Some(Answer::Approved) if options.iter().all(|option| option.kind != AgentKind::AllowOnce) => {
+            &[AgentKind::AllowAlways]
+        }
+        Some(Answer::Approved) => &[AgentKind::AllowOnce],
+        Some(Answer::AlwaysApproved) => &[AgentKind::AllowAlways, AgentKind::AllowOnce],
+        Some(Answer::Denied | Answer::NobodyToAsk) => &[AgentKind::RejectOnce],
         None => &[],
     };
     let option = kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind));

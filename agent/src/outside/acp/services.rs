@@ -12,12 +12,13 @@ use tracing::debug;
 use ws_pty::Terminal;
 use ws_pty::protocol::{Actor, Exit, Request, Status};
 
-use super::Stage;
+use super::AcpHost;
 use crate::Writing;
-use crate::event::{Event, Purpose};
 use crate::safety::sandbox::Access;
 use crate::tools::seen::{self, Extent};
 use crate::tools::{OUTPUT_BYTES, change, report};
+use ws_log::event::Event;
+use ws_log::event::Purpose;
 
 /// JSON-RPC's code for an error inside the one who was asked.
 const INTERNAL_ERROR: i32 = -32603;
@@ -36,21 +37,21 @@ struct AgentTerminal {
     output_limit: usize,
 }
 
-pub async fn serve(stage: &dyn Stage, method: &str, params: Value, delivery: Delivery) -> Result<Value, Error> {
+pub async fn serve(host: &dyn AcpHost, method: &str, params: Value, delivery: Delivery) -> Result<Value, Error> {
     let served = async {
         match method {
-            "fs/read_text_file" => read(stage, from_value(params)?).await,
-            "fs/write_text_file" => write(stage, from_value(params)?).await,
+            "fs/read_text_file" => read(host, from_value(params)?).await,
+            "fs/write_text_file" => write(host, from_value(params)?).await,
             "terminal/create" if delivery == Delivery::Repeat => {
                 bail!("outcome unknown: ws restarted while this began")
             }
-            "terminal/create" => create(stage, from_value(params)?).await,
-            "terminal/output" => stage.mask()?.to_json(&output(&terminal(stage, &params)?).await?),
+            "terminal/create" => create(host, from_value(params)?).await,
+            "terminal/output" => host.mask()?.to_json(&output(&terminal(host, &params)?).await?),
             "terminal/wait_for_exit" => {
-                let (exit, ..) = report::outcome(&terminal(stage, &params)?.terminal).await?;
+                let (exit, ..) = report::outcome(&terminal(host, &params)?.terminal).await?;
                 Ok(to_value(exit_status(exit))?)
             }
-            "terminal/kill" | "terminal/release" => kill(&terminal(stage, &params)?.terminal).await,
+            "terminal/kill" | "terminal/release" => kill(&terminal(host, &params)?.terminal).await,
             _ => Err(Error::method_not_found().into()),
         }
     };
@@ -59,8 +60,8 @@ pub async fn serve(stage: &dyn Stage, method: &str, params: Value, delivery: Del
         .map_err(|error| error.downcast().unwrap_or_else(|error| Error::new(INTERNAL_ERROR, format!("{error:#}"))))
 }
 
-async fn path_on_host(stage: &dyn Stage, path: &Path, wanted: Access) -> Result<PathBuf> {
-    let policy = stage.policy().await?;
+async fn path_on_host(host: &dyn AcpHost, path: &Path, wanted: Access) -> Result<PathBuf> {
+    let policy = host.policy().await?;
     let resolved = policy.resolve(path)?;
     ensure!(
         policy.confinement.as_ref().is_none_or(|confinement| confinement.access(&resolved) >= wanted),
@@ -70,42 +71,42 @@ async fn path_on_host(stage: &dyn Stage, path: &Path, wanted: Access) -> Result<
     Ok(policy.on_host(&resolved))
 }
 
-async fn read(stage: &dyn Stage, request: ReadTextFileRequest) -> Result<Value> {
+async fn read(host: &dyn AcpHost, request: ReadTextFileRequest) -> Result<Value> {
     let missing = || anyhow!(Error::resource_not_found(Some(request.path.display().to_string())));
-    let path = path_on_host(stage, &request.path, Access::Read).await?;
+    let path = path_on_host(host, &request.path, Access::Read).await?;
     let bytes = change::existing(&path)?;
-    stage.seen_files()?.remember(&path, bytes.as_deref());
+    host.seen_files()?.remember(&path, bytes.as_deref());
     let bytes = bytes.ok_or_else(missing)?;
-    let text = stage.mask()?.text(&String::from_utf8_lossy(&bytes)).into_owned();
+    let text = host.mask()?.text(&String::from_utf8_lossy(&bytes)).into_owned();
     let skipped = request.line.unwrap_or(1).saturating_sub(1) as usize;
     let limit = request.limit.map_or(usize::MAX, |limit| limit as usize);
     Ok(to_value(ReadTextFileResponse::new(text.split_inclusive('\n').skip(skipped).take(limit).collect::<String>()))?)
 }
 
-async fn write(stage: &dyn Stage, request: WriteTextFileRequest) -> Result<Value> {
-    let path = path_on_host(stage, &request.path, Access::Write).await?;
-    stage.begin_writing(Writing { files: Some(vec![path.clone()]), ..Writing::default() }).await?;
-    let written = write_unless_stale(stage, &path, &request.content).await;
-    stage.end_writing(None, None).await;
+async fn write(host: &dyn AcpHost, request: WriteTextFileRequest) -> Result<Value> {
+    let path = path_on_host(host, &request.path, Access::Write).await?;
+    host.begin_writing(Writing { files: Some(vec![path.clone()]), ..Writing::default() }).await?;
+    let written = write_unless_stale(host, &path, &request.content).await;
+    host.end_writing(None, None).await;
     written?;
     Ok(json!({}))
 }
 
-async fn write_unless_stale(stage: &dyn Stage, path: &Path, text: &str) -> Result<()> {
+async fn write_unless_stale(host: &dyn AcpHost, path: &Path, text: &str) -> Result<()> {
     let before = change::existing(path)?;
-    seen::check(stage, path, before.as_deref(), Extent::Whole).await?;
-    let contents = change::rewritten(&*stage.mask()?, before.as_deref(), text)?;
-    let link_note = change::write(path, &contents, stage.policy().await?.umask)?;
-    stage.seen_files()?.remember(path, Some(&contents));
+    seen::check(host, path, before.as_deref(), Extent::Whole).await?;
+    let contents = change::rewritten(&*host.mask()?, before.as_deref(), text)?;
+    let link_note = change::write(path, &contents, host.policy().await?.umask)?;
+    host.seen_files()?.remember(path, Some(&contents));
     // The protocol's answer has no room for it, so the person is told.
     if let Some(note) = link_note {
-        stage.record(Event::Notice { text: format!("{}: {note}", path.display()) })?;
+        host.record(Event::Notice { text: format!("{}: {note}", path.display()) })?;
     }
     Ok(())
 }
 
-async fn create(stage: &dyn Stage, request: CreateTerminalRequest) -> Result<Value> {
-    let policy = stage.policy().await?;
+async fn create(host: &dyn AcpHost, request: CreateTerminalRequest) -> Result<Value> {
+    let policy = host.policy().await?;
     let mut words = vec![request.command.as_str()];
     words.extend(request.args.iter().map(String::as_str));
     // With no arguments, agents mean a line for a shell.
@@ -113,24 +114,24 @@ async fn create(stage: &dyn Stage, request: CreateTerminalRequest) -> Result<Val
     if let Some(why) = policy.rules.denial(&line) {
         bail!("denied: {why}");
     }
-    stage.vet_command(&line).await?;
+    host.vet_command(&line).await?;
     let last = request.args.last().unwrap_or(&line);
-    let call = [&line, last].into_iter().find_map(|text| stage.ledger().borrow().outside.call_for(None, text));
+    let call = [&line, last].into_iter().find_map(|text| host.ledger().borrow().outside.call_for(None, text));
     let mut command = String::new();
     for variable in &request.env {
         command += &format!("export {}; ", shlex::try_quote(&format!("{}={}", variable.name, variable.value))?);
     }
     command += &line;
     let cwd = policy.resolve(request.cwd.as_deref().unwrap_or(Path::new(".")))?;
-    let id = stage.start_command(call.map_or(Purpose::Agent, Purpose::Tool), &command, &cwd, Some(&policy)).await?;
+    let id = host.start_command(call.map_or(Purpose::Agent, Purpose::Tool), &command, &cwd, Some(&policy)).await?;
     let limit = request.output_byte_limit.map_or(OUTPUT_BYTES, |limit| limit.min(1 << 20) as usize);
     Ok(to_value(CreateTerminalResponse::new(format!("{id}/{limit}")))?)
 }
 
 /// The id that the agent holds carries its limit on output, so that nothing has to be remembered.
-fn terminal(stage: &dyn Stage, params: &Value) -> Result<AgentTerminal> {
+fn terminal(host: &dyn AcpHost, params: &Value) -> Result<AgentTerminal> {
     let (id, limit) = params["terminalId"].as_str().and_then(|id| id.split_once('/')).context("no such terminal")?;
-    let (terminal, _) = stage.terminal(id.parse().map_err(anyhow::Error::msg)?)?;
+    let (terminal, _) = host.terminal(id.parse().map_err(anyhow::Error::msg)?)?;
     Ok(AgentTerminal { terminal, output_limit: limit.parse()? })
 }
 

@@ -2,7 +2,7 @@
 
 use agent_client_protocol::v1::schema;
 
-use crate::event::Usage;
+use ws_log::event::Usage;
 
 pub fn of(reported: &schema::Usage) -> Usage {
     let cached = reported.cached_read_tokens.unwrap_or_default();

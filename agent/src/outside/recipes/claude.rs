@@ -7,9 +7,9 @@ use serde_json::Value;
 use ws_pty::screen::Screen;
 
 use super::{Home, Recipe, Seat, StateFile, ToolCommand};
-use crate::event::Usage;
 use crate::outside::State;
-use crate::outside::watch::{LogFinder, Observation, Scene, Tally, items, number, text};
+use crate::outside::watch::{LogFinder, Observation, Tally, WatchContext, items, number, text};
+use ws_log::event::Usage;
 
 const HOME: Home = Home {
     variable: "CLAUDE_CONFIG_DIR",
@@ -80,7 +80,7 @@ fn read_status(path: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
 }
 
-async fn watch(scene: Scene) {
+async fn watch(scene: WatchContext) {
     let home = HOME.folder(&scene.env).unwrap_or_default();
     let mut logs = LogFinder::new(home.join("projects"), 2);
     let mut status_file = None;

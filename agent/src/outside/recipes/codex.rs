@@ -5,9 +5,9 @@ use serde_json::Value;
 use ws_pty::screen::Screen;
 
 use super::{Home, Recipe, Seat, ToolCommand};
-use crate::event::Usage;
 use crate::outside::State;
-use crate::outside::watch::{LogFinder, Observation, Scene, Tally, number, text};
+use crate::outside::watch::{LogFinder, Observation, Tally, WatchContext, number, text};
+use ws_log::event::Usage;
 
 const HOME: Home = Home {
     variable: "CODEX_HOME",
@@ -76,7 +76,7 @@ fn is_spinner(character: char) -> bool {
     ('\u{2800}'..='\u{28ff}').contains(&character)
 }
 
-async fn watch(scene: Scene) {
+async fn watch(scene: WatchContext) {
     let mut logs = LogFinder::new(HOME.folder(&scene.env).unwrap_or_default().join("sessions"), 4);
     let observe = move |screen: &Screen| {
         let title = screen.header.title.as_str();

@@ -5,9 +5,9 @@ use serde_json::Value;
 use ws_pty::screen::Screen;
 
 use super::{Home, Recipe, Seat, ToolCommand};
-use crate::event::Usage;
 use crate::outside::State;
-use crate::outside::watch::{LogFinder, Observation, Scene, Tally, items, number, text};
+use crate::outside::watch::{LogFinder, Observation, Tally, WatchContext, items, number, text};
+use ws_log::event::Usage;
 
 const HOME: Home = Home {
     variable: "GEMINI_CLI_HOME",
@@ -68,7 +68,7 @@ fn seat(arguments: &[String]) -> Option<Seat> {
     Some(Seat { arguments: own, env: Vec::new(), watch: Box::new(|scene| watch(scene, id).boxed_local()) })
 }
 
-async fn watch(scene: Scene, id: String) {
+async fn watch(scene: WatchContext, id: String) {
     let mut logs = LogFinder::new(HOME.folder(&scene.env).unwrap_or_default().join(".gemini/tmp"), 3);
     let observe = move |screen: &Screen| {
         let state = match screen.header.title.chars().next() {

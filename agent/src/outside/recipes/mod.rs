@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use futures_util::future::LocalBoxFuture;
 
 use super::shim::Route;
-use super::watch::Scene;
+use super::watch::WatchContext;
 use crate::safety::Env;
 
 pub const RECIPES: &[Recipe] = &[claude::RECIPE, codex::RECIPE, opencode::RECIPE, gemini::RECIPE];
@@ -89,7 +89,7 @@ pub struct Seat {
     /// These go before the person's own arguments.
     pub arguments: Vec<String>,
     pub env: Vec<(&'static str, String)>,
-    pub watch: Box<dyn FnOnce(Scene) -> LocalBoxFuture<'static, ()>>,
+    pub watch: Box<dyn FnOnce(WatchContext) -> LocalBoxFuture<'static, ()>>,
 }
 
 pub fn recipe(name: &str) -> Option<&'static Recipe> {

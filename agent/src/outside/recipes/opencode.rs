@@ -10,10 +10,10 @@ use serde_json::Value;
 use tracing::warn;
 
 use super::{Home, Recipe, Seat, ToolCommand};
-use crate::event::Usage;
-use crate::outside::watch::{Scene, Tally, number, text};
+use crate::outside::watch::{Tally, WatchContext, number, text};
 use crate::outside::{State, shim};
 use crate::provider::{Clients, Proxies};
+use ws_log::event::Usage;
 
 pub const RECIPE: Recipe = Recipe {
     name: "opencode",
@@ -98,7 +98,7 @@ struct OpenQuestion {
     session: String,
 }
 
-async fn watch(scene: Scene, port: u16, password: String) {
+async fn watch(scene: WatchContext, port: u16, password: String) {
     let url = format!("http://127.0.0.1:{port}/event");
     let client = match Clients::default().get(&url, Proxies::default()) {
         Ok(client) => client,

@@ -5,8 +5,10 @@ use std::path::Path;
 use super::command_line::{CommandLine, Word};
 use super::risk::{self, Risk};
 use super::{Policy, Push, Rule, Verdict, ask, push, rules};
-use crate::event::{Question, Reach};
-use crate::settings::{Environment, Permissions};
+use ws_log::event::Question;
+use ws_log::event::Reach;
+use ws_log::settings::Environment;
+use ws_log::settings::Permissions;
 
 /// What the subject of a question is.
 #[derive(Clone, Copy, PartialEq)]

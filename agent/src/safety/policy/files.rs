@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Policy, Verdict, ask};
-use crate::event::{Diff, Question};
 use crate::safety::sandbox::{Access, guarded};
-use crate::settings::Permissions;
+use ws_log::event::Diff;
+use ws_log::event::Question;
+use ws_log::settings::Permissions;
 
 /// Why a file is not the agent's to use unasked.
 #[derive(Clone, Copy)]

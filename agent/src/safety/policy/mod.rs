@@ -20,11 +20,16 @@ pub(crate) use self::command_line::CommandLine;
 use self::commands::Text;
 pub use self::push::{Push, short_name};
 pub use self::rules::{Rule, Rules};
-use crate::TerminalId;
-use crate::event::{Diff, Question, Reach};
-use crate::place::{self, Place};
+use crate::files::paths;
 use crate::safety::sandbox::Confinement;
-use crate::settings::{Environment, Permissions, Settings};
+use ws_log::TerminalId;
+use ws_log::event::Diff;
+use ws_log::event::Question;
+use ws_log::event::Reach;
+use ws_log::place::Place;
+use ws_log::settings::Environment;
+use ws_log::settings::Permissions;
+use ws_log::settings::Settings;
 
 /// Everything that a call is judged by.
 pub struct Policy {
@@ -139,7 +144,7 @@ impl Policy {
         let cwd = &self.place.cwd;
         let resolved = match &self.confinement {
             Some(confinement) => confinement.resolve(cwd, path),
-            None => place::resolve(cwd, path),
+            None => paths::resolve(cwd, path),
         };
         resolved.with_context(|| format!("cannot follow {}", path.display()))
     }

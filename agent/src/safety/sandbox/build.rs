@@ -11,16 +11,18 @@ use ws_sys::files::private_folder;
 
 use super::git_settings::GitSettings;
 use super::writable::{Writable, trusted_path};
-use super::{Access, Confinement, Folders, Holding, Premises, Remotes, SandboxConfig, base_folder, home, is_socket};
-use crate::place::Place;
+use super::{
+    Access, Confinement, ConfinementInputs, Folders, Isolation, Remotes, SandboxConfig, base_folder, home, is_socket,
+};
 use crate::safety::locate::{expand, find_program, home_folder};
+use ws_log::place::Place;
 
 /// Other people's homes, and the folders where agents, desktops and container engines keep their sockets.
 const HIDDEN: &[&str] = &["/home", "/root", "/Users", "/run", "/var/run", "/var/tmp", "/var/snap", "/var/folders"];
 
 impl Confinement {
-    pub(super) async fn new(premises: Premises, git_settings: &GitSettings) -> Result<Self> {
-        let Premises { ref place, holding, is_read_only, env, ref config, folders } = premises;
+    pub(super) async fn new(premises: ConfinementInputs, git_settings: &GitSettings) -> Result<Self> {
+        let ConfinementInputs { ref place, holding, is_read_only, env, ref config, folders } = premises;
         let Folders { hidden, skills, temp, caches, generated, private_git } = folders;
         private_folder(&generated)?;
         for folder in [&temp, &caches] {
@@ -36,7 +38,7 @@ impl Confinement {
             links: BTreeMap::new(),
             open_sockets: BTreeSet::new(),
             doors: BTreeSet::new(),
-            has_mounts: System::is_linux() && holding == Holding::Sandbox,
+            has_mounts: System::is_linux() && holding == Isolation::Sandbox,
             temp,
             caches,
             generated,
@@ -61,7 +63,7 @@ impl Confinement {
         let project_access = if is_read_only { Access::Read } else { Access::Write };
         confinement.show_what_is_configured(place, config, &skills, project_access);
         confinement.share_repository(place, project_access, private_git);
-        if holding == Holding::Sandbox {
+        if holding == Isolation::Sandbox {
             confinement.show_tools()?;
         }
         confinement.prepare_git_config(place, git_settings).await?;

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use ws_pty::sandbox::{LOOPBACK, Network, Target};
 
-use crate::access::Grant;
-use crate::place::Place;
 use crate::safety::{Env, network};
+use ws_log::access::Grant;
+use ws_log::place::Place;
 
 /// The `[sandbox]` table of the config.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -72,9 +72,9 @@ pub struct Folders {
 
 /// All that a confinement is made from.
 #[derive(Clone, PartialEq)]
-pub struct Premises {
+pub struct ConfinementInputs {
     pub place: Place,
-    pub holding: Holding,
+    pub holding: Isolation,
     pub is_read_only: bool,
     pub env: Env,
     pub config: SandboxConfig,
@@ -83,7 +83,7 @@ pub struct Premises {
 
 /// What holds the commands.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holding {
+pub enum Isolation {
     Sandbox,
     Container,
 }

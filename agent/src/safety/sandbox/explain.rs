@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Access, Confinement, WithheldLogins, is_socket};
-use crate::access::Grant;
 use crate::safety::Env;
 use crate::safety::locate::{expand, home_folder};
 use crate::safety::network::{target_of, urls_in};
+use ws_log::access::Grant;
 
 const MAX_OBSTACLES: usize = 4;
 /// How programs say that they could not write. These texts, and those below, are in lower case.
@@ -154,7 +154,7 @@ impl Confinement {
     }
 
     fn obstacle_at(&self, path: &Path, attempt: Attempt) -> Option<Obstacle> {
-        let real = crate::place::resolve(Path::new("/"), path).ok()?;
+        let real = crate::files::paths::resolve(Path::new("/"), path).ok()?;
         let is_ws_state = self.is_in_ws_folder(&real) && self.access(&real) == Access::Hidden;
         if is_ws_state || ["/proc", "/dev", "/sys"].iter().any(|folder| real.starts_with(folder)) {
             return None;

@@ -11,9 +11,9 @@ use ws_sys::files::no_follow;
 use ws_sys::{System, paths, processes};
 
 use super::{Access, Confinement};
-use crate::place::Place;
 use crate::safety::locate::readable_entries;
 use crate::safety::network::transfer::{DOOR_VARIABLE, GIT, HELPER, REPOSITORY_VARIABLE};
+use ws_log::place::Place;
 
 /// Where a worktree's private git folder shows the real one, read-only.
 pub const REAL_REPOSITORY: &str = "real";

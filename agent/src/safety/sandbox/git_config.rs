@@ -8,8 +8,8 @@ use ws_sys::{System, files};
 
 use super::git_settings::{GitSettings, Setting};
 use super::{Access, Confinement, Remotes, Repository, base_folder};
-use crate::place::Place;
 use crate::safety::locate::{expand, home_folder, readable_entries};
+use ws_log::place::Place;
 
 /// The starts of the keys that are passed on. The others can hold logins, or need keys.
 const KEPT_SETTINGS: &[&str] = &[
@@ -170,7 +170,7 @@ impl Confinement {
     /// In the checkout it may be tracked, so it is guarded. Anywhere else it is made read-only.
     fn note_run_by_git(&mut self, path: &Path) {
         self.git_sources.push(path.into());
-        let Ok(real) = crate::place::resolve(Path::new("/"), path) else { return };
+        let Ok(real) = crate::files::paths::resolve(Path::new("/"), path) else { return };
         if self.is_in_checkout(path) {
             self.run_by_git.push(path.into());
         }

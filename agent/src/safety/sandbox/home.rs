@@ -218,7 +218,7 @@ impl Confinement {
 
     /// Where a tool's folder really is, unless it cannot or need not be given a stand-in there.
     fn place_for(&mut self, named: &Path) -> Option<PathBuf> {
-        let real = crate::place::resolve(Path::new("/"), named).ok()?;
+        let real = crate::files::paths::resolve(Path::new("/"), named).ok()?;
         let is_writable_already =
             self.writable.is_agent_controlled(named) || self.writable.folders.iter().any(|top| real.starts_with(top));
         let has_mount_point = real.is_dir() || self.is_out_of_sight(&real);

@@ -27,18 +27,19 @@ use parking_lot::Mutex;
 use ws_pty::sandbox::{Layer, Network, View};
 use ws_sys::{System, files, processes};
 
-pub use self::config::{Folders, Holding, Premises, SandboxConfig};
+pub use self::config::{ConfinementInputs, Folders, Isolation, SandboxConfig};
 pub use self::explain::Obstacle;
 pub use self::git::{REAL_REPOSITORY, Repository};
 pub use self::remotes::Remotes;
-pub use self::surveys::Surveys;
+pub use self::surveys::ConfinementCache;
 pub use self::variables::withheld_from;
 use self::writable::Writable;
 pub use self::writable::trusted_path;
 pub use super::Env;
 pub(crate) use super::locate::expand;
 pub use super::locate::find_program;
-use crate::place::{self, Place};
+use crate::files::paths;
+use ws_log::place::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
@@ -253,7 +254,7 @@ impl Confinement {
     }
 
     pub(crate) fn resolve(&self, cwd: &Path, path: &Path) -> std::io::Result<PathBuf> {
-        place::resolve_with(cwd, path, |path| self.on_host(path))
+        paths::resolve_with(cwd, path, |path| self.on_host(path))
     }
 
     /// Finds a program that runs outside the sandbox, and so must not come from where an agent can write.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use ws_sys::files::Stamp;
 
 use super::git_settings::{GLOBAL_CONFIGS, GitSettings};
-use super::{Confinement, Premises, Repository, base_folder, home};
+use super::{Confinement, ConfinementInputs, Repository, base_folder, home};
 use crate::safety::locate::{expand, home_folder, search_path};
 use crate::safety::tool_settings;
 
@@ -21,14 +21,14 @@ const PARTS_OF_GIT_FOLDER: &[&str] =
 
 /// A confinement, with what it was worked out from.
 struct Survey {
-    premises: Premises,
+    premises: ConfinementInputs,
     at: Instant,
     stamps: BTreeMap<PathBuf, Stamp>,
     confinement: Confinement,
 }
 
 #[derive(Default)]
-pub struct Surveys {
+pub struct ConfinementCache {
     git: GitSettings,
     kept: Mutex<Vec<Arc<Survey>>>,
 }
@@ -46,7 +46,7 @@ fn add_stamps(stamps: &mut BTreeMap<PathBuf, Stamp>, paths: &[PathBuf]) {
     }
 }
 
-impl Premises {
+impl ConfinementInputs {
     /// Where a change would make for another confinement.
     fn places(&self) -> Vec<PathBuf> {
         let Self { place, env, config, folders, .. } = self;
@@ -81,8 +81,8 @@ impl Survey {
     }
 }
 
-impl Surveys {
-    pub async fn confinement(&self, premises: Premises) -> Result<Confinement> {
+impl ConfinementCache {
+    pub async fn confinement(&self, premises: ConfinementInputs) -> Result<Confinement> {
         let known = self.kept.lock().iter().find(|survey| survey.premises == premises).cloned();
         if let Some(survey) = known.filter(|survey| survey.is_current()) {
             return Ok(survey.confinement.clone());

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{SandboxConfig, base_folder};
-use crate::place::Place;
 use crate::safety::Env;
 use crate::safety::locate::{expand, home_folder, search_path};
+use ws_log::place::Place;
 
 #[derive(Clone, Debug)]
 pub(super) struct Writable {

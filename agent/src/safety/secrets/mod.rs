@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use self::url_logins::LOGIN_MARKER;
 pub use self::url_logins::without_url_logins;
-use crate::event::Event;
+use ws_log::event::Event;
 
 /// What stands for a provider's key. Any other secret becomes `[secret:NAME]`.
 pub const KEY_MARKER: &str = "[key]";

@@ -16,7 +16,7 @@ use crate::{Effort, Environment, Millis, Mode, Name, Options, Order, Paging, Per
 #[serde(deny_unknown_fields)]
 pub struct ListSessions {
     /// Only those of the project that this folder is in. `.` is the connection's.
-    pub folder: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
     /// Only those in which an agent is in the middle of a turn.
     #[serde(default)]
     pub in_turn: bool,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use ws_log::outside::Sign;
+use ws_log::outside::SeatStatus;
 use ws_pty_protocol::screen::{Frame, Screen};
 use ws_pty_protocol::{Request, Snapshot};
 
@@ -72,5 +72,5 @@ pub struct Seat {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReportSeat {
     pub agent: SessionId,
-    pub sign: Sign,
+    pub sign: SeatStatus,
 }

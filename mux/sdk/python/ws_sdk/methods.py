@@ -58,7 +58,7 @@ class SessionMethods:
     async def list(
         self,
         *,
-        folder: str | None = None,
+        cwd: str | None = None,
         in_turn: bool | None = None,
         order: types.Order | None = None,
         after: str | None = None,
@@ -68,7 +68,7 @@ class SessionMethods:
 
         Scope: `read`.
 
-        :param folder: Only those of the project that this folder is in. `.` is the connection's.
+        :param cwd: Only those of the project that this folder is in. `.` is the connection's.
         :param in_turn: Only those in which an agent is in the middle of a turn.
         :param order: `oldest_first` goes by when each began, and `newest_first` by when each last changed. The
         default is `oldest_first`.
@@ -79,16 +79,14 @@ class SessionMethods:
         return cast(
             types.SessionPage,
             await self._call(
-                "session/list",
-                {"folder": folder, "in_turn": in_turn, "order": order, "after": after, "limit": limit},
-                None,
+                "session/list", {"cwd": cwd, "in_turn": in_turn, "order": order, "after": after, "limit": limit}, None
             ),
         )
 
     def list_all(
         self,
         *,
-        folder: str | None = None,
+        cwd: str | None = None,
         in_turn: bool | None = None,
         order: types.Order | None = None,
         after: str | None = None,
@@ -96,9 +94,7 @@ class SessionMethods:
     ) -> AsyncIterator[types.Session]:
         """Gives the items of every page of `list`."""
         return all_items(
-            self._call,
-            "session/list",
-            {"folder": folder, "in_turn": in_turn, "order": order, "after": after, "limit": limit},
+            self._call, "session/list", {"cwd": cwd, "in_turn": in_turn, "order": order, "after": after, "limit": limit}
         )
 
     async def get(self, *, session: str) -> types.Session:
@@ -361,7 +357,7 @@ class MessageMethods:
 
     async def send(
         self, *, session: types.Target, text: str, unattended: bool | None = None, idempotency_key: str | None = None
-    ) -> types.Sent:
+    ) -> types.SentMessage:
         """Sends a message. It is only ever text: one that starts with `!` or `/` runs nothing. During a turn, the
         agent gets it at its next step. If the agent has asked a question in words, the message is the answer.
 
@@ -372,7 +368,7 @@ class MessageMethods:
         :param idempotency_key: A repeat with the same key has no second effect.
         """
         return cast(
-            types.Sent,
+            types.SentMessage,
             await self._call(
                 "message/send", {"session": session, "text": text, "unattended": unattended}, idempotency_key
             ),
@@ -548,7 +544,7 @@ class TranscriptMethods:
             self._call, "transcript/list", {"session": session, "order": order, "after": after, "limit": limit}
         )
 
-    async def search(self, *, query: str, after: str | None = None, limit: int | None = None) -> types.HitPage:
+    async def search(self, *, query: str, after: str | None = None, limit: int | None = None) -> types.SearchHitPage:
         """Finds the latest hundred places, in all sessions, that have every word or a word that starts with it.
 
         Scope: `read`.
@@ -559,10 +555,13 @@ class TranscriptMethods:
         fewer.
         """
         return cast(
-            types.HitPage, await self._call("transcript/search", {"query": query, "after": after, "limit": limit}, None)
+            types.SearchHitPage,
+            await self._call("transcript/search", {"query": query, "after": after, "limit": limit}, None),
         )
 
-    def search_all(self, *, query: str, after: str | None = None, limit: int | None = None) -> AsyncIterator[types.Hit]:
+    def search_all(
+        self, *, query: str, after: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[types.SearchHit]:
         """Gives the items of every page of `search`."""
         return all_items(self._call, "transcript/search", {"query": query, "after": after, "limit": limit})
 
@@ -642,7 +641,7 @@ class HistoryMethods:
     def __init__(self, call: Call) -> None:
         self._call = call
 
-    async def list(self, *, session: str, after: str | None = None, limit: int | None = None) -> types.PointPage:
+    async def list(self, *, session: str, after: str | None = None, limit: int | None = None) -> types.HistoryPointPage:
         """Lists the places that a session can go back to, oldest first.
 
         Scope: `read`.
@@ -653,13 +652,13 @@ class HistoryMethods:
         fewer.
         """
         return cast(
-            types.PointPage,
+            types.HistoryPointPage,
             await self._call("history/list", {"session": session, "after": after, "limit": limit}, None),
         )
 
     def list_all(
         self, *, session: str, after: str | None = None, limit: int | None = None
-    ) -> AsyncIterator[types.Point]:
+    ) -> AsyncIterator[types.HistoryPoint]:
         """Gives the items of every page of `list`."""
         return all_items(self._call, "history/list", {"session": session, "after": after, "limit": limit})
 
@@ -1242,7 +1241,7 @@ class WorkflowMethods:
         name: str,
         inputs: dict[str, str] | None = None,
         idempotency_key: str | None = None,
-    ) -> types.Sent:
+    ) -> types.SentMessage:
         """Queues a workflow, in a session of its own. A workflow can choose its steps' permissions, hence the
         scope.
 
@@ -1254,7 +1253,7 @@ class WorkflowMethods:
         :param idempotency_key: A repeat with the same key has no second effect.
         """
         return cast(
-            types.Sent,
+            types.SentMessage,
             await self._call("workflow/run", {"session": session, "name": name, "inputs": inputs}, idempotency_key),
         )
 
@@ -1524,7 +1523,7 @@ class ProviderMethods:
     def __init__(self, call: Call) -> None:
         self._call = call
 
-    async def list(self, *, after: str | None = None, limit: int | None = None) -> types.PresetPage:
+    async def list(self, *, after: str | None = None, limit: int | None = None) -> types.ProviderPresetPage:
         """Lists the providers that ws knows how to set up.
 
         Scope: `read`.
@@ -1533,9 +1532,9 @@ class ProviderMethods:
         :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
         fewer.
         """
-        return cast(types.PresetPage, await self._call("provider/list", {"after": after, "limit": limit}, None))
+        return cast(types.ProviderPresetPage, await self._call("provider/list", {"after": after, "limit": limit}, None))
 
-    def list_all(self, *, after: str | None = None, limit: int | None = None) -> AsyncIterator[types.Preset]:
+    def list_all(self, *, after: str | None = None, limit: int | None = None) -> AsyncIterator[types.ProviderPreset]:
         """Gives the items of every page of `list`."""
         return all_items(self._call, "provider/list", {"after": after, "limit": limit})
 

@@ -221,7 +221,7 @@ class CommandResult(TypedDict):
     """The session that it ran in, or the one that it made."""
     text: str
     """What it has to say. It may be empty."""
-    sent: Sent | None
+    sent: SentMessage | None
     """The work that it started, if any."""
 
 
@@ -379,28 +379,24 @@ class FindingPage(_FindingPageRequired, total=False):
     """What kept the list from being whole, such as a file that cannot be read."""
 
 
-class Hit(TypedDict):
-    """A place in a conversation that a search found."""
+class HistoryPoint(TypedDict):
+    """A place in a session's past."""
 
-    session: str
-    """The id of a session, such as `s4`."""
-    name: str
-    """The session's name."""
-    agent: str
-    """The agent in whose conversation it is."""
-    event: str
-    """The event that has the words."""
+    id: str
+    """`history/rewind` takes a prompt's or a tip's, and `history/roll_back` a snapshot's."""
     at: int
-    excerpt: str
+    kind: PointKind
+    text: str
+    """The prompt, or the snapshot's label."""
 
 
-class _HitPageRequired(TypedDict):
-    items: list[Hit]
+class _HistoryPointPageRequired(TypedDict):
+    items: list[HistoryPoint]
     next: str | None
     """Pass it as `after` for the next page. It is null on the last one."""
 
 
-class HitPage(_HitPageRequired, total=False):
+class HistoryPointPage(_HistoryPointPageRequired, total=False):
     """A part of a list."""
 
     warnings: list[str]
@@ -604,30 +600,6 @@ class PlacementInsteadOf(TypedDict):
     """The id of a terminal, such as `t4`."""
 
 
-class Point(TypedDict):
-    """A place in a session's past."""
-
-    id: str
-    """`history/rewind` takes a prompt's or a tip's, and `history/roll_back` a snapshot's."""
-    at: int
-    kind: PointKind
-    text: str
-    """The prompt, or the snapshot's label."""
-
-
-class _PointPageRequired(TypedDict):
-    items: list[Point]
-    next: str | None
-    """Pass it as `after` for the next page. It is null on the last one."""
-
-
-class PointPage(_PointPageRequired, total=False):
-    """A part of a list."""
-
-    warnings: list[str]
-    """What kept the list from being whole, such as a file that cannot be read."""
-
-
 class Port(TypedDict):
     """A port on which a program in a sandbox listens."""
 
@@ -642,30 +614,6 @@ class Position(TypedDict):
 
     row: int
     col: int
-
-
-class Preset(TypedDict):
-    """What `provider/add` needs for a known provider."""
-
-    name: str
-    description: str
-    api: Api
-    base_url: str
-    """It is empty where there is no usual address."""
-    setup: Setup
-
-
-class _PresetPageRequired(TypedDict):
-    items: list[Preset]
-    next: str | None
-    """Pass it as `after` for the next page. It is null on the last one."""
-
-
-class PresetPage(_PresetPageRequired, total=False):
-    """A part of a list."""
-
-    warnings: list[str]
-    """What kept the list from being whole, such as a file that cannot be read."""
 
 
 class Process(TypedDict):
@@ -687,6 +635,30 @@ class Project(TypedDict):
     """The files that ws ignores until a person trusts them."""
     memory_file: str
     """The file in which agents keep what they remember of it."""
+
+
+class ProviderPreset(TypedDict):
+    """What `provider/add` needs for a known provider."""
+
+    name: str
+    description: str
+    api: Api
+    base_url: str
+    """It is empty where there is no usual address."""
+    setup: Setup
+
+
+class _ProviderPresetPageRequired(TypedDict):
+    items: list[ProviderPreset]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class ProviderPresetPage(_ProviderPresetPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
 
 
 class Push(TypedDict):
@@ -824,7 +796,35 @@ class ScreenRow(TypedDict):
     """The same with its colours and links, as SGR and OSC 8 sequences. It has no other escape sequence."""
 
 
-class Sent(TypedDict):
+class SearchHit(TypedDict):
+    """A place in a conversation that a search found."""
+
+    session: str
+    """The id of a session, such as `s4`."""
+    name: str
+    """The session's name."""
+    agent: str
+    """The agent in whose conversation it is."""
+    event: str
+    """The event that has the words."""
+    at: int
+    excerpt: str
+
+
+class _SearchHitPageRequired(TypedDict):
+    items: list[SearchHit]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class SearchHitPage(_SearchHitPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
+
+
+class SentMessage(TypedDict):
     """Work that has been stored, and will be done."""
 
     session: str

@@ -245,8 +245,8 @@ export class MessageMethods {
    *
    * Scope: `message`.
    */
-  send(params: types.MessageSendParams, options?: CallOptions): Promise<types.Sent> {
-    return this.#call("message/send", params, options) as Promise<types.Sent>;
+  send(params: types.MessageSendParams, options?: CallOptions): Promise<types.SentMessage> {
+    return this.#call("message/send", params, options) as Promise<types.SentMessage>;
   }
 }
 
@@ -361,12 +361,12 @@ export class TranscriptMethods {
    *
    * Scope: `read`.
    */
-  search(params: types.TranscriptSearchParams): Promise<types.HitPage> {
-    return this.#call("transcript/search", params) as Promise<types.HitPage>;
+  search(params: types.TranscriptSearchParams): Promise<types.SearchHitPage> {
+    return this.#call("transcript/search", params) as Promise<types.SearchHitPage>;
   }
 
   /** Gives the items of every page of `search`. */
-  searchAll(params: types.TranscriptSearchParams): AsyncGenerator<types.Hit> {
+  searchAll(params: types.TranscriptSearchParams): AsyncGenerator<types.SearchHit> {
     return allItems(this.#call, "transcript/search", params);
   }
 
@@ -441,12 +441,12 @@ export class HistoryMethods {
    *
    * Scope: `read`.
    */
-  list(params: types.HistoryListParams): Promise<types.PointPage> {
-    return this.#call("history/list", params) as Promise<types.PointPage>;
+  list(params: types.HistoryListParams): Promise<types.HistoryPointPage> {
+    return this.#call("history/list", params) as Promise<types.HistoryPointPage>;
   }
 
   /** Gives the items of every page of `list`. */
-  listAll(params: types.HistoryListParams): AsyncGenerator<types.Point> {
+  listAll(params: types.HistoryListParams): AsyncGenerator<types.HistoryPoint> {
     return allItems(this.#call, "history/list", params);
   }
 
@@ -858,8 +858,8 @@ export class WorkflowMethods {
    *
    * Scope: `admin`.
    */
-  run(params: types.WorkflowRunParams, options?: CallOptions): Promise<types.Sent> {
-    return this.#call("workflow/run", params, options) as Promise<types.Sent>;
+  run(params: types.WorkflowRunParams, options?: CallOptions): Promise<types.SentMessage> {
+    return this.#call("workflow/run", params, options) as Promise<types.SentMessage>;
   }
 }
 
@@ -1057,12 +1057,12 @@ export class ProviderMethods {
    *
    * Scope: `read`.
    */
-  list(params: types.ProviderListParams = {}): Promise<types.PresetPage> {
-    return this.#call("provider/list", params) as Promise<types.PresetPage>;
+  list(params: types.ProviderListParams = {}): Promise<types.ProviderPresetPage> {
+    return this.#call("provider/list", params) as Promise<types.ProviderPresetPage>;
   }
 
   /** Gives the items of every page of `list`. */
-  listAll(params: types.ProviderListParams = {}): AsyncGenerator<types.Preset> {
+  listAll(params: types.ProviderListParams = {}): AsyncGenerator<types.ProviderPreset> {
     return allItems(this.#call, "provider/list", params);
   }
 

@@ -201,7 +201,7 @@ export interface CommandResult {
   /** What it has to say. It may be empty. */
   text: string;
   /** The work that it started, if any. */
-  sent: Sent | null;
+  sent: SentMessage | null;
 }
 
 /** What to do with files that both the session and someone else have changed. */
@@ -354,23 +354,19 @@ export interface FindingPage {
 /** How a check came out. */
 export type Health = "ok" | "note" | "failed";
 
-/** A place in a conversation that a search found. */
-export interface Hit {
-  /** The id of a session, such as `s4`. */
-  session: string;
-  /** The session's name. */
-  name: string;
-  /** The agent in whose conversation it is. */
-  agent: string;
-  /** The event that has the words. */
-  event: string;
+/** A place in a session's past. */
+export interface HistoryPoint {
+  /** `history/rewind` takes a prompt's or a tip's, and `history/roll_back` a snapshot's. */
+  id: string;
   at: number;
-  excerpt: string;
+  kind: PointKind;
+  /** The prompt, or the snapshot's label. */
+  text: string;
 }
 
 /** A part of a list. */
-export interface HitPage {
-  items: Hit[];
+export interface HistoryPointPage {
+  items: HistoryPoint[];
   /** Pass it as `after` for the next page. It is null on the last one. */
   next: string | null;
   /** What kept the list from being whole, such as a file that cannot be read. */
@@ -578,27 +574,8 @@ export type Permissions = "auto" | "manual" | "plan" | "accept-all";
 /** Where a new pane goes. */
 export type Placement = "own_layout" | { beside: { pane: Pane; axis: Axis } } | { instead_of: string };
 
-/** A place in a session's past. */
-export interface Point {
-  /** `history/rewind` takes a prompt's or a tip's, and `history/roll_back` a snapshot's. */
-  id: string;
-  at: number;
-  kind: PointKind;
-  /** The prompt, or the snapshot's label. */
-  text: string;
-}
-
 /** What a place in a session's past is. */
 export type PointKind = "prompt" | "tip" | "snapshot";
-
-/** A part of a list. */
-export interface PointPage {
-  items: Point[];
-  /** Pass it as `after` for the next page. It is null on the last one. */
-  next: string | null;
-  /** What kept the list from being whole, such as a file that cannot be read. */
-  warnings?: string[];
-}
 
 /** A port on which a program in a sandbox listens. */
 export interface Port {
@@ -612,25 +589,6 @@ export interface Port {
 export interface Position {
   row: number;
   col: number;
-}
-
-/** What `provider/add` needs for a known provider. */
-export interface Preset {
-  name: string;
-  description: string;
-  api: Api;
-  /** It is empty where there is no usual address. */
-  base_url: string;
-  setup: Setup;
-}
-
-/** A part of a list. */
-export interface PresetPage {
-  items: Preset[];
-  /** Pass it as `after` for the next page. It is null on the last one. */
-  next: string | null;
-  /** What kept the list from being whole, such as a file that cannot be read. */
-  warnings?: string[];
 }
 
 /** A process that outlived its terminal's command. */
@@ -650,6 +608,25 @@ export interface Project {
   untrusted: string[];
   /** The file in which agents keep what they remember of it. */
   memory_file: string;
+}
+
+/** What `provider/add` needs for a known provider. */
+export interface ProviderPreset {
+  name: string;
+  description: string;
+  api: Api;
+  /** It is empty where there is no usual address. */
+  base_url: string;
+  setup: Setup;
+}
+
+/** A part of a list. */
+export interface ProviderPresetPage {
+  items: ProviderPreset[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
 }
 
 /** Why a terminal was started. */
@@ -782,8 +759,31 @@ export interface ScreenRow {
   styled: string;
 }
 
+/** A place in a conversation that a search found. */
+export interface SearchHit {
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The session's name. */
+  name: string;
+  /** The agent in whose conversation it is. */
+  agent: string;
+  /** The event that has the words. */
+  event: string;
+  at: number;
+  excerpt: string;
+}
+
+/** A part of a list. */
+export interface SearchHitPage {
+  items: SearchHit[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
 /** Work that has been stored, and will be done. */
-export interface Sent {
+export interface SentMessage {
   /** The id of a session, such as `s4`. */
   session: string;
   /** The turn that takes it up. */
@@ -1159,7 +1159,7 @@ export interface ServerCheckParams {
 
 export interface SessionListParams {
   /** Only those of the project that this folder is in. `.` is the connection's. */
-  folder?: string | null;
+  cwd?: string | null;
   /** Only those in which an agent is in the middle of a turn. */
   in_turn?: boolean;
   /**

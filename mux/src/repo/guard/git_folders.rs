@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ws_agent::place;
+use ws_agent::files::paths::resolve;
 use ws_agent::safety::sandbox::guarded::is_harmless_git_setting;
 use ws_sys::files::no_follow;
 use ws_sys::paths;
@@ -71,7 +71,7 @@ pub(super) fn pointed_at(dot_git: &Path) -> Option<PathBuf> {
     let mut text = Vec::new();
     no_follow::open(&real).ok()?.take(MAX_POINTER_BYTES).read_to_end(&mut text).ok()?;
     let named = paths::from_bytes(text.strip_prefix(b"gitdir: ")?.trim_ascii_end());
-    place::resolve(dot_git.parent()?, Path::new(named)).ok()
+    resolve(dot_git.parent()?, Path::new(named)).ok()
 }
 
 /// Judges a change to a file of a git folder, or to a `.git` that leads to one.
@@ -87,7 +87,7 @@ pub(super) fn is_harmless(git: &Git, survey: &Survey, path: &Path, before: Optio
         }
         Some("config" | "config.worktree") => {
             let is_own_worktree =
-                |value: &str| place::resolve(folder, Path::new(value)).is_ok_and(|worktree| survey.covers(&worktree));
+                |value: &str| resolve(folder, Path::new(value)).is_ok_and(|worktree| survey.covers(&worktree));
             risky_changes(git, [before.unwrap_or_default(), now], true, is_own_worktree)
                 .is_ok_and(|lines| lines.is_empty())
         }

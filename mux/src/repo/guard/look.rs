@@ -6,13 +6,14 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use tracing::warn;
-use ws_agent::access::{FileVersion, SetAside};
-use ws_agent::event::Diff;
 use ws_agent::safety::sandbox::Repository;
+use ws_log::access::FileVersion;
+use ws_log::access::SetAside;
+use ws_log::event::Diff;
 use ws_sys::files::{changed_at, link_count};
 
 use super::commits::{Head, History, MovedBy};
-use super::memory::{Terms, inode_of_folder, is_under_any};
+use super::memory::{SandboxRules, inode_of_folder, is_under_any};
 use super::survey::{self, ClosedFolders};
 use super::{Guard, git_folders};
 use crate::repo::bin::{Bin, Deposit};
@@ -29,7 +30,7 @@ pub(super) type Changes = BTreeMap<PathBuf, Option<FileVersion>>;
 
 /// Why the guard looks.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Occasion {
+pub enum Trigger {
     /// Something starts or has ended.
     #[default]
     Change,
@@ -39,12 +40,12 @@ pub enum Occasion {
 
 /// What the server knows when it asks for a look.
 #[derive(Default)]
-pub struct Look {
-    pub occasion: Occasion,
+pub struct CheckRequest {
+    pub occasion: Trigger,
     /// This is set when no agent can write here from that moment on.
     pub quiet_since: Option<SystemTime>,
     /// These are the terms of a sandbox that starts now.
-    pub terms: Option<Terms>,
+    pub terms: Option<SandboxRules>,
     /// A person's own commit or merge is under way, so what it has checked out is theirs.
     pub trusts_head: bool,
 }
@@ -64,7 +65,7 @@ fn has_changed_since(file: &Path, moment: SystemTime) -> bool {
 
 impl Guard {
     /// `catch_up` brings a worktree's commits into its repository.
-    pub fn look(&mut self, look: Look, bin: &Bin, catch_up: impl FnOnce()) -> Result<Report> {
+    pub fn look(&mut self, look: CheckRequest, bin: &Bin, catch_up: impl FnOnce()) -> Result<Report> {
         let newly_guarded = match look.terms.clone() {
             Some(terms) => self.take_terms(terms),
             None => Vec::new(),
@@ -123,7 +124,7 @@ impl Guard {
     }
 
     /// Returns the paths that are guarded from now on only.
-    fn take_terms(&mut self, terms: Terms) -> Vec<PathBuf> {
+    fn take_terms(&mut self, terms: SandboxRules) -> Vec<PathBuf> {
         if self.is_watched {
             return self.memory.terms.join(terms);
         }
@@ -171,8 +172,8 @@ impl Guard {
     }
 
     /// A checkout deletes a file, writes it anew and only then moves `HEAD`, and must not be judged in between.
-    fn should_wait(&mut self, changes: &Changes, look: &Look, repository: Option<&Repository>) -> bool {
-        let is_still_changing = look.occasion == Occasion::Round && self.unexplained != *changes;
+    fn should_wait(&mut self, changes: &Changes, look: &CheckRequest, repository: Option<&Repository>) -> bool {
+        let is_still_changing = look.occasion == Trigger::Round && self.unexplained != *changes;
         self.unexplained = changes.clone();
         let is_git_busy = || repository.is_some_and(|repository| repository.own.join("index.lock").exists());
         let may_wait = look.quiet_since.is_none()

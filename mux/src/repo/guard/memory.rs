@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use ws_agent::access::FileVersion;
+use ws_log::access::FileVersion;
 use ws_sys::files::FileId;
 
 use super::commits::KnownCommits;
 
 /// What the sandboxes that are at work in the checkout protect by themselves, and what they are allowed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct SandboxRules {
     pub read_only: Vec<PathBuf>,
     /// Git's config names these as programs or as folders of hooks.
     pub run_by_git: Vec<PathBuf>,
@@ -43,7 +43,7 @@ struct EarlierVersion {
 pub struct Memory {
     pub agreed: BTreeMap<PathBuf, Agreed>,
     earlier: BTreeSet<EarlierVersion>,
-    pub terms: Terms,
+    pub terms: SandboxRules,
     pub commits: KnownCommits,
 }
 
@@ -59,10 +59,10 @@ impl From<EarlierVersion> for (String, PathBuf) {
     }
 }
 
-impl Terms {
+impl SandboxRules {
     /// Takes in the terms of one more sandbox. Returns the paths that are guarded from now on only.
-    pub fn join(&mut self, other: Terms) -> Vec<PathBuf> {
-        let Terms { read_only, mut run_by_git, mut unguarded, mounts_guarded_files } = other;
+    pub fn join(&mut self, other: SandboxRules) -> Vec<PathBuf> {
+        let SandboxRules { read_only, mut run_by_git, mut unguarded, mounts_guarded_files } = other;
         self.read_only.retain(|path| read_only.contains(path));
         self.mounts_guarded_files &= mounts_guarded_files;
         unguarded.retain(|path| !self.unguarded.contains(path));

@@ -15,13 +15,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tracing::warn;
-use ws_agent::access::SetAside;
+use ws_log::access::SetAside;
 use ws_sys::files::{private_folder, write_atomically};
 
 pub use self::git_folders::risky_changes;
 use self::look::Changes;
-pub use self::look::{Look, Occasion, Report};
-pub use self::memory::Terms;
+pub use self::look::{CheckRequest, Report, Trigger};
+pub use self::memory::SandboxRules;
 use self::memory::{Memory, is_under_any};
 use self::survey::Survey;
 use self::versions::Versions;

@@ -136,7 +136,7 @@ impl Survey {
         }
         // Changing what a link leads to is changing the file.
         let links = self.settings.iter().filter(|path| path.is_symlink());
-        let targets = links.filter_map(|link| ws_agent::place::resolve(&self.root, link).ok());
+        let targets = links.filter_map(|link| ws_agent::files::paths::resolve(&self.root, link).ok());
         let mut tops: Vec<_> = targets.collect();
         tops.extend_from_slice(run_by_git);
         tops.retain(|top| top.starts_with(&self.root) && *top != self.root);

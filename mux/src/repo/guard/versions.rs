@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use tracing::debug;
-use ws_agent::access::FileVersion;
+use ws_log::access::FileVersion;
 use ws_sys::files::no_follow::{self, Attributes};
 use ws_sys::files::{self, FileId, Stamp, changed_at, private_folder, write_atomically};
 use ws_sys::paths;
@@ -78,7 +78,7 @@ impl Versions {
         };
         let mode = if found.is_file() { Some(files::mode(&found) & 0o777) } else { None };
         let version = FileVersion { sha256, mode };
-        if ws_agent::event::now() - changed_at(&found).millis() > CLOCK_TICK_MILLIS {
+        if ws_log::event::now() - changed_at(&found).millis() > CLOCK_TICK_MILLIS {
             self.last_read.insert(path.into(), Reading { stamp, version: version.clone() });
         }
         Ok(Some(version))

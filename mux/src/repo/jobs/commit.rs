@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use ws_sys::paths;
 
 use super::signing::{self, Signing};
-use super::{Job, Progress, Task};
+use super::{Job, JobKind, Progress};
 use crate::repo::checkout::SpareIndex;
 use crate::repo::git::{Git, join_paths};
 use crate::repo::selection::{PartialFile, Selection};
@@ -110,7 +110,7 @@ impl Job {
             checkout.sync()?;
             return Ok(None);
         }
-        let index_updated = if let Task::Commit { selection: Selection::Files { .. }, .. } = &self.task {
+        let index_updated = if let JobKind::Commit { selection: Selection::Files { .. }, .. } = &self.task {
             let listing = ["diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", &head];
             checkout.git.run_on_paths(&["reset", "--quiet", &head], &checkout.inert.paths(&listing)?)
         } else {

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, bail, ensure};
-use ws_agent::place::Worktree;
+use ws_log::place::Worktree;
 use ws_sys::paths;
 
 use super::backup::{Backup, IndexUse, file_at};

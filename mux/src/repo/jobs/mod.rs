@@ -18,8 +18,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
-use ws_agent::SessionId;
-use ws_agent::place::Worktree;
+use ws_log::SessionId;
+use ws_log::place::Worktree;
 use ws_sys::files::{no_follow, private_folder, remove_tree};
 
 use self::backup::Backup;
@@ -43,14 +43,14 @@ pub struct Job {
     pub folder: PathBuf,
     /// The job is about this agent's work.
     pub agent: SessionId,
-    pub task: Task,
+    pub task: JobKind,
     pub checkout: Checkout,
     pub bin: Bin,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Task {
+pub enum JobKind {
     /// Writes the files of a new worktree.
     CheckOut,
     /// Commits the selection. `note` goes after the report.
@@ -104,7 +104,7 @@ enum Progress {
     Removing,
 }
 
-impl Task {
+impl JobKind {
     /// The job's terminal gets this name.
     pub fn title(&self) -> &'static str {
         match self {
@@ -140,15 +140,15 @@ impl Job {
 
     fn perform(&self) -> Result<String> {
         let done = match &self.task {
-            Task::CheckOut => self.check_out(),
-            Task::Commit { message, selection, note } => self.commit_as_asked(message, selection, note),
-            Task::HandIn { message } => self.hand_in(message),
-            Task::Merge { message, worktree, origin } => self.merge(message, worktree, origin),
-            Task::Discard { base, force } => {
+            JobKind::CheckOut => self.check_out(),
+            JobKind::Commit { message, selection, note } => self.commit_as_asked(message, selection, note),
+            JobKind::HandIn { message } => self.hand_in(message),
+            JobKind::Merge { message, worktree, origin } => self.merge(message, worktree, origin),
+            JobKind::Discard { base, force } => {
                 let when_full = if *force { WhenBinIsFull::GoOn } else { WhenBinIsFull::Refuse };
                 self.discard(base, when_full)
             }
-            Task::Remove { worktree, origin } => self.remove_worktree(worktree, origin.as_deref()),
+            JobKind::Remove { worktree, origin } => self.remove_worktree(worktree, origin.as_deref()),
         };
         match done {
             Err(error) => match self.settle().with_context(|| format!("{error:#}"))? {
@@ -208,7 +208,7 @@ impl Job {
 
     fn origin(&self) -> Option<&Checkout> {
         match &self.task {
-            Task::Merge { origin, .. } => Some(origin),
+            JobKind::Merge { origin, .. } => Some(origin),
             _ => None,
         }
     }
@@ -252,7 +252,7 @@ impl Job {
                 let signing = if signs { Signing::Sign } else { Signing::Skip };
                 match self.settle_commit(parent.as_deref(), signing)? {
                     // A commit is only the first step of a merge.
-                    Some(commit) if !matches!(task, Task::Merge { .. }) => Some(format!("Committed {commit:.12}.")),
+                    Some(commit) if !matches!(task, JobKind::Merge { .. }) => Some(format!("Committed {commit:.12}.")),
                     _ => None,
                 }
             }
@@ -260,7 +260,7 @@ impl Job {
                 backup.take_back(&self.checkout, &self.bin)?;
                 None
             }
-            (Progress::Advancing { backup, goal, report }, Task::Merge { origin, .. }) => {
+            (Progress::Advancing { backup, goal, report }, JobKind::Merge { origin, .. }) => {
                 origin.sync()?;
                 let has_arrived = origin.inert.is_ancestor(&goal, "HEAD")?;
                 if !has_arrived && origin.head()? == backup.head {
@@ -269,7 +269,7 @@ impl Job {
                 backup.release()?;
                 if has_arrived { Some(report) } else { None }
             }
-            (Progress::Removing, Task::Remove { worktree, .. }) => Some(self.delete_worktree(worktree)?),
+            (Progress::Removing, JobKind::Remove { worktree, .. }) => Some(self.delete_worktree(worktree)?),
             _ => None,
         };
         self.save_progress(&Progress::Nothing)?;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ws_agent::place::Worktree;
+use ws_log::place::Worktree;
 use ws_sys::paths;
 
 use super::merge::unpublished_commits;

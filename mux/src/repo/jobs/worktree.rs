@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use ws_agent::place::Worktree;
+use ws_log::place::Worktree;
 use ws_sys::files::remove_tree;
 
 use super::unsaved::unsaved_work;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
 use serde::{Deserialize, Serialize};
-use ws_agent::event::Millis;
-use ws_agent::{CallKey, SessionId};
+use ws_log::CallKey;
+use ws_log::SessionId;
+use ws_log::event::Millis;
 
 /// An agent, for as long as one piece of its work lasts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::io::{self, Seek};
 
 use anyhow::Result;
 use tracing::debug;
-use ws_agent::event::Millis;
+use ws_log::event::Millis;
 use ws_sys::files::no_follow;
 use ws_sys::shortage::is_shortage;
 
@@ -133,7 +133,7 @@ impl Capture<'_, '_> {
         let bytes: u64 = candidates.iter().map(|candidate| candidate.metadata.len()).sum();
         let mut unignored = HashSet::new();
         if bytes > MAX_SCAN_BYTES.min(self.room) {
-            unignored.extend(ws_agent::place::files_in(&self.layout.root).map(OsString::from));
+            unignored.extend(ws_agent::files::paths::files_in(&self.layout.root).map(OsString::from));
         }
         candidates.sort_by_cached_key(|file| (!file.is_tracked, !unignored.contains(&file.path), file.metadata.len()));
     }

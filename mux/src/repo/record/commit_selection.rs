@@ -5,8 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use ws_agent::SessionId;
 use ws_agent::safety::sandbox::Repository;
+use ws_log::SessionId;
 use ws_sys::paths;
 
 use super::Record;

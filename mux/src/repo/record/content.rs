@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 
 use serde::{Deserialize, Serialize};
-use ws_agent::event::Millis;
+use ws_log::event::Millis;
 use ws_sys::files::{self, FileId, Owner, changed_at, modified_at};
 
 /// A path where nothing exists has no content at all. So "not captured" can never be taken for "did not exist".

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::Deserialize;
 use tracing::debug;
-use ws_agent::event::Millis;
+use ws_log::event::Millis;
 use ws_sys::files::{Owner, changed_at};
 
 use super::Record;
@@ -107,7 +107,7 @@ impl Record {
         let files = snapshot.files(snapshot.trees.first().context("there is no snapshot")?)?;
         let theirs = snapshot.changed_by_others()?;
         let ignore_files = snapshot.ignore_files(&root, &files)?;
-        let present = ws_agent::place::files_in(&root).map(PathBuf::from);
+        let present = ws_agent::files::paths::files_in(&root).map(PathBuf::from);
         let paths: BTreeSet<_> = files.keys().cloned().chain(present).map(PathBuf::into_os_string).collect();
 
         let mut plan = Plan::default();

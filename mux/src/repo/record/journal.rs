@@ -8,8 +8,9 @@ use anyhow::{Result, ensure};
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ws_agent::SessionId;
-use ws_agent::event::{Millis, now};
+use ws_log::SessionId;
+use ws_log::event::Millis;
+use ws_log::event::now;
 use ws_sys::paths;
 
 use super::authors::Authors;

@@ -27,8 +27,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ws_agent::SessionId;
 use ws_agent::safety::sandbox::Repository;
+use ws_log::SessionId;
 use ws_sys::files::{private_folder, write_atomically};
 use ws_sys::watch::TreeWatch;
 

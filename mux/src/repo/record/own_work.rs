@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use ws_agent::event::Millis;
+use ws_agent::LastChange;
 use ws_agent::safety::sandbox::Repository;
-use ws_agent::{LastChange, SessionId};
+use ws_log::SessionId;
+use ws_log::event::Millis;
 
 use super::Record;
 use super::authors::Whose;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 
 use anyhow::Result;
-use ws_agent::SessionId;
+use ws_log::SessionId;
 use ws_sys::files::{link_count, remove_tree};
 
 use super::Record;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
-use ws_agent::SessionId;
+use ws_log::SessionId;
 use ws_sys::files::{no_follow, private_folder, remove_tree};
 
 use super::Record;

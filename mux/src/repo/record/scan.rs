@@ -5,8 +5,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::Result;
-use ws_agent::event::{Millis, now};
 use ws_agent::safety::sandbox::Repository;
+use ws_log::event::Millis;
+use ws_log::event::now;
 use ws_sys::files::{changed_at, link_count};
 use ws_sys::watch::TreeWatch;
 

@@ -5,8 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ws_agent::SessionId;
 use ws_agent::safety::sandbox::Repository;
+use ws_log::SessionId;
 
 use super::Record;
 use super::authors::Whose;

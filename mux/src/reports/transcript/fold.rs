@@ -9,7 +9,7 @@ use anyhow::Result;
 use ws_agent::tools;
 use ws_api::transcript::{Item, ItemId, ItemKind, ItemStatus};
 use ws_log::access::AccessRequest;
-use ws_log::event::{Answer, Block, Call, Ending, Event, Outcome, Purpose, Question, Reach, Record, Reply, Stop};
+use ws_log::event::{Answer, Block, Call, CallStatus, Event, Outcome, Purpose, Question, Reach, Record, Reply, Stop};
 use ws_log::{CallKey, EventId, SessionId, TerminalId};
 use ws_pty::protocol::Exit;
 
@@ -67,14 +67,14 @@ fn describe_call(item: &mut Item, call: Call) {
     item.arguments = Some(call.arguments).filter(|text| text.len() <= MAX_ARGUMENT_BYTES);
 }
 
-fn status_after(ending: Ending) -> ItemStatus {
+fn status_after(ending: CallStatus) -> ItemStatus {
     match ending {
-        Ending::Done => ItemStatus::Done,
-        Ending::Failed => ItemStatus::Failed,
-        Ending::Denied => ItemStatus::Denied,
-        Ending::Interrupted => ItemStatus::Interrupted,
-        Ending::NotRun => ItemStatus::NotRun,
-        Ending::Unknown => ItemStatus::Unknown,
+        CallStatus::Done => ItemStatus::Done,
+        CallStatus::Failed => ItemStatus::Failed,
+        CallStatus::Denied => ItemStatus::Denied,
+        CallStatus::Interrupted => ItemStatus::Interrupted,
+        CallStatus::NotRun => ItemStatus::NotRun,
+        CallStatus::Unknown => ItemStatus::Unknown,
     }
 }
 

@@ -4,9 +4,7 @@ use anyhow::{Result, ensure};
 use ws_agent::tools::blocking;
 use ws_api::bin::{BinItem, DeleteFromBin, Deleted, ListBin, RestoreFromBin};
 use ws_api::history::{Branch, ListHistory, Point, Rewind, RollBack, Undo};
-use ws_api::review::{
-    CommitChanges, DiscardChanges, GetPatch, GetReview, MergeChanges, Patch, Review,
-};
+use ws_api::review::{CommitChanges, DiscardChanges, GetPatch, GetReview, MergeChanges, Patch, Review};
 use ws_api::session::SessionView;
 use ws_api::table::Handle;
 use ws_api::{Name, Page, Report, Scope};

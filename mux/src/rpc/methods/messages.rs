@@ -61,7 +61,7 @@ impl Context {
                 answer: String::new(),
             }));
         }
-        if ledger.outcome.as_ref().is_none_or(|(ended_by, _)| *ended_by < cause.id) {
+        if ledger.last_turn_end().is_none_or(|ended_by| ended_by < cause.id) {
             return Ok(None);
         }
         let cause = cause.clone();
@@ -71,8 +71,7 @@ impl Context {
     async fn await_end_of(&self, cause: &Record) -> Result<TurnEnd> {
         let agent = cause.session;
         let mut ledger = self.subjects.core.agent(agent)?.watch_ledger();
-        let endings =
-            |ledger: &Ledger| (ledger.outcome.as_ref().map(|(ended_by, _)| *ended_by), ledger.open_tasks().count());
+        let endings = |ledger: &Ledger| (ledger.last_turn_end(), ledger.open_tasks().count());
         loop {
             let seen = endings(&ledger.borrow());
             if let Some(end) = self.end_of(cause).await? {

@@ -79,7 +79,9 @@ impl Context {
             return Ok(Env::clone(own));
         }
         let core = &self.subjects.core;
-        if folder.is_some() && let Some(session) = core.last_changed_session(folder)? {
+        if folder.is_some()
+            && let Some(session) = core.last_changed_session(folder)?
+        {
             return Ok(Env::clone(&*core.env(session)?));
         }
         let none_known = || invalid("ws has seen no variables yet; give them to initialize, or run ws once");

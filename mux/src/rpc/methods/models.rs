@@ -9,9 +9,9 @@ use ws_api::{Done, Env, Page, Paging};
 
 use super::Context;
 use crate::commands;
-use crate::models::presets;
 use crate::models::ModelList;
 use crate::models::ProviderSetup;
+use crate::models::presets;
 use crate::rpc::paging;
 
 fn page_of(list: ModelList, paging: &Paging) -> Result<Page<ModelView>> {

@@ -139,7 +139,7 @@ impl Handle<ListEnvironments> for Context {
 /// The very path comes first, then files whose own name starts with the query, and shorter paths before longer ones.
 fn matching_files(folder: &Path, query: &str) -> Vec<FileView> {
     let wanted = query.to_lowercase();
-    let mut paths: Vec<_> = ws_agent::place::files_in(folder).take(MAX_SEARCHED_FILES).collect();
+    let mut paths: Vec<_> = ws_agent::files::paths::files_in(folder).take(MAX_SEARCHED_FILES).collect();
     paths.retain(|path| path.to_lowercase().contains(&wanted));
     paths.sort_by_cached_key(|path| {
         let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();

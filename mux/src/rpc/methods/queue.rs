@@ -33,7 +33,9 @@ impl Context {
         // One more tells whether there is a next page.
         let wanted = (paging.size() + 1).saturating_sub(rows.len());
         if wanted > 0 && self.subjects.core.store().has_archive()? {
-            rows.extend(self.subjects.core.reader.read(move |store| store.archived_tasks(list, skipped, wanted)).await?);
+            rows.extend(
+                self.subjects.core.reader.read(move |store| store.archived_tasks(list, skipped, wanted)).await?,
+            );
         }
         let page = paging::take_page(rows.into_iter().map(Ok), paging, |_| String::new())?;
         let next = page.next.map(|_| (start + page.items.len()).to_string());

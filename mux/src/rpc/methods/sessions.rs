@@ -1,7 +1,7 @@
 //! The methods that list, start, steer and remove sessions.
 
-use std::str::FromStr;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use ws_api::session::{
@@ -32,8 +32,8 @@ impl Context {
 impl Handle<ListSessions> for Context {
     async fn handle(&self, params: ListSessions) -> Result<Page<SessionView>> {
         let mut project = None;
-        if params.folder.is_some() {
-            let place = place_of(&self.origin(params.folder)?)?;
+        if params.cwd.is_some() {
+            let place = place_of(&self.origin(params.cwd)?)?;
             project = Some(place.project.unwrap_or(place.cwd));
         }
         let core = &self.subjects.core;
@@ -44,8 +44,9 @@ impl Handle<ListSessions> for Context {
         let listed = if params.in_turn { core.select_in_turn(selection) } else { core.select_sessions(selection)? };
         let cursor_of = |id| listed.iter().find(|it| it.id == id).map(|it| format!("{}/{id}", it.updated_at));
         let views = self.subjects.views.sessions(listed.iter().take(size).map(|it| it.id).collect::<Vec<_>>()).await?;
-        let mut page =
-            paging::take_page(views.into_iter().map(Ok), &params.paging, |view| cursor_of(view.id).unwrap_or_default())?;
+        let mut page = paging::take_page(views.into_iter().map(Ok), &params.paging, |view| {
+            cursor_of(view.id).unwrap_or_default()
+        })?;
         if page.next.is_none() && listed.len() > size {
             page.next = cursor_of(listed[size - 1].id);
         }

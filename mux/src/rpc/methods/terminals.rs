@@ -16,9 +16,9 @@ use ws_pty::protocol::{Actor, Request};
 use ws_pty::screen::Size;
 
 use super::{Context, timeout};
-use crate::sessions::Target;
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
+use crate::sessions::Target;
 use crate::terminals::{Extent, Sharing, file_name};
 
 fn size(cols: u16, rows: u16) -> Result<Size> {

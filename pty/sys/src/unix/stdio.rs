@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use rustix::termios::{self, LocalModes, OptionalActions};
 
+use super::events::{Awaited, Handle, wait_for_any};
 use super::paths::NULL_DEVICE;
 
 pub fn duplicate_input() -> io::Result<File> {
@@ -33,4 +35,10 @@ pub fn pass_keys_through(input: &File) -> io::Result<()> {
     let Ok(mut modes) = termios::tcgetattr(input) else { return Ok(()) };
     modes.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
     Ok(termios::tcsetattr(input, OptionalActions::Now, &modes)?)
+}
+
+/// Whether standard output is a pipe that nobody will read any more.
+pub fn has_output_lost_its_reader() -> io::Result<bool> {
+    let [is_gone] = wait_for_any([Awaited::ReaderGone(Handle::of(&io::stdout()))], Some(Duration::ZERO))?;
+    Ok(is_gone)
 }

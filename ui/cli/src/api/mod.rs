@@ -24,6 +24,7 @@ const MAX_WAITING_BYTES: usize = 64 << 20;
 const MAX_UNPRINTED_BYTES: usize = 64 << 10;
 /// A caller whose input waits, and who reads nothing for this long, is taken to be stuck in a write.
 const STALL_PATIENCE: Duration = Duration::from_secs(30);
+const READER_CHECK_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub struct Api {
@@ -82,6 +83,12 @@ async fn relay(mut server: Connection, mut calls: Calls) -> Result<()> {
                 let count = printed?;
                 calls.unprinted.drain(..count);
                 is_flushed = count == 0;
+            }
+            () = tokio::time::sleep(READER_CHECK_GAP), if calls.has_input_ended() => {
+                // A caller that has died would otherwise leave this process waiting for as long as its turn lasts.
+                if ws_sys::stdio::has_output_lost_its_reader()? {
+                    return Ok(());
+                }
             }
             () = tokio::time::sleep(STALL_PATIENCE), if !has_room && has_output => {
                 bail!("{} MiB of calls and replies wait, and nothing reads the output", MAX_WAITING_BYTES >> 20);

@@ -42,7 +42,7 @@ impl App {
             Opening::Latest => None,
             Opening::Here(_) | Opening::Terminal(_) => return self.take_first_session(Ok(None)),
         };
-        let latest = ListSessions { folder, in_turn: false, order: Order::NewestFirst, paging: Paging::first(1) };
+        let latest = ListSessions { cwd: folder, in_turn: false, order: Order::NewestFirst, paging: Paging::first(1) };
         self.try_ask_on(machine, latest, |app, page| app.take_first_session(page.map(|mut page| page.items.pop())));
     }
 

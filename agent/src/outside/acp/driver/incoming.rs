@@ -14,14 +14,23 @@ use ws_pty::pipes::MAX_KEPT_BYTES;
 use ws_pty::protocol::Status;
 
 use super::Driver;
-use crate::event::{Block, Call, Ending, Event, Reply, Spent, Step, StepStatus, Stop, Usage};
-use crate::ledger::OpenCall;
 use crate::outside::acp::calls::{Reported, amended, has_arguments, text_of};
 use crate::outside::acp::channel::Incoming;
 use crate::outside::acp::services::Delivery;
 use crate::outside::acp::{handshake, offer, usage};
 use crate::tools::report;
 use crate::{Progress, outside};
+use ws_log::event::Block;
+use ws_log::event::Call;
+use ws_log::event::CallStatus;
+use ws_log::event::Event;
+use ws_log::event::Reply;
+use ws_log::event::Spent;
+use ws_log::event::Step;
+use ws_log::event::StepStatus;
+use ws_log::event::Stop;
+use ws_log::event::Usage;
+use ws_log::ledger::OpenCall;
 
 /// How long a command's keeper may be behind the agent's word that the command has ended.
 const KEEPER_LAG_MS: u64 = 500;
@@ -47,13 +56,13 @@ pub(super) struct PromptEnd {
 impl Driver<'_> {
     pub(super) async fn hear(&mut self, incoming: Incoming) -> Result<()> {
         self.heard_at = Instant::now();
-        let delivery = if self.channel.line <= self.stage.heard() { Delivery::Repeat } else { Delivery::First };
+        let delivery = if self.channel.line <= self.host.heard() { Delivery::Repeat } else { Delivery::First };
         match incoming {
             Incoming::Request { id, method, params } => self.serve(id, method, params, delivery).await?,
             _ if delivery == Delivery::Repeat => {}
             Incoming::Response { id, result } => self.take_response(&id, result).await?,
             Incoming::Notification { method, params } if method == "session/update" => {
-                let conversation = self.stage.ledger().borrow().outside.conversation.clone().unwrap_or_default();
+                let conversation = self.host.ledger().borrow().outside.conversation.clone().unwrap_or_default();
                 match from_value::<SessionNotification>(params) {
                     Ok(notification) if *notification.session_id.0 == conversation => {
                         self.take_update(notification.update).await?
@@ -83,7 +92,7 @@ impl Driver<'_> {
             let reply = Reply { model: self.profile.name.clone(), blocks, stop: Stop::Partial, ..Reply::default() };
             events.insert(0, Event::Reply(reply));
         }
-        self.stage.record_heard(events, self.channel.line.max(self.stage.heard()))
+        self.host.record_heard(events, self.channel.line.max(self.host.heard()))
     }
 
     fn is_listening(&self) -> bool {
@@ -92,13 +101,13 @@ impl Driver<'_> {
 
     /// Opens a turn for an agent that speaks up by itself. Returns false when what it says is for a turn that has ended.
     pub(super) fn listen(&mut self) -> Result<bool> {
-        if self.handed().is_none() && self.stage.ledger().borrow().turn.is_none() {
+        if self.handed().is_none() && self.host.ledger().borrow().turn.is_none() {
             let events = vec![
                 Event::TurnStarted { unattended: false },
                 Event::Outside(outside::Event::Handed { text: String::new() }),
                 Event::Outside(outside::Event::Delivered),
             ];
-            self.stage.record_heard(events, self.stage.heard())?;
+            self.host.record_heard(events, self.host.heard())?;
         }
         Ok(self.is_listening())
     }
@@ -107,7 +116,7 @@ impl Driver<'_> {
         match update {
             SessionUpdate::AgentMessageChunk(chunk) if self.listen()? => {
                 let piece = text_of(&chunk.content);
-                self.stage.show(Progress::Text(&piece));
+                self.host.show(Progress::Text(&piece));
                 match self.draft.last_mut() {
                     Some(Block::Text(text)) => *text += &piece,
                     _ => self.draft.push(Block::Text(piece)),
@@ -115,7 +124,7 @@ impl Driver<'_> {
             }
             SessionUpdate::AgentThoughtChunk(chunk) if self.listen()? => {
                 let piece = text_of(&chunk.content);
-                self.stage.show(Progress::Thinking(&piece));
+                self.host.show(Progress::Thinking(&piece));
                 match self.draft.last_mut() {
                     Some(Block::Thinking { text, .. }) => *text += &piece,
                     _ => self.draft.push(Block::Thinking { text: piece, raw: Value::Null }),
@@ -140,11 +149,11 @@ impl Driver<'_> {
             }
             SessionUpdate::UsageUpdate(update) => self.take_usage(update)?,
             other => {
-                let known = self.stage.ledger().borrow().outside.offer.clone();
+                let known = self.host.ledger().borrow().outside.offer.clone();
                 let mut offer = (*known).clone();
                 offer::update(&mut offer, &other);
                 if offer != *known {
-                    self.stage
+                    self.host
                         .record(Event::Outside(outside::Event::Offered { offer: Arc::new(offer), settled: None }))?;
                 }
             }
@@ -154,7 +163,7 @@ impl Driver<'_> {
 
     /// Its cost is the conversation's so far, so hearing it twice changes nothing.
     fn take_usage(&mut self, update: UsageUpdate) -> Result<()> {
-        let ledger = self.stage.ledger();
+        let ledger = self.host.ledger();
         let known_context = {
             let ledger = ledger.borrow();
             ledger.context_tokens.zip(ledger.context_window)
@@ -169,13 +178,13 @@ impl Driver<'_> {
             context = None;
         }
         if cost.is_some() || context.is_some() {
-            self.stage.record(Event::Spent(Spent { cost, context, ..Spent::default() }))?;
+            self.host.record(Event::Spent(Spent { cost, context, ..Spent::default() }))?;
         }
         Ok(())
     }
 
     pub(super) fn open_call(&self, id: &str) -> Option<OpenCall> {
-        self.stage.ledger().borrow().calls().iter().find(|open| open.call.id == id).cloned()
+        self.host.ledger().borrow().calls().iter().find(|open| open.call.id == id).cloned()
     }
 
     /// Returns the call, if it is open afterwards.
@@ -186,7 +195,7 @@ impl Driver<'_> {
         }
         self.draft.push(Block::Call(amended(Call { id, ..Call::default() }, &update)));
         self.commit(Vec::new())?;
-        self.is_past_limit |= self.stage.limit_reached()?.is_some();
+        self.is_past_limit |= self.host.limit_reached()?.is_some();
         self.take_progress(update).await
     }
 
@@ -206,11 +215,11 @@ impl Driver<'_> {
         let Some(open) = self.open_call(&update.tool_call_id.0) else { return Ok(None) };
         if !open.started {
             let why = format!("{}'s own rules", self.profile.name);
-            self.stage.record(Event::ToolStarted { call: open.key, why })?;
+            self.host.record(Event::ToolStarted { call: open.key, why })?;
         }
         let shim = self.shim();
         let pending = self.pending.entry(open.key).or_default();
-        pending.apply(&update, &open, &self.stage.ledger().borrow().place.cwd, shim);
+        pending.apply(&update, &open, &self.host.ledger().borrow().place.cwd, shim);
         pending.show().await;
         match update.fields.status {
             Some(ToolCallStatus::Completed) => self.finish_call(&open, Reported::Completed).await?,
@@ -225,7 +234,7 @@ impl Driver<'_> {
         if let Some(terminal) = open.terminal
             && pending.view.is_none()
         {
-            let (terminal, _) = self.stage.terminal(terminal)?;
+            let (terminal, _) = self.host.terminal(terminal)?;
             report::wait(&terminal, KEEPER_LAG_MS, Status::has_ended).await;
             match terminal.snapshot().await {
                 Ok(snapshot) => pending.exit = snapshot.status.exit.or(pending.exit),
@@ -273,12 +282,12 @@ impl Driver<'_> {
     pub(super) async fn finish_prompt(&mut self, PromptEnd { stop, failure, usage }: PromptEnd) -> Result<()> {
         let mut events = Vec::new();
         if self.is_listening() && failure.is_none() {
-            let calls = self.stage.ledger().borrow().calls().to_vec();
+            let calls = self.host.ledger().borrow().calls().to_vec();
             for open in &calls {
                 let pending = self.pending.remove(&open.key).unwrap_or_default();
                 let mut result = pending.finish(open, Reported::Completed).await;
                 if stop.is_none() || open.open_question().is_some() {
-                    result.ending = Ending::Interrupted;
+                    result.ending = CallStatus::Interrupted;
                 }
                 events.push(Event::ToolFinished { call: open.key, result });
             }

@@ -19,11 +19,16 @@ use tracing::warn;
 use self::incoming::PromptEnd;
 use super::calls::{Pending, Shim};
 use super::channel::{Channel, stderr_tail};
-use super::{Stage, handshake};
-use crate::event::{Block, Event, Stop};
+use super::{AcpHost, handshake};
+use crate::Progress;
 use crate::outside::acp::offer;
-use crate::outside::{self, Handed, Profile};
-use crate::{CallKey, EventId, Progress, tools};
+use crate::outside::{self, Choice, Handed, Profile};
+use crate::tools;
+use ws_log::CallKey;
+use ws_log::EventId;
+use ws_log::event::Block;
+use ws_log::event::Event;
+use ws_log::event::Stop;
 
 /// After this, an agent that ignores a cancel is ended. Its conversation resumes in a new process.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(15);
@@ -42,7 +47,7 @@ struct Served {
 }
 
 struct Driver<'a> {
-    stage: &'a dyn Stage,
+    host: &'a dyn AcpHost,
     profile: Profile,
     channel: &'a mut Channel,
     /// What the agent has said since the last stored event.
@@ -57,15 +62,15 @@ struct Driver<'a> {
 }
 
 /// Starts the agent or finds it again, and serves it until its process is gone.
-pub async fn attend(stage: &dyn Stage) {
+pub async fn drive(host: &dyn AcpHost) {
     loop {
         let mut channel = None;
-        let Err(error) = converse(stage, &mut channel).await else {
-            stage.pipes().quit().await;
+        let Err(error) = converse(host, &mut channel).await else {
+            host.pipes().quit().await;
             return;
         };
         // When it is the store that fails, the agent is left running and its lines are heard again.
-        if let Err(error) = stage.record_heard(Vec::new(), stage.heard()) {
+        if let Err(error) = host.record_heard(Vec::new(), host.heard()) {
             warn!(%error, "an outside agent's events cannot be stored");
             tokio::time::sleep(STORE_RETRY).await;
             continue;
@@ -76,9 +81,9 @@ pub async fn attend(stage: &dyn Stage) {
         }
         // This drops the connection to the keeper, before that is asked to quit.
         let ending = channel.map(|channel| channel.ending).unwrap_or_default();
-        let ending_at_quit = stage.pipes().quit().await;
+        let ending_at_quit = host.pipes().quit().await;
         failure += &stderr_tail(&ending.unwrap_or(ending_at_quit));
-        while let Err(error) = stage.record_heard(giving_up(stage, &failure), stage.heard()) {
+        while let Err(error) = host.record_heard(giving_up(host, &failure), host.heard()) {
             warn!(%error, "an outside agent's failure cannot be stored");
             tokio::time::sleep(STORE_RETRY).await;
         }
@@ -87,10 +92,10 @@ pub async fn attend(stage: &dyn Stage) {
 }
 
 /// Leaves the agent with nothing to do, so that a failure is not tried again unasked.
-fn giving_up(stage: &dyn Stage, failure: &str) -> Vec<Event> {
-    let own = stage.ledger().borrow().outside.clone();
+fn giving_up(host: &dyn AcpHost, failure: &str) -> Vec<Event> {
+    let own = host.ledger().borrow().outside.clone();
     let mut events = Vec::new();
-    if let Some((last_choice, ..)) = own.choices.last() {
+    if let Some(Choice { id: last_choice, .. }) = own.choices.last() {
         events.push(Event::Outside(outside::Event::Offered { offer: own.offer.clone(), settled: Some(*last_choice) }));
     }
     if own.handed.is_some() {
@@ -103,28 +108,28 @@ fn giving_up(stage: &dyn Stage, failure: &str) -> Vec<Event> {
     events
 }
 
-async fn converse(stage: &dyn Stage, channel: &mut Option<Channel>) -> Result<()> {
-    let profile = stage.profile()?;
-    let pipes = stage.pipes();
-    let own = stage.ledger().borrow().outside.clone();
+async fn converse(host: &dyn AcpHost, channel: &mut Option<Channel>) -> Result<()> {
+    let profile = host.profile()?;
+    let pipes = host.pipes();
+    let own = host.ledger().borrow().outside.clone();
     let is_running = own.is_connected && pipes.is_alive();
     if !is_running {
         pipes.quit().await;
         if own.handed.is_some_and(|handed| handed.is_delivered) {
             bail!("{} is gone, as after a reboot, and what it did last is unknown", profile.name);
         }
-        stage.record(Event::Outside(outside::Event::Launched))?;
-        stage.show(Progress::Delayed(format!("starting {}", profile.name)));
-        stage.launch().await?;
+        host.record(Event::Outside(outside::Event::Launched))?;
+        host.show(Progress::Delayed(format!("starting {}", profile.name)));
+        host.launch().await?;
     }
     let link = pipes.connect().await.with_context(|| format!("{} could not be started", profile.name))?;
     let channel = channel.insert(Channel::new(link, &profile.name));
     if !is_running {
-        handshake::connect(stage, channel, &profile).await?;
+        handshake::connect(host, channel, &profile).await?;
     }
-    stage.show(Progress::Started);
+    host.show(Progress::Started);
     let mut driver = Driver {
-        stage,
+        host,
         profile,
         channel,
         draft: Vec::new(),
@@ -144,7 +149,7 @@ async fn converse(stage: &dyn Stage, channel: &mut Option<Channel>) -> Result<()
 
 impl Driver<'_> {
     async fn run(&mut self) -> Result<()> {
-        let mut ledger = self.stage.ledger();
+        let mut ledger = self.host.ledger();
         loop {
             ledger.mark_unchanged();
             self.send_what_is_due().await?;
@@ -167,7 +172,7 @@ impl Driver<'_> {
     ///
     /// The text is empty where the agent spoke up by itself.
     fn handed(&self) -> Option<Handed> {
-        let ledger = self.stage.ledger();
+        let ledger = self.host.ledger();
         let ledger = ledger.borrow();
         let handed = ledger.outside.handed.as_ref()?;
         Some(Handed { text: handed.text.chars().take(1).collect(), ..*handed })
@@ -175,11 +180,11 @@ impl Driver<'_> {
 
     /// Sends what the ledger calls for. Choices go before the prompt that was meant to have them.
     async fn send_what_is_due(&mut self) -> Result<()> {
-        let ledger = self.stage.ledger();
+        let ledger = self.host.ledger();
         let conversation = ledger.borrow().outside.conversation.clone().unwrap_or_default();
         let offer = ledger.borrow().outside.offer.clone();
         let choice = ledger.borrow().outside.choices.first().cloned();
-        if let Some((id, option, value)) = choice.clone()
+        if let Some(Choice { id, option, value }) = choice.clone()
             && id != self.sent
         {
             self.sent = id;
@@ -198,7 +203,7 @@ impl Driver<'_> {
         if choice.is_none() && !handed.text.is_empty() && self.sent != handed.id {
             self.sent = handed.id;
             if !handed.is_delivered {
-                self.stage.record(Event::Outside(outside::Event::Delivered))?;
+                self.host.record(Event::Outside(outside::Event::Delivered))?;
             }
             let text = ledger.borrow().outside.handed.as_ref().map(|whole| whole.text.clone()).unwrap_or_default();
             self.channel
@@ -214,8 +219,10 @@ impl Driver<'_> {
 
     /// Stores how a choice went. A prompt that was meant to have it does not go without it.
     fn settle(&mut self, choice: EventId, result: Result<Value, String>) -> Result<()> {
-        let own = self.stage.ledger().borrow().outside.clone();
-        let Some((_, option, value)) = own.choices.iter().find(|(id, ..)| *id == choice) else { return Ok(()) };
+        let own = self.host.ledger().borrow().outside.clone();
+        let Some(Choice { option, value, .. }) = own.choices.iter().find(|waiting| waiting.id == choice) else {
+            return Ok(());
+        };
         let mut offer = (*own.offer).clone();
         let mut events = Vec::new();
         match result {
@@ -236,7 +243,7 @@ impl Driver<'_> {
 
     /// Gives a view to each command that has gone too long without a terminal.
     async fn open_due_views(&mut self, now: Instant) -> Result<()> {
-        let ledger = self.stage.ledger();
+        let ledger = self.host.ledger();
         let shim = self.shim();
         self.pending.retain(|key, _| ledger.borrow().call(*key).is_some());
         for (key, pending) in &mut self.pending {
@@ -250,7 +257,7 @@ impl Driver<'_> {
             }
             pending.view_at = None;
             if open.terminal.is_none() {
-                pending.view = Some(self.stage.open_view(*key, &tools::subject(&open.call))?);
+                pending.view = Some(self.host.open_view(*key, &tools::subject(&open.call))?);
                 pending.show().await;
             }
         }
@@ -261,7 +268,7 @@ impl Driver<'_> {
     async fn run_timers(&mut self) -> Result<Option<Instant>> {
         let now = Instant::now();
         self.open_due_views(now).await?;
-        let ledger = self.stage.ledger();
+        let ledger = self.host.ledger();
         let is_sub_agent = ledger.borrow().parent.is_some();
         let deadline = match (self.handed(), self.cancelled_at) {
             (Some(_), Some(at)) if at + CANCEL_PATIENCE <= now => {
@@ -274,7 +281,7 @@ impl Driver<'_> {
                 }
                 self.heard_at + UNPROMPTED_SILENCE
             }
-            (None, _) if (is_sub_agent || ledger.borrow().outside.can_resume) && !self.stage.has_open_terminals() => {
+            (None, _) if (is_sub_agent || ledger.borrow().outside.can_resume) && !self.host.has_open_terminals() => {
                 let is_done = is_sub_agent && ledger.borrow().turn.is_none();
                 if is_done || self.heard_at + IDLE_PATIENCE <= now {
                     return Ok(None);

@@ -7,12 +7,15 @@ use serde_json::Value;
 use tracing::warn;
 
 use super::{Driver, Served};
-use crate::CallKey;
-use crate::event::{Answer, Ending, Event, ToolResult};
-use crate::ledger::OpenCall;
 use crate::outside::acp::services::{self, Delivery};
-use crate::outside::acp::{Stage, permission};
+use crate::outside::acp::{AcpHost, permission};
 use crate::safety::policy::Verdict;
+use ws_log::CallKey;
+use ws_log::event::Answer;
+use ws_log::event::CallStatus;
+use ws_log::event::Event;
+use ws_log::event::ToolResult;
+use ws_log::ledger::OpenCall;
 
 impl Driver<'_> {
     pub(super) async fn serve(
@@ -31,9 +34,9 @@ impl Driver<'_> {
             };
         }
         self.commit(Vec::new())?;
-        let stage = self.stage;
+        let host = self.host;
         let serving =
-            async move { Served { line, id, result: services::serve(stage, &method, params, delivery).await } };
+            async move { Served { line, id, result: services::serve(host, &method, params, delivery).await } };
         self.serving.push(serving.boxed());
         Ok(())
     }
@@ -65,16 +68,16 @@ impl Driver<'_> {
         {
             decided = self.judge(open, &options).await?;
         }
-        let stage = self.stage;
+        let host = self.host;
         let call = open.map(|open| open.key);
         let answering = async move {
             let mut answer = decided;
             if let Some(call) = call {
                 if answer.is_none() {
-                    answer = permission::answer(stage, call).await;
+                    answer = permission::answer(host, call).await;
                 }
                 if is_extra_call {
-                    close_extra_call(stage, call);
+                    close_extra_call(host, call);
                 }
             }
             let response = permission::response(answer, &options);
@@ -88,7 +91,7 @@ impl Driver<'_> {
     async fn judge(&mut self, open: &OpenCall, options: &[PermissionOption]) -> Result<Option<Answer>> {
         let call = open.key;
         let diff = self.pending.get(&call).and_then(|pending| pending.diff.clone());
-        match permission::judge(&self.stage.policy().await?, &open.call, diff, options) {
+        match permission::judge(&self.host.policy().await?, &open.call, diff, options) {
             Verdict::Ask(question) => {
                 self.commit(vec![Event::Asked { call, question }])?;
                 Ok(None)
@@ -98,8 +101,10 @@ impl Driver<'_> {
                 Ok(Some(Answer::Approved))
             }
             Verdict::Refuse(why) => {
-                let result =
-                    ToolResult { remark: why.clone(), ..ToolResult::new(Ending::Denied, format!("Denied: {why}.")) };
+                let result = ToolResult {
+                    remark: why.clone(),
+                    ..ToolResult::new(CallStatus::Denied, format!("Denied: {why}."))
+                };
                 self.commit(vec![Event::ToolFinished { call, result }])?;
                 Ok(Some(Answer::Denied))
             }
@@ -108,9 +113,9 @@ impl Driver<'_> {
 }
 
 /// The agent does not know of the call, and so will never end it.
-fn close_extra_call(stage: &dyn Stage, call: CallKey) {
-    let is_open = stage.ledger().borrow().call(call).is_some();
-    if is_open && let Err(error) = stage.record(Event::ToolFinished { call, result: ToolResult::default() }) {
+fn close_extra_call(host: &dyn AcpHost, call: CallKey) {
+    let is_open = host.ledger().borrow().call(call).is_some();
+    if is_open && let Err(error) = host.record(Event::ToolFinished { call, result: ToolResult::default() }) {
         warn!(%error, "the call for an agent's second question cannot be ended");
     }
 }

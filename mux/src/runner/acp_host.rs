@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use ws_agent::mcp::{Definition, Transport};
 use ws_agent::outside::Profile;
-use ws_agent::outside::acp::Stage;
+use ws_agent::outside::acp::AcpHost;
 use ws_log::CallKey;
 use ws_log::event::{Event, Purpose};
 use ws_pty::pipes::Pipes;
@@ -16,7 +16,7 @@ use crate::store::Write;
 use crate::terminals::TerminalSpec;
 
 #[async_trait]
-impl Stage for AgentHost {
+impl AcpHost for AgentHost {
     fn profile(&self) -> Result<Profile> {
         self.runner.outside.profile(self.id)
     }
@@ -29,7 +29,10 @@ impl Stage for AgentHost {
         let Found { mut servers, problems } = mcp::definitions(&self.runner.core, self.id)?;
         // `ws` is a server too, through which the agent asks to be woken.
         let command = ws_sys::processes::installed_executable()?.display().to_string();
-        let args = vec![ws_agent::wakeup::SERVER.into(), self.runner.core.paths.door(self.id).display().to_string()];
+        let args = vec![
+            ws_agent::tools::wakeup_server::SERVER.into(),
+            self.runner.core.paths.door(self.id).display().to_string(),
+        ];
         let transport = Transport::Stdio { command, args, env: Default::default() };
         servers.push(Definition { name: "ws".into(), transport, cwd: "/".into(), inherited: Default::default() });
         Ok((servers, problems))
