@@ -29,7 +29,7 @@ fn every_list_is_the_same_after_archiving_and_after_a_restart() {
     world.ws(&["run", "--worktree", "--name", "apart", "echo apart > b"]);
     until("the keepers have left", || world.processes("__keeper").is_empty());
     let outputs = || {
-        let lines = ["queue ls", "away", "audit", "term ls", "search marigold", "show first", "export apart"];
+        let lines = ["queue ls", "away", "audit --session s2", "term ls", "search marigold", "show first", "export apart"];
         let mut outputs = lines.map(|line| world.json(&line.split(' ').collect::<Vec<_>>())).to_vec();
         outputs.push(json!(world.list(&["ls"])[..3]));
         outputs
@@ -64,7 +64,7 @@ fn an_archived_session_goes_on_rolls_back_and_is_removed() {
     assert!(!archived(&world).contains(&1));
 
     // The twin is still archived, and works in the same worktree.
-    assert_has(String::from_utf8(world.command(&["rm", "apart"]).output().unwrap().stderr).unwrap(), "s3 uses it");
+    assert_has(world.ws(&["rm", "apart"]), "s3 uses it");
     assert!(worktree.exists());
     assert_has(world.refusal(&["show", "apart"]), "no session is called");
     assert!(!archived(&world).contains(&2));
@@ -86,7 +86,7 @@ fn a_session_that_waits_for_a_person_or_has_a_shell_is_never_archived() {
     let model = Model::running();
     let world = World::asking(&model);
     world.ws(&["new"]);
-    world.await_request(&world.ws(&["new", "echo allowed > a"]));
+    world.await_request(&world.ws(&["new", "--permissions", "manual", "--env", "host", "echo allowed > a"]));
     let terminal = world.start("read line; echo got $line; sleep 600");
     push_out(&world, 1);
     world.crash_server();

@@ -92,7 +92,7 @@ def held_up(mux: Bare, _: Path) -> Figures:
     idle = [time_listing(mux) for _ in range(MIN_LISTINGS)]
     audit: list[float] = []
     while len(audit) < MIN_LISTINGS:
-        audit += listings_during(mux, project, "audit", audited)
+        audit += listings_during(mux, project, "audit", "--session", audited)
     removal = listings_during_removal(mux, project)
     hook = project / ".git/hooks/post-checkout"
     hook.write_text(f"#!/bin/sh\nsleep {HOOK_SECONDS}\n")
