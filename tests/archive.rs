@@ -29,7 +29,8 @@ fn every_list_is_the_same_after_archiving_and_after_a_restart() {
     world.ws(&["run", "--worktree", "--name", "apart", "echo apart > b"]);
     until("the keepers have left", || world.processes("__keeper").is_empty());
     let outputs = || {
-        let lines = ["queue ls", "away", "audit --session s2", "term ls", "search marigold", "show first", "export apart"];
+        let lines =
+            ["queue ls", "away", "audit --session s2", "term ls", "search marigold", "show first", "export apart"];
         let mut outputs = lines.map(|line| world.json(&line.split(' ').collect::<Vec<_>>())).to_vec();
         outputs.push(json!(world.list(&["ls"])[..3]));
         outputs
