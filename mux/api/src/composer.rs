@@ -62,7 +62,6 @@ impl Work {
 }
 
 #[cfg(test)]
-
 mod tests {
     use super::*;
 
