@@ -1,5 +1,7 @@
 //! An outside agent's commands on our PTYs, and an agent's own interface in a person's shell.
 
+mod upgrades;
+
 use crate::harness::*;
 use crate::outside::{start, world};
 

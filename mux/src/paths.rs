@@ -60,6 +60,10 @@ impl Paths {
         self.outside(agent).join("door")
     }
 
+    pub(crate) fn kept_program(&self) -> PathBuf {
+        self.state.join("program/ws")
+    }
+
     pub(crate) fn keys(&self) -> PathBuf {
         self.state.join("keys.json")
     }

@@ -15,6 +15,7 @@ use ws_log::SessionId;
 use ws_pty::relay::{Caller, Door, Listing};
 use ws_sys::files::private_folder;
 
+use super::kept_program;
 use crate::core::Core;
 use crate::logged::Logged;
 
@@ -46,6 +47,7 @@ impl Doors {
         if let Entry::Vacant(entry) = self.listening.lock().entry(agent) {
             let handler = self.handler.upgrade().context("the server is stopping")?;
             private_folder(&folder)?;
+            Door::link_program(&folder, &kept_program::keep(&self.core.paths)?)?;
             let task = tokio::spawn(listen(handler, agent, Door::open(&folder, listing)?));
             entry.insert(task.abort_handle());
         }

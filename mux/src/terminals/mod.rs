@@ -4,6 +4,7 @@
 
 mod doors;
 mod following;
+mod kept_program;
 mod pruning;
 mod shells;
 mod starting;
@@ -52,8 +53,11 @@ impl Terminals {
         Arc::new(Self { core, closed: Notify::new() })
     }
 
-    /// Finds the keepers of the last server again, and starts the pruning.
+    /// Finds the keepers of the last server again, has what runs in them use this `ws`, and starts the pruning.
     pub fn start(self: &Arc<Self>) {
+        if self.core.paths.kept_program().symlink_metadata().is_ok() {
+            kept_program::keep(&self.core.paths).or_warn("running shells and agents keep the earlier ws");
+        }
         for row in self.core.open_terminals() {
             self.follow(row.session, row.id);
         }

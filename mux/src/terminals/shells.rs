@@ -7,22 +7,22 @@ use std::path::Path;
 use anyhow::Result;
 use ws_agent::outside::{self, RECIPES};
 
-use super::file_name;
+use super::{file_name, kept_program};
 use crate::core::SEATED;
 use crate::paths::Paths;
 use ws_api::Env;
 
 pub fn adapt(paths: &Paths, argv: &mut Vec<String>, env: &mut Env) -> Result<()> {
-    let ws = ws_sys::processes::installed_executable()?.display().to_string();
     let is_installed = |name: &str| which::which_in(name, env.get("PATH"), "/").is_ok();
     if outside::recipe(file_name(&argv[0])).is_some() && is_installed(&argv[0]) {
-        argv.splice(..0, [ws, SEATED.into()]);
+        argv.splice(..0, [kept_program::keep(paths)?.display().to_string(), SEATED.into()]);
         return Ok(());
     }
     let names: Vec<_> = RECIPES.iter().map(|recipe| recipe.name).filter(|name| is_installed(name)).collect();
     if names.is_empty() {
         return Ok(());
     }
+    let ws = kept_program::keep(paths)?.display().to_string();
     let ws = shlex::try_quote(&ws)?;
     let body = |name: &str| {
         format!(r#"() {{ if [ -x {ws} ]; then {ws} {SEATED} {name} "$@"; else command {name} "$@"; fi; }}"#)

@@ -7,7 +7,8 @@ mod run;
 use std::path::Path;
 
 use anyhow::Result;
-use ws_sys::{files, processes};
+use ws_pty::relay::Door;
+use ws_sys::files;
 
 pub use self::run::run;
 use super::Recipe;
@@ -94,7 +95,7 @@ pub fn prepare(recipe: &Recipe, door: &Path, env: &Env) -> Result<Env> {
         let link = door.join(name).join(name);
         std::fs::create_dir_all(door.join(name))?;
         files::remove_if_present(&link)?;
-        files::symlink(processes::installed_executable()?, link)?;
+        files::symlink(Door::program(door), link)?;
     }
     files::write_atomically(&door.join(".zshenv"), include_bytes!("start_up.sh"))?;
     let mut variables = Env::new();

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
+use ws_pty::relay::Door;
 use ws_sys::files::no_follow;
-use ws_sys::{System, paths, processes};
+use ws_sys::{System, paths};
 
 use super::{Access, Confinement};
 use crate::safety::locate::readable_entries;
@@ -116,7 +117,7 @@ impl Confinement {
     pub fn offer_transfers(&mut self, door: &Path) -> Result<()> {
         let Some(repository) = self.project.as_deref().and_then(Repository::of) else { return Ok(()) };
         let folder = door.join(GIT);
-        let program = processes::installed_executable()?;
+        let program = Door::program(door);
         for name in [GIT, HELPER] {
             let link = folder.join(name);
             if !link.read_link().is_ok_and(|target| target == program) {

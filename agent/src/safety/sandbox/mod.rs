@@ -24,6 +24,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use parking_lot::Mutex;
+use ws_pty::relay::Door;
 use ws_pty::sandbox::{Layer, Network, View};
 use ws_sys::{System, files, processes};
 
@@ -128,6 +129,10 @@ impl Confinement {
     pub fn show_door(&mut self, door: &Path) -> Result<()> {
         self.grant(door, Access::Read);
         self.doors.insert(door.into());
+        // The whole folder is shown, since an upgrade replaces the file in it.
+        if let Some(folder) = Door::program(door).read_link()?.parent() {
+            self.grant(folder, Access::Read);
+        }
         let program = processes::installed_executable()?;
         if self.is_out_of_sight(&program) {
             self.grant(program, Access::Read);

@@ -99,6 +99,20 @@ impl Door {
         Ok(Self { folder: folder.into(), knocks })
     }
 
+    /// The door's link to a `ws` that no upgrade takes away. It is what an agent is given to run.
+    pub fn program(folder: &Path) -> PathBuf {
+        folder.join("ws")
+    }
+
+    pub fn link_program(folder: &Path, program: &Path) -> io::Result<()> {
+        let link = Self::program(folder);
+        if link.read_link().is_ok_and(|target| target == program) {
+            return Ok(());
+        }
+        files::remove_if_present(&link)?;
+        files::symlink(program, link)
+    }
+
     pub fn remove(folder: &Path) {
         set_mode_if_present(folder, LISTABLE_FOLDER);
         if let Err(error) = fs::remove_dir_all(folder)
