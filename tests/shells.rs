@@ -1,5 +1,8 @@
 //! Commands on PTYs: how they end, what waits for input, and what a signal reaches.
 
+mod pauses;
+mod real_programs;
+
 use crate::harness::*;
 
 /// What the model is told about each command, run one after the other.

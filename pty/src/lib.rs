@@ -25,6 +25,7 @@ mod timer;
 pub mod wire;
 
 pub use keeper::command::UMASK;
+pub use keeper::ending::AutoEnd;
 pub use keeper::guest::Guest;
 pub use keeper::terminal::{Launch, Link, Terminal};
 pub use keeper::tree::descendants;

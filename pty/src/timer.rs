@@ -15,6 +15,10 @@ impl Timer {
         self.0.get_or_insert(due_at);
     }
 
+    pub fn set_if_sooner(&mut self, due_at: Instant) {
+        self.0 = Some(self.0.map_or(due_at, |earlier| earlier.min(due_at)));
+    }
+
     pub fn unset(&mut self) {
         self.0 = None;
     }

@@ -21,6 +21,7 @@ mod shell;
 mod skill;
 pub(crate) mod steps;
 mod terminal;
+mod terminal_use;
 #[cfg(test)]
 mod tests;
 mod wakeup;
@@ -44,6 +45,7 @@ pub(crate) use self::change::shortened;
 pub use self::report::OUTPUT_BYTES;
 pub(crate) use self::run::{await_answer, run_open_calls};
 use self::schema::Rename;
+pub use self::terminal_use::TerminalUse;
 pub use crate::files::{SeenFiles, blocking, diff_between};
 use crate::host::Host;
 use crate::safety::policy::{Need, Policy};

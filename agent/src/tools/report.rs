@@ -26,9 +26,13 @@ pub fn seen(host: &dyn Host, terminal: TerminalId) -> KnownTerminal {
         .unwrap_or(KnownTerminal { terminal, ..KnownTerminal::default() })
 }
 
-/// Whether the command has ended or waits for input.
+/// Whether the command has ended, or has gone quiet and takes input.
 pub fn has_paused(status: &Status) -> bool {
-    status.has_ended() || status.waiting.is_some()
+    status.has_ended() || takes_input(status)
+}
+
+pub fn takes_input(status: &Status) -> bool {
+    status.waiting.is_some() || status.is_listening
 }
 
 /// Returns when `is_done` says so, the keeper quits, or the time is up. Returns false in the last case.
@@ -67,6 +71,9 @@ pub async fn report(host: &dyn Host, terminal: &Terminal, before: KnownTerminal)
             (CallStatus::Unknown, format!("{id} was lost; its outcome is unknown"))
         }
         None if status.waiting.is_some() => (CallStatus::Done, format!("{id} is waiting for input")),
+        None if status.is_listening => {
+            (CallStatus::Done, format!("{id} is still running; it takes input, and has asked for none"))
+        }
         None => (CallStatus::Done, format!("{id} is still running")),
     };
     let obstacles = host.explain(id, &excerpt.text, ending == CallStatus::Failed).await;
@@ -74,6 +81,9 @@ pub async fn report(host: &dyn Host, terminal: &Terminal, before: KnownTerminal)
     lines.extend(obstacles.iter().map(|obstacle| format!("[{obstacle}]")));
     if let Some(touches) = touches(before, status) {
         lines.push(format!("[{touches}]"));
+    }
+    if let Some(watch_exit) = status.watch_exit {
+        lines.push(format!("[{}]", watch_exit.note()));
     }
     if !status.survivors.is_empty() {
         let names: Vec<_> = status
@@ -83,7 +93,7 @@ pub async fn report(host: &dyn Host, terminal: &Terminal, before: KnownTerminal)
             .collect();
         lines.push(format!("[still running in the background of {id}: {}]", names.join(", ")));
     }
-    let seen = KnownTerminal { offset: excerpt.next, waiting: status.waiting.is_some(), ..now_seen(before, status) };
+    let seen = KnownTerminal { offset: excerpt.next, waiting: takes_input(status), ..now_seen(before, status) };
     let output = lines.join("\n").trim_start_matches('\n').to_owned();
     Ok(ToolResult { output, ending, remark, seen: Some(seen), ..ToolResult::default() })
 }
@@ -94,7 +104,11 @@ pub async fn outcome(terminal: &Terminal) -> Result<(Option<Exit>, String)> {
         wait(terminal, u64::MAX, Status::has_ended).await;
         let snapshot = terminal.snapshot().await?;
         if snapshot.status.has_ended() {
-            return Ok((snapshot.status.exit, terminal.excerpt(&snapshot, 0, OUTPUT_BYTES).text));
+            let mut text = terminal.excerpt(&snapshot, 0, OUTPUT_BYTES).text;
+            if let Some(watch_exit) = snapshot.status.watch_exit {
+                text += &format!("\n[{}]", watch_exit.note());
+            }
+            return Ok((snapshot.status.exit, text));
         }
     }
 }

@@ -124,7 +124,7 @@ impl Tool for TerminalCall {
                 // The model already knows of this prompt, so it is waiting for the person to answer it.
                 let mut is_known_prompt = seen.waiting;
                 let has_news = |status: &Status| {
-                    is_known_prompt &= status.waiting.is_some() && status.touches == seen.touches;
+                    is_known_prompt &= report::takes_input(status) && status.touches == seen.touches;
                     report::has_paused(status) && !is_known_prompt
                 };
                 report::wait(&terminal, wait_ms, has_news).await;

@@ -6,16 +6,20 @@ use anyhow::{Result, ensure};
 use ws_agent::safety::policy::Policy;
 use ws_agent::safety::sandbox::Confinement;
 use ws_agent::safety::sandbox::container::Work;
-use ws_log::event::{Purpose, Reach};
+use ws_agent::tools::TerminalUse;
+use ws_log::event::{AgentKind, Purpose, Reach};
 use ws_log::settings::Environment;
 use ws_log::{SessionId, TerminalId};
-use ws_pty::Launch;
+use ws_pty::{AutoEnd, Launch};
 
 use super::Runner;
 use crate::sandboxes::{Entrance, Entrant};
 use crate::terminals::{TerminalSpec, agents_shell, script};
 use ws_api::Env;
 use ws_client::fingerprint;
+
+/// This goes before a command that is to find no terminal on its input. It works in a container as on the host.
+const WITHOUT_INPUT: &str = "exec </dev/null; ";
 
 fn agents_script(command: &str, cwd: &Path, env: Env) -> Result<Launch> {
     Ok(Launch { is_agents: true, ..script(agents_shell(&env), command, cwd.into(), env)? })
@@ -32,12 +36,19 @@ impl Runner {
         policy: Option<&Policy>,
     ) -> Result<TerminalId> {
         let spec = TerminalSpec::new(agent, command.into(), purpose, policy.map_or(Reach::Host, Policy::reach));
+        let terminal_use = TerminalUse::of(command);
+        let command = if terminal_use.takes_input { command } else { &format!("{WITHOUT_INPUT}{command}") };
+        // Only the own agent's tool hands over a terminal to type into. All others wait for the command's end.
+        let can_agent_type = matches!(purpose, Purpose::Tool(_)) && self.core.kind(agent)? == AgentKind::Own;
+        let auto_end = AutoEnd { watch_mode: !terminal_use.is_meant_to_last, data: !can_agent_type };
         if let Some(policy) = policy
             && let Some(entrance) = self.sandboxes.enter(agent, policy, cwd, Entrant::Command).await?
         {
-            return self.terminals.open(spec, self.confined_launch(agent, command, cwd, policy, &entrance)?);
+            let launch = self.confined_launch(agent, command, cwd, policy, &entrance)?;
+            return self.terminals.open(spec, Launch { auto_end, ..launch });
         }
-        self.terminals.open(spec, agents_script(command, cwd, self.env_on_host(agent)?)?)
+        let launch = agents_script(command, cwd, self.env_on_host(agent)?)?;
+        self.terminals.open(spec, Launch { auto_end, ..launch })
     }
 
     fn env_on_host(&self, agent: SessionId) -> Result<Env> {

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+use ws_agent::tools::TerminalUse;
 use ws_log::SessionId;
 use ws_log::event::{AgentKind, Event, Purpose, Reach};
 use ws_log::ledger::Ledger;
+use ws_pty::AutoEnd;
 use ws_pty::relay::{Caller, Hello, Welcome};
 
 use super::Runner;
@@ -20,7 +22,7 @@ const CALL_PATIENCE: Duration = Duration::from_millis(500);
 
 impl Runner {
     pub async fn serve_caller(&self, agent: SessionId, mut caller: Caller) -> Result<()> {
-        let Hello { command, call, wish } = caller.hello.clone();
+        let Hello { command, call, wish, .. } = caller.hello.clone();
         let Some(wish) = wish else { return self.relay_command(agent, caller, command, call.as_deref()).await };
         let welcome = tokio::select! {
             granted = self.grant(agent, wish) => match granted {
@@ -70,7 +72,10 @@ impl Runner {
             caller.answer(&Welcome::Refuse(format!("{why:#}")))?;
             return Ok(());
         }
-        let wires = caller.answer(&Welcome::Run { takes_input: !self.core.agent(agent)?.is_unattended() })?;
+        let terminal_use = TerminalUse::of(&command);
+        let auto_end = AutoEnd { watch_mode: !terminal_use.is_meant_to_last, data: !caller.hello.has_terminal };
+        let takes_input = terminal_use.takes_input && !self.core.agent(agent)?.is_unattended();
+        let wires = caller.answer(&Welcome::Run { takes_input, hides_terminal: !terminal_use.takes_input })?;
         let its_call = |ledger: &Ledger| ledger.outside.call_for(call, &command);
         if matches!(kind, AgentKind::Acp(_)) {
             let mut ledger = self.core.agent(agent)?.watch_ledger();
@@ -79,7 +84,7 @@ impl Runner {
         }
         let purpose = self.core.read(agent, its_call)?.map_or(Purpose::Agent, Purpose::Tool);
         let spec = TerminalSpec::new(agent, command, purpose, self.reach_of_relayed(agent)?);
-        self.terminals.open_relayed(spec, wires)?;
+        self.terminals.open_for_shim(spec, wires, auto_end)?;
         Ok(())
     }
 }

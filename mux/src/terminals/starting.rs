@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use ws_log::event::{self, Event, Purpose, Reach};
 use ws_log::{SessionId, TerminalId};
-use ws_pty::Launch;
 use ws_pty::relay::Wires;
 use ws_pty::screen::Size;
 use ws_pty::shortage::{DESCRIPTOR_ADVICE, has_spare_descriptors};
+use ws_pty::{AutoEnd, Launch};
 
 use super::shells::{self, persons_shell};
 use super::{SPARE_DESCRIPTORS, Terminals, file_name};
@@ -108,10 +108,15 @@ impl Terminals {
         Ok(id)
     }
 
-    /// Gives a terminal to a command that an outside agent runs itself.
+    /// Gives a terminal to what an outside agent reports of a command.
     pub fn open_relayed(self: &Arc<Self>, spec: TerminalSpec, wires: Wires) -> Result<TerminalId> {
+        self.open_for_shim(spec, wires, AutoEnd::default())
+    }
+
+    /// Gives a terminal to a command that an outside agent runs through its shim.
+    pub fn open_for_shim(self: &Arc<Self>, spec: TerminalSpec, wires: Wires, auto_end: AutoEnd) -> Result<TerminalId> {
         let id = self.add(spec)?;
-        self.core.paths.terminal(id).start_relayed(wires)?;
+        self.core.paths.terminal(id).start_relayed(wires, auto_end)?;
         Ok(id)
     }
 

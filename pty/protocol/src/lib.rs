@@ -78,12 +78,34 @@ impl std::fmt::Display for Exit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Waiting {
-    /// A program is reading the terminal.
+    /// A program has asked for something, and reads the answer.
     Input,
     /// A program is reading the terminal, and shows the alternate screen.
     FullScreen,
     /// An interactive shell is at its prompt.
     Prompt,
+}
+
+/// How a keeper has ended a watch mode that an agent's command went into unasked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WatchExit {
+    /// The program's key for quitting was pressed.
+    Quit,
+    /// That key would have reported success whatever the tests did.
+    Terminated,
+}
+
+impl WatchExit {
+    /// What the agent is told.
+    pub fn note(self) -> &'static str {
+        match self {
+            Self::Quit => "It went into watch mode, so ws pressed q. Pass --watch to keep it running.",
+            Self::Terminated => {
+                "It went into watch mode, so ws ended it, and the exit status is not that of the tests. \
+                 Pass --watchAll=false to run them once, or --watch to keep it running."
+            }
+        }
+    }
 }
 
 /// How often a person has stepped in. What they typed is never recorded.
@@ -139,6 +161,9 @@ impl std::fmt::Display for Survivor {
 #[serde(default)]
 pub struct Status {
     pub waiting: Option<Waiting>,
+    /// A program takes input and has asked for none, as a development server with hotkeys does.
+    pub is_listening: bool,
+    pub watch_exit: Option<WatchExit>,
     /// How the command ended. Its background children may live on.
     pub exit: Option<Exit>,
     pub survivors: Vec<Survivor>,
@@ -177,6 +202,7 @@ impl Snapshot {
     pub fn into_closed(mut self) -> Self {
         self.status.closed = true;
         self.status.waiting = None;
+        self.status.is_listening = false;
         self.status.survivors.clear();
         self
     }

@@ -11,7 +11,7 @@ use crate::protocol::Snapshot;
 use crate::sandbox::Entry;
 use crate::screen::{Row, Size, history, packed};
 use crate::shortage::is_shortage;
-use crate::{Guest, logging};
+use crate::{AutoEnd, Guest, logging};
 
 /// The format of everything in a terminal's folder.
 pub const FORMAT: u32 = 1;
@@ -33,6 +33,8 @@ pub struct Spec {
     pub entry: Option<Entry>,
     #[serde(default)]
     pub is_agents: bool,
+    #[serde(default)]
+    pub auto_end: AutoEnd,
     pub guest: Option<Guest>,
     /// Somebody else runs the command, and `argv` is empty.
     pub is_relayed: bool,

@@ -5,10 +5,13 @@
 
 pub(crate) mod command;
 mod connections;
+pub(crate) mod ending;
 mod folder;
 pub(crate) mod guest;
 mod occupant;
+mod pause;
 pub(crate) mod program;
+pub(crate) mod reader;
 mod relayed;
 mod requests;
 mod status;
@@ -31,7 +34,7 @@ use ws_sys::sockets::polled::Listener;
 
 use self::folder::{Folder, Spec};
 use self::occupant::{Control, Occupant};
-pub(crate) use self::streams::{LAST_WORDS, MAX_INPUT_BYTES};
+pub(crate) use self::streams::{END_OF_FILE, LAST_WORDS, MAX_INPUT_BYTES};
 use self::timers::Timers;
 pub(crate) use self::timers::{KILL_GRACE, KILL_REPEAT};
 use self::viewer::Viewer;
@@ -88,6 +91,8 @@ struct Keeper {
     is_killing: bool,
     /// Each of these becomes readable when a foreground process ends.
     exit_notices: Vec<File>,
+    /// The last process whose wait the keeper has tried to end.
+    ended_reader: Option<i32>,
     /// The terminal's folder was removed. The same paths may be another terminal's by now, so they are left alone.
     is_abandoned: bool,
 }
@@ -193,6 +198,7 @@ impl Keeper {
             cannot_save: false,
             is_killing: false,
             exit_notices: Vec::new(),
+            ended_reader: None,
             is_abandoned: false,
         };
         keeper.hear_guest();

@@ -11,10 +11,11 @@ use ws_sys::process_table::Process;
 use super::command::{self, Enclosure};
 use super::folder::Spec;
 use super::program::{Program, Stdin};
+use super::reader::Reader;
 use super::relayed::Relayed;
 use super::tree;
 use crate::logging;
-use crate::protocol::{Exit, Survivor, Touches, Waiting};
+use crate::protocol::{Exit, Survivor, Touches, WatchExit};
 use crate::screen::Size;
 
 /// What the keeper asks of the processes.
@@ -28,13 +29,16 @@ pub enum Control {
     Kill,
     /// A person has stepped in, or is about to.
     Touched(Touches),
+    LeftWatchMode(WatchExit),
     Close,
 }
 
 pub struct Foreground {
     /// The processes of the foreground job, as far as the keeper can see them.
     pub job: Vec<Process>,
-    pub waiting: Option<Waiting>,
+    pub reader: Option<Reader>,
+    /// An agent has written to the command by a way of its own.
+    pub agent_typed: bool,
 }
 
 /// No method blocks.
@@ -124,7 +128,7 @@ impl Occupant for Program {
             Control::InterruptSurvivors => self.interrupt_survivors(),
             Control::Terminate => self.terminate(),
             Control::Kill => self.kill(),
-            Control::Touched(_) => {}
+            Control::Touched(_) | Control::LeftWatchMode(_) => {}
             Control::Close => self.remove_guest(),
         }
     }
@@ -151,7 +155,7 @@ impl Occupant for Program {
 
     fn foreground(&self) -> Foreground {
         let job = self.foreground_job();
-        let waiting = self.waiting(&job);
-        Foreground { job, waiting }
+        let reader = Reader::find(&self.pty, &job);
+        Foreground { job, reader, agent_typed: false }
     }
 }

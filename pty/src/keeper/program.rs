@@ -5,7 +5,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use ws_sys::children::{self, Change};
 use ws_sys::console;
@@ -16,7 +16,7 @@ use ws_sys::signals::{self, Signal};
 use super::command::{Enclosure, to_exit};
 use super::guest::{self, Guest};
 use super::tree::{self, is_interactive_shell};
-use crate::protocol::{Exit, Survivor, Waiting};
+use crate::protocol::{Exit, Survivor};
 use crate::sandbox::Reaper;
 use crate::screen::Size;
 
@@ -42,6 +42,7 @@ pub enum Stdin {
     Terminal,
     /// The command keeps the standard input that it has been given.
     Unchanged,
+    Empty,
 }
 
 impl Program {
@@ -72,9 +73,11 @@ impl Program {
     }
 
     fn spawn(&mut self, command: &mut Command, stdin: Stdin, enclosure: Enclosure) -> io::Result<()> {
-        if stdin == Stdin::Terminal {
-            command.stdin(self.pty.stream()?);
-        }
+        command.stdin(match stdin {
+            Stdin::Terminal => self.pty.stream()?,
+            Stdin::Unchanged => Stdio::inherit(),
+            Stdin::Empty => Stdio::null(),
+        });
         if matches!(enclosure, Enclosure::Joined(_)) {
             // Only the reaper's child may take the terminal, so the reaper splits off first.
             self.reaper = enclosure.prepare(command)?;
@@ -159,13 +162,6 @@ impl Program {
             Some(group) if self.exit.is_none() => process_table::group_members(group),
             _ => Vec::new(),
         }
-    }
-
-    pub fn waiting(&self, job: &[Process]) -> Option<Waiting> {
-        // Where the system hides what a process does, the terminal's modes are the best sign that there is.
-        let wants_keys = !self.pty.echoes_lines();
-        let reader = job.iter().find(|process| self.pty.is_awaited_by(process.pid).unwrap_or(wants_keys))?;
-        Some(if is_interactive_shell(reader) { Waiting::Prompt } else { Waiting::Input })
     }
 
     /// Tells whether the PTY took it.

@@ -9,6 +9,7 @@ use ws_sys::events::{self, Handle};
 
 use super::occupant::{Control, Foreground, Occupant};
 use super::program::MAX_LISTED_SURVIVORS;
+use super::reader::Reader;
 use crate::protocol::{Exit, Survivor};
 use crate::relay::{self, Frames, Order, Piece, Report};
 
@@ -51,7 +52,7 @@ impl Occupant for Relayed {
             match self.frames.next::<Report>() {
                 Ok(Some(Piece::Bytes(bytes))) => {
                     self.output = bytes.into();
-                    self.report.waiting = None;
+                    self.report.forget_reader();
                 }
                 Ok(Some(Piece::Message(report))) => {
                     self.report = report;
@@ -71,7 +72,7 @@ impl Occupant for Relayed {
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let whole = &bytes[..bytes.len().min(relay::ATOMIC_BYTES)];
-        self.report.waiting = None;
+        self.report.forget_reader();
         self.down.write_all(&relay::bytes(whole))?;
         Ok(whole.len())
     }
@@ -83,6 +84,7 @@ impl Occupant for Relayed {
             Control::Terminate => Order::Terminate,
             Control::Kill => Order::Kill,
             Control::Touched(touches) => Order::Touched(touches),
+            Control::LeftWatchMode(exit) => Order::LeftWatchMode(exit),
             Control::Close => return,
         };
         if let Err(error) = relay::message(&order).and_then(|frame| self.down.write_all(&frame)) {
@@ -115,6 +117,8 @@ impl Occupant for Relayed {
     }
 
     fn foreground(&self) -> Foreground {
-        Foreground { job: Vec::new(), waiting: self.report.waiting }
+        // The shim of an older `ws` tells only that something reads.
+        let reader = self.report.reader.or(self.report.waiting.map(|_| Reader::UNSEEN));
+        Foreground { job: Vec::new(), reader, agent_typed: self.report.agent_typed }
     }
 }

@@ -6,6 +6,8 @@ use ws_sys::children;
 use ws_sys::events::{self, Handle, Interest};
 use ws_sys::process_table::{self, Process};
 
+use super::pause::Pause;
+use super::reader::{Reader, Wait};
 use super::{EXITS, Keeper};
 use crate::protocol::Waiting;
 
@@ -30,6 +32,7 @@ impl Keeper {
     pub(super) fn note_activity(&mut self, now: Instant) {
         self.active_at = now;
         self.status.waiting = None;
+        self.status.is_listening = false;
         if self.spec.detects_waiting {
             self.timers.look.set(self.mid_line_until.max(now + FIRST_LOOK));
         }
@@ -75,6 +78,7 @@ impl Keeper {
         }
         self.count_typing();
         self.status.waiting = None;
+        self.status.is_listening = false;
         self.status.survivors = if has_processes { self.program.survivors() } else { Vec::new() };
         self.timers.look.set(Instant::now() + FIRST_LOOK);
         has_processes
@@ -92,13 +96,16 @@ impl Keeper {
         let has_processes = self.reap();
         let foreground = self.program.foreground();
         self.count_typing();
-        self.status.waiting = match self.spec.guest {
-            Some(_) if self.emulator.report().is_reading => Some(Waiting::Input),
+        self.status.agent_typed |= foreground.agent_typed;
+        let reader = match self.spec.guest {
+            Some(_) if self.emulator.report().is_reading => Some(Reader::UNSEEN),
             Some(_) => None,
-            None => foreground.waiting,
+            None => foreground.reader,
         };
-        if self.status.waiting == Some(Waiting::Input) && self.emulator.screen().header.alternate {
-            self.status.waiting = Some(Waiting::FullScreen);
+        self.status.waiting = None;
+        self.status.is_listening = false;
+        if self.status.exit.is_none() {
+            self.note_pause(reader, now);
         }
         self.watch_for_exits(&foreground.job);
         if self.must_poll() || now - self.active_at < LAST_LOOK {
@@ -107,6 +114,28 @@ impl Keeper {
             self.timers.look.unset();
         }
         has_processes
+    }
+
+    fn note_pause(&mut self, reader: Option<Reader>, now: Instant) {
+        match Pause::of(reader, self.emulator.screen()) {
+            Pause::Running => {}
+            Pause::Waiting(waiting) => self.status.waiting = Some(waiting),
+            Pause::Hotkeys => self.status.is_listening = true,
+            Pause::WatchMode(exit) => self.status.is_listening = !self.end_watch_mode(exit, reader, now),
+            Pause::Data => {
+                // One that waits for more than input is at work, as `ssh` is.
+                let is_stuck = reader.is_some_and(|reader| reader.wait == Wait::OnlyForInput);
+                if self.end_data(reader, now) || !is_stuck {
+                    return;
+                }
+                // The agent that started it is told, and can give it data. Otherwise only a person can.
+                if self.spec.is_agents && !self.spec.auto_end.data {
+                    self.status.is_listening = true;
+                } else {
+                    self.status.waiting = Some(Waiting::Input);
+                }
+            }
+        }
     }
 
     /// On some systems nothing announces the end of a background child, or of a relay.

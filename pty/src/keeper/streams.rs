@@ -12,6 +12,8 @@ use crate::protocol::Notice;
 pub const LAST_WORDS: Duration = Duration::from_millis(200);
 /// Once this much input waits for the program to read it, more is dropped.
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
+/// Typing this is how a terminal's input is ended.
+pub const END_OF_FILE: u8 = 0x04;
 /// How soon after a key press a program may set that person's clipboard.
 const COPY_WINDOW: Duration = Duration::from_secs(3);
 

@@ -11,6 +11,7 @@ use ws_sys::process_table;
 use ws_sys::resident::PipeEnds;
 use ws_sys::sockets::{ReadHalf, Stream, WriteHalf};
 
+use super::ending::AutoEnd;
 use super::folder::{FORMAT, Folder, Spec};
 use super::guest::{self, Guest};
 use super::program::BUBBLEWRAP;
@@ -46,6 +47,7 @@ pub struct Launch {
     pub entry: Option<Entry>,
     /// An agent's command is the first to go when memory runs out.
     pub is_agents: bool,
+    pub auto_end: AutoEnd,
     pub guest: Option<Guest>,
 }
 
@@ -71,7 +73,7 @@ impl Terminal {
 
     /// Starts a keeper. It inherits its doorbell and its socket, so it can be reached from this moment on.
     pub fn start(&self, launch: Launch) -> Result<()> {
-        let Launch { argv, cwd, env, size, keeps_size, detects_waiting, is_sandbox, entry, is_agents, guest } = launch;
+        let Launch { argv, cwd, env, size, keeps_size, detects_waiting, is_sandbox, entry, is_agents, auto_end, guest } = launch;
         let spec = Spec {
             format: FORMAT,
             argv,
@@ -82,6 +84,7 @@ impl Terminal {
             is_sandbox,
             entry,
             is_agents,
+            auto_end,
             guest,
             is_relayed: false,
             socket: self.socket.clone(),
@@ -92,11 +95,12 @@ impl Terminal {
     }
 
     /// Starts a keeper for a command that somebody else runs.
-    pub fn start_relayed(&self, wires: Wires) -> Result<()> {
+    pub fn start_relayed(&self, wires: Wires, auto_end: AutoEnd) -> Result<()> {
         let mut keeper = self.keeper(&Spec {
             format: FORMAT,
             keeps_size: true,
             detects_waiting: true,
+            auto_end,
             is_relayed: true,
             socket: self.socket.clone(),
             log: logging::Settings::current(),

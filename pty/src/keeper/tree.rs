@@ -5,6 +5,10 @@ use ws_sys::signals::{self, Signal};
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "nu"];
 
+pub fn is_shell(process: &Process) -> bool {
+    SHELLS.contains(&process.name.as_str()) || process_table::program_name(process.pid).is_some_and(|name| SHELLS.contains(&name.as_str()))
+}
+
 /// Whether this is a shell that takes its commands from the terminal.
 pub fn is_interactive_shell(process: &Process) -> bool {
     let is_plain_option = |word: &String| word.starts_with("--") || (word.starts_with('-') && !word.contains('c'));

@@ -1,6 +1,7 @@
 //! The shim's own process: it relays a tool's command to a terminal, and for anything else becomes the real shell.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -54,7 +55,7 @@ impl<'a> ToolCall<'a> {
     /// It returns `Ok` only where the server cannot be reached, and the command may run without it.
     fn relay(self, shell_name: &str) -> Result<()> {
         let ToolCommand { command, script: script_with_input, call } = self.tool_command;
-        let hello = Hello { command, call, wish: None };
+        let hello = Hello { command, call, has_terminal: std::io::stdin().is_terminal(), wish: None };
         let began = Instant::now();
         loop {
             let mut shell = real_shell(shell_name)?;

@@ -17,7 +17,8 @@ pub use self::feed::Feed;
 pub(crate) use self::frames::{ATOMIC_BYTES, Frames, Piece, bytes, message};
 pub use self::visit::ask;
 pub(crate) use self::visit::{Visit, knock};
-use crate::protocol::{Exit, Survivor, Touches, Waiting};
+use crate::keeper::reader::Reader;
+use crate::protocol::{Exit, Survivor, Touches, Waiting, WatchExit};
 use crate::screen::Size;
 
 /// The keeper's ends of the FIFOs. Up is towards the keeper, and down is towards whoever runs the command.
@@ -33,6 +34,9 @@ pub struct Hello {
     pub command: String,
     /// The agent's id for the tool call, where it says.
     pub call: Option<String>,
+    /// The agent has given the command a terminal of its own, through which it may type.
+    #[serde(default)]
+    pub has_terminal: bool,
     /// This is set when the caller has no command, and only wants this answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wish: Option<serde_json::Value>,
@@ -41,9 +45,12 @@ pub struct Hello {
 /// The first frame down.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Welcome {
-    /// Without `takes_input`, nobody is there to type, and a read gets the end of file.
     Run {
+        /// A person may type into the command. Otherwise it reads what the agent gives it.
         takes_input: bool,
+        /// The command is not to find the agent's own terminal on its input either.
+        #[serde(default)]
+        hides_terminal: bool,
     },
     Refuse(String),
     Granted(String),
@@ -53,9 +60,20 @@ pub enum Welcome {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Report {
+    /// This is for the keeper of an older `ws`, which does not know `reader`.
     pub waiting: Option<Waiting>,
+    pub reader: Option<Reader>,
+    pub agent_typed: bool,
     pub exit: Option<Exit>,
     pub survivors: Vec<Survivor>,
+}
+
+impl Report {
+    /// After output or input, whatever read before may have stopped.
+    pub fn forget_reader(&mut self) {
+        self.waiting = None;
+        self.reader = None;
+    }
 }
 
 /// What the keeper sends down, beside keys.
@@ -66,4 +84,5 @@ pub(crate) enum Order {
     Terminate,
     Kill,
     Touched(Touches),
+    LeftWatchMode(WatchExit),
 }

@@ -66,7 +66,7 @@ fn open_once_made(path: &Path) -> io::Result<File> {
 
 /// Gives the server's answer to a wish.
 pub fn ask(folder: &Path, wish: serde_json::Value) -> anyhow::Result<String> {
-    let hello = Hello { command: String::new(), call: None, wish: Some(wish) };
+    let hello = Hello { command: String::new(), call: None, has_terminal: false, wish: Some(wish) };
     let (_visit, welcome) = knock(folder, &hello).context("cannot reach ws")?;
     match welcome {
         Welcome::Granted(words) => Ok(words),

@@ -2,17 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::time::Instant;
 
 use ws_sys::events::{self, Awaited, Handle, Interest};
 use ws_sys::stdio;
 
 use super::Verdict;
 use super::clean::Cleaner;
+use crate::keeper::END_OF_FILE;
 use crate::keeper::program::Stdin;
-use crate::protocol::{Exit, Touches};
-
-/// Typing this is how a terminal's input is ended.
-pub const END_OF_FILE: u8 = 0x04;
+use crate::protocol::{Exit, Touches, WatchExit};
+use crate::screen::Size;
 
 pub struct Agent {
     /// The pipe to the front, which is the process that the agent waits for.
@@ -20,7 +20,7 @@ pub struct Agent {
     output: File,
     /// This is `Some` while the agent may still write to the command.
     pub input: Option<File>,
-    has_written: bool,
+    pub has_written: bool,
     cleaner: Cleaner,
 }
 
@@ -36,7 +36,7 @@ impl Agent {
             input = Some(own_input);
         }
         stdio::release_outputs()?;
-        Ok(Self { front, output, input, has_written: false, cleaner: Cleaner::default() })
+        Ok(Self { front, output, input, has_written: false, cleaner: Cleaner::new(Size::default(), Instant::now()) })
     }
 
     /// Reads what the agent has written, and gives what to type for it.
@@ -52,24 +52,40 @@ impl Agent {
         if self.has_written { vec![END_OF_FILE] } else { Vec::new() }
     }
 
-    /// Gives the agent the whole lines in a command's output, as plain text.
-    pub fn show(&mut self, output: &[u8]) {
-        let text = self.cleaner.feed(output);
+    /// Takes a command's output, and gives the agent those lines that can no longer change.
+    pub fn show(&mut self, output: &[u8], now: Instant) {
+        let text = self.cleaner.feed(output, now);
         self.give(&text);
     }
 
-    /// Gives the agent the unfinished line too, since that may be a prompt.
+    /// Gives the agent the lines that have been still for a while, and tells when the next one will have.
+    pub fn give_settled(&mut self, now: Instant) -> Option<Instant> {
+        let settled = self.cleaner.settle(now);
+        self.give(&settled.text);
+        settled.next_at
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        self.cleaner.resize(size);
+    }
+
+    /// Gives the agent all that the terminal shows, since that is a prompt.
     pub fn flush(&mut self) {
         let text = self.cleaner.flush();
         self.give(&text);
     }
 
     /// Gives the agent the rest of the output and the exit status, and closes its streams.
-    pub fn finish(mut self, exit: Exit, touches: Touches) -> io::Result<()> {
+    pub fn finish(mut self, exit: Exit, touches: Touches, watch_exit: Option<WatchExit>) -> io::Result<()> {
         // Some agents never show the model an exit status, so a killed command would look like a success.
-        let deeds = touches.deeds_since(Touches::default());
-        let note = deeds.map(|deeds| format!("[The user {deeds} this command ({exit}).]"));
-        let text = self.cleaner.finish(note.as_deref());
+        let mut notes = Vec::new();
+        if let Some(deeds) = touches.deeds_since(Touches::default()) {
+            notes.push(format!("[The user {deeds} this command ({exit}).]"));
+        }
+        if let Some(watch_exit) = watch_exit {
+            notes.push(format!("[{}]", watch_exit.note()));
+        }
+        let text = self.cleaner.finish(&notes);
         self.give(&text);
         let told = Verdict::Ended(exit).send(&self.front);
         stdio::release_input()?;

@@ -10,11 +10,13 @@ use ws_sys::children;
 use ws_sys::events::{self, Awaited, Handle, Interest};
 use ws_sys::signals::{Signal, SignalQueue};
 
-use super::agent::{Agent, END_OF_FILE};
+use super::agent::Agent;
+use super::page::SETTLED_AFTER;
 use crate::keeper::command::Enclosure;
 use crate::keeper::program::{Program, Stdin};
-use crate::keeper::{KILL_GRACE, KILL_REPEAT, LAST_WORDS, MAX_INPUT_BYTES, tree};
-use crate::protocol::Touches;
+use crate::keeper::reader::{Kind, Reader};
+use crate::keeper::{END_OF_FILE, KILL_GRACE, KILL_REPEAT, LAST_WORDS, MAX_INPUT_BYTES, tree};
+use crate::protocol::{Touches, Waiting, WatchExit};
 use crate::relay::{self, Order, Piece, Report, Visit};
 use crate::screen::Size;
 use crate::timer::Timer;
@@ -37,11 +39,14 @@ pub struct Leader {
     /// What the command has yet to take.
     input: VecDeque<u8>,
     touches: Touches,
+    watch_exit: Option<WatchExit>,
     /// What the keeper has last been told.
     report: Report,
     active_at: Instant,
     look: Timer,
     kill: Timer,
+    /// This goes off when the agent may be due lines that were held back.
+    settle: Timer,
 }
 
 impl Leader {
@@ -56,10 +61,12 @@ impl Leader {
             agent: Some(Agent::take(front.try_clone()?, stdin)?),
             input: VecDeque::new(),
             touches: Touches::default(),
+            watch_exit: None,
             report: Report::default(),
             active_at: Instant::now(),
             look: Timer::default(),
             kill: Timer::default(),
+            settle: Timer::default(),
         })
     }
 
@@ -82,6 +89,12 @@ impl Leader {
             if self.kill.take_if_due(Instant::now()) {
                 self.program.kill();
                 self.kill.set(Instant::now() + KILL_REPEAT);
+            }
+            if self.settle.take_if_due(Instant::now())
+                && let Some(agent) = &mut self.agent
+                && let Some(next_at) = agent.give_settled(Instant::now())
+            {
+                self.settle.set(next_at);
             }
             let is_time_to_look = self.look.take_if_due(Instant::now());
             if self.signals.drain() || is_time_to_look {
@@ -115,7 +128,7 @@ impl Leader {
         let signals = Awaited::Ready(self.signals.handle(), Interest::Read);
         let interest = if self.input.is_empty() { Interest::Read } else { Interest::ReadOrWrite };
         let pty = Awaited::Ready(self.program.pty.handle(), interest);
-        let deadline = [self.look.due_at(), self.kill.due_at()].into_iter().flatten().min();
+        let deadline = [self.look.due_at(), self.kill.due_at(), self.settle.due_at()].into_iter().flatten().min();
         let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
 
         let [front_is_gone, keeper_is_gone, agent_wrote, ..] =
@@ -140,7 +153,7 @@ impl Leader {
 
     fn note_activity(&mut self) {
         self.active_at = Instant::now();
-        self.report.waiting = None;
+        self.report.forget_reader();
         self.look.set(self.active_at + FIRST_LOOK);
     }
 
@@ -161,7 +174,8 @@ impl Leader {
                     let room = MAX_INPUT_BYTES.saturating_sub(self.input.len());
                     self.input.extend(bytes.iter().take(room));
                 }
-                Piece::Message(Order::Resize(size)) => self.program.resize(size),
+                Piece::Message(Order::Resize(size)) => self.resize(size),
+                Piece::Message(Order::LeftWatchMode(exit)) => self.watch_exit = Some(exit),
                 Piece::Message(Order::Touched(touches)) => self.touches = touches,
                 Piece::Message(Order::Terminate) => self.program.terminate(),
                 Piece::Message(Order::Kill) => self.program.kill(),
@@ -171,6 +185,13 @@ impl Leader {
                 }
             }
             self.note_activity();
+        }
+    }
+
+    fn resize(&mut self, size: Size) {
+        self.program.resize(size);
+        if let Some(agent) = &mut self.agent {
+            agent.resize(size);
         }
     }
 
@@ -201,7 +222,8 @@ impl Leader {
             let Ok(length @ 1..) = self.program.pty.read(&mut buffer) else { return };
             self.send(&relay::bytes(&buffer[..length]));
             if let Some(agent) = &mut self.agent {
-                agent.show(&buffer[..length]);
+                agent.show(&buffer[..length], started);
+                self.settle.set_if_sooner(started + SETTLED_AFTER);
             }
             self.note_activity();
             if started.elapsed() > slice {
@@ -231,9 +253,9 @@ impl Leader {
         }
         let survivors = if has_processes { self.program.survivors() } else { Vec::new() };
         // The keeper hears first, since a sandbox may end everything in it once the agent has its answer.
-        self.tell(Report { waiting: None, exit: Some(exit), survivors });
+        self.tell(Report { exit: Some(exit), survivors, ..Report::default() });
         if let Some(agent) = self.agent.take()
-            && let Err(error) = agent.finish(exit, self.touches)
+            && let Err(error) = agent.finish(exit, self.touches, self.watch_exit)
         {
             tracing::debug!(%error, "cannot give the agent the exit status");
         }
@@ -241,9 +263,19 @@ impl Leader {
     }
 
     fn look(&mut self) {
-        let waiting = self.program.waiting(&self.program.foreground_job());
-        self.tell(Report { waiting, ..self.report.clone() });
-        if let Some(agent) = &mut self.agent {
+        let reader = Reader::find(&self.program.pty, &self.program.foreground_job());
+        let waiting = match reader.filter(Reader::is_evident) {
+            Some(Reader { kind: Kind::InteractiveShell, .. }) => Some(Waiting::Prompt),
+            Some(_) => Some(Waiting::Input),
+            None => None,
+        };
+        let agent_typed = self.agent.as_ref().is_some_and(|agent| agent.has_written);
+        self.tell(Report { waiting, reader, agent_typed, ..self.report.clone() });
+        // While a person moves through a menu, each of its states would be another prompt to the agent.
+        if waiting.is_some()
+            && (agent_typed || self.touches.typed == 0)
+            && let Some(agent) = &mut self.agent
+        {
             agent.flush();
         }
         // With no keeper, nobody can ever answer.

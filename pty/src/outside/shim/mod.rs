@@ -6,6 +6,8 @@
 mod agent;
 mod clean;
 mod leader;
+mod page;
+mod row;
 
 use std::fs::File;
 use std::io::{self, BufReader, Write};
@@ -42,8 +44,10 @@ impl Verdict {
 /// The process must have one thread. `command` is told whether a person may type into it.
 pub fn run(door: &Path, hello: &Hello, command: impl FnOnce(bool) -> Command) -> io::Result<()> {
     let (visit, welcome) = relay::knock(door, hello)?;
-    let takes_input = match welcome {
-        Welcome::Run { takes_input } => takes_input,
+    let stdin = match welcome {
+        Welcome::Run { takes_input: true, .. } => Stdin::Terminal,
+        Welcome::Run { hides_terminal: true, .. } if hello.has_terminal => Stdin::Empty,
+        Welcome::Run { .. } => Stdin::Unchanged,
         Welcome::Refuse(reason) | Welcome::Granted(reason) => {
             // An error must not be returned, since the caller would then run the command itself.
             if let Err(error) = writeln!(io::stderr(), "{reason}") {
@@ -55,8 +59,7 @@ pub fn run(door: &Path, hello: &Hello, command: impl FnOnce(bool) -> Command) ->
     let (from_leader, to_front) = pipes::pair()?;
     if let Forked::Child = children::fork()? {
         drop(from_leader);
-        let stdin = if takes_input { Stdin::Terminal } else { Stdin::Unchanged };
-        lead(visit, to_front, command(takes_input), stdin);
+        lead(visit, to_front, command(stdin == Stdin::Terminal), stdin);
         std::process::exit(0);
     }
     drop(visit);

@@ -14,6 +14,17 @@ use super::events::Handle;
 use super::process_table::Pid;
 use super::{children, native, pipes};
 
+/// Whether a process is blocked until something is typed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TerminalWait {
+    None,
+    /// Its one thread waits for nothing else.
+    Only,
+    AmongOthers,
+    /// The system does not tell, as for `sudo`.
+    Hidden,
+}
+
 /// Reading gives the command's output, and writing is typing. Neither blocks.
 pub struct Pty {
     master: File,
@@ -85,9 +96,13 @@ impl Pty {
         termios::tcgetattr(&self.slave).map_or(LocalModes::all(), |modes| modes.local_modes)
     }
 
-    /// Whether the terminal echoes and edits lines, as it does until a program wants single keys or a password.
-    pub fn echoes_lines(&self) -> bool {
-        self.local_modes().contains(LocalModes::ICANON | LocalModes::ECHO)
+    /// Whether the terminal gathers lines, as it does until a program wants single keys.
+    pub fn edits_lines(&self) -> bool {
+        self.local_modes().contains(LocalModes::ICANON)
+    }
+
+    pub fn echoes(&self) -> bool {
+        self.local_modes().contains(LocalModes::ECHO)
     }
 
     /// Whether Ctrl+C becomes a signal, and does not reach the program as a key.
@@ -95,9 +110,8 @@ impl Pty {
         self.local_modes().contains(LocalModes::ISIG)
     }
 
-    /// Whether `pid` is blocked until something is typed here. `None` where that is hidden, as with `sudo`.
-    pub fn is_awaited_by(&self, pid: Pid) -> Option<bool> {
-        native::reads_terminal(pid, &self.slave)
+    pub fn wait_of(&self, pid: Pid) -> TerminalWait {
+        native::terminal_wait(pid, &self.slave)
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 
 use libc::c_long;
 
 use super::process_table::numbered_entries;
 use crate::process_table::Pid;
+use crate::pty::TerminalWait;
 
 /// Newer architectures have only the newer form of each call.
 #[cfg(target_arch = "x86_64")]
@@ -25,22 +27,30 @@ mod calls {
 const READ: &[c_long] = &[libc::SYS_read, libc::SYS_readv, libc::SYS_splice];
 const MAX_DESCRIPTORS: u64 = 1024;
 
-/// Whether a thread of `pid` is blocked until `tty` has input. `None` where that is hidden, as with `sudo`.
-pub fn reads_terminal(pid: Pid, tty: &File) -> Option<bool> {
+/// Whether a thread of `pid` is blocked until `tty` has input.
+pub fn terminal_wait(pid: Pid, tty: &File) -> TerminalWait {
     const DEV_TTY: u64 = libc::makedev(5, 0);
     // A sandbox has a `/dev/pts` of its own, so a name proves nothing.
-    let tty = tty.metadata().ok()?;
+    let Ok(tty) = tty.metadata() else { return TerminalWait::Hidden };
     let is_terminal = |descriptor: &u64| {
         let Ok(open) = fs::metadata(format!("/proc/{pid}/fd/{descriptor}")) else { return false };
         (open.dev() == tty.dev() && open.ino() == tty.ino()) || open.rdev() == DEV_TTY
     };
-    for thread in numbered_entries(&format!("/proc/{pid}/task")) {
-        let call = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).ok()?;
-        if awaited_descriptors(pid, &call).unwrap_or_default().iter().any(is_terminal) {
-            return Some(true);
+    let threads: Vec<i32> = numbered_entries(&format!("/proc/{pid}/task")).collect();
+    for thread in &threads {
+        let call = match fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")) {
+            Ok(call) => call,
+            // The thread has just ended.
+            Err(_) if !Path::new(&format!("/proc/{pid}/task/{thread}")).exists() => continue,
+            Err(_) => return TerminalWait::Hidden,
+        };
+        let awaited = awaited_descriptors(pid, &call).unwrap_or_default();
+        if awaited.iter().any(is_terminal) {
+            let is_only = threads.len() == 1 && awaited.len() == 1;
+            return if is_only { TerminalWait::Only } else { TerminalWait::AmongOthers };
         }
     }
-    Some(false)
+    TerminalWait::None
 }
 
 /// The descriptors that a blocked system call waits to read. `call` is its number, and then its arguments.

@@ -15,7 +15,7 @@ use std::process::Command;
 
 use rustix::event::PollFlags;
 
-pub use self::blocked_calls::reads_terminal;
+pub use self::blocked_calls::terminal_wait;
 pub use self::splice::relay;
 
 pub const OPENER: &str = "xdg-open";

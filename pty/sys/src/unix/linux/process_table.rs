@@ -25,6 +25,41 @@ pub fn innermost_pid(pid: Pid) -> Option<i32> {
     ids.rsplit('\t').next()?.parse().ok()
 }
 
+/// The name of the file that the process runs. For a script that is its interpreter, whereas its name is the script's.
+pub fn program_name(pid: Pid) -> Option<String> {
+    Some(fs::read_link(format!("/proc/{pid}/exe")).ok()?.file_name()?.to_string_lossy().into_owned())
+}
+
+/// Whether the process listens on a TCP port, or watches files.
+pub fn serves_or_watches(pid: Pid) -> bool {
+    const LISTENING: &str = "0A";
+    let mut sockets = Vec::new();
+    for descriptor in numbered_entries(&format!("/proc/{pid}/fd")) {
+        let Ok(open) = fs::read_link(format!("/proc/{pid}/fd/{descriptor}")) else { continue };
+        let open = open.to_string_lossy();
+        if open == "anon_inode:inotify" {
+            return true;
+        }
+        if let Some(inode) = open.strip_prefix("socket:[") {
+            sockets.push(inode.trim_end_matches(']').to_owned());
+        }
+    }
+    if sockets.is_empty() {
+        return false;
+    }
+    for table in ["net/tcp", "net/tcp6"] {
+        for line in read_lossily(pid, table).unwrap_or_default().lines() {
+            let fields: Vec<&str> = line.split_whitespace().collect();
+            if let [_, _, _, LISTENING, _, _, _, _, _, inode, ..] = fields[..]
+                && sockets.iter().any(|own| own == inode)
+            {
+                return true;
+            }
+        }
+    }
+    false
+}
+
 /// Every living descendant of this process, parents first. A reaper is left out: it ends by itself, after the rest.
 pub fn descendants() -> Vec<Process> {
     let mut others: Vec<Process> = all_pids().filter_map(describe).collect();

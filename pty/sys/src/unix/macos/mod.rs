@@ -14,6 +14,7 @@ use rustix::event::PollFlags;
 use tokio::net::TcpStream;
 
 use crate::process_table::Pid;
+use crate::pty::TerminalWait;
 
 pub const OPENER: &str = "open";
 pub const CAN_ADOPT_ORPHANS: bool = false;
@@ -41,8 +42,8 @@ pub fn make_expendable(_command: &mut Command) {}
 pub fn release_memory() {}
 
 /// macOS does not show what a process is blocked on.
-pub fn reads_terminal(_pid: Pid, _tty: &File) -> Option<bool> {
-    None
+pub fn terminal_wait(_pid: Pid, _tty: &File) -> TerminalWait {
+    TerminalWait::Hidden
 }
 
 pub async fn relay(mut one: TcpStream, mut other: TcpStream) -> io::Result<()> {

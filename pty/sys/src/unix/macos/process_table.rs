@@ -13,6 +13,16 @@ pub fn exit_notice(_pid: Pid) -> Option<File> {
     None
 }
 
+/// On macOS a script's process has its interpreter's name already.
+pub fn program_name(_pid: Pid) -> Option<String> {
+    None
+}
+
+/// macOS is not asked, since it does not tell who reads a terminal either.
+pub fn serves_or_watches(_pid: Pid) -> bool {
+    false
+}
+
 pub fn innermost_pid(pid: Pid) -> Option<i32> {
     Some(pid.number())
 }
