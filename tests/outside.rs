@@ -1,5 +1,8 @@
 //! Outside agents over ACP, played by a scripted one.
 
+#[path = "outside_conversation.rs"]
+mod conversation;
+
 use crate::harness::*;
 
 pub fn world() -> World {

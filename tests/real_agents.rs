@@ -1,6 +1,9 @@
 //! The real Claude Code, Codex, OpenCode and Gemini CLI, on a scripted model. `tests/tools/outside-agents` installs
 //! them and runs this with no network.
 
+#[path = "real_conversations.rs"]
+mod conversations;
+
 use crate::harness::*;
 
 const JOBS: &[(&str, &str)] = &[

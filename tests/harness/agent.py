@@ -12,10 +12,16 @@ import urllib.request
 from pathlib import Path
 
 FAULT = os.environ.get("FAULT", "")
+# How it takes a message in mid-turn: "request", "prompt", or not at all.
+STEERING = os.environ.get("STEERING", "")
 MEMORY = Path(os.environ.get("XDG_DATA_HOME") or os.environ["HOME"]) / "conversation"
 MEMORY.parent.mkdir(parents=True, exist_ok=True)
 numbers, answers, cancelled, lock = itertools.count(), {}, threading.Event(), threading.Lock()
-state = {"model": "small", "mode": "careful", "cost": 0.0, "client": {}}
+state = {"model": "small", "mode": "careful", "cost": 0.0, "client": {}, "conversation": "c1", "prompts": []}
+steered, sub_agents, local = queue.Queue(), {}, threading.local()
+if "--sign-in" in sys.argv:
+    MEMORY.with_name("login").write_text(code := input("Your code: "))
+    sys.exit(code != "right")
 
 
 def send(**message):
@@ -23,14 +29,19 @@ def send(**message):
         print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def update(name, /, **fields):
-    send(method="session/update", params={"sessionId": "c1", "update": {"sessionUpdate": name, **fields}})
+def conversation():
+    return getattr(local, "sub_agent", state["conversation"])
+
+
+def update(name, to=None, /, **fields):
+    params = {"sessionId": to or conversation(), "update": {"sessionUpdate": name, **fields}}
+    send(method="session/update", params=params)
 
 
 def request(method, **params):
-    number = next(numbers)
+    number = state["request"] = next(numbers)
     answers[number] = queue.Queue()
-    send(id=number, method=method, params={"sessionId": "c1", **params})
+    send(id=number, method=method, params={"sessionId": conversation(), **params})
     return answers[number].get()
 
 
@@ -123,6 +134,61 @@ def wake(arguments):
         say(next(it for it in map(json.loads, mcp.stdout) if it.get("id") == 2)["result"]["content"][0]["text"])
 
 
+def form(properties):
+    schema = {"type": "object", "properties": json.loads(properties)}
+    say(json.dumps(request("elicitation/create", mode="form", message="About the store", requestedSchema=schema)))
+
+
+def propose(plan):
+    call = {"toolCallId": f"p{next(numbers)}", "kind": "switch_mode", "title": "Ready?"}
+    kinds = {"Yes, and never ask": "allow_always", "Yes, and ask": "allow_once", "No, think on": "reject_once"}
+    options = [{"optionId": name, "name": name, "kind": kind} for name, kind in kinds.items()]
+    asked = call | {"rawInput": {"plan": plan.replace("|", "\n")}}
+    outcome = request("session/request_permission", toolCall=asked, options=options)["outcome"]
+    update("tool_call_update", toolCallId=call["toolCallId"], status="completed")
+    say(outcome.get("optionId", "cancelled"))
+
+
+def withdraw(name):
+    """Takes its latest request back, once there is a file by this name."""
+
+    def wait_and_cancel():
+        gate(name)
+        send(method="$/cancel_request", params={"requestId": state["request"]})
+
+    threading.Thread(target=wait_and_cancel).start()
+
+
+def delegate(words):
+    """Starts a sub-agent: its name, and then its steps with semicolons between them."""
+    name, _, script = words.partition(" ")
+    parent = conversation()
+
+    def work():
+        local.sub_agent = name
+        update("session_message", messageId="m", recipientSessionId=name, content=[{"type": "text", "text": script}])
+        perform(script.split("; "), sub_agents[name])
+        usage = {"inputTokens": 7, "outputTokens": 2, "totalTokens": 9}
+        reason = "cancelled" if sub_agents[name].is_set() else "end_turn"
+        update("subagent_update", parent, sessionId=name, state={"state": "idle", "stopReason": reason, "usage": usage})
+
+    sub_agents[name] = threading.Event()
+    update("subagent_update", sessionId=name, title=name, state={"state": "running"})
+    state["worker"] = threading.Thread(target=work)
+    state["worker"].start()
+
+
+def quota(percent):
+    meter = {"label": "5-hour limit", "usedPercent": float(percent), "resetsAt": "2999-01-01T12:00:00Z"}
+    old = {"label": "Old limit", "usedPercent": 99, "resetsAt": "2000-01-01T00:00:00Z"}
+    send(method="quota/status_update", params={"pools": [{"label": "Plan usage", "meters": [old, meter]}]})
+
+
+def tool(result):
+    content = text(result.replace("|", "\n"))
+    update("tool_call", toolCallId=f"t{next(numbers)}", title="Look", kind="other", status="failed", content=content)
+
+
 def crash(_):
     print("panic: out of cheese", file=sys.stderr, flush=True)
     os._exit(3)
@@ -130,6 +196,10 @@ def crash(_):
 
 STEPS = {
     **{step.__name__: step for step in (say, run, ask, edit, late, flood, terminal, spend, wake, crash, gate)},
+    **{step.__name__: step for step in (form, propose, withdraw, delegate, quota, tool)},
+    "join": lambda _: state["worker"].join(),
+    "listen": lambda _: say(f"heard {steered.get()}"),
+    "halt": lambda _: sub_agents[conversation()].wait(),
     "think": lambda words: update("agent_thought_chunk", content={"type": "text", "text": words}),
     "plan": lambda step: update("plan", entries=[{"content": step, "priority": "high", "status": "in_progress"}]),
     "read": lambda path: say(json.dumps(request("fs/read_text_file", path=os.path.abspath(path), line=2, limit=1))),
@@ -144,21 +214,40 @@ STEPS = {
 }
 
 
+def perform(lines, stop):
+    for name, _, argument in (line.partition(" ") for line in lines):
+        if not stop.is_set():
+            STEPS.get(name, lambda _: None)(argument)
+
+
 def prompt(number, params):
     cancelled.clear()
+    if FAULT == "signed-out" and not MEMORY.with_name("login").exists():
+        return send(id=number, error={"code": -32000, "message": "Authentication required"})
     words = params["prompt"][0]["text"]
     if (limited := MEMORY.with_name("limited")).exists():
         limited.unlink()
         return send(id=number, error={"code": -32603, "message": "API Error: Rate limit reached"})
     with MEMORY.open("a") as memory:
         memory.write(words + ";")
-    for name, _, argument in (line.partition(" ") for line in words.splitlines()):
-        if not cancelled.is_set():
-            STEPS.get(name, lambda _: None)(argument)
-    if cancelled.is_set():
-        return send(id=number, error={"code": -32800, "message": "Request cancelled"})
+    state["prompts"] = [number]
+    perform(words.splitlines(), cancelled)
+    ended, state["prompts"] = state["prompts"], []
     usage = {"inputTokens": 60, "cachedReadTokens": 40, "outputTokens": 20, "totalTokens": 120}
-    send(id=number, result={"stopReason": "end_turn", "usage": usage})
+    for each in ended:
+        if cancelled.is_set():
+            send(id=each, error={"code": -32800, "message": "Request cancelled"})
+        else:
+            send(id=each, result={"stopReason": "end_turn", "usage": usage})
+
+
+def introduction():
+    agent = {"protocolVersion": 1, "agentCapabilities": {"loadSession": FAULT != "forgets"}}
+    if FAULT == "signed-out":
+        agent["authMethods"] = [{"id": "code", "name": "Code", "type": "terminal", "args": ["--sign-in"]}]
+    if STEERING == "prompt":
+        agent["agentInfo"] = {"name": "OpenCode", "version": "1"}
+    return agent | {"_meta": {"steering": {"supported": STEERING == "request"}}}
 
 
 def offer():
@@ -182,7 +271,7 @@ for message in map(json.loads, sys.stdin):
             answers[number].put(message.get("result", message.get("error")))
         case "initialize":
             state["client"] = params["clientCapabilities"]
-            send(id=number, result={"protocolVersion": 1, "agentCapabilities": {"loadSession": FAULT != "forgets"}})
+            send(id=number, result=introduction())
         case "session/new" if FAULT == "login":
             print("no credentials found", file=sys.stderr, flush=True)
             send(id=number, error={"code": -32000, "message": "Authentication required"})
@@ -200,8 +289,16 @@ for message in map(json.loads, sys.stdin):
         case "session/set_config_option":
             state["model"] = params["value"]
             send(id=number, result={"configOptions": offer()["configOptions"]})
+        case "_session/steering" if FAULT == "deaf" or not state["prompts"]:
+            send(id=number, result={"outcome": "promptRequired"})
+        case "_session/steering":
+            send(id=number, result={"outcome": "injected"})
+            steered.put(params["prompt"][0]["text"])
+        case "session/prompt" if state["prompts"]:
+            state["prompts"].append(number)
+            steered.put(params["prompt"][0]["text"])
         case "session/prompt":
             threading.Thread(target=prompt, args=(number, params), daemon=True).start()
         case "session/cancel":
-            cancelled.set()
+            sub_agents.get(params["sessionId"], cancelled).set()
 os._exit(0)

@@ -31,6 +31,7 @@ pub mod lineage;
 pub mod model;
 pub mod outside;
 pub mod place;
+pub mod quota;
 pub mod role;
 pub mod settings;
 pub mod spend;

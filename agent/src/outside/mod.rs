@@ -10,7 +10,7 @@ mod settings;
 pub mod shim;
 pub mod watch;
 
-pub use ws_log::outside::{Choice, Event, Handed, OutsideAgentState, SeatStatus, State};
+pub use ws_log::outside::{Adoption, Choice, Event, Handed, OutsideAgentState, SeatStatus, State};
 
 pub use self::launch::LaunchContext;
 pub use self::profile::{AgentConfig, Profile};

@@ -83,7 +83,7 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     Err(Failure::Status { status: response.status().as_u16(), body, retry_after, should_retry })
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 

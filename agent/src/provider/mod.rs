@@ -11,6 +11,7 @@ mod ollama;
 mod pauses;
 mod price;
 mod progress;
+mod quota;
 mod responses;
 #[cfg(test)]
 mod tests;
@@ -178,6 +179,12 @@ impl Model {
             .ok_or(Failure::Refused("the key or the address has a character that HTTP forbids".into()))?;
         let response = self.unless_stalled(http::send(request), show).await??;
         show(Progress::Accepted);
+        if self.endpoint.is_subscription
+            && let quotas = quota::in_headers(response.headers())
+            && !quotas.is_empty()
+        {
+            show(Progress::Quotas(quotas));
+        }
         let mut received = 0;
         let chunks = response.bytes_stream().take_while(|chunk| {
             received += chunk.as_ref().map_or(0, |bytes| bytes.len());

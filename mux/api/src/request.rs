@@ -75,6 +75,16 @@ pub struct RequestView {
     pub rule: Option<String>,
     /// Suggested answers. Where this is not null, `request/reply` answers it.
     pub choices: Option<Vec<String>>,
+    /// What each of `choices` means, in the same order. It is empty where none has a note.
+    #[serde(default)]
+    pub choice_notes: Vec<String>,
+    /// An answer may name several of `choices`, with commas between them.
+    #[serde(default)]
+    pub is_multiple_choice: bool,
+    /// `subject` is an outside agent's plan in Markdown, and `choices` are its own ways to go on. A reply has to be one
+    /// of them, and needs the `approve` scope. The verdict `approve` takes the one that allows nothing lasting.
+    #[serde(default)]
+    pub is_plan: bool,
     /// The transfers that an approval covers.
     pub pushes: Vec<PushView>,
 }

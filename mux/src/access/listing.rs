@@ -3,7 +3,7 @@
 use ws_api::request::{PushView, RequestView};
 use ws_api::transcript::ItemId;
 use ws_log::access::Urgency;
-use ws_log::event::{Millis, Question};
+use ws_log::event::{Millis, Question, QuestionKind};
 use ws_log::{CallKey, EventId, SessionId};
 
 use crate::core::Core;
@@ -35,7 +35,7 @@ impl OpenRequest {
     }
 
     pub fn view(self, session: SessionId) -> RequestView {
-        let Question { action, subject, diff, rule, choices, pushes } = self.question;
+        let Question { action, subject, diff, rule, choices, choice_notes, kind, pushes } = self.question;
         let pushes =
             pushes.into_iter().map(|push| PushView { description: push.words(), url: push.url, name: push.name });
         RequestView {
@@ -50,6 +50,9 @@ impl OpenRequest {
             diff,
             rule,
             choices,
+            choice_notes,
+            is_multiple_choice: kind == QuestionKind::MultipleChoice,
+            is_plan: matches!(kind, QuestionKind::Plan { .. }),
             pushes: pushes.collect(),
         }
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::BoxFuture;
 use ws_log::access::{AccessRequest, Grant};
-use ws_log::event::{AgentKind, Answer, Event};
+use ws_log::event::{AgentKind, Answer, Event, QuestionKind};
 use ws_log::{CallKey, EventId, SessionId};
 
 use super::Agents;
@@ -42,10 +42,12 @@ impl Agents {
     pub fn answer(&self, within: SessionId, request: Option<EventId>, verdict: Verdict, by: &str) -> Result<Answered> {
         let request = self.meant_request(within, request)?;
         let OpenRequest { id, agent, call, .. } = request;
-        ensure!(
-            request.question.choices.is_none() || verdict == Verdict::Deny,
-            "{id} is a question; send {agent} your answer as a message"
-        );
+        match request.question.kind {
+            _ if request.question.choices.is_none() || verdict == Verdict::Deny => {}
+            QuestionKind::Plan { approval: Some(_), .. } if verdict == Verdict::Approve => {}
+            QuestionKind::Plan { .. } => bail!("{id} has the agent's own choices; send {agent} one, or its number"),
+            _ => bail!("{id} is a question; send {agent} your answer as a message"),
+        }
         let of_sandbox = self.core.read(agent, |ledger| {
             ledger.access.open.iter().find(|(open, _)| *open == id).map(|(_, request)| request.clone())
         })?;
@@ -78,18 +80,51 @@ impl Agents {
 
     /// Takes a message as the answer to the oldest question in words of an agent or its sub-agents. Tells whether there
     /// was one.
+    ///
+    /// Words that are none of a plan's choices refuse the plan, and are still a message: they say what to change.
     pub fn reply(&self, within: SessionId, text: &str) -> Result<bool> {
+        let Some(request) = self.oldest_question(within)? else { return Ok(false) };
+        let Some(call) = request.call else { return Ok(false) };
+        if !request.question.is_plan() {
+            self.store_reply(request.agent, call, text)?;
+            return Ok(true);
+        }
+        let choice = request.question.find_choice(text);
+        self.settle_plan(&request, call, choice, "a message")?;
+        Ok(choice.is_some())
+    }
+
+    /// The question that a message to this agent would answer.
+    pub fn oldest_question(&self, within: SessionId) -> Result<Option<OpenRequest>> {
         let requests = open_requests(&self.core, &self.core.family(within)?);
-        let question = requests.into_iter().find(|request| request.question.choices.is_some());
-        let Some(OpenRequest { agent, call: Some(call), .. }) = question else { return Ok(false) };
-        self.store_reply(agent, call, text)?;
-        Ok(true)
+        Ok(requests.into_iter().find(|request| request.question.choices.is_some()))
+    }
+
+    /// Without a choice, the plan is refused.
+    fn settle_plan(&self, request: &OpenRequest, call: CallKey, choice: Option<usize>, by: &str) -> Result<()> {
+        let OpenRequest { agent, question, .. } = request;
+        let is_refusal = |place| matches!(question.kind, QuestionKind::Plan { refusal, .. } if refusal == Some(place));
+        let chosen = choice.filter(|place| !is_refusal(*place)).and_then(|place| question.choices.as_ref()?.get(place));
+        let events = match chosen {
+            Some(text) => vec![
+                Event::Replied { call, text: text.clone() },
+                Event::Answered { call, answer: Answer::Approved, by: format!("from {by}, with “{text}”") },
+            ],
+            None => vec![Event::Answered { call, answer: Answer::Denied, by: format!("from {by}") }],
+        };
+        let mut writes: Vec<_> = events.into_iter().map(|event| Write::Event(*agent, event)).collect();
+        writes.extend(self.limits.allowance_after_wait(*agent)?);
+        self.core.commit(writes)
     }
 
     /// Answers one question in words.
-    pub fn reply_to(&self, within: SessionId, request: EventId, text: &str) -> Result<()> {
-        let request = self.meant_request(within, Some(request))?;
+    pub fn reply_to(&self, request: &OpenRequest, text: &str, by: &str) -> Result<()> {
         match request.call {
+            Some(call) if request.question.is_plan() => {
+                let choice = request.question.find_choice(text);
+                ensure!(choice.is_some(), "{} takes one of its choices, or its number", request.id);
+                self.settle_plan(request, call, choice, by)
+            }
             Some(call) if request.question.choices.is_some() => self.store_reply(request.agent, call, text),
             _ => bail!("{} takes a verdict, and not words", request.id),
         }
@@ -101,7 +136,7 @@ impl Agents {
         self.core.commit(writes)
     }
 
-    fn meant_request(&self, within: SessionId, id: Option<EventId>) -> Result<OpenRequest> {
+    pub fn meant_request(&self, within: SessionId, id: Option<EventId>) -> Result<OpenRequest> {
         let mut waiting = open_requests(&self.core, &self.core.family(within)?);
         if let Some(id) = id {
             let found = waiting.into_iter().find(|request| request.id == id);

@@ -77,6 +77,9 @@ impl Agents {
         match self.core.kind(agent)? {
             AgentKind::Seated { terminal, .. } => bail!("{agent} runs its own interface; type into {terminal}"),
             AgentKind::Workflow => bail!("{agent} is a workflow; write to the agent of one of its steps, or /retry it"),
+            AgentKind::AcpSubAgent(name) => {
+                bail!("only {name} can write to its sub-agent; write to {}", self.outside.process_owner_of(agent))
+            }
             AgentKind::Own | AgentKind::Acp(_) => Ok(()),
         }
     }

@@ -25,7 +25,7 @@ const SEATED_LAG: Millis = 500;
 /// A keeper saves a screen a moment after its last change, and a quiet command may write a little later still.
 const LAST_SIGN_LAG: Millis = 2000;
 /// An outside agent's kinds of call that change no file.
-const READING_CALLS: &[&str] = &["read", "search", "fetch", "think"];
+const READING_CALLS: &[&str] = &["read", "search", "fetch", "think", "ask", "mode", "agent"];
 
 /// Ends when the record has been told, with what the model should hear. The work is done even if this is dropped.
 type Recording = BoxFuture<'static, Vec<String>>;
@@ -191,9 +191,11 @@ impl Checkouts {
         let runs_command =
             || self.core.has_open_terminal(agent, |row| row.purpose == Purpose::Agent && row.ended_at.is_none());
         self.core.read(agent, |ledger| match ledger.kind {
-            AgentKind::Acp(_) if ledger.outside.handed.is_none() => None,
-            AgentKind::Acp(_) if ledger.calls().iter().any(is_writing) || runs_command() => Some(Certainty::Sure),
-            AgentKind::Acp(_) => Some(Certainty::Possible),
+            AgentKind::Acp(_) | AgentKind::AcpSubAgent(_) if ledger.outside.handed.is_none() => None,
+            AgentKind::Acp(_) | AgentKind::AcpSubAgent(_) => {
+                let is_sure = ledger.calls().iter().any(is_writing) || runs_command();
+                Some(if is_sure { Certainty::Sure } else { Certainty::Possible })
+            }
             AgentKind::Seated { .. } if ledger.turn.is_some() => Some(Certainty::Sure),
             AgentKind::Seated { .. } | AgentKind::Own | AgentKind::Workflow => None,
         })

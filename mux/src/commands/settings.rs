@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use ws_agent::outside::acp::Dialect;
 use ws_api::{Env, Mode, Options, SessionId};
 use ws_log::event::AgentKind;
 
@@ -51,7 +52,15 @@ pub fn yolo(subjects: &Subjects, session: SessionId) -> Result<String> {
 
 /// An outside agent's own modes come before ours.
 pub fn mode(subjects: &Subjects, session: SessionId, name: &str) -> Result<String> {
-    let is_offered = subjects.core.read(session, |ledger| ledger.outside.offer.choice("mode", name).is_ok())?;
+    let offer = subjects.core.read(session, |ledger| ledger.outside.offer.clone())?;
+    let mut is_offered = offer.choice("mode", name).is_ok();
+    // Before the agent has started, only what is known of it tells whose `plan` is meant.
+    if offer.settings.is_empty()
+        && name.parse() == Ok(Mode::Plan)
+        && let Some(profile) = subjects.core.outside_profile(session)?
+    {
+        is_offered = Dialect::of(&profile).has_plan_mode();
+    }
     if is_outside(subjects, session) && (is_offered || optional::<Mode>(name).is_err()) {
         return subjects.outside.choose(session, "mode", name);
     }

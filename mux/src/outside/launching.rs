@@ -40,13 +40,19 @@ impl OutsideAgents {
         if let Environment::Container(name) = &policy.settings.environment {
             container = Some((config.container(name)?, format!("ws-{}-{agent}", fingerprint(&paths.state))));
         }
+        // A sub-agent that works again in the new process must not take its lines for ones that it has heard.
+        let mut last_line = self.core.agent(agent)?.last_heard_line();
+        for sub_agent in self.sub_agents_of(agent) {
+            last_line = last_line.max(self.core.agent(sub_agent)?.last_heard_line());
+        }
+        self.end_sub_agents(agent)?;
         let (launch, env) = profile.launch(LaunchContext {
             policy,
             container,
             env: self.core.environments.for_person(self.core.root_of(agent)?)?,
             door: self.doors.open(agent)?,
             home: paths.outside(agent).join("home"),
-            last_line: self.core.agent(agent)?.last_heard_line(),
+            last_line,
             mcp_servers: mcp::definitions(&self.core, agent)?.servers,
             entry: entrance.as_ref().and_then(|entrance| entrance.entry.clone()),
         })?;

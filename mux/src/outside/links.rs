@@ -3,13 +3,16 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use anyhow::Result;
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use tokio::task::AbortHandle;
 use tracing::Instrument;
 use ws_agent::outside::{self, State as SeatState};
+use ws_agent::turn;
 use ws_log::SessionId;
-use ws_log::event::{AgentKind, Event};
+use ws_log::access::AccessRequest;
+use ws_log::event::{AgentKind, Answer, Event, Outcome};
 use ws_log::ledger::Ledger;
 
 use super::OutsideAgents;
@@ -39,6 +42,11 @@ fn needs_its_process(ledger: &Ledger) -> bool {
     known.has_work() || !known.is_connected || holds_conversation
 }
 
+/// Whether the process that is being ended was only there for a sign-in, or to take up a conversation.
+fn was_starting(ledger: &Ledger) -> bool {
+    ledger.outside.sign_in.is_some() || ledger.outside.adoption.as_ref().is_some_and(|adoption| adoption.is_launched)
+}
+
 impl OutsideAgents {
     /// After a restart, links to the processes that still run, and opens the doors that anything may still call at.
     pub fn recover(self: &Arc<Self>) {
@@ -53,12 +61,15 @@ impl OutsideAgents {
                     self.core.ledger_is(agent, |ledger| ledger.outside.state != SeatState::Gone)
                 }
                 AgentKind::Own => self.core.has_open_terminal(agent, |_| true) && self.core.paths.door(agent).exists(),
-                AgentKind::Workflow => false,
+                AgentKind::AcpSubAgent(_) | AgentKind::Workflow => false,
             };
+            if matches!(kind, AgentKind::Acp(_)) && !is_running {
+                self.end_sub_agents(agent).or_warn(format_args!("the sub-agents of {agent} were not ended"));
+            }
             if needs_door {
                 self.doors.open(agent).or_warn(format_args!("the door of {agent} did not open again"));
             }
-            if is_running || self.has_prompt(agent) {
+            if is_running || self.is_awaited(agent) {
                 self.connect(agent);
             }
         }
@@ -71,7 +82,8 @@ impl OutsideAgents {
     /// Makes sure that an agent which speaks ACP has a process and a link.
     pub fn connect(self: &Arc<Self>, agent: SessionId) {
         let mut links = self.links.lock();
-        if links.contains_key(&agent) || self.core.is_stopping() || !self.core.has_agent(agent) {
+        let has_own_process = self.core.ledger_is(agent, |ledger| matches!(ledger.kind, AgentKind::Acp(_)));
+        if links.contains_key(&agent) || self.core.is_stopping() || !has_own_process {
             return;
         }
         let span = tracing::info_span!(parent: None, "link", %agent);
@@ -112,8 +124,42 @@ impl OutsideAgents {
         }
     }
 
-    fn has_prompt(&self, agent: SessionId) -> bool {
-        self.core.ledger_is(agent, |ledger| ledger.outside.handed.is_some())
+    /// The agent in whose process this one runs, which is itself unless it is an outside agent's own sub-agent.
+    pub fn process_owner_of(&self, agent: SessionId) -> SessionId {
+        let is_guest = |ledger: &Ledger| matches!(ledger.kind, AgentKind::AcpSubAgent(_));
+        self.core.lineage(agent).find(|id| !self.core.ledger_is(*id, is_guest)).unwrap_or(agent)
+    }
+
+    /// The sub-agents that run in an agent's process, oldest first.
+    pub fn sub_agents_of(&self, agent: SessionId) -> Vec<SessionId> {
+        let members = self.core.members(agent).into_iter().map(|member| member.id);
+        members.filter(|member| *member != agent && self.process_owner_of(*member) == agent).collect()
+    }
+
+    /// Ends the turns of the sub-agents whose process has gone.
+    pub(super) fn end_sub_agents(&self, agent: SessionId) -> Result<()> {
+        for sub_agent in self.sub_agents_of(agent) {
+            let ledger = self.core.read(sub_agent, Ledger::clone)?;
+            let mut events = Vec::new();
+            if ledger.outside.handed.is_some() {
+                events.push(returned(None));
+            }
+            if ledger.turn.is_some() {
+                events.extend(turn::closing(&ledger, Outcome::Interrupted));
+            }
+            self.core.record(sub_agent, events)?;
+        }
+        Ok(())
+    }
+
+    /// Asks a person something that an agent needs before it can start.
+    pub async fn ask(&self, agent: SessionId, request: AccessRequest) -> Result<Answer> {
+        self.access.ask(agent, request).await
+    }
+
+    /// Whether anything waits for the agent's process. A choice can wait for whatever starts it next.
+    fn is_awaited(&self, agent: SessionId) -> bool {
+        self.core.ledger_is(agent, |ledger| ledger.outside.handed.is_some() || ledger.outside.is_start_due())
     }
 
     async fn keep_link(self: Arc<Self>, agent: SessionId) {
@@ -122,7 +168,7 @@ impl OutsideAgents {
             return self.note_departure(agent);
         }
         let failure = format!("ws hit a bug; see {}", self.core.paths.log().display());
-        self.core.record(agent, [returned(Some(failure))]).or_warn("the link's failure was not stored");
+        self.core.record(agent, [Event::Outside(outside::Event::GaveUp), returned(Some(failure))]).or_warn("the link's failure was not stored");
         self.end_process(agent);
     }
 
@@ -131,15 +177,20 @@ impl OutsideAgents {
         if self.core.ledger_is(agent, |ledger| ledger.outside.handed.as_ref().is_some_and(|it| it.is_cancelled)) {
             self.core.record(agent, [returned(None)]).or_warn(format_args!("the end of {agent} was not stored"));
         }
+        if self.core.ledger_is(agent, was_starting) {
+            let gave_up = Event::Outside(outside::Event::GaveUp);
+            self.core.record(agent, [gave_up]).or_warn(format_args!("the end of {agent} was not stored"));
+        }
         self.note_departure(agent);
     }
 
     fn note_departure(self: &Arc<Self>, agent: SessionId) {
         tracing::debug!("the process of {agent} has ended");
+        self.end_sub_agents(agent).or_warn(format_args!("the sub-agents of {agent} were not ended"));
         self.links.lock().remove(&agent);
         self.doors.close(agent);
         self.core.notify();
-        if self.has_prompt(agent) {
+        if self.is_awaited(agent) {
             self.connect(agent);
         }
     }

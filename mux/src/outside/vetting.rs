@@ -26,10 +26,11 @@ impl OutsideAgents {
             open.answer.is_some_and(Answer::is_approval)
                 && (Some(open.call.id.as_str()) == call || tools::subject(&open.call).trim() == command.trim())
         };
-        if !self.is_confined(agent)? || self.core.read(agent, |ledger| ledger.calls().iter().any(is_approved))? {
+        let process_owner = self.process_owner_of(agent);
+        if !self.is_confined(process_owner)? || self.core.read(agent, |ledger| ledger.calls().iter().any(is_approved))? {
             return Ok(());
         }
-        let Some(question) = self.sandboxes.policy(agent).await?.question_about(command) else { return Ok(()) };
+        let Some(question) = self.sandboxes.policy(process_owner).await?.question_about(command) else { return Ok(()) };
         let request = AccessRequest { question, urgency: Urgency::Blocking, grants: Vec::new(), set_aside: Vec::new() };
         match self.access.ask(agent, request).await? {
             Answer::Approved | Answer::AlwaysApproved => Ok(()),

@@ -3,10 +3,13 @@
 use anyhow::Result;
 use ws_agent::turn::request::{Conversation, FULL_PERCENT};
 use ws_agent::{mcp, tools};
-use ws_api::session::AgentView;
+use ws_api::session::{AgentView, Quota};
 use ws_log::SessionId;
+use ws_log::event::{self, Millis};
 
 use super::Reports;
+
+const CHATGPT_USAGE: &str = "https://chatgpt.com/settings/usage";
 
 /// Lines up names and their values in two columns.
 fn rows<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
@@ -26,6 +29,18 @@ fn cost(dollars: Option<f64>) -> String {
 fn usage_of(agent: &AgentView) -> String {
     let [input, cached, output] = [agent.input_tokens, agent.cached_tokens, agent.output_tokens].map(known);
     format!("{input} in, {cached} cached, {output} out, {}{}", cost(agent.cost_usd), agent.unknown_part())
+}
+
+/// It says how long a reset is away, since the server need not be in the person's time zone.
+fn use_of(quota: &Quota, now: Millis) -> String {
+    let used = quota.used_percent.map_or("use unknown".into(), |percent| format!("{percent}% used"));
+    let Some(resets_at) = quota.resets_at else { return used };
+    let wait = match (resets_at - now) / 60_000 + 1 {
+        minutes @ ..60 => format!("{minutes} min"),
+        minutes @ 60..1440 => format!("{} h {} min", minutes / 60, minutes % 60),
+        minutes => format!("{} d {} h", minutes / 1440, minutes % 1440 / 60),
+    };
+    format!("{used}, resets in {wait}")
 }
 
 impl Reports {
@@ -60,7 +75,16 @@ impl Reports {
     pub fn usage(&self, agent: SessionId) -> Result<String> {
         let view = self.views.session(self.core.root_of(agent)?)?;
         let agents = view.agents.iter().map(|agent| (agent.name.as_str(), usage_of(agent)));
-        Ok(rows(agents.chain([("session", cost(view.cost_usd))])) + "\n\n`ws usage` has every session and day.")
+        let mut paragraphs = vec![rows(agents.chain([("session", cost(view.cost_usd))]))];
+        let own = view.agent(agent).unwrap_or(&view.agents[0]);
+        let now = event::now();
+        if !own.quotas.is_empty() {
+            paragraphs.push(rows(own.quotas.iter().map(|quota| (quota.name.as_str(), use_of(quota, now)))));
+        } else if own.outside.is_none() && self.models.of_agent(agent).is_ok_and(|it| it.endpoint.is_subscription) {
+            paragraphs.push(format!("ChatGPT has not said how much of your plan is used; {CHATGPT_USAGE} does."));
+        }
+        paragraphs.push("`ws usage` has every session and day.".into());
+        Ok(paragraphs.join("\n\n"))
     }
 
     pub async fn context(&self, agent: SessionId) -> Result<String> {

@@ -1,11 +1,13 @@
 //! What the link to an agent that speaks ACP asks of the server, beyond what any turn does.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use ws_agent::mcp::{Definition, Transport};
 use ws_agent::outside::Profile;
 use ws_agent::outside::acp::AcpHost;
-use ws_log::CallKey;
+use ws_log::{CallKey, SessionId};
 use ws_log::event::{Event, Purpose};
 use ws_pty::pipes::Pipes;
 use ws_pty::relay::Feed;
@@ -17,6 +19,10 @@ use crate::terminals::TerminalSpec;
 
 #[async_trait]
 impl AcpHost for AgentHost {
+    fn id(&self) -> SessionId {
+        self.id
+    }
+
     fn profile(&self) -> Result<Profile> {
         self.runner.outside.profile(self.id)
     }
@@ -66,5 +72,21 @@ impl AcpHost for AgentHost {
 
     fn has_open_terminals(&self) -> bool {
         self.runner.core.has_open_terminal(self.id, |_| true)
+    }
+
+    fn sub_agents(&self) -> Result<Vec<Arc<dyn AcpHost>>> {
+        let mut hosts: Vec<Arc<dyn AcpHost>> = Vec::new();
+        for sub_agent in self.runner.outside.sub_agents_of(self.id) {
+            hosts.push(Arc::new(self.runner.host(sub_agent)?));
+        }
+        Ok(hosts)
+    }
+
+    fn add_sub_agent(&self, name: &str, events: Vec<Event>) -> Result<Arc<dyn AcpHost>> {
+        Ok(Arc::new(self.runner.host(self.runner.add_sub_agent(self.id, name, events)?)?))
+    }
+
+    async fn sign_in(&self) -> Result<bool> {
+        self.runner.sign_in(self.id).await
     }
 }

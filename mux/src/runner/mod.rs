@@ -7,6 +7,8 @@ mod commands;
 mod door;
 mod host;
 mod progress;
+mod sign_in;
+mod sub_agents;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -22,7 +24,7 @@ use ws_agent::outside::acp;
 use ws_agent::provider::Clients;
 use ws_agent::turn;
 use ws_log::SessionId;
-use ws_log::event::{Event, Outcome};
+use ws_log::event::{AgentKind, Event, Outcome};
 
 use self::host::AgentHost;
 use crate::agents::{Agents, QueuedMessages};
@@ -117,7 +119,7 @@ impl Runner {
     pub async fn run_link(self: &Arc<Self>, agent: SessionId) {
         self.core.fresh_mask(agent).await.or_debug("the session has no mask");
         if let Some(host) = self.host(agent).or_debug("the link has no agent") {
-            acp::drive(&host).await;
+            acp::drive(Arc::new(host)).await;
         }
     }
 
@@ -132,7 +134,9 @@ impl Runner {
         if turns.contains_key(&id) || self.core.is_stopping() {
             return;
         }
-        if self.core.agent(id).is_ok_and(|agent| agent.is_in_turn() && !agent.is_seated()) {
+        // Another program runs the turns of these.
+        let is_only_heard = |kind: &AgentKind| matches!(kind, AgentKind::Seated { .. } | AgentKind::AcpSubAgent(_));
+        if self.core.ledger_is(id, |ledger| ledger.turn.is_some() && !is_only_heard(&ledger.kind)) {
             let span = tracing::info_span!(parent: None, "turn", agent = %id);
             turns.insert(id, tokio::spawn(self.clone().run_and_close(id).instrument(span)).abort_handle());
         }

@@ -1,8 +1,9 @@
-//! Showing a reply as it is streamed. None of this is stored, but for requests that were cut and a rate limit's notice.
+//! Showing a reply as it is streamed. None of this is stored, but for requests that were cut and what limits tell.
 
 use anyhow::Result;
 use ws_agent::Progress;
 use ws_log::SessionId;
+use ws_log::event::Event;
 
 use super::Runner;
 use crate::core::title;
@@ -16,6 +17,9 @@ impl Runner {
             Progress::Limited(reason) => {
                 self.core.notice_once(id, format!("The work is {reason}, and goes on by itself"))
             }
+            Progress::Quotas(quotas) if agent.ledger().quotas != *quotas => {
+                self.core.record(id, [Event::QuotasReported { quotas: quotas.clone() }])
+            }
             _ => Ok(()),
         };
         let mut draft = agent.draft();
@@ -28,6 +32,7 @@ impl Runner {
                 draft.is_accepted = true;
                 return stored;
             }
+            Progress::Quotas(_) => return stored,
             Progress::Thinking(piece) => {
                 draft.thinking += piece;
                 "thinking".into()

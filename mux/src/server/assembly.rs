@@ -148,7 +148,8 @@ impl Watcher for Assembly {
 #[async_trait]
 impl DoorHandler for Assembly {
     async fn serve(&self, agent: SessionId, caller: Caller) -> Result<()> {
-        self.subjects.runner.serve_caller(agent, caller).await
+        let runner = &self.subjects.runner;
+        runner.serve_caller(runner.find_caller(agent, &caller.hello).await, caller).await
     }
 }
 

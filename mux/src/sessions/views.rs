@@ -1,5 +1,6 @@
 //! Works out what clients are shown of a session, and in particular who is waiting for whom.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,8 +9,9 @@ use ws_agent::outside::{self, State as SeatState};
 use ws_agent::tools;
 use ws_api::terminal::Process;
 use ws_api::transcript::ItemId;
-use ws_log::event::{self, AgentKind, Outcome, Purpose, Reach};
-use ws_log::ledger::Ledger;
+use ws_log::event::{self, AgentKind, Millis, Outcome, Purpose, Reach};
+use ws_log::ledger::{Ledger, Message};
+use ws_log::quota::Quota;
 use ws_log::settings::Environment;
 use ws_log::{EventId, SessionId};
 use ws_pty::protocol::{Exit, Waiting};
@@ -86,6 +88,22 @@ fn confinement(ledger: &Ledger, mode: Option<&str>) -> String {
     if reach == Reach::ReadOnly { enclosure + ", read-only" } else { enclosure }
 }
 
+fn cost_of(ledger: &Ledger) -> Option<f64> {
+    if ledger.has_unpriced { None } else { Some(ledger.dollars) }
+}
+
+fn queue_waits_for_turn(ledger: &Ledger) -> bool {
+    let is_held_back = |message: &Message| !ledger.outside.can_steer_with(&message.text);
+    ledger.outside.handed.as_ref().is_some_and(|handed| !handed.is_cancelled) && ledger.queue.first().is_some_and(is_held_back)
+}
+
+/// Gives the fullest first.
+fn quotas_of(ledger: &Ledger, now: Millis) -> Vec<Quota> {
+    let mut quotas: Vec<_> = ledger.quotas.iter().filter(|quota| quota.holds_at(now)).cloned().collect();
+    quotas.sort_by_key(|quota| Reverse(quota.used_percent));
+    quotas
+}
+
 /// What an agent in a turn is at.
 fn doing(ledger: &Ledger, request_status: &str) -> String {
     if ledger.kind == AgentKind::Workflow {
@@ -123,7 +141,17 @@ impl Views {
             terminal.command = tools::clip(&terminal.command, MAX_COMMAND_CHARS);
         }
         let members = self.shown_members(id);
-        let agents: Vec<_> = members.iter().map(|agent| self.agent(agent, &terminals)).collect();
+        let mut agents: Vec<AgentView> = Vec::new();
+        for member in &members {
+            let mut view = self.agent(member, &terminals);
+            // Such a sub-agent runs in its parent's process.
+            if matches!(member.ledger().kind, AgentKind::AcpSubAgent(_))
+                && let Some(parent) = agents.iter().rfind(|agent| Some(agent.id) == view.parent)
+            {
+                view.confinement = parent.confinement.clone();
+            }
+            agents.push(view);
+        }
         let any_agent = |state| agents.iter().any(|agent| agent.state == state);
         let runs_command = |it: &TerminalView| {
             (it.purpose.is_persons_command() || it.purpose == Purpose::Git.into()) && it.is_running()
@@ -138,6 +166,7 @@ impl Views {
             agents[0].state
         };
         let requests = open_requests(&self.core, &members.iter().map(|agent| agent.id).collect::<Vec<_>>());
+        let cost_usd = members.iter().map(|agent| cost_of(&agent.ledger())).sum();
         let unseen = last_ending(&self.core, id) > session.arrangement.seen;
         self.core.read(id, |ledger| SessionView {
             id,
@@ -149,7 +178,7 @@ impl Views {
             settings: ledger.settings.clone(),
             is_sandbox_broken: self.sandboxes.is_broken(),
             is_workflow: ledger.kind == AgentKind::Workflow,
-            cost_usd: agents.iter().map(|agent| agent.cost_usd).sum(),
+            cost_usd,
             state,
             unseen,
             updated_at: ledger.updated_at,
@@ -260,7 +289,7 @@ impl Views {
                 ledger.settings.model.clone().or(ledger.described.as_ref().map(|model| model.name.clone()))
             }
             AgentKind::Workflow => None,
-            AgentKind::Acp(name) | AgentKind::Seated { name, .. } => {
+            AgentKind::Acp(name) | AgentKind::AcpSubAgent(name) | AgentKind::Seated { name, .. } => {
                 outside = Some(OutsideView {
                     name: name.clone(),
                     mode: mode.clone(),
@@ -281,7 +310,7 @@ impl Views {
             confinement: confinement(&ledger, mode.as_deref()),
             outside,
             branch: ledger.place.worktree.as_ref().map(|worktree| worktree.branch.clone()),
-            cost_usd: (!ledger.has_unpriced).then_some(ledger.dollars),
+            cost_usd: if matches!(ledger.kind, AgentKind::AcpSubAgent(_)) { None } else { cost_of(&ledger) },
             input_tokens: usage.map(|usage| usage.input),
             cached_tokens: usage.map(|usage| usage.cached),
             output_tokens: usage.map(|usage| usage.output),
@@ -292,6 +321,8 @@ impl Views {
             elapsed_ms: ledger.elapsed(now),
             counting_since: ledger.turn.is_some().then_some(now),
             queued: ledger.queue.iter().map(|message| gist(&message.text)).collect(),
+            queue_waits_for_turn: queue_waits_for_turn(&ledger),
+            quotas: quotas_of(&ledger, now),
             files: ledger.files.iter().take(MAX_FILES).cloned().collect(),
         }
     }

@@ -14,10 +14,11 @@ use ws_pty_protocol::Exit;
 pub use self::message::{Image, MessageContent};
 pub use self::reply::{Block, Call, NativeReply, Reply, Spent, Stop, Usage};
 pub use self::terminal::{KnownTerminal, Purpose, Reach};
-pub use self::tool::{Answer, CallStatus, Diff, Question, Step, StepStatus, ToolResult, ToolSpec};
+pub use self::tool::{Answer, CallStatus, Diff, Question, QuestionKind, Step, StepStatus, ToolResult, ToolSpec};
 use crate::access::AccessRequest;
 use crate::model::ModelFacts;
 use crate::place::Place;
+use crate::quota::Quota;
 use crate::role::Role;
 use crate::settings::Settings;
 use crate::spend::Spend;
@@ -121,6 +122,10 @@ pub enum Event {
         call: CallKey,
         text: String,
     },
+    /// An outside agent no longer wants an answer to its question about a call.
+    Withdrawn {
+        call: CallKey,
+    },
     AccessAsked(AccessRequest),
     /// A request for access is closed. If there is no answer, it was taken back.
     AccessAnswered {
@@ -193,6 +198,10 @@ pub enum Event {
     },
     /// What a summary took, or what an outside agent reports. `usage` and `cost` are new since the last time.
     Spent(Spent),
+    /// All of a subscription's limits, in the place of those that were known.
+    QuotasReported {
+        quotas: Vec<Quota>,
+    },
     /// Requests that were cut short, so that what they used is unknown.
     Cut {
         requests: u64,
@@ -267,6 +276,8 @@ pub enum AgentKind {
     Own,
     /// An outside agent over ACP, by its name.
     Acp(String),
+    /// A sub-agent that an outside agent runs in its own process, by that agent's name.
+    AcpSubAgent(String),
     /// An outside agent's own interface, which a person runs in a terminal.
     Seated { name: String, terminal: TerminalId },
     /// A workflow, whose steps are its calls.
@@ -275,7 +286,7 @@ pub enum AgentKind {
 
 impl AgentKind {
     pub fn is_outside(&self) -> bool {
-        matches!(self, Self::Acp(_) | Self::Seated { .. })
+        matches!(self, Self::Acp(_) | Self::AcpSubAgent(_) | Self::Seated { .. })
     }
 }
 

@@ -28,9 +28,73 @@ pub struct Question {
     /// This is set when the answer is in words, which may be one of these or any others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choices: Option<Vec<String>>,
+    /// What each choice means, in the same order. It is empty where none has a note.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choice_notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "QuestionKind::is_plain")]
+    pub kind: QuestionKind,
     /// The transfers that an approval covers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pushes: Vec<Push>,
+}
+
+/// How a question's choices are meant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    #[default]
+    Plain,
+    /// An answer may name several choices, with commas between them.
+    MultipleChoice,
+    /// The subject is a plan in Markdown, and the choices are an outside agent's ways to go on. The fields are the
+    /// places of the choice that approves it and allows nothing more, and of the one that refuses it.
+    Plan { approval: Option<usize>, refusal: Option<usize> },
+}
+
+impl QuestionKind {
+    fn is_plain(&self) -> bool {
+        *self == Self::Plain
+    }
+}
+
+impl Question {
+    pub fn is_plan(&self) -> bool {
+        matches!(self.kind, QuestionKind::Plan { .. })
+    }
+
+    /// The place of the choice that `words` name. A number stands for the choice at that place, unless it is one itself.
+    pub fn find_choice(&self, words: &str) -> Option<usize> {
+        let choices = self.choices.as_ref()?;
+        let words = words.trim();
+        let exact = choices.iter().position(|choice| choice == words);
+        if let Some(place) = exact.or_else(|| choices.iter().position(|choice| choice.eq_ignore_ascii_case(words))) {
+            return Some(place);
+        }
+        words.parse::<usize>().ok()?.checked_sub(1).filter(|place| *place < choices.len())
+    }
+
+    /// The places of the choices that `reply` names. It is `None` for an answer in other words.
+    pub fn find_choices(&self, reply: &str) -> Option<Vec<usize>> {
+        if let Some(place) = self.find_choice(reply) {
+            return Some(vec![place]);
+        }
+        if self.kind != QuestionKind::MultipleChoice {
+            return None;
+        }
+        let by_commas: Option<Vec<_>> = reply.split(',').map(|words| self.find_choice(words)).collect();
+        let mut places = by_commas.or_else(|| reply.split_whitespace().map(|word| self.find_choice(word)).collect())?;
+        places.sort_unstable();
+        places.dedup();
+        if places.is_empty() { None } else { Some(places) }
+    }
+
+    /// The reply, with the names of the choices in the place of their numbers.
+    pub fn spell_out(&self, reply: &str) -> String {
+        match self.find_choices(reply).zip(self.choices.as_ref()) {
+            Some((places, choices)) => places.iter().map(|place| &*choices[*place]).collect::<Vec<_>>().join(", "),
+            None => reply.into(),
+        }
+    }
 }
 
 /// How a question was settled.

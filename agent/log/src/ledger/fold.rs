@@ -28,9 +28,12 @@ impl Ledger {
         match self.kind {
             AgentKind::Own => {}
             AgentKind::Workflow => workflow::fold(self, record),
-            AgentKind::Acp(_) | AgentKind::Seated { .. } => outside::fold(self, record),
+            AgentKind::Acp(_) | AgentKind::AcpSubAgent(_) | AgentKind::Seated { .. } => outside::fold(self, record),
         }
-        self.count_costs(&record.event);
+        // The history of an adopted conversation was paid for elsewhere.
+        if self.outside.adoption.is_none() {
+            self.count_costs(&record.event);
+        }
         if let Some(turn) = &mut self.turn {
             turn.apply(record);
         }
@@ -45,7 +48,8 @@ impl Ledger {
                 self.kind = kind.clone();
                 self.place = place.clone();
                 self.settings = settings.clone();
-                self.has_unpriced = kind.is_outside();
+                // What an outside agent's own sub-agent costs is part of that agent's cost.
+                self.has_unpriced = kind.is_outside() && !matches!(kind, AgentKind::AcpSubAgent(_));
             }
             Event::Cast { role } => {
                 self.role = role.clone();
@@ -139,6 +143,7 @@ impl Ledger {
                 Arc::make_mut(&mut self.notices).insert(text.clone());
             }
             Event::Planned { steps } => self.plan = steps.clone(),
+            Event::QuotasReported { quotas } => self.quotas = quotas.clone(),
 
             Event::Compacted { .. } | Event::Trimmed { .. } => {
                 self.instructed = Arc::default();
@@ -181,7 +186,8 @@ impl Ledger {
             | Event::TerminalOpened { .. }
             | Event::ToolStarted { .. }
             | Event::TurnResumed
-            | Event::Unpaused { .. } => {}
+            | Event::Unpaused { .. }
+            | Event::Withdrawn { .. } => {}
         }
     }
 

@@ -21,6 +21,7 @@ use crate::lineage::Lineage;
 use crate::model::ModelFacts;
 use crate::outside::OutsideAgentState;
 use crate::place::Place;
+use crate::quota::Quota;
 use crate::role::Role;
 use crate::settings::{Environment, Mode, Settings};
 use crate::spend::Spend;
@@ -86,6 +87,7 @@ pub struct Ledger {
     pub dollars: f64,
     /// Whether some reply's cost is unknown, so that the total is too.
     pub has_unpriced: bool,
+    pub quotas: Vec<Quota>,
     /// What the whole session had spent when a person was last heard from.
     pub allowance_from: Spend,
     pub allowance_at: Millis,

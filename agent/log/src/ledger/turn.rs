@@ -69,7 +69,9 @@ impl Turn {
             Event::Asked { call, question } => self.update_call(*call, |open| {
                 open.question = Some((record.id, question.clone()));
                 open.answer = None;
+                open.reply = None;
             }),
+            Event::Withdrawn { call } => self.update_call(*call, |open| open.question = None),
             Event::Answered { call, answer, .. } => self.update_call(*call, |open| open.answer = Some(*answer)),
             Event::Replied { call, text } => self.update_call(*call, |open| {
                 open.answer = Some(Answer::Approved);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use self::offer::{NotOffered, Offer, Role, SetMethod, Setting};
 use crate::event::{self, Call, Purpose, Record, Stop, Usage};
 use crate::ledger::Ledger;
-use crate::{CallKey, EventId};
+use crate::{CallKey, EventId, TerminalId};
 
 /// What an agent's call is named when it runs a command.
 pub const SHELL: &str = "shell";
@@ -22,12 +22,35 @@ const MAX_UNLINKED: usize = 32;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "what", rename_all = "snake_case")]
 pub enum Event {
+    /// The agent's next process is to take up a conversation that the agent already has.
+    Adopted {
+        conversation: String,
+        method: Adoption,
+    },
     /// This is stored before the agent's process starts.
     Launched,
+    /// The agent could not be started, and is not tried again until a person asks for something.
+    GaveUp,
+    /// The agent has named a command with which a person signs in to it.
+    SignInOffered {
+        command: Vec<String>,
+    },
+    /// The agent refuses to work until a person has run `command`. `failure` is what to say if they do not.
+    SignInNeeded {
+        command: Vec<String>,
+        failure: String,
+    },
+    SignInStarted {
+        terminal: TerminalId,
+    },
     /// `conversation` is its own id for the session.
     Connected {
         conversation: String,
         can_resume: bool,
+        #[serde(default)]
+        can_fork: bool,
+        #[serde(default)]
+        steering: Option<Steering>,
     },
     /// The agent has said what it offers. `settled` is the last choice that this answers.
     Offered {
@@ -42,8 +65,18 @@ pub enum Event {
     Handed {
         text: String,
     },
+    /// A sub-agent was given work by the message with this id, under which its agent reports its tokens.
+    Tasked {
+        message: String,
+    },
     /// This is stored before the prompt is sent.
     Delivered,
+    /// The latest messages have joined the open prompt. If they went as a prompt of their own, `request` is its id.
+    Steered {
+        request: Option<EventId>,
+    },
+    /// The open prompt takes no more messages.
+    SteeringRefused,
     /// The prompt is over. With neither a stop nor a failure, it was cancelled.
     Returned {
         stop: Option<Stop>,
@@ -56,6 +89,28 @@ pub enum Event {
         answer: String,
         tool_calls: u64,
     },
+}
+
+/// How an agent takes up a conversation that it already has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Adoption {
+    /// It goes on, and its history is stored in the log.
+    Load,
+    /// It goes on, and nothing of its history is stored.
+    Resume,
+    /// A copy of it goes on, and its history is stored in the log.
+    Fork,
+}
+
+/// How a message reaches an agent in the middle of a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Steering {
+    /// The agent has the request `_session/steering`.
+    Request,
+    /// The agent takes a second prompt at its next step, and ends both together.
+    SecondPrompt,
 }
 
 /// What an outside agent's own interface is doing.
@@ -97,6 +152,14 @@ pub struct OutsideAgentState {
     pub is_connected: bool,
     pub conversation: Option<String>,
     pub can_resume: bool,
+    pub can_fork: bool,
+    pub steering: Option<Steering>,
+    /// The conversation that the agent has yet to take up. It stays through failures, so that none begins a fresh one.
+    pub adoption: Option<PendingAdoption>,
+    pub has_given_up: bool,
+    /// The command that the agent has named for signing in.
+    pub sign_in_command: Option<Vec<String>>,
+    pub sign_in: Option<SignIn>,
     /// Whether the conversation has had a prompt, so that there is something to resume.
     pub has_history: bool,
     /// The part of the ledger's cost that earlier conversations ran up.
@@ -110,9 +173,32 @@ pub struct OutsideAgentState {
     /// A prompt that failed before any reply, for `/retry`.
     pub unanswered: Option<String>,
     pub handed: Option<Handed>,
+    /// The ids of the messages that gave a sub-agent its work.
+    pub task_messages: Vec<String>,
     /// The shell calls that have no terminal yet.
     pub unlinked: Vec<(CallKey, Call)>,
     pub state: State,
+}
+
+/// A conversation that an agent has been told to take up, and how far that has got.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PendingAdoption {
+    pub conversation: String,
+    pub method: Adoption,
+    pub is_launched: bool,
+    /// How many messages and replies of its history are stored, so that a second try does not repeat them.
+    pub stored: usize,
+    /// The latest of those replies.
+    pub last_reply: EventId,
+}
+
+/// A sign-in that an agent waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SignIn {
+    pub command: Vec<String>,
+    pub failure: String,
+    /// The command runs here, once a person has agreed to it.
+    pub terminal: Option<TerminalId>,
 }
 
 /// A value that a person has chosen for one of an outside agent's options.
@@ -134,12 +220,26 @@ pub struct Handed {
     pub is_cancelled: bool,
     pub has_reply: bool,
     pub has_calls: bool,
+    /// The id of the request whose answer ends the prompt. It is a later one's once a second prompt has joined.
+    pub last_request: EventId,
+    pub refuses_steering: bool,
 }
 
 impl OutsideAgentState {
     /// Whether the agent's process has anything to do.
     pub fn has_work(&self) -> bool {
-        self.handed.is_some() || !self.choices.is_empty()
+        self.handed.is_some() || self.is_start_due() || (!self.has_given_up && !self.choices.is_empty())
+    }
+
+    /// Whether the agent is to be started although it has no prompt.
+    pub fn is_start_due(&self) -> bool {
+        !self.has_given_up && (self.adoption.is_some() || self.sign_in.is_some())
+    }
+
+    /// Whether a message can join the turn that is open. A slash command has to be a prompt of its own.
+    pub fn can_steer_with(&self, message: &str) -> bool {
+        let is_refused = self.handed.as_ref().is_some_and(|handed| handed.refuses_steering);
+        self.steering.is_some() && !is_refused && !message.trim_start().starts_with('/')
     }
 
     /// The shell call that a command belongs to: by its id, else by its text.
@@ -152,7 +252,23 @@ impl OutsideAgentState {
 
 pub(crate) fn fold(ledger: &mut Ledger, record: &Record) {
     let outside = &mut ledger.outside;
+    if let Some(adoption) = &mut outside.adoption {
+        match &record.event {
+            // A message of the history was never queued here.
+            event::Event::Prompt { queued: EventId(0), .. } => {
+                adoption.stored += 1;
+                return;
+            }
+            event::Event::Reply(_) => {
+                adoption.last_reply = record.id;
+                adoption.stored += 1;
+                return;
+            }
+            _ => {}
+        }
+    }
     match &record.event {
+        event::Event::TurnStarted { .. } => outside.has_given_up = false,
         event::Event::Prompt { text, .. } => outside.unsent.push(text.clone()),
         event::Event::TurnEnded { .. } => {
             if let Some(handed) = &mut outside.handed {
@@ -187,8 +303,45 @@ pub(crate) fn fold(ledger: &mut Ledger, record: &Record) {
 fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
     let outside = &mut ledger.outside;
     match event {
-        Event::Launched => outside.is_connected = false,
-        Event::Connected { conversation, can_resume } => {
+        Event::Adopted { conversation, method } => {
+            outside.adoption = Some(PendingAdoption {
+                conversation: conversation.clone(),
+                method: *method,
+                is_launched: false,
+                stored: 0,
+                last_reply: EventId::default(),
+            });
+            outside.is_connected = false;
+            outside.has_given_up = false;
+        }
+        Event::Launched => {
+            outside.is_connected = false;
+            outside.has_given_up = false;
+            outside.sign_in = None;
+            if let Some(adoption) = &mut outside.adoption {
+                adoption.is_launched = true;
+            }
+        }
+        Event::GaveUp => {
+            outside.has_given_up = true;
+            outside.sign_in = None;
+        }
+        Event::SignInOffered { command } => outside.sign_in_command = Some(command.clone()),
+        Event::SignInNeeded { command, failure } => {
+            outside.sign_in = Some(SignIn { command: command.clone(), failure: failure.clone(), terminal: None });
+            outside.is_connected = false;
+            // The next process is sent the prompt again.
+            if let Some(handed) = &mut outside.handed {
+                handed.is_delivered = false;
+                handed.last_request = handed.id;
+            }
+        }
+        Event::SignInStarted { terminal } => {
+            if let Some(sign_in) = &mut outside.sign_in {
+                sign_in.terminal = Some(*terminal);
+            }
+        }
+        Event::Connected { conversation, can_resume, can_fork, steering } => {
             if outside.conversation.as_ref() != Some(conversation) {
                 outside.conversation = Some(conversation.clone());
                 outside.has_history = false;
@@ -196,6 +349,9 @@ fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
             }
             outside.is_connected = true;
             outside.can_resume = *can_resume;
+            outside.can_fork = *can_fork;
+            outside.steering = *steering;
+            outside.has_history |= outside.adoption.take().is_some();
         }
         Event::Offered { offer, settled } => {
             outside.offer = offer.clone();
@@ -205,12 +361,20 @@ fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
             }
         }
         Event::Chosen { option, value } => {
-            outside.choices.push(Choice { id, option: option.clone(), value: value.clone() })
+            outside.choices.push(Choice { id, option: option.clone(), value: value.clone() });
+            outside.has_given_up = false;
         }
         Event::Handed { text } => {
-            let text = text.clone();
-            outside.handed =
-                Some(Handed { id, text, is_delivered: false, is_cancelled: false, has_reply: false, has_calls: false });
+            outside.handed = Some(Handed {
+                id,
+                text: text.clone(),
+                is_delivered: false,
+                is_cancelled: false,
+                has_reply: false,
+                has_calls: false,
+                last_request: id,
+                refuses_steering: false,
+            });
             outside.unsent.clear();
             outside.unanswered = None;
             outside.unlinked.clear();
@@ -218,11 +382,25 @@ fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
                 turn.has_prompt = true;
             }
         }
+        Event::Tasked { message } => outside.task_messages.push(message.clone()),
         Event::Delivered => {
             if let Some(handed) = &mut outside.handed {
                 handed.is_delivered = true;
             }
             outside.has_history = true;
+        }
+        Event::Steered { request } => {
+            outside.unsent.clear();
+            if let Some(handed) = &mut outside.handed
+                && let Some(request) = request
+            {
+                handed.last_request = *request;
+            }
+        }
+        Event::SteeringRefused => {
+            if let Some(handed) = &mut outside.handed {
+                handed.refuses_steering = true;
+            }
         }
         Event::Returned { stop, failure } => {
             let Some(handed) = outside.handed.take() else { return };

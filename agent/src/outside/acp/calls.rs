@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use ws_pty::protocol::Exit;
 use ws_pty::relay::Feed;
 
-use super::SHELL;
+use super::{SHELL, readable};
 use crate::tools::{OUTPUT_BYTES, clip};
 use ws_log::event::Answer;
 use ws_log::event::Call;
@@ -18,6 +18,13 @@ use ws_log::event::Diff;
 use ws_log::event::ToolResult;
 use ws_log::ledger::OpenCall;
 
+/// These are the names of the calls that ask a person something, that change the agent's mode, and that stand for a
+/// sub-agent's work.
+pub const ASK: &str = "ask";
+pub const SWITCH_MODE: &str = "mode";
+pub const SUB_AGENT: &str = "agent";
+
+const MAX_REMARK_CHARS: usize = 30;
 /// How long a command that should come through the shim has, before its pane is a view.
 const SHIM_GRACE: Duration = Duration::from_secs(5);
 /// How long any other command has. One that ends sooner needs no pane.
@@ -41,6 +48,14 @@ pub enum Reported {
     Failed,
 }
 
+/// The form in which an update brought output.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    None,
+    Snapshot,
+    OfTerminal,
+}
+
 /// What is known of an open call and not stored yet.
 #[derive(Default)]
 pub struct Pending {
@@ -52,6 +67,17 @@ pub struct Pending {
     pub view: Option<Feed>,
     /// When it gets a view, unless it has a terminal by then.
     pub view_at: Option<Instant>,
+}
+
+impl Reported {
+    /// It is `None` while the call goes on.
+    pub fn by(status: Option<ToolCallStatus>) -> Option<Self> {
+        match status? {
+            ToolCallStatus::Completed => Some(Self::Completed),
+            ToolCallStatus::Failed => Some(Self::Failed),
+            _ => None,
+        }
+    }
 }
 
 impl Shim {
@@ -71,7 +97,8 @@ pub fn has_arguments(call: &Call) -> bool {
 fn tool_name(kind: ToolKind) -> String {
     match kind {
         ToolKind::Execute => SHELL.into(),
-        ToolKind::Other | ToolKind::SwitchMode => "tool".into(),
+        ToolKind::SwitchMode => SWITCH_MODE.into(),
+        ToolKind::Other => "tool".into(),
         _ => serde_json::to_value(kind).unwrap_or_default().as_str().unwrap_or("tool").into(),
     }
 }
@@ -96,6 +123,10 @@ pub fn text_of(block: &ContentBlock) -> String {
 /// The call as it is after `update`.
 pub fn amended(mut call: Call, update: &ToolCallUpdate) -> Call {
     let fields = &update.fields;
+    // `ws` has given these their names, which say more than the agent's.
+    if [ASK, SUB_AGENT].contains(&call.name.as_str()) {
+        return call;
+    }
     if let Some(kind) = fields.kind {
         call.name = tool_name(kind);
     } else if call.name.is_empty() {
@@ -111,47 +142,62 @@ pub fn amended(mut call: Call, update: &ToolCallUpdate) -> Call {
 }
 
 impl Pending {
-    /// Snapshots replace the output, and deltas add to it.
+    /// Takes an update of a call that is going on, and works out when its command gets a view.
     pub fn apply(&mut self, update: &ToolCallUpdate, open: &OpenCall, cwd: &Path, shim: Shim) {
+        let is_running = self.is_running(update);
+        let news = self.take_output(update, &open.call, cwd);
+        let has_terminal = update.meta.as_ref().is_some_and(|meta| meta.contains_key("terminal_info"));
+        if open.call.name == SHELL && (is_running || has_terminal || !self.output.is_empty()) {
+            let has_output = news == Output::OfTerminal || (news == Output::Snapshot && open.answer.is_some());
+            let due = Instant::now() + if has_output { VIEW_DELAY } else { shim.view_delay() };
+            self.view_at = Some(self.view_at.map_or(due, |at| at.min(due)));
+        }
+    }
+
+    fn is_running(&self, update: &ToolCallUpdate) -> bool {
+        match update.fields.status {
+            Some(status) => status != ToolCallStatus::Pending,
+            None => self.view_at.is_some() || self.view.is_some(),
+        }
+    }
+
+    /// Snapshots replace the output, and deltas add to it.
+    pub fn take_output(&mut self, update: &ToolCallUpdate, call: &Call, cwd: &Path) -> Output {
         let fields = &update.fields;
         let meta = Value::from(update.meta.clone().unwrap_or_default());
-        let is_command = open.call.name == SHELL;
+        let is_command = call.name == SHELL;
         let mut texts = Vec::new();
         for content in fields.content.iter().flatten() {
             match content {
-                ToolCallContent::Content(content) => texts.push(text_of(&content.content)),
+                ToolCallContent::Content(content) if is_command => {
+                    texts.push(readable::command_output(&text_of(&content.content)));
+                }
+                ToolCallContent::Content(content) => texts.push(readable::result(&text_of(&content.content))),
                 ToolCallContent::Diff(diff) => {
-                    self.diff = Some(crate::files::diff_between(
-                        cwd,
-                        &diff.path,
-                        diff.old_text.as_deref().unwrap_or_default(),
-                        &diff.new_text,
-                    ));
+                    let before = diff.old_text.as_deref().unwrap_or_default();
+                    self.diff = Some(crate::files::diff_between(cwd, &diff.path, before, &diff.new_text));
                 }
                 _ => {}
             }
         }
-        let is_running = match fields.status {
-            Some(status) => status != ToolCallStatus::Pending,
-            None => self.view_at.is_some() || self.view.is_some(),
-        };
+        let raw_output = fields.raw_output.as_ref().unwrap_or(&Value::Null);
+        if texts.is_empty() && self.output.is_empty() && !is_command {
+            texts.push(readable::result(&readable::raw_output(raw_output)));
+        }
         let snapshot = texts.join("\n");
-        // Before a command runs, its content is a description of it.
-        let has_snapshot = !snapshot.is_empty() && (is_running || !is_command);
-        let has_terminal_output = self.apply_terminal_output(&meta);
-        if has_snapshot && !has_terminal_output {
+        let mut news = Output::None;
+        if self.apply_terminal_output(&meta) {
+            news = Output::OfTerminal;
+        } else if !snapshot.is_empty() && (self.is_running(update) || !is_command) {
+            // Before a command runs, its content is a description of it.
             self.replace(&snapshot);
+            news = Output::Snapshot;
         }
         self.drop_old_output();
-        let code_in_output = fields.raw_output.as_ref().and_then(|output| output["metadata"]["exit"].as_i64());
-        if let Some(code) = meta["terminal_exit"]["exit_code"].as_i64().or(code_in_output) {
+        if let Some(code) = meta["terminal_exit"]["exit_code"].as_i64().or(raw_output["metadata"]["exit"].as_i64()) {
             self.exit = Some(Exit::Code(code as i32));
         }
-        if is_command && (is_running || !meta["terminal_info"].is_null() || !self.output.is_empty()) {
-            let has_output = has_terminal_output || (has_snapshot && open.answer.is_some());
-            let due = Instant::now() + if has_output { VIEW_DELAY } else { shim.view_delay() };
-            self.view_at = Some(self.view_at.map_or(due, |at| at.min(due)));
-        }
+        news
     }
 
     /// Takes the output that the terminal extension carries, and tells whether there was any.
@@ -202,32 +248,52 @@ impl Pending {
         view.show(&self.output[start..]).await;
     }
 
-    pub async fn finish(mut self, open: &OpenCall, reported: Reported) -> ToolResult {
-        let has_failed = reported == Reported::Failed;
+    /// Shows the last of the output, and ends the view.
+    pub async fn end_view(&mut self, reported: Reported) {
         self.show().await;
-        if let Some(view) = self.view {
-            view.end(self.exit.unwrap_or(Exit::Code(has_failed.into()))).await;
+        if let Some(view) = self.view.take() {
+            view.end(self.exit.unwrap_or(Exit::Code((reported == Reported::Failed).into()))).await;
         }
-        let failure = self.exit.filter(|exit| *exit != Exit::Code(0));
-        let ending = match open.answer {
-            Some(Answer::Denied | Answer::NobodyToAsk) => CallStatus::Denied,
-            _ if has_failed || failure.is_some() => CallStatus::Failed,
-            _ => CallStatus::Done,
-        };
-        let output = match self.output.len().checked_sub(OUTPUT_BYTES) {
-            Some(cut) if open.call.name == SHELL => {
-                format!("[…]{}", &self.output[self.output.ceil_char_boundary(cut)..])
+    }
+
+    /// The result of a call that a person may have been asked about.
+    pub fn result_of_open(&self, open: &OpenCall, reported: Reported) -> ToolResult {
+        let mut result = self.result(&open.call, reported);
+        let question = open.question.as_ref().map(|(_, question)| question);
+        if matches!(open.answer, Some(Answer::Denied | Answer::NobodyToAsk)) {
+            result.diffs.clear();
+            if open.call.name == ASK {
+                return ToolResult { remark: "no answer".into(), ..ToolResult::default() };
             }
+            result.ending = CallStatus::Denied;
+        }
+        let Some(question) = question else { return result };
+        if let Some(reply) = &open.reply {
+            result.output = question.spell_out(reply);
+            result.remark = clip(&result.output, MAX_REMARK_CHARS);
+        }
+        // The plan stays in the transcript once its request has gone.
+        if question.is_plan() {
+            result.output = question.subject.clone();
+        }
+        result
+    }
+
+    pub fn result(&self, call: &Call, reported: Reported) -> ToolResult {
+        let failure = self.exit.filter(|exit| *exit != Exit::Code(0));
+        let ending = if reported == Reported::Failed || failure.is_some() { CallStatus::Failed } else { CallStatus::Done };
+        let output = match self.output.len().checked_sub(OUTPUT_BYTES) {
+            Some(cut) if call.name == SHELL => format!("[…]{}", &self.output[self.output.ceil_char_boundary(cut)..]),
             _ => clip(&self.output, OUTPUT_BYTES),
         };
         let mut result = ToolResult::new(ending, output);
         if let Some(exit) = failure {
             result.remark = exit.to_string();
         }
-        if let Some(diff) = self.diff
+        if let Some(diff) = &self.diff
             && ending == CallStatus::Done
         {
-            result.diffs = vec![crate::tools::shortened(diff)];
+            result.diffs = vec![crate::tools::shortened(diff.clone())];
         }
         result
     }

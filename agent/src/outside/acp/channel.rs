@@ -1,7 +1,7 @@
 //! JSON-RPC with an agent, through the keeper of its pipes.
 
 use agent_client_protocol::v1::schema::{Error, JsonRpcMessage as Wrapped, Request, RequestId, Response};
-use agent_client_protocol::{JsonRpcNotification, JsonRpcRequest};
+use agent_client_protocol::{JsonRpcNotification, JsonRpcRequest, UntypedMessage};
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -72,6 +72,11 @@ impl Channel {
         Ok(())
     }
 
+    /// The same, for a request that the crate has no type for.
+    pub async fn request_untyped(&mut self, id: &str, method: &str, params: Value) -> Result<()> {
+        self.request(id, &UntypedMessage::new(method, params)?).await
+    }
+
     pub async fn notify(&mut self, key: String, notification: &(impl JsonRpcNotification + Serialize)) -> Result<()> {
         let line = line(json!({"method": notification.method(), "params": notification}))?;
         self.order(Order::Send { key, line }).await;
@@ -121,7 +126,7 @@ impl Channel {
     }
 }
 
-fn parse(line: &[u8]) -> Incoming {
+pub fn parse(line: &[u8]) -> Incoming {
     let Ok(mut message) = serde_json::from_slice::<Map<String, Value>>(line) else { return Incoming::Junk };
     let id = message.remove("id").and_then(|id| serde_json::from_value::<RequestId>(id).ok());
     if let Some(method) = message.remove("method") {

@@ -1,28 +1,39 @@
 //! Opening or resuming a conversation with an agent that has just started.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agent_client_protocol::JsonRpcRequest;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, ClientCapabilities, EnvVariable, Error, ErrorCode, FileSystemCapabilities, HttpHeader,
-    Implementation, InitializeRequest, InitializeResponse, LoadSessionRequest, McpServer, McpServerHttp,
-    McpServerStdio, NewSessionRequest, ResumeSessionRequest, SessionNotification,
+    AgentCapabilities, EnvVariable, Error, ErrorCode, HttpHeader, InitializeResponse, McpServer, McpServerHttp,
+    McpServerStdio, SessionNotification,
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
+use ws_log::event::{Event, Reach};
+use ws_log::outside::{Adoption, PendingAdoption};
 
 use super::channel::{Channel, Incoming};
-use super::{AcpHost, Offer, offer};
+use super::history::History;
+use super::{AcpHost, Dialect, Offer, dialect, offer, quota, readable};
 use crate::mcp::{Definition, Transport};
+use crate::outside::watch::{items, text};
 use crate::outside::{self, Profile};
-use ws_log::event::Event;
-use ws_log::event::Reach;
 
 /// Starting can mean pulling an image, or `npx` fetching the agent.
 const PATIENCE: Duration = Duration::from_secs(180);
+
+/// The agent does nothing until a person has signed in.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotSignedIn(String);
+
+pub fn refusal(profile: &Profile, error: &Error) -> anyhow::Error {
+    let words = explain(profile, error);
+    if error.code == ErrorCode::AuthRequired { NotSignedIn(words).into() } else { anyhow!(words) }
+}
 
 /// Puts an agent's refusal into words, with the fix.
 pub fn explain(profile: &Profile, error: &Error) -> String {
@@ -30,7 +41,7 @@ pub fn explain(profile: &Profile, error: &Error) -> String {
     if let Some(data) = &error.data {
         detail = match data.get("message").or(data.get("details")).unwrap_or(data) {
             Value::String(text) => format!(": {text}"),
-            other => format!(": {other}"),
+            other => format!(": {}", readable::fields(other).split_whitespace().collect::<Vec<_>>().join(" ")),
         };
     }
     let words = crate::tools::clip(&format!("{}{detail}", error.message), 600);
@@ -58,9 +69,21 @@ fn mcp_server(Definition { name, transport, cwd, inherited }: Definition) -> Mcp
 struct Handshake<'a> {
     channel: &'a mut Channel,
     profile: &'a Profile,
+    cwd: PathBuf,
+    /// These are the MCP servers that the agent can take.
+    servers: Vec<McpServer>,
     offer: Offer,
+    /// What the agent has replayed, by the id of its conversation. Without this, replays are passed over.
+    histories: Option<HashMap<String, History>>,
     /// The person is told these once the conversation is open.
     notices: Vec<String>,
+}
+
+/// What an agent says of itself.
+struct Introduction {
+    capabilities: AgentCapabilities,
+    /// The answer as it came, which has what the crate has no types for.
+    whole: Value,
 }
 
 /// A conversation that the agent has opened.
@@ -70,82 +93,143 @@ struct Opened {
     response: Value,
 }
 
-impl Handshake<'_> {
-    fn refusal(&self, error: Error) -> anyhow::Error {
-        anyhow!(explain(self.profile, &error))
+impl Introduction {
+    fn can_resume(&self) -> bool {
+        self.capabilities.session_capabilities.resume.is_some() || self.capabilities.load_session
     }
 
-    async fn initialize(&mut self) -> Result<AgentCapabilities> {
-        // Without these two, some agents send a command's whole output again with every new line.
-        let extensions = json!({"terminal_output": true, "terminal_output_delta": true}).as_object().cloned();
-        let files = FileSystemCapabilities::new().read_text_file(true).write_text_file(true);
-        let request = InitializeRequest::new(ProtocolVersion::V1)
-            .client_capabilities(ClientCapabilities::new().fs(files).terminal(true).meta(extensions))
-            .client_info(Implementation::new("ws", env!("CARGO_PKG_VERSION")));
-        let response = self.call(request).await?.map_err(|error| self.refusal(error))?;
+    fn can_fork(&self) -> bool {
+        self.whole["agentCapabilities"]["sessionCapabilities"]["fork"].is_object()
+    }
+
+    /// A way to sign in on a terminal is the agent's own command line with more arguments.
+    fn sign_in_command(&self, profile: &Profile) -> Option<Vec<String>> {
+        let method = items(&self.whole["authMethods"]).iter().find(|method| method["type"] == "terminal")?;
+        let mut command = Vec::new();
+        if let Some(variables) = method["env"].as_object().filter(|variables| !variables.is_empty()) {
+            command.push("env".into());
+            command.extend(variables.iter().map(|(name, value)| format!("{name}={}", text(value))));
+        }
+        command.extend(profile.config.acp.clone());
+        command.extend(items(&method["args"]).iter().map(text));
+        Some(command)
+    }
+}
+
+impl Handshake<'_> {
+    async fn initialize(&mut self) -> Result<Introduction> {
+        let capabilities = json!({
+            "fs": {"readTextFile": true, "writeTextFile": true},
+            "terminal": true,
+            "auth": {"terminal": true},
+            "elicitation": {"form": {}, "url": {}},
+            "subagents": {},
+            // Without these two, some agents send a command's whole output again with every new line.
+            "_meta": {"terminal_output": true, "terminal_output_delta": true},
+        });
+        let client = json!({"name": "ws", "version": env!("CARGO_PKG_VERSION")});
+        let params = json!({"protocolVersion": 1, "clientCapabilities": capabilities, "clientInfo": client});
+        let whole = self.call("initialize", params).await?.map_err(|error| refusal(self.profile, &error))?;
         let name = &self.profile.name;
         let agent: InitializeResponse =
-            serde_json::from_value(response).with_context(|| format!("{name} does not speak ACP"))?;
+            serde_json::from_value(whole.clone()).with_context(|| format!("{name} does not speak ACP"))?;
         ensure!(agent.protocol_version == ProtocolVersion::V1, "{name} does not speak version 1 of ACP");
-        Ok(agent.agent_capabilities)
+        Ok(Introduction { capabilities: agent.agent_capabilities, whole })
     }
 
-    fn usable_servers(&mut self, definitions: Vec<Definition>, capabilities: &AgentCapabilities) -> Vec<McpServer> {
-        let mut servers = Vec::new();
+    fn take_servers(&mut self, definitions: Vec<Definition>, capabilities: &AgentCapabilities) {
         for definition in definitions {
             if matches!(definition.transport, Transport::Http { .. }) && !capabilities.mcp_capabilities.http {
                 let agent = &self.profile.name;
                 let server = definition.name;
                 self.notices.push(format!("{agent} goes without {server}, since it takes no MCP server over HTTP"));
             } else {
-                servers.push(mcp_server(definition));
+                self.servers.push(mcp_server(definition));
             }
         }
-        servers
     }
 
-    /// Returns `None` where the agent cannot take the conversation up again.
-    async fn resume(
-        &mut self,
-        id: String,
-        cwd: &Path,
-        servers: Vec<McpServer>,
-        capabilities: &AgentCapabilities,
-    ) -> Result<Option<Opened>> {
-        let result = if capabilities.session_capabilities.resume.is_some() {
-            self.call(ResumeSessionRequest::new(id.clone(), cwd).mcp_servers(servers)).await?
-        } else if capabilities.load_session {
-            self.call(LoadSessionRequest::new(id.clone(), cwd).mcp_servers(servers)).await?
+    /// Sends one of the requests that open a conversation, which all have the same form. Each but `session/new` names one.
+    async fn open(&mut self, method: &str, conversation: Option<&str>) -> Result<Result<Value, Error>> {
+        let mut params = json!({"cwd": self.cwd, "mcpServers": self.servers});
+        if let Some(id) = conversation {
+            params["sessionId"] = id.into();
+        }
+        if let Some(meta) = Dialect::of(self.profile).opening_meta() {
+            params["_meta"] = meta.into();
+        }
+        self.call(method, params).await
+    }
+
+    async fn load(&mut self, id: &str, agent: &Introduction) -> Result<Result<Value, Error>> {
+        if !agent.capabilities.load_session {
+            return Ok(Err(Error::new(ErrorCode::MethodNotFound.into(), "it cannot resume")));
+        }
+        self.open("session/load", Some(id)).await
+    }
+
+    async fn resume(&mut self, id: &str, agent: &Introduction) -> Result<Result<Value, Error>> {
+        if agent.capabilities.session_capabilities.resume.is_some() {
+            self.open("session/resume", Some(id)).await
         } else {
-            Err(Error::new(ErrorCode::MethodNotFound.into(), "it cannot resume"))
-        };
-        match result {
-            Ok(response) => Ok(Some(Opened { id, response })),
-            Err(error) if error.code == ErrorCode::AuthRequired => Err(self.refusal(error)),
+            self.load(id, agent).await
+        }
+    }
+
+    async fn resume_or_start_new(&mut self, id: String, agent: &Introduction) -> Result<Opened> {
+        match self.resume(&id, agent).await? {
+            Ok(response) => Ok(Opened { id, response }),
+            Err(error) if error.code == ErrorCode::AuthRequired => Err(refusal(self.profile, &error)),
             Err(error) => {
                 let name = &self.profile.name;
                 self.notices.push(format!("{name} starts afresh, without the conversation above: {}", error.message));
-                Ok(None)
+                self.start_new().await
             }
         }
     }
 
-    async fn start_new(&mut self, cwd: &Path, servers: Vec<McpServer>) -> Result<Opened> {
-        let request = NewSessionRequest::new(cwd).mcp_servers(servers);
-        let response = self.call(request).await?.map_err(|error| self.refusal(error))?;
+    async fn start_new(&mut self) -> Result<Opened> {
+        let response = self.open("session/new", None).await?.map_err(|error| refusal(self.profile, &error))?;
+        self.opened_by(response)
+    }
+
+    fn opened_by(&self, response: Value) -> Result<Opened> {
         let id = response["sessionId"].as_str().with_context(|| format!("{} gave no session id", self.profile.name))?;
         Ok(Opened { id: id.into(), response })
     }
 
-    /// Sends a request and waits for its answer. What the agent replays meanwhile is in the log already.
-    async fn call(&mut self, request: impl JsonRpcRequest) -> Result<Result<Value, Error>> {
-        self.channel.request(request.method(), &request).await?;
+    async fn adopt(&mut self, adoption: &PendingAdoption, agent: &Introduction) -> Result<Opened> {
+        let profile = self.profile;
+        let mut id = adoption.conversation.clone();
+        if adoption.method != Adoption::Resume {
+            self.histories = Some(HashMap::new());
+        }
+        if adoption.method == Adoption::Fork {
+            ensure!(agent.can_fork(), "it cannot fork a conversation");
+            let response = self.open("session/fork", Some(&id)).await?.map_err(|error| refusal(profile, &error))?;
+            let fork = self.opened_by(response)?;
+            let is_replayed = self.histories.as_ref().is_some_and(|histories| histories.contains_key(&fork.id));
+            if is_replayed || !agent.capabilities.load_session {
+                return Ok(fork);
+            }
+            id = fork.id;
+        }
+        let result = match adoption.method {
+            Adoption::Resume => self.resume(&id, agent).await?,
+            Adoption::Load | Adoption::Fork => self.load(&id, agent).await?,
+        };
+        Ok(Opened { id, response: result.map_err(|error| refusal(profile, &error))? })
+    }
+
+    /// Sends a request and waits for its answer.
+    async fn call(&mut self, method: &str, params: Value) -> Result<Result<Value, Error>> {
+        self.channel.request_untyped(method, method, params).await?;
         loop {
             match self.channel.next().await? {
-                Incoming::Response { id, result } if id == request.method() => return Ok(result),
+                Incoming::Response { id, result } if id == method => return Ok(result),
                 Incoming::Notification { params, .. } => {
-                    if let Ok(notification) = serde_json::from_value::<SessionNotification>(params) {
-                        offer::update(&mut self.offer, &notification.update);
+                    if let Ok(notification) = serde_json::from_value(params) {
+                        self.take_update(notification);
                     }
                 }
                 Incoming::Request { id, .. } => {
@@ -155,6 +239,17 @@ impl Handshake<'_> {
                 Incoming::Response { .. } | Incoming::Junk => {}
             }
             self.channel.release().await;
+        }
+    }
+
+    fn take_update(&mut self, SessionNotification { session_id, update, .. }: SessionNotification) {
+        offer::update(&mut self.offer, &update);
+        let Some(histories) = &mut self.histories else { return };
+        let id = session_id.to_string();
+        let mut history = histories.remove(&id).unwrap_or_else(|| History::new(Dialect::of(self.profile), self.cwd.clone()));
+        history.add(update);
+        if !history.is_empty() {
+            histories.insert(id, history);
         }
     }
 }
@@ -168,22 +263,31 @@ pub async fn connect(host: &dyn AcpHost, channel: &mut Channel, profile: &Profil
 async fn open(host: &dyn AcpHost, channel: &mut Channel, profile: &Profile) -> Result<Vec<Event>> {
     let cwd = host.ledger().borrow().place.cwd.clone();
     let known = host.ledger().borrow().outside.clone();
-    let mut handshake = Handshake { channel, profile, offer: Offer::default(), notices: Vec::new() };
-    let capabilities = handshake.initialize().await?;
-    let (definitions, problems) = host.mcp_definitions()?;
-    handshake.notices.extend(problems);
-    let servers = handshake.usable_servers(definitions, &capabilities);
-    let mut resumed = None;
-    if known.has_history
-        && let Some(id) = known.conversation.clone()
+    let (definitions, notices) = host.mcp_definitions()?;
+    let offer = Offer::default();
+    let mut handshake = Handshake { channel, profile, cwd, servers: Vec::new(), offer, histories: None, notices };
+    let agent = handshake.initialize().await?;
+    if let Some(command) = dialect::sign_in_command(profile).or_else(|| agent.sign_in_command(profile))
+        && known.sign_in_command.as_ref() != Some(&command)
     {
-        resumed = handshake.resume(id, &cwd, servers.clone(), &capabilities).await?;
+        host.record(Event::Outside(outside::Event::SignInOffered { command }))?;
     }
-    let opened = match resumed {
-        Some(opened) => opened,
-        None => handshake.start_new(&cwd, servers).await?,
+    handshake.take_servers(definitions, &agent.capabilities);
+    let opened = if let Some(adoption) = &known.adoption {
+        let failed = || format!("{} could not take up the conversation {}", profile.name, adoption.conversation);
+        handshake.adopt(adoption, &agent).await.with_context(failed)?
+    } else if let Some(id) = known.conversation.clone().filter(|_| known.has_history) {
+        handshake.resume_or_start_new(id, &agent).await?
+    } else {
+        handshake.start_new().await?
     };
-    let Handshake { mut offer, notices, .. } = handshake;
+    if agent.whole["agentCapabilities"]["quota"].is_object() {
+        handshake.channel.request_untyped(quota::STATUS, quota::STATUS, json!({})).await?;
+    }
+    let Handshake { mut offer, notices, histories, .. } = handshake;
+    if let Some(history) = histories.and_then(|mut histories| histories.remove(&opened.id)) {
+        history.store(host, &profile.name).await?;
+    }
     offer::adopt(&mut offer, &opened.response);
 
     let reach = host.ledger().borrow().settings.reach();
@@ -195,9 +299,13 @@ async fn open(host: &dyn AcpHost, channel: &mut Channel, profile: &Profile) -> R
         settled = Some(id);
         choices.push(outside::Event::Chosen { option, value });
     }
-    let can_resume = capabilities.session_capabilities.resume.is_some() || capabilities.load_session;
     let mut events: Vec<_> = notices.into_iter().map(|text| Event::Notice { text }).collect();
-    events.push(Event::Outside(outside::Event::Connected { conversation: opened.id, can_resume }));
+    events.push(Event::Outside(outside::Event::Connected {
+        conversation: opened.id,
+        can_resume: agent.can_resume(),
+        can_fork: agent.can_fork(),
+        steering: dialect::steering_of(&agent.whole),
+    }));
     events.push(Event::Outside(outside::Event::Offered { offer: Arc::new(offer), settled }));
     events.extend(choices.into_iter().map(Event::Outside));
     Ok(events)

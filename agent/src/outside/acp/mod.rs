@@ -7,12 +7,21 @@
 
 mod calls;
 mod channel;
+mod dialect;
 mod driver;
+mod form;
 mod handshake;
+mod history;
+mod listing;
 mod offer;
+pub mod opencode;
 mod permission;
+mod quota;
+mod readable;
 mod services;
 mod usage;
+
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -21,17 +30,20 @@ pub use ws_log::outside::{Offer, Role, Setting};
 use ws_pty::pipes::Pipes;
 use ws_pty::relay::Feed;
 
+pub use self::dialect::Dialect;
 pub use self::driver::drive;
+pub use self::listing::{ListedConversation, list_conversations};
 use crate::Host;
 use crate::mcp::Definition;
 use crate::outside::{self, Profile};
-use ws_log::CallKey;
+use ws_log::{CallKey, SessionId};
 use ws_log::event::Event;
 use ws_log::ledger::Ledger;
 
 /// What the driver needs from the session, beyond what a turn does.
 #[async_trait]
 pub trait AcpHost: Host {
+    fn id(&self) -> SessionId;
     fn profile(&self) -> Result<Profile>;
     fn pipes(&self) -> Pipes;
 
@@ -47,11 +59,19 @@ pub trait AcpHost: Host {
     /// A terminal that only shows output.
     fn open_view(&self, call: CallKey, command: &str) -> Result<Feed>;
     fn has_open_terminals(&self) -> bool;
+    /// The sub-agents that run in this agent's process, however deep, oldest first.
+    fn sub_agents(&self) -> Result<Vec<Arc<dyn AcpHost>>>;
+    /// Stores a sub-agent that this agent has announced, with its first events.
+    fn add_sub_agent(&self, name: &str, events: Vec<Event>) -> Result<Arc<dyn AcpHost>>;
+    /// Asks a person whether to run the ledger's sign-in command, and runs it in a pane. Tells whether it went well.
+    async fn sign_in(&self) -> Result<bool>;
 }
 
 /// Gives the agent what it has not heard yet, and waits until it has dealt with that.
 pub(crate) async fn hand_over(host: &dyn Host) -> Result<()> {
     let mut ledger = host.ledger();
+    // The history of an adopted conversation comes before the first new message.
+    ledger.wait_for(|ledger| ledger.outside.adoption.is_none() || ledger.outside.has_given_up).await?;
     // A prompt that was cancelled has to come back before the next can go.
     let is_not_cancelling = |ledger: &Ledger| ledger.outside.handed.as_ref().is_none_or(|handed| !handed.is_cancelled);
     let is_free = ledger.wait_for(is_not_cancelling).await?.outside.handed.is_none();

@@ -85,13 +85,15 @@ fn replace(offer: &mut Offer, options: &[SessionConfigOption]) {
     offer.settings.extend(settings);
 }
 
+pub(super) fn set_mode(offer: &mut Offer, mode: &str) {
+    let id = offer.with_role(Role::Mode).map(|mode| mode.id.clone()).unwrap_or_default();
+    offer.set(&id, mode);
+}
+
 pub(super) fn update(offer: &mut Offer, update: &SessionUpdate) {
     match update {
         SessionUpdate::ConfigOptionUpdate(update) => replace(offer, &update.config_options),
-        SessionUpdate::CurrentModeUpdate(update) => {
-            let id = offer.with_role(Role::Mode).map(|mode| mode.id.clone()).unwrap_or_default();
-            offer.set(&id, &update.current_mode_id.0);
-        }
+        SessionUpdate::CurrentModeUpdate(update) => set_mode(offer, &update.current_mode_id.0),
         SessionUpdate::AvailableCommandsUpdate(update) => {
             let commands = update.available_commands.iter();
             offer.commands =

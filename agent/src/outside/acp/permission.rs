@@ -5,8 +5,8 @@ use agent_client_protocol::v1::schema::{
     SelectedPermissionOutcome,
 };
 
-use super::SHELL;
 use super::calls::has_arguments;
+use super::{SHELL, readable};
 use crate::Host;
 use crate::safety::policy::{Need, Policy, Push, Verdict};
 use crate::tools;
@@ -14,7 +14,8 @@ use ws_log::CallKey;
 use ws_log::event::Answer;
 use ws_log::event::Call;
 use ws_log::event::Diff;
-use ws_log::event::Question;
+use ws_log::event::{Question, QuestionKind};
+use ws_log::ledger::{Ledger, OpenCall};
 use ws_log::settings::Environment;
 use ws_log::settings::Permissions;
 
@@ -45,7 +46,8 @@ pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[Permis
         "change a file"
     } else {
         if has_arguments(call) {
-            subject += &format!("\n{}", call.arguments);
+            let arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|_| call.arguments.clone().into());
+            subject += &format!("\n{}", readable::fields(&arguments));
         }
         "use a tool"
     };
@@ -56,6 +58,30 @@ pub fn judge(policy: &Policy, call: &Call, diff: Option<Diff>, options: &[Permis
         rule: lasting_option(options),
         ..Question::default()
     })
+}
+
+/// A wish to change mode, mostly with a plan. Its lasting options lead to looser modes, so a person picks one by name.
+pub fn judge_mode_switch(policy: &Policy, call: &Call, plan: Option<String>, options: &[PermissionOption]) -> Verdict {
+    let options = safest_first(options);
+    let approval = options.iter().position(|option| option.kind == AgentKind::AllowOnce);
+    let refusal = options.iter().position(|option| option.kind == AgentKind::RejectOnce);
+    if policy.settings.permissions == Permissions::AcceptAll && approval.is_some() {
+        return Verdict::Allow("accept-all".into());
+    }
+    Verdict::Ask(Question {
+        action: if plan.is_some() { "carry out a plan" } else { "change its mode" }.into(),
+        subject: plan.unwrap_or_else(|| tools::subject(call)),
+        choices: Some(options.iter().map(|option| option.name.clone()).collect()),
+        kind: QuestionKind::Plan { approval, refusal },
+        ..Question::default()
+    })
+}
+
+/// The first option is the one that a hasty person takes, so it is one that allows nothing lasting.
+fn safest_first(options: &[PermissionOption]) -> Vec<&PermissionOption> {
+    let mut sorted: Vec<_> = options.iter().collect();
+    sorted.sort_by_key(|option| option.kind != AgentKind::AllowOnce);
+    sorted
 }
 
 fn is_held_by_the_sandbox(call: &Call, policy: &Policy) -> bool {
@@ -88,17 +114,32 @@ pub fn response(answer: Option<Answer>, options: &[PermissionOption]) -> Request
         Some(Answer::Denied | Answer::NobodyToAsk) => &[AgentKind::RejectOnce],
         None => &[],
     };
-    let option = kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind));
+    selected(kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind)))
+}
+
+/// A plan's answer names one of the agent's own options.
+pub fn response_to(open: &OpenCall, options: &[PermissionOption]) -> RequestPermissionResponse {
+    let chosen = open.question.as_ref().zip(open.reply.as_ref()).and_then(|((_, question), reply)| question.find_choice(reply));
+    match chosen.and_then(|place| safest_first(options).get(place).copied()) {
+        Some(option) => selected(Some(option)),
+        None => response(open.answer, options),
+    }
+}
+
+fn selected(option: Option<&PermissionOption>) -> RequestPermissionResponse {
     RequestPermissionResponse::new(match option {
         Some(option) => RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone())),
         None => RequestPermissionOutcome::Cancelled,
     })
 }
 
-/// Waits for the person's answer. Returns `None` when the turn ends first.
-pub async fn answer(host: &dyn Host, call: CallKey) -> Option<Answer> {
-    if host.ledger().borrow().call(call)?.answer.is_none() {
+/// Waits until a call's question is answered or withdrawn, and gives the call. Returns `None` when the call ends first.
+pub async fn settled(host: &dyn Host, call: CallKey) -> Option<OpenCall> {
+    let mut ledger = host.ledger();
+    let is_asking = |ledger: &Ledger| ledger.call(call).is_some_and(|open| open.open_question().is_some());
+    let is_unattended = ledger.borrow().turn.as_ref().is_some_and(|turn| turn.unattended);
+    if is_unattended && is_asking(&ledger.borrow()) {
         tools::await_answer(host, call).await.ok()?;
     }
-    host.ledger().borrow().call(call)?.answer
+    ledger.wait_for(|ledger| !is_asking(ledger)).await.ok()?.call(call).cloned()
 }

@@ -6,13 +6,13 @@ use agent_client_protocol::v1::schema::{
     CreateTerminalRequest, CreateTerminalResponse, Error, ReadTextFileRequest, ReadTextFileResponse,
     TerminalExitStatus, TerminalOutputResponse, WriteTextFileRequest,
 };
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, from_value, json, to_value};
 use tracing::debug;
 use ws_pty::Terminal;
 use ws_pty::protocol::{Actor, Exit, Request, Status};
 
-use super::AcpHost;
+use super::{AcpHost, Dialect};
 use crate::Writing;
 use crate::safety::sandbox::Access;
 use crate::tools::seen::{self, Extent};
@@ -72,11 +72,14 @@ async fn path_on_host(host: &dyn AcpHost, path: &Path, wanted: Access) -> Result
 }
 
 async fn read(host: &dyn AcpHost, request: ReadTextFileRequest) -> Result<Value> {
-    let missing = || anyhow!(Error::resource_not_found(Some(request.path.display().to_string())));
     let path = path_on_host(host, &request.path, Access::Read).await?;
     let bytes = change::existing(&path)?;
     host.seen_files()?.remember(&path, bytes.as_deref());
-    let bytes = bytes.ok_or_else(missing)?;
+    let bytes = match bytes {
+        Some(bytes) => bytes,
+        None if Dialect::of(&host.profile()?).reads_missing_file_as_empty() => Vec::new(),
+        None => return Err(Error::resource_not_found(Some(request.path.display().to_string())).into()),
+    };
     let text = host.mask()?.text(&String::from_utf8_lossy(&bytes)).into_owned();
     let skipped = request.line.unwrap_or(1).saturating_sub(1) as usize;
     let limit = request.limit.map_or(usize::MAX, |limit| limit as usize);

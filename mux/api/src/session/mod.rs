@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use ws_log::quota::Quota;
 
 pub use self::view::{Activity, AgentView, OutsideView, PortView, SessionView};
 use crate::{Effort, Environment, Millis, Mode, Name, Options, Order, Paging, Permissions, SessionId, Settings};

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Quota;
 use crate::layout::Layouts;
 use crate::request::RequestView;
 use crate::terminal::TerminalView;
@@ -112,6 +113,7 @@ pub struct AgentView {
     pub status: String,
     pub model: Option<String>,
     pub branch: Option<String>,
+    /// It is null for an outside agent's own sub-agent, whose cost is part of that agent's.
     pub cost_usd: Option<f64>,
     /// Cached tokens are included.
     pub input_tokens: Option<u64>,
@@ -130,6 +132,12 @@ pub struct AgentView {
     pub counting_since: Option<Millis>,
     /// The start of each message that waits for it.
     pub queued: Vec<String>,
+    /// They wait until its turn has ended. Otherwise they reach it at its next step.
+    #[serde(default)]
+    pub queue_waits_for_turn: bool,
+    /// The limits of its subscription, the fullest first, where it or its provider tells of them.
+    #[serde(default)]
+    pub quotas: Vec<Quota>,
     /// The first hundred of the files that its tools have changed.
     pub files: Vec<String>,
     /// What really confines it, in a few words.

@@ -80,6 +80,7 @@ fn status_after(ending: CallStatus) -> ItemStatus {
 
 fn denial_of_call(question: &Question) -> String {
     let Question { action, subject, .. } = question;
+    let subject = if question.is_plan() { subject.lines().next().unwrap_or_default() } else { subject };
     format!("denied, with nobody to ask: {action}: {subject} (--permissions accept-all allows it)")
 }
 
@@ -250,7 +251,7 @@ impl Fold {
             Event::TurnStarted { .. } => {
                 self.whole_turns.insert(agent);
             }
-            Event::Asked { call, question } if question.choices.is_none() => {
+            Event::Asked { call, question } if question.choices.is_none() || question.is_plan() => {
                 self.denials.insert(Asker::Call(call), denial_of_call(&question));
             }
             Event::AccessAsked(request) => {

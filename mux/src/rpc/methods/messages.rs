@@ -12,19 +12,24 @@ use ws_log::event::{Outcome, Record};
 use ws_log::ledger::Ledger;
 
 use super::{Context, timeout};
-use crate::access::open_requests;
+use crate::access::{OpenRequest, open_requests};
 use crate::agents::Audience;
 use crate::commands::{self, AGENTS_OWN_SCOPE, Invocation};
 use crate::reports::turn::{self, TurnEnd};
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
+use crate::sessions::Target;
 
 impl Handle<SendMessage> for Context {
     async fn handle(&self, params: SendMessage) -> Result<Sent> {
-        self.subjects
-            .sessions
-            .send_message(self.target(params.session)?, &params.text, Audience::from_unattended(params.unattended))
-            .await
+        let target = self.target(params.session)?;
+        if let Target::Existing(agent) = target
+            && !params.unattended
+            && let Some(request) = self.subjects.agents.oldest_question(agent)?
+        {
+            self.require_for_reply(&request)?;
+        }
+        self.subjects.sessions.send_message(target, &params.text, Audience::from_unattended(params.unattended)).await
     }
 }
 
@@ -111,6 +116,14 @@ impl Context {
         };
         core.mask(agent)?.apply(&mut view)?;
         Ok(view)
+    }
+
+    /// Choosing how a plan goes on is an approval, although it is given in words.
+    fn require_for_reply(&self, request: &OpenRequest) -> Result<()> {
+        if request.question.is_plan() {
+            self.caller.require(Scope::Approve, "an answer to a plan")?;
+        }
+        Ok(())
     }
 
     /// Some commands can do more with certain words than their own scope allows.
@@ -207,7 +220,9 @@ impl Handle<ReplyToRequest> for Context {
         if params.text.trim().is_empty() || params.text.len() > ws_api::MAX_MESSAGE_BYTES {
             return Err(anyhow!(invalid("an answer has some text, and at most 8 MiB")));
         }
-        self.subjects.agents.reply_to(holder, params.request, &params.text)?;
+        let request = self.subjects.agents.meant_request(holder, Some(params.request))?;
+        self.require_for_reply(&request)?;
+        self.subjects.agents.reply_to(&request, &params.text, &self.caller.name())?;
         Ok(Done {})
     }
 }

@@ -82,10 +82,11 @@ fn pick_value(app: &mut App, option: AgentOption) {
 }
 
 fn set(app: &mut App, words: &str) {
-    let Some(options) = options_or_start(app) else { return };
-    if let Some((option, value)) = words.split_once(char::is_whitespace) {
-        return set_option(app, option, value.trim());
+    // The server keeps a value for an agent that has not started yet.
+    if words.contains(char::is_whitespace) {
+        return app.run_command("set", words);
     }
+    let Some(options) = options_or_start(app) else { return };
     let choice = |option: &AgentOption| Choice::new(&option.id, format!("{}: {}", option.name, option.current));
     let choices = options.iter().map(choice).collect();
     app.pick(Picker::new("Option", choices, words, |app, id| {
@@ -97,12 +98,12 @@ fn set(app: &mut App, words: &str) {
 
 /// Does `/mode` or `/model` for an outside agent.
 pub fn choose(app: &mut App, role: OptionRole, name: &str) {
-    let Some(options) = options_or_start(app) else { return };
     let command = if role == OptionRole::Mode { "mode" } else { "model" };
     if !name.is_empty() {
         // The server knows whether a mode by this name is the agent's or one of ws's own.
         return app.run_command(command, name);
     }
+    let Some(options) = options_or_start(app) else { return };
     match options.into_iter().find(|option| option.role == role) {
         Some(option) => pick_value(app, option),
         None => app.show_error(format!("This agent offers no choice of {command}")),

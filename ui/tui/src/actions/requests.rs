@@ -36,6 +36,21 @@ fn list(app: &mut App, _: &str) {
     app.pick_from("Requests", app.waiting_requests().into_iter().cloned().collect(), choice, show);
 }
 
+fn answer_picker(request: &RequestView) -> Picker {
+    let mut choices = Vec::new();
+    for (place, choice) in request.choices.iter().flatten().enumerate() {
+        choices.push(Choice::new(choice, request.choice_notes.get(place).cloned().unwrap_or_default()));
+    }
+    let title = if request.is_multiple_choice { "Your answer, or several numbers with commas" } else { "Your answer" };
+    let id = request.id;
+    let session = request.session;
+    let mut picker = Picker::new(title, choices, "", move |app, text| {
+        app.tell(ReplyToRequest { request: id, text, session: Some(session.into()) });
+    });
+    picker.takes_any = !request.is_plan;
+    picker
+}
+
 /// Nothing is approved unseen: a request that is not wholly on screen is brought there first.
 fn answer(app: &mut App, named: &str, verdict: Verdict) {
     let Some(first) = app.subject().and_then(|session| session.requests.first()).cloned() else { return };
@@ -60,14 +75,9 @@ fn answer(app: &mut App, named: &str, verdict: Verdict) {
 
     let request = app.subject().and_then(|session| session.requests.iter().find(|request| request.id == id));
     if verdict != Verdict::Deny
-        && let Some(choices) = request.and_then(|request| request.choices.as_ref())
+        && let Some(request) = request.filter(|request| request.choices.is_some())
     {
-        let choices = choices.iter().map(|choice| Choice::new(choice, "")).collect();
-        let mut picker = Picker::new("Your answer", choices, "", move |app, text| {
-            app.tell(ReplyToRequest { request: id, text, session: Some(session.into()) });
-        });
-        picker.takes_any = true;
-        return app.pick(picker);
+        return app.pick(answer_picker(request));
     }
 
     let is_going_through_all = app.focus == Focus::Question(id);

@@ -4,13 +4,13 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ws_api::Millis;
 use ws_api::request::RequestView;
-use ws_api::session::Activity;
+use ws_api::session::{Activity, AgentView};
 use ws_api::terminal::{Purpose, TerminalView};
 use ws_api::transcript::{Item, ItemKind, ItemStatus, StepStatus};
 
 use super::diff::diff_rows;
 use super::markdown;
-use super::rows::{Excerpt, RenderContext, Row, RowTarget, paragraph};
+use super::rows::{Excerpt, RenderContext, Row, RowTarget, paragraph, wrap};
 use crate::look::mark::{self, Mark, ON_HOST};
 use crate::text;
 
@@ -18,6 +18,7 @@ use crate::text;
 const PROMPT_LINES: usize = 12;
 const FAILURE_LINES: usize = 3;
 const COMMAND_LINES: usize = 24;
+const PLAN_ROWS: usize = 12;
 
 const SUMMARY_NOTICE: &str = "The conversation was summarised to make room; all of it is still stored";
 /// The names of an MCP server's tools start with this.
@@ -64,7 +65,8 @@ pub fn is_drawn(item: &Item) -> bool {
 /// Whether the item's rows stay as they are until the server changes it.
 pub fn is_final(item: &Item, context: &RenderContext) -> bool {
     match item.kind {
-        ItemKind::Tool => !item.status.is_open() && !terminal_of(item, context).is_some_and(TerminalView::is_running),
+        ItemKind::Tool if item.status.is_open() || working_sub_agent(item, context).is_some() => false,
+        ItemKind::Tool => !terminal_of(item, context).is_some_and(TerminalView::is_running),
         ItemKind::Command => has_outcome(item),
         _ => true,
     }
@@ -76,6 +78,11 @@ fn has_outcome(command: &Item) -> bool {
 
 fn terminal_of<'a>(item: &Item, context: &RenderContext<'a>) -> Option<&'a TerminalView> {
     context.session?.terminal(item.terminal?)
+}
+
+/// An outside agent's sub-agent can work on after the call that started it.
+fn working_sub_agent<'a>(call: &Item, context: &RenderContext<'a>) -> Option<&'a AgentView> {
+    context.session?.agent(call.sub_agent?).filter(|agent| agent.outside.is_some() && agent.is_in_turn())
 }
 
 /// The rows begin with the blank one that sets the item off.
@@ -172,7 +179,16 @@ fn command_rows(command: &Item, context: &RenderContext) -> Vec<Row> {
 fn call_progress(call: &Item, context: &RenderContext) -> Progress {
     let terminal = terminal_of(call, context);
     if let Some(terminal) = terminal.filter(|terminal| terminal.is_running()) {
-        return Progress::of_terminal(terminal, context);
+        let mut progress = Progress::of_terminal(terminal, context);
+        if call.status == ItemStatus::Done && progress.mark == Mark::Working {
+            progress.words.insert_str(0, "in the background  ");
+        }
+        return progress;
+    }
+    if call.status == ItemStatus::Done
+        && let Some(sub_agent) = working_sub_agent(call, context)
+    {
+        return Progress::new(Mark::of_agent(sub_agent), "in the background");
     }
     let ended_at = call.ended_at.unwrap_or(call.at);
     let took = call.started_at.map(|started_at| text::duration(ended_at - started_at)).unwrap_or_default();
@@ -226,6 +242,16 @@ fn call_rows(call: &Item, context: &RenderContext) -> Vec<Row> {
         }
         rows.extend(diff_rows(diff, "    ", context));
     }
+    // An outside agent's plan is the result of the call that asked to carry it out.
+    if call.tool.as_deref() == Some("mode") && !call.text.is_empty() {
+        let plan = markdown::render(&call.text, context).rows;
+        let hidden = if context.is_detailed { 0 } else { plan.len().saturating_sub(PLAN_ROWS) };
+        let shown = plan.len() - hidden;
+        rows.extend(plan.into_iter().take(shown));
+        rows.extend(context.more_lines_row(hidden));
+        rows.push(Row::default());
+        return rows;
+    }
     let has_gone_wrong = matches!(call.status, ItemStatus::Failed | ItemStatus::Denied);
     if has_gone_wrong || (context.is_detailed && call.diffs.is_empty()) {
         let output = call.text.trim_end_matches(&format!("[{}]", call.remark));
@@ -271,10 +297,14 @@ fn output_rows(output: &str, limit: usize, style: Style, context: &RenderContext
     rows
 }
 
-/// Lays out all that a person is asked to approve.
+/// Lays out all that a person is asked to approve, but for its choices.
 pub fn request_rows(request: &RequestView, context: &RenderContext) -> Vec<Row> {
     let theme = context.theme;
     let plain = |text: &str, style| paragraph(text, style, "".into(), context.width);
+    if request.is_plan {
+        // The first row is the blank one that would set it off from another item.
+        return markdown::render(&request.subject, context).rows.into_iter().skip(1).collect();
+    }
     let mut rows = plain(request.subject.trim_end_matches('\n'), Style::new().bold());
     for push in &request.pushes {
         rows.extend(plain(&push.description, theme.attention));
@@ -282,11 +312,31 @@ pub fn request_rows(request: &RequestView, context: &RenderContext) -> Vec<Row> 
     if let Some(rule) = &request.rule {
         rows.extend(plain(&format!("Always would allow: {rule}"), theme.muted));
     }
-    for (number, choice) in (1..).zip(request.choices.iter().flatten()) {
-        rows.extend(paragraph(choice, Style::new(), Span::styled(format!("{number}  "), theme.accent), context.width));
-    }
     if let Some(diff) = &request.diff {
         rows.extend(diff_rows(diff, "", &RenderContext { is_detailed: true, ..*context }));
+    }
+    rows
+}
+
+/// Lays out a question's choices, with their notes in a column where there is room for one.
+pub fn choice_rows(request: &RequestView, context: &RenderContext) -> Vec<Row> {
+    let theme = context.theme;
+    let choices: Vec<_> = request.choices.iter().flatten().map(|it| text::harmless(it).replace('\n', " ")).collect();
+    let widest = choices.iter().map(|choice| Span::raw(choice).width()).max().unwrap_or(0);
+    let column = if widest <= context.width / 3 { widest } else { 0 };
+    let mut rows = Vec::new();
+    if request.is_plan {
+        rows.push(Row::default());
+    }
+    for (place, choice) in choices.iter().enumerate() {
+        let number = Span::styled(format!("{}  ", place + 1), theme.accent);
+        let mut spans = vec![Span::raw(choice)];
+        if let Some(note) = request.choice_notes.get(place).filter(|note| !note.is_empty()) {
+            let gap = " ".repeat(column.saturating_sub(spans[0].width()) + 2);
+            spans.push(Span::styled(gap + &text::harmless(note).replace('\n', " "), theme.muted));
+        }
+        let blanks = Span::raw(" ".repeat(number.width()));
+        rows.extend(wrap(&spans, &[number], &[blanks], context.width));
     }
     rows
 }

@@ -21,7 +21,7 @@ use ws_api::{EventId, Page};
 pub use self::diff::diff_line;
 use self::draft::Draft;
 pub use self::highlight::Highlighter;
-pub use self::items::request_rows;
+pub use self::items::{choice_rows, request_rows};
 pub use self::rows::{RenderContext, Row, RowTarget, paragraph};
 use self::scrolling::RowPosition;
 

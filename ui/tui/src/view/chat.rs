@@ -27,14 +27,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     if let Some(session) = app.session().filter(|_| app.geometry.rail.is_none()) {
         label(canvas, rule, folded_rail(app, session), Alignment::Left);
     }
-    let placeholder = match app.session() {
-        Some(session) if session.requests.iter().any(|request| request.choices.is_some()) => {
-            "Your answer, or its number"
-        }
-        Some(session) if session.is_workflow => "/command or !shell; its steps take messages in /agents",
-        _ => "Message, /command, !shell or @file",
-    };
-    let composer_area = composer::draw(app, canvas, &mut area, placeholder);
+    let composer_area = composer::draw(app, canvas, &mut area, placeholder(app.session()));
     if app.project.has_untrusted_files {
         fitted("to read and use this project's own settings", theme.muted)
             .lead([Mark::NeedsYou.span(theme), Span::styled(" /trust ", theme.accent)])
@@ -42,6 +35,16 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     }
     conversation(app, canvas, area);
     composer::completions(app, canvas, composer_area, area);
+}
+
+fn placeholder(session: Option<&SessionView>) -> &'static str {
+    match session.and_then(|session| session.requests.iter().find(|request| request.choices.is_some())) {
+        Some(request) if request.is_plan => "A number, or what to change in the plan",
+        Some(request) if request.is_multiple_choice => "Your answer, or numbers such as 1, 2",
+        Some(_) => "Your answer, or its number",
+        None if session.is_some_and(|it| it.is_workflow) => "/command or !shell; its steps take messages in /agents",
+        None => "Message, /command, !shell or @file",
+    }
 }
 
 fn branch_and_model(app: &App) -> String {
@@ -80,10 +83,11 @@ pub fn conversation(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     let theme = &app.look.theme;
     if let Some(session) = app.subject() {
         let main = &session.agents[0];
+        let until = if main.queue_waits_for_turn { "waits for the turn to end" } else { "queued" };
         for message in main.queued.iter().rev().take(MAX_QUEUED_ROWS) {
             fitted(message, theme.muted)
                 .lead([Span::styled("› ", theme.muted)])
-                .right([Span::styled("queued", theme.muted.italic())])
+                .right([Span::styled(until, theme.muted.italic())])
                 .draw(canvas, take_bottom(&mut area, 1));
         }
         let status_row = take_bottom(&mut area, 1);

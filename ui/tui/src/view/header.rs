@@ -1,14 +1,21 @@
 //! The top row: where the person is, the session's layouts, and what all sessions are doing.
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ws_api::layout::{Layout, Pane};
-use ws_api::session::{Activity, SessionView};
+use ws_api::Millis;
+use ws_api::session::{Activity, Quota, SessionView};
 
 use super::widgets::{dotted, padded, put, right_end};
 use crate::app::{App, ClickTarget, Focus, HERE};
 use crate::outer::Canvas;
 use crate::{actions, text};
+
+/// From this many columns on, there is room for the name of a limit.
+const WIDE: u16 = 110;
+const DAY: Millis = 24 * 3_600_000;
 
 struct Tab {
     /// The index of its layout.
@@ -26,7 +33,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) {
     }
     let theme = &app.look.theme;
     let area = padded(app.geometry.header);
-    let status = status(app);
+    let status = status(app, area.width);
     let status_area = right_end(area, status.width());
     let room = usize::from(area.width - status_area.width).saturating_sub(2);
 
@@ -61,7 +68,7 @@ fn place(app: &App, session: Option<&SessionView>) -> String {
     }
 }
 
-fn status(app: &App) -> Line<'static> {
+fn status(app: &App, width: u16) -> Line<'static> {
     let theme = &app.look.theme;
     if app.server(HERE).why_disconnected.is_some() {
         return Span::styled("reconnecting…", theme.attention).into();
@@ -83,6 +90,8 @@ fn status(app: &App) -> Line<'static> {
     if done > 0 {
         parts.push(Span::styled(format!("{done} done"), theme.success));
     }
+    let quota = app.session().and_then(|session| session.agents[0].quotas.first());
+    parts.extend(quota.and_then(|quota| quota_span(app, quota, width)));
     let cost = app.session().and_then(|session| session.cost_usd);
     if cost.is_some_and(|cost| cost > 0.0) {
         parts.push(Span::styled(text::dollars(cost), theme.muted));
@@ -91,6 +100,25 @@ fn status(app: &App) -> Line<'static> {
         parts.push(Span::styled(format!("{} is stale", text::fit(app.server(machine).name(), 20)), theme.failure));
     }
     dotted(parts, theme.muted)
+}
+
+/// Says how full a subscription's limit is, and when it resets. It stands out only once little is left.
+fn quota_span(app: &App, quota: &Quota, width: u16) -> Option<Span<'static>> {
+    let theme = &app.look.theme;
+    let now = app.clock_time();
+    let percent = quota.used_percent.filter(|_| quota.holds_at(now))?;
+    let name = if width >= WIDE { text::fit(&quota.name, 24) } else { "quota".into() };
+    let mut words = format!("{name} {percent}%");
+    if let Some(resets_at) = quota.resets_at {
+        let time = Timestamp::from_millisecond(resets_at).ok()?.to_zoned_datetime(TimeZone::system());
+        words += &format!(", resets {}", time.strftime(if resets_at - now < DAY { "%H:%M" } else { "%a %H:%M" }));
+    }
+    let style = match percent {
+        100.. => theme.failure,
+        80.. => theme.attention,
+        _ => theme.muted,
+    };
+    Some(Span::styled(words, style))
 }
 
 fn layout_name<'a>(session: &'a SessionView, layout: &'a Layout) -> &'a str {

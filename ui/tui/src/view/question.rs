@@ -10,7 +10,7 @@ use crate::app::{App, ClickTarget, Focus, ShownRequest};
 use crate::look::mark::Mark;
 use crate::outer::Canvas;
 use crate::text;
-use crate::transcript::request_rows;
+use crate::transcript::{choice_rows, request_rows};
 
 /// At most this many of the session's other requests get a row each.
 const MAX_OTHERS: usize = 3;
@@ -36,11 +36,19 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
         targets.push((row, ClickTarget::Question(other.id)));
     }
 
-    let rows = request_rows(request, &app.render_context(area.width.saturating_sub(4)));
-    let max_height = if is_focused { area.height } else { area.height / 2 };
+    let context = app.render_context(area.width.saturating_sub(4));
+    let mut rows = request_rows(request, &context);
+    let mut choices = choice_rows(request, &context);
+    // A plan is what there is to read, so it may cover most of the conversation.
+    let share = if request.is_plan { area.height - area.height / 4 } else { area.height / 2 };
+    let max_height = if is_focused { area.height } else { share };
     let room = usize::from(max_height).saturating_sub(2).max(1);
-    let own = take_bottom(area, rows.len().min(room) + 2);
-    let hidden = rows.len() - usize::from(own.height.saturating_sub(2));
+    // The choices stay in view while the rest scrolls, if they leave it room.
+    if choices.len() > room / 2 {
+        rows.append(&mut choices);
+    }
+    let own = take_bottom(area, (rows.len() + choices.len()).min(room) + 2);
+    let hidden = rows.len() + choices.len() - usize::from(own.height.saturating_sub(2));
     let above = if is_focused { app.question_scroll.min(hidden) } else { 0 };
     let below = hidden - above;
 
@@ -54,8 +62,9 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, area: &mut Rect) {
     let title = Span::styled(title, mark.style(theme).bold());
     let top = Line::from(vec![mark.span(theme), " ".into(), title, Span::styled(count, theme.muted)]);
     let border = if is_focused { theme.accent } else { mark.style(theme) };
-    let inner = boxed(canvas, own, border, top, answer_keys(app, request, below));
-    put_lines(canvas, padded(inner), rows.into_iter().skip(above).map(|row| row.line));
+    let mut inner = padded(boxed(canvas, own, border, top, answer_keys(app, request, below)));
+    put_lines(canvas, take_bottom(&mut inner, choices.len()), choices.into_iter().map(|row| row.line));
+    put_lines(canvas, inner, rows.into_iter().skip(above).map(|row| row.line));
     targets.push((own, ClickTarget::Question(request.id)));
 
     app.last_frame.request = Some(ShownRequest { id: request.id, is_whole: below == 0 });
@@ -79,6 +88,8 @@ fn answer_keys(app: &App, request: &RequestView, lines_below: usize) -> Line<'st
     let is_unread = lines_below > 0 && app.focus != Focus::Question(request.id);
     let (yes, no) = if is_unread {
         ("read all", "deny")
+    } else if request.is_plan {
+        ("choose", "deny")
     } else if request.choices.is_some() {
         ("answer", "decline")
     } else if request.is_offer() {

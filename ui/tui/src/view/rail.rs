@@ -129,7 +129,10 @@ impl Rail<'_> {
             let stands_out = matches!(mark, Mark::NeedsYou | Mark::Failed);
             add_detail(&agent.status, if stands_out { mark.style(theme) } else { theme.muted });
         }
-        if agent.outside.is_some() {
+        // An outside agent's own sub-agent is confined as that agent is, which need not be said again.
+        let parent = agent.parent.and_then(|parent| self.session.agent(parent));
+        let is_like_parent = parent.is_some_and(|it| it.outside.is_some() && it.confinement == agent.confinement);
+        if agent.outside.is_some() && !is_like_parent {
             add_detail(&agent.confinement, theme.muted.italic());
         }
         let target = Some(ClickTarget::Agent(agent.id));
