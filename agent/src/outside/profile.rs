@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ws_pty::sandbox::Network;
 
-use super::{RECIPES, Recipe, recipe};
-use crate::safety::Env;
+use super::{RECIPES, Recipe, recipe, registry};
 use crate::safety::policy::Policy;
 use ws_log::settings::Environment;
 use ws_log::settings::Permissions;
@@ -45,38 +44,50 @@ impl Profile {
         RECIPES.iter().map(|recipe| recipe.name.into()).chain(added).collect()
     }
 
+    /// Finds an agent that is built in or that the config names. A role may have the name of any other in the registry.
     pub fn find(name: &str, configured: &BTreeMap<String, AgentConfig>) -> Result<Option<Self>> {
         let name = name.trim().to_lowercase();
+        match configured.get(&name) {
+            Some(config) => Self::new(name, config.clone()).map(Some),
+            None if recipe(&name).is_some() => Self::new(name, AgentConfig::default()).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub fn of_registry(name: &str) -> Option<Self> {
+        let agent = registry::listed(&name.trim().to_lowercase())?;
+        Self::new(agent.name.into(), AgentConfig::default()).ok()
+    }
+
+    fn new(name: String, mut config: AgentConfig) -> Result<Self> {
         let mut recipe = recipe(&name);
-        let mut config = match configured.get(&name) {
-            Some(config) => config.clone(),
-            None if recipe.is_some() => AgentConfig::default(),
-            None => return Ok(None),
-        };
         if let Some(like) = &config.like {
             let built_in = Self::names(&BTreeMap::new()).join(", ");
             let unknown = || format!("agents.{name}.like: {like:?} is not one of {built_in}");
             recipe = Some(super::recipe(&like.to_lowercase()).with_context(unknown)?);
         }
         if config.acp.is_empty() {
-            let recipe = recipe.with_context(|| format!("agents.{name} needs acp, the command that starts it"))?;
-            config.acp = recipe.acp.iter().map(|word| word.to_string()).collect();
+            config.acp = match (registry::listed(&name), recipe) {
+                (Some(listed), _) => listed.acp.split(' ').map(String::from).collect(),
+                (None, Some(recipe)) => recipe.acp.iter().map(|word| word.to_string()).collect(),
+                (None, None) => bail!("agents.{name} needs acp, the command that starts it"),
+            };
         }
-        Ok(Some(Self { name, config, recipe }))
+        Ok(Self { name, config, recipe })
     }
 
-    pub fn check_installed(&self, env: &Env) -> Result<()> {
-        let program = &self.config.acp[0];
-        let fix = match self.recipe.filter(|recipe| recipe.acp[0] == program) {
-            Some(recipe) => format!("`npm install -g {}` installs it", recipe.package),
-            None => format!("check agents.{}.acp in the config", self.name),
-        };
-        ensure!(which::which_in(program, env.get("PATH"), "/").is_ok(), "{program} is not on the PATH; {fix}");
-        Ok(())
+    pub fn title(&self) -> String {
+        match (registry::listed(&self.name), self.recipe) {
+            (Some(listed), _) => listed.title.into(),
+            (None, Some(recipe)) => recipe.title.into(),
+            (None, None) => self.config.acp.join(" "),
+        }
     }
 
     pub fn how_to_log_in(&self) -> &'static str {
-        self.recipe.map_or("log in with its own command", |recipe| recipe.login)
+        const UNKNOWN: &str =
+            "log in with its own command. The sandbox hides your home from it, and `/env host` does not";
+        self.recipe.map_or(UNKNOWN, |recipe| recipe.login)
     }
 
     pub fn counts_last_request_only(&self) -> bool {
