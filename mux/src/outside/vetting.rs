@@ -10,6 +10,13 @@ use ws_log::ledger::OpenCall;
 use super::OutsideAgents;
 use crate::sandboxes::Entrant;
 
+/// Where a command is on its way. Codex's come to its hook, and then mostly to the shim as well.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Hook,
+    Shim,
+}
+
 impl OutsideAgents {
     /// Has the guard watch before such an agent's turn, since its own process writes files too.
     pub async fn guard_turn(&self, agent: SessionId) -> Result<()> {
@@ -21,19 +28,30 @@ impl OutsideAgents {
     }
 
     /// A risky command asks first, unless a person has just approved it. `call` is the agent's own id for it.
-    pub async fn vet_command(&self, agent: SessionId, command: &str, call: Option<&str>) -> Result<()> {
+    pub async fn vet_command(&self, agent: SessionId, command: &str, call: Option<&str>, stage: Stage) -> Result<()> {
         let is_approved = |open: &OpenCall| {
             open.answer.is_some_and(Answer::is_approval)
                 && (Some(open.call.id.as_str()) == call || tools::subject(&open.call).trim() == command.trim())
         };
         let process_owner = self.process_owner_of(agent);
-        if !self.is_confined(process_owner)? || self.core.read(agent, |ledger| ledger.calls().iter().any(is_approved))? {
+        if !self.is_confined(process_owner)?
+            || self.core.read(agent, |ledger| ledger.calls().iter().any(is_approved))?
+        {
+            return Ok(());
+        }
+        let early = (process_owner, command.to_owned());
+        if self.approved_early.lock().remove(&early) && stage == Stage::Shim {
             return Ok(());
         }
         let Some(question) = self.sandboxes.policy(process_owner).await?.question_about(command) else { return Ok(()) };
         let request = AccessRequest { question, urgency: Urgency::Blocking, grants: Vec::new(), set_aside: Vec::new() };
         match self.access.ask(agent, request).await? {
-            Answer::Approved | Answer::AlwaysApproved => Ok(()),
+            Answer::Approved | Answer::AlwaysApproved => {
+                if stage == Stage::Hook {
+                    self.approved_early.lock().insert(early);
+                }
+                Ok(())
+            }
             Answer::Denied => bail!("Denied: the user said no. Do not try to get around it."),
             Answer::NobodyToAsk => bail!("Denied: this needs approval, and a headless run has nobody to ask."),
         }

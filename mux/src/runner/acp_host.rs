@@ -7,13 +7,14 @@ use async_trait::async_trait;
 use ws_agent::mcp::{Definition, Transport};
 use ws_agent::outside::Profile;
 use ws_agent::outside::acp::AcpHost;
-use ws_log::{CallKey, SessionId};
 use ws_log::event::{Event, Purpose};
+use ws_log::{CallKey, SessionId};
 use ws_pty::pipes::Pipes;
 use ws_pty::relay::Feed;
 
 use super::AgentHost;
 use crate::mcp::{self, Found};
+use crate::outside::Stage;
 use crate::store::Write;
 use crate::terminals::TerminalSpec;
 
@@ -49,7 +50,7 @@ impl AcpHost for AgentHost {
     }
 
     async fn vet_command(&self, command: &str) -> Result<()> {
-        self.runner.outside.vet_command(self.id, command, None).await
+        self.runner.outside.vet_command(self.id, command, None, Stage::Shim).await
     }
 
     fn heard(&self) -> u64 {
@@ -87,6 +88,6 @@ impl AcpHost for AgentHost {
     }
 
     async fn sign_in(&self) -> Result<bool> {
-        self.runner.sign_in(self.id).await
+        self.runner.outside.sign_in(self.id).await
     }
 }

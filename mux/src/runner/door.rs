@@ -3,8 +3,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
+use ws_agent::outside::codex_hook::Intention;
 use ws_agent::tools::TerminalUse;
 use ws_log::SessionId;
 use ws_log::event::{AgentKind, Event, Purpose, Reach};
@@ -15,6 +16,7 @@ use ws_pty::relay::{Caller, Hello, Welcome};
 use super::Runner;
 use crate::core::title;
 use crate::logged::Logged;
+use crate::outside::Stage;
 use crate::terminals::TerminalSpec;
 
 /// The word of a call can come a moment after its command.
@@ -45,7 +47,23 @@ impl Runner {
             return self.sandboxes.transfer(agent, serde_json::from_value(transfer)?).await;
         }
         ensure!(self.core.kind(agent)?.is_outside(), "this door is for git");
+        if let Some(intention) = wish.get_mut("run").map(Value::take) {
+            let Intention { command, call } = serde_json::from_value(intention)?;
+            let vetted = self.vet(agent, &command, call.as_deref(), Stage::Hook).await;
+            return Ok(vetted.err().map(|why| format!("{why:#}")).unwrap_or_default());
+        }
         self.agents.schedule_wakeup(agent, serde_json::from_value(wish)?)
+    }
+
+    /// Fails, in words for the model, if the command may not run.
+    async fn vet(&self, agent: SessionId, command: &str, call: Option<&str>, stage: Stage) -> Result<()> {
+        self.core.report_config_mistake(agent).or_warn("a mistake in the config was not reported");
+        if let Some(why) = self.core.config(agent)?.rules.denial(command) {
+            let text = format!("Not run, since {why}: {}", title(command));
+            self.core.record(agent, [Event::Notice { text }]).or_warn("a refusal is not in the transcript");
+            bail!("Denied: {why}. Do not try to get around it.");
+        }
+        self.outside.vet_command(agent, command, call, stage).await
     }
 
     /// Gives an outside agent's command a terminal, unless it may not run. `call` is the agent's own id for it.
@@ -58,14 +76,8 @@ impl Runner {
     ) -> Result<()> {
         let kind = self.core.kind(agent)?;
         ensure!(kind.is_outside(), "the own agent's commands have their terminals already");
-        self.core.report_config_mistake(agent).or_warn("a mistake in the config was not reported");
-        if let Some(why) = self.core.config(agent)?.rules.denial(&command) {
-            caller.answer(&Welcome::Refuse(format!("Denied: {why}. Do not try to get around it.")))?;
-            let text = format!("Not run, since {why}: {}", title(&command));
-            return self.core.record(agent, [Event::Notice { text }]);
-        }
         let vetted = tokio::select! {
-            vetted = self.outside.vet_command(agent, &command, call) => vetted,
+            vetted = self.vet(agent, &command, call, Stage::Shim) => vetted,
             () = caller.gone() => return Ok(()),
         };
         if let Err(why) = vetted {
