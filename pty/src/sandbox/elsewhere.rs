@@ -79,6 +79,11 @@ impl Reaper {
     }
 }
 
+/// No port is published here.
+pub fn keep_unpublished(_port: u16) -> Option<()> {
+    None
+}
+
 pub fn run_first_process() -> Result<()> {
     bail!(LINUX_ONLY)
 }

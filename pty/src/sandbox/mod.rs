@@ -22,7 +22,7 @@ use ws_sys::sockets::{ReadHalf, WriteHalf};
 pub use self::holder::run;
 pub use self::protocol::*;
 pub(crate) use self::system::{Joined, Reaper, join};
-pub use self::system::{run_first_process, run_joined};
+pub use self::system::{keep_unpublished, run_first_process, run_joined};
 use crate::resident;
 use crate::signals::Watchdog;
 use crate::wire::{self, Lines};

@@ -1,8 +1,8 @@
 //! An agent's form (an elicitation), as the questions that a person is asked and the answer that the agent gets.
 
 use serde_json::{Map, Value, json};
-use ws_log::event::{Answer, Call, Event, Question, QuestionKind};
 use ws_log::CallKey;
+use ws_log::event::{Answer, Call, Event, Question, QuestionKind};
 use ws_log::ledger::OpenCall;
 
 use super::permission;
@@ -16,7 +16,8 @@ const OTHER_WORDS_ENDINGS: &[&str] = &["_custom", "_note"];
 /// Codex wants this choice together with other words, and a person need not see it.
 const NONE_OF_THE_ABOVE: &str = "None of the above";
 /// These messages say nothing that the questions do not.
-const EMPTY_MESSAGES: &[&str] = &["Please answer the following questions.", "Codex needs your input to continue."];
+pub const ONLY_QUESTIONS: &str = "Please answer the following questions.";
+const EMPTY_MESSAGES: &[&str] = &[ONLY_QUESTIONS, "Codex needs your input to continue."];
 
 pub struct Form {
     /// There is at least one.
@@ -39,7 +40,10 @@ enum OtherWords {
     Integer,
     Number,
     /// It goes in another field, and this one gets `choice`.
-    InField { name: String, choice: Option<Value> },
+    InField {
+        name: String,
+        choice: Option<Value>,
+    },
 }
 
 struct Choice {
@@ -143,7 +147,9 @@ impl Field {
                 OtherWords::Refused => return Err("The answer has to be one of the choices."),
                 OtherWords::Text => reply.into(),
                 OtherWords::Integer => reply.parse::<i64>().or(Err("The answer has to be a whole number."))?.into(),
-                OtherWords::Number => reply.parse::<serde_json::Number>().or(Err("The answer has to be a number."))?.into(),
+                OtherWords::Number => {
+                    reply.parse::<serde_json::Number>().or(Err("The answer has to be a number."))?.into()
+                }
                 OtherWords::InField { name, choice } => {
                     content.insert(name.clone(), reply.into());
                     let Some(choice) = choice else { return Ok(()) };

@@ -24,6 +24,8 @@ use anyhow::Result;
 use tokio::task::spawn_local;
 pub use ws_sys::linux_sandbox::joining::Joined;
 pub use ws_sys::linux_sandbox::reaper::Reaper;
+
+pub use self::ports::keep_unpublished;
 use ws_sys::linux_sandbox::{descriptors, listeners, seccomp};
 use ws_sys::sockets::WriteHalf;
 

@@ -51,6 +51,15 @@ pub fn is_published(port: u16) -> bool {
     Claim::exists(&claim_name(port))
 }
 
+fn unpublished_name(port: u16) -> String {
+    format!("ws-unpublished-{port}")
+}
+
+/// While this is held inside a sandbox, the port is a program's own business, and is not published.
+pub fn keep_unpublished(port: u16) -> Option<Claim> {
+    Claim::new(&unpublished_name(port)).ok()
+}
+
 impl Ports {
     pub fn look_soon(&self) {
         self.look.notify_one();
@@ -126,6 +135,7 @@ pub async fn publish(sandbox: Rc<Sandbox>, server: Rc<Server>) {
         for port in listening {
             if !published.contains_key(&port)
                 && published.len() < MAX_PUBLISHED
+                && !sandbox.own.inside(move || Ok(Claim::exists(&unpublished_name(port)))).unwrap_or_default()
                 && let Some(publication) = publish_one(&sandbox, &server, port).await
             {
                 published.insert(port, publication);

@@ -1,8 +1,9 @@
-//! A process between `ws` and `opencode acp`, which adds OpenCode's sub-agents to what it says.
+//! A process between `ws` and `opencode acp`, which adds OpenCode's sub-agents and questions to what it says.
 //!
-//! OpenCode tells of a sub-agent only over HTTP, so one that asks for permission would wait for good. This follows its
+//! OpenCode tells of those only over HTTP, so a sub-agent that asks for permission would wait for good. This follows its
 //! events and speaks for it in ACP. It runs beside OpenCode, and so shares its sandbox and outlives the server.
 
+mod questions;
 mod translation;
 
 use std::cell::RefCell;
@@ -53,12 +54,13 @@ pub fn is_needed_by(profile: &Profile) -> bool {
 pub async fn run(command: Vec<OsString>) -> Result<ExitCode> {
     let (program, arguments) = command.split_first().context("this mode is for ws's own use")?;
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+    let _claim = ws_pty::sandbox::keep_unpublished(port);
     let url = format!("http://127.0.0.1:{port}");
     let password = std::env::var(PASSWORD).unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
     let mut opencode = Command::new(program)
         .args(arguments)
         .args(["--hostname", "127.0.0.1", "--port", &port.to_string()])
-        .envs([("OPENCODE_SERVER_USERNAME", USER), (PASSWORD, &password)])
+        .envs([("OPENCODE_SERVER_USERNAME", USER), (PASSWORD, &password), ("OPENCODE_ENABLE_QUESTION_TOOL", "1")])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -97,7 +99,7 @@ impl Bridge {
         Ok(())
     }
 
-    /// What is meant for a sub-agent goes over HTTP.
+    /// What is meant for a sub-agent, and the answer to a question, goes over HTTP.
     async fn pass_input(&self, mut input: ChildStdin) -> Result<()> {
         let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
         while let Some(line) = lines.next_segment().await? {
@@ -118,7 +120,7 @@ impl Bridge {
         let sent = self.request(Method::POST, &path).json(&body).timeout(HTTP_PATIENCE).send().await;
         // This process has no log, and the end of its errors is shown if the agent fails.
         if let Err(error) = sent.and_then(reqwest::Response::error_for_status) {
-            eprintln!("OpenCode did not take an answer for its sub-agent: {}", error.without_url());
+            eprintln!("OpenCode did not take an answer: {}", error.without_url());
         }
     }
 

@@ -1,4 +1,4 @@
-//! OpenCode's events about its sub-agents as messages of ACP, and the answers to those as requests of its HTTP API.
+//! OpenCode's events about its sub-agents and questions as messages of ACP, and the answers to those as requests of its HTTP API.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use ws_log::event::Usage;
 
-use super::USAGE;
+use super::{USAGE, questions};
 use crate::outside::watch::{items, number, text};
 
 /// A request to OpenCode's HTTP API.
@@ -21,6 +21,13 @@ pub struct Translation {
     sub_agents: HashMap<String, SubAgent>,
     /// The open requests for permission, by their ids, each with the query that names its folder.
     requests: HashMap<String, String>,
+    questions: HashMap<String, OpenQuestions>,
+}
+
+struct OpenQuestions {
+    /// The query that names their folder.
+    query: String,
+    count: usize,
 }
 
 #[derive(Default)]
@@ -102,7 +109,12 @@ fn usage_of(tokens: &Value) -> Usage {
     let cached = number(&tokens["cache"]["read"]);
     let cache_written = number(&tokens["cache"]["write"]);
     let input = number(&tokens["input"]).saturating_add(cached).saturating_add(cache_written);
-    Usage { input, cached, cache_written, output: number(&tokens["output"]).saturating_add(number(&tokens["reasoning"])) }
+    Usage {
+        input,
+        cached,
+        cache_written,
+        output: number(&tokens["output"]).saturating_add(number(&tokens["reasoning"])),
+    }
 }
 
 impl Translation {
@@ -110,9 +122,17 @@ impl Translation {
     pub fn post_for(&mut self, message: &Value) -> Option<Post> {
         if message["method"] == "session/cancel" {
             let id = message["params"]["sessionId"].as_str()?;
-            return Some(Post { path: format!("session/{id}/abort?{}", self.sub_agents.get(id)?.query), body: json!({}) });
+            return Some(Post {
+                path: format!("session/{id}/abort?{}", self.sub_agents.get(id)?.query),
+                body: json!({}),
+            });
         }
         let id = message["id"].as_str().filter(|_| message["method"].is_null())?;
+        if let Some(OpenQuestions { query, count }) = self.questions.remove(id) {
+            let verb = if message["result"]["action"] == "accept" { "reply" } else { "reject" };
+            let answers = questions::answers(&message["result"]["content"], count);
+            return Some(Post { path: format!("question/{id}/{verb}?{query}"), body: json!({"answers": answers}) });
+        }
         let query = self.requests.remove(id)?;
         let reply = message["result"]["outcome"]["optionId"].as_str().unwrap_or("reject");
         Some(Post { path: format!("permission/{id}/reply?{query}"), body: json!({"reply": reply}) })
@@ -127,6 +147,11 @@ impl Translation {
             // A sub-agent of an earlier process is not created again when it gets more work.
             "session.created" | "session.updated" => messages.extend(self.announce(&about["info"], &query)),
             "message.part.updated" => self.note_task(&about["part"]),
+            "question.asked" => {
+                let open = OpenQuestions { query: query.clone(), count: items(&about["questions"]).len() };
+                self.questions.insert(text(&about["id"]), open);
+                messages.push(questions::request(about));
+            }
             _ => {}
         }
         let ids = [&about["sessionID"], &about["part"]["sessionID"], &about["info"]["sessionID"]];
@@ -153,7 +178,8 @@ impl Translation {
     fn announce(&mut self, session: &Value, query: &str) -> Option<Value> {
         let parent = session["parentID"].as_str()?;
         let id = session["id"].as_str().filter(|id| !self.sub_agents.contains_key(*id))?;
-        self.sub_agents.insert(id.into(), SubAgent { parent: parent.into(), query: query.into(), ..SubAgent::default() });
+        self.sub_agents
+            .insert(id.into(), SubAgent { parent: parent.into(), query: query.into(), ..SubAgent::default() });
         // The title ends with the kind of agent, as in "Find the routes (@explore subagent)".
         let title = text(&session["title"]);
         let title = title.rsplit_once(" (@").map_or(&*title, |(task, _)| task);
@@ -182,7 +208,10 @@ impl SubAgent {
             json!({"state": "running"})
         };
         let meta = json!({"toolCallId": self.call});
-        update(&self.parent, json!({"sessionUpdate": "subagent_update", "sessionId": id, "state": state, "_meta": meta}))
+        update(
+            &self.parent,
+            json!({"sessionUpdate": "subagent_update", "sessionId": id, "state": state, "_meta": meta}),
+        )
     }
 
     fn take_message(&mut self, id: &str, message: &Value) -> Option<Value> {
@@ -204,7 +233,9 @@ impl SubAgent {
         let news = match part["type"].as_str()? {
             _ if self.finished.contains(&text(&part["id"])) => return None,
             "tool" => tool_call(part),
-            "text" if !is_reply => json!({"sessionUpdate": "session_message", "recipientSessionId": id, "content": [content]}),
+            "text" if !is_reply => {
+                json!({"sessionUpdate": "session_message", "recipientSessionId": id, "content": [content]})
+            }
             "text" if has_ended => json!({"sessionUpdate": "agent_message_chunk", "content": content}),
             "reasoning" if has_ended => json!({"sessionUpdate": "agent_thought_chunk", "content": content}),
             _ => return None,
