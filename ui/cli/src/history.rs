@@ -1,16 +1,17 @@
-//! `ws export` and `ws search`.
+//! `ws export`, `ws import` and `ws search`.
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
+use ws_api::conversation::{ConversationView, ImportConversation, ListConversations};
 use ws_api::session::GetSession;
 use ws_api::transcript::{Hit, ListEvents, ListTranscript, SearchTranscripts};
 use ws_api::{Name, Paging, SessionId};
 use ws_client::Paths;
 use ws_tui::{export, text};
 
-use crate::rpc;
-use crate::stdio::{Format, print, print_json, table};
+use crate::stdio::{Format, print, print_json, table, warn};
+use crate::{project, rpc};
 
 #[derive(Args)]
 pub struct Export {
@@ -40,6 +41,39 @@ impl Export {
             "events": events.items,
         }))
     }
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// The conversation to make a session of, or the start of its id
+    id: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Import {
+    pub async fn execute(self, paths: &Paths) -> Result<()> {
+        project::check_folder()?;
+        if let Some(id) = self.id {
+            let session = rpc::call(paths, ImportConversation { id, cwd: None }).await?;
+            return self.format.print(&session, || session.id.to_string());
+        }
+        let found = rpc::connect(paths).await?.list_all(ListConversations::default()).await?;
+        for warning in &found.warnings {
+            warn(warning);
+        }
+        self.format.print(&found.items, || {
+            if found.items.is_empty() {
+                return "No agent has a conversation here that ws lacks.".into();
+            }
+            table(["ID", "AGENT", "WHEN", "TITLE"], found.items.iter().map(conversation_row))
+        })
+    }
+}
+
+fn conversation_row(conversation: &ConversationView) -> [String; 4] {
+    let ConversationView { id, agent, title, updated_at, .. } = conversation.clone();
+    [id, agent, text::moment(updated_at), title]
 }
 
 #[derive(Args)]

@@ -80,6 +80,8 @@ enum Command {
     Show(sessions::Show),
     /// Print a session's conversation as Markdown, or all its events as JSON
     Export(history::Export),
+    /// List the conversations that outside agents began here without ws, or take one up
+    Import(history::Import),
     /// Find words in all sessions
     Search(history::Search),
     /// Run a skill: the first word names it, and the rest is for it. With no words, list the skills
@@ -162,6 +164,7 @@ impl Command {
             Self::Ls(list) => list.execute(paths).await?,
             Self::Show(show) => show.execute(paths).await?,
             Self::Export(export) => export.execute(paths).await?,
+            Self::Import(import) => import.execute(paths).await?,
             Self::Search(search) => search.execute(paths).await?,
             Self::Skill(run) if run.task.is_empty() => project::list_skills(paths).await?,
             Self::Skill(run) => return run.of_skill().execute(paths).await,

@@ -11,7 +11,7 @@ use crate::text;
 pub const ACTIONS: &[Action] = &[
     server_command("compact", |app, focus| app.run_command("compact", focus)).when(has_own_loop),
     server_command("rewind", rewind).when(has_own_loop),
-    server_command("branch", branch).when(has_own_loop),
+    server_command("branch", branch).when(has_subject),
     server_command("snapshot", |app, label| app.run_command("snapshot", label)).when(has_subject),
     server_command("rollback", roll_back).when(has_subject),
 ];

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use ws_api::conversation::{ConversationView, ImportConversation, ListConversations};
 use ws_api::session::{GetSession, ListSessions, SessionView};
 use ws_api::transcript::{Hit, ListTranscript, SearchTranscripts};
 use ws_api::{Machine, Order, Paging, SessionId};
@@ -14,10 +15,12 @@ use crate::export::{self, Step};
 use crate::text;
 
 const RESUME_TITLE: &str = "Resume";
+/// This starts the value of a choice that is a conversation's id, and not a session's number.
+const OUTSIDE: &str = "outside ";
 
 pub const ACTIONS: &[Action] = &[
     command("replay", "Go through the conversation step by step", replay).when(has_subject),
-    command("resume", "Open an earlier session by its name", resume).when(|app| !app.sessions.is_empty()),
+    command("resume", "Open an earlier session, or a conversation from outside ws", resume).when(in_workspace),
     command("search", "Find words in all sessions", search).when(in_workspace),
 ];
 
@@ -68,11 +71,15 @@ fn resume(app: &mut App, name: &str) {
         };
     }
     let choices = sessions.iter().map(|session| resume_choice(app, session)).collect();
-    app.pick(Picker::new(RESUME_TITLE, choices, "", |app, number| {
-        if let Ok(number) = number.parse() {
+    app.pick(Picker::new(RESUME_TITLE, choices, "", |app, value| {
+        if let Some(id) = value.strip_prefix(OUTSIDE) {
+            app.ask(ImportConversation { id: id.into(), cwd: None }, App::open_fetched);
+            app.hold_input();
+        } else if let Ok(number) = value.parse() {
             app.fetch_and_open(SessionId(number), |_| {});
         }
     }));
+    add_outside_choices(app);
     for machine in with_older {
         add_older_choices(app, machine, None);
     }
@@ -97,6 +104,27 @@ fn resume_choice(app: &App, session: &SessionView) -> Choice {
     Choice { value: session.id.0.to_string(), ..choice.with_aside(text::age(app.now - session.updated_at)) }
 }
 
+fn resume_picker(app: &mut App) -> Option<&mut Picker> {
+    match &mut app.dialog {
+        Some(Dialog::Picker(picker)) if picker.title == RESUME_TITLE => Some(picker),
+        _ => None,
+    }
+}
+
+fn add_outside_choices(app: &mut App) {
+    app.ask_list(ListConversations::default(), |app, found| {
+        let choice = |it: &ConversationView| {
+            let choice = Choice::new(text::fit(&it.title, 40), format!("{}, outside ws", it.agent));
+            Choice { value: format!("{OUTSIDE}{}", it.id), ..choice.with_aside(text::age(app.now - it.updated_at)) }
+        };
+        let choices = found.items.iter().map(choice).collect();
+        if let Some(picker) = resume_picker(app) {
+            picker.add(choices);
+            app.show_warnings(&found.warnings);
+        }
+    });
+}
+
 /// Adds a machine's sessions to the picker a page at a time, for as long as that stays open.
 fn add_older_choices(app: &mut App, machine: Machine, after: Option<String>) {
     let paging = Paging { after, limit: Some(Paging::MAX_LIMIT) };
@@ -107,9 +135,7 @@ fn add_older_choices(app: &mut App, machine: Machine, after: Option<String>) {
             Err(error) => return app.show_error(error.message),
         };
         let choices = page.items.iter().map(|session| resume_choice(app, session)).collect();
-        if let Some(Dialog::Picker(picker)) = &mut app.dialog
-            && picker.title == RESUME_TITLE
-        {
+        if let Some(picker) = resume_picker(app) {
             picker.add(choices);
             if page.next.is_some() {
                 add_older_choices(app, machine, page.next);
