@@ -1,5 +1,6 @@
 //! Running the `/commands` that act on a session. Their names, descriptions and scopes are in `ws_api::command`.
 
+mod handover;
 mod settings;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -104,6 +105,8 @@ pub async fn run(
     }
     match command.name {
         "skill" => {
+            let lead = subjects.core.lead_of(session);
+            ensure!(!subjects.core.is_seated(lead), "an agent in a terminal has its own skills; use them there");
             let message = subjects.sessions.prepare_skill(session, argument).await?;
             return Ok(started(subjects.sessions.deliver(session, message, audience)?));
         }
@@ -117,6 +120,15 @@ pub async fn run(
         "branch" => {
             let branch = subjects.sessions.branch(session, argument).await?;
             return Ok(said(branch, branch.to_string()));
+        }
+        "handover" => {
+            let next = handover::hand_over(subjects, session, argument, audience).await?;
+            return Ok(said(next, next.to_string()));
+        }
+        "reopen" => return Ok(said(session, subjects.sessions.reopen(session).await?)),
+        "switch" => {
+            let next = subjects.sessions.switch_face(session).await?;
+            return Ok(said(next, if next == session { String::new() } else { next.to_string() }));
         }
         _ => drop(in_order),
     }
