@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use ws_agent::outside::shim;
+use ws_agent::outside::acp::opencode;
+use ws_agent::outside::{codex_hook, shim};
 use ws_agent::safety::network::transfer;
 use ws_agent::tools::wakeup_server;
 use ws_cli::ServerCode;
@@ -62,6 +63,9 @@ fn run_mode(mut arguments: ArgsOs) -> Result<ExitCode> {
         Some(sandbox::JOIN) => return sandbox::run_joined(arguments.collect()),
         Some(jobs::ARGUMENT) => return jobs::run(&path()?),
         Some(server::SEATED) => return block_on(ws_mux::seated::run(arguments.collect())),
+        Some(ws_mux::seated::HOOK) => block_on(ws_mux::seated::run_hook())?,
+        Some(codex_hook::ARGUMENT) => return codex_hook::run(),
+        Some(opencode::ARGUMENT) => return block_on(opencode::run(arguments.collect())),
         Some(wakeup_server::SERVER) => block_on(wakeup_server::serve(path()?))?,
         Some(ssh::FAR_END) => block_on(ssh::serve(&path()?.to_string_lossy()))?,
         Some(launch::SUPERVISOR) => return launch::supervise(&Paths::new(path()?, path()?)),

@@ -2,6 +2,7 @@
 """Writes the SDKs' types and methods from mux/api/openrpc.json. With --check, it fails if any is out of date."""
 
 import json
+import keyword
 import subprocess
 import sys
 import textwrap
@@ -213,7 +214,8 @@ class Python:
             parameters.append(Field(key, {"type": "string"}, False, "A repeat with the same key has no second effect."))
         notes = "".join(f"\n:param {it.name}: {it.description}" for it in parameters if it.description)
         reply = self.type_of(method.reply, module="types.")
-        text = f"    async def {method.verb}({self.signature(parameters)}) -> {reply}:\n"
+        name = f"{method.verb}_" if keyword.iskeyword(method.verb) else method.verb
+        text = f"    async def {name}({self.signature(parameters)}) -> {reply}:\n"
         text += self.docstring(f"{method.description}\n{notes}".strip(), 8)
         text += f"        return cast({reply}, await self._call({arguments}, {key}))\n"
         if method.item:

@@ -60,6 +60,11 @@ impl Paths {
         self.outside(agent).join("door")
     }
 
+    /// A confined outside agent keeps its own files here.
+    pub(crate) fn private_home(&self, agent: SessionId) -> PathBuf {
+        self.outside(agent).join("home")
+    }
+
     pub(crate) fn kept_program(&self) -> PathBuf {
         self.state.join("program/ws")
     }

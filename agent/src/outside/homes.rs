@@ -54,7 +54,7 @@ impl Profile {
         let Some(recipe) = self.recipe else { return Ok(replace_whole_home(confinement, private_home, env, sharing)) };
         let mut variables = Env::new();
         for home in recipe.homes {
-            let private = private_home.join(home.variable.to_lowercase());
+            let private = home.within(private_home);
             variables.insert(home.variable.into(), private.display().to_string());
             no_follow::make_folder(&private)?;
             for Symlink { name, target } in home.share(confinement, private_home, env, sharing)? {

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use ws_pty::pipes::Launch;
+use ws_pty::relay::Door;
 use ws_pty::sandbox::{Entry, Network, View};
 use ws_sys::{System, processes};
 
+use super::acp::opencode;
 use super::homes::Sharing;
-use super::{Profile, shim};
+use super::{Profile, find_program, shim};
 use crate::mcp::Definition;
 use crate::safety::Env;
 use crate::safety::policy::Policy;
@@ -37,11 +39,16 @@ pub struct LaunchContext<'a> {
 impl Profile {
     /// Returns what to start, and with which variables.
     pub fn launch(&self, mut room: LaunchContext) -> Result<(Launch, Env)> {
+        let mut argv = self.config.acp.clone();
         if room.container.is_none() {
             self.check_installed(&room.env)?;
+            argv[0] = find_program(&argv[0], &room.env).unwrap_or_default();
+            if opencode::is_needed_by(self) {
+                argv.splice(..0, [Door::program(&room.door).display().to_string(), opencode::ARGUMENT.into()]);
+            }
         }
         let cwd = room.policy.place.cwd.clone();
-        let mut launch = Launch { argv: self.config.acp.clone(), cwd, last_line: room.last_line, ..Launch::default() };
+        let mut launch = Launch { argv, cwd, last_line: room.last_line, ..Launch::default() };
         let Some(mut confinement) = room.policy.confinement.take() else {
             let routed = self.route_through_shim(&room.door, &room.env)?;
             room.env.extend(routed);

@@ -5,7 +5,7 @@ use std::path::Path;
 use ws_pty::sandbox::Target;
 use ws_sys::files::is_executable;
 
-use super::Profile;
+use super::{Profile, find_program};
 use crate::files::read_text;
 use crate::mcp::{Definition, Transport};
 use crate::safety::Env;
@@ -102,9 +102,11 @@ impl Profile {
 
     /// Shows its own program, and those of its MCP servers and hooks.
     pub(super) fn show_programs(&self, confinement: &mut Confinement, env: &Env, servers: &[Definition]) {
-        confinement.show_program(&self.config.acp[0]);
+        let program = find_program(&self.config.acp[0], env).unwrap_or_default();
+        confinement.show_program(&program);
         let settings = self.settings(env);
         let mut words: Vec<&str> = settings.iter().flat_map(|text| text.split(['"', '\'', ' ', '\\'])).collect();
+        words.push(&program);
         words.extend(self.config.acp.iter().map(String::as_str));
         for server in servers {
             if let Transport::Stdio { command, args, .. } = &server.transport {

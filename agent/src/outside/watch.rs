@@ -4,30 +4,41 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::watch;
 use tracing::debug;
+use ws_log::clip;
+use ws_log::event::{Answer, CallStatus, Question, Usage};
+use ws_log::outside::seat::{Entry, Sighting, Whereabouts};
 use ws_pty::screen::Screen;
 
 use super::{SeatStatus, State};
 use crate::safety::Env;
-use ws_log::event::Usage;
 
 /// Files give no notice of a change. They are read this often while the agent is busy, and just after a new title.
 const LOOK_GAP: Duration = Duration::from_millis(300);
-const LOOKS_AFTER_CHANGE: u32 = 5;
+const LOOKS_AFTER_CHANGE: u32 = 10;
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_TEXT_CHARS: usize = 400;
+const MAX_ENTRY_CHARS: usize = 200_000;
+const MAX_OUTPUT_CHARS: usize = 4000;
+/// A call is described by the first of these arguments that it has.
+const SUBJECT_ARGUMENTS: &[&str] =
+    &["file_path", "filePath", "path", "pattern", "url", "query", "description", "dir_path"];
 
 /// What a watcher can see of an agent, and where it reports.
 pub struct WatchContext {
     pub env: Env,
-    /// This is the agent's terminal. Only a new title counts as a change.
+    /// This is the agent's terminal. It counts as changed at a new title, and when its input box fills or empties.
     pub screen: watch::Receiver<Screen>,
-    pub signs: watch::Sender<SeatStatus>,
+    pub report: Box<dyn Fn(Sighting)>,
+    /// Puts a request in the queue, until the future is dropped. It gives `None` if the request was taken back.
+    pub ask: Rc<dyn Fn(Question) -> LocalBoxFuture<'static, Option<Answer>>>,
 }
 
 /// What one look at an agent finds.
@@ -42,64 +53,108 @@ pub(super) struct Observation {
 pub(super) struct Tally {
     pub usage: HashMap<String, Usage>,
     pub costs: HashMap<String, f64>,
+    pub whereabouts: Whereabouts,
     calls: HashSet<String>,
-    pub task: String,
-    pub answer: String,
+    /// The calls whose results are still to be put in the transcript.
+    open_calls: HashMap<String, OpenCall>,
+    /// The ids of the prompts and replies that are in the transcript.
+    said: HashSet<String>,
+    entries: Vec<Entry>,
+}
+
+struct OpenCall {
+    name: String,
+    subject: String,
 }
 
 impl Tally {
-    pub fn count_call(&mut self, id: &Value) {
+    pub fn add_prompt(&mut self, id: &Value, words: &str) {
+        if self.is_first_time(id, words) {
+            self.entries.push(Entry::Prompt { text: clip(words, MAX_ENTRY_CHARS), queued: None });
+        }
+    }
+
+    pub fn add_reply(&mut self, id: &Value, words: &str) {
+        if self.is_first_time(id, words) {
+            self.entries.push(Entry::Reply { text: clip(words, MAX_ENTRY_CHARS) });
+        }
+    }
+
+    /// A command is only counted, since its terminal puts it in the transcript.
+    pub fn count_command(&mut self, id: &Value) {
         self.calls.insert(text(id));
     }
 
-    pub fn sign(&self, state: State) -> SeatStatus {
-        SeatStatus {
+    pub fn begin_call(&mut self, id: &Value, name: &str, arguments: &Value) {
+        let is_new = self.calls.insert(text(id));
+        if is_new || self.open_calls.contains_key(&text(id)) {
+            let subject = SUBJECT_ARGUMENTS.iter().find_map(|key| arguments[key].as_str()).unwrap_or_default();
+            self.open_calls.insert(text(id), OpenCall { name: name.into(), subject: clip(subject, MAX_TEXT_CHARS) });
+        }
+    }
+
+    pub fn end_call(&mut self, id: &Value, status: CallStatus, output: &str) {
+        if let Some(OpenCall { name, subject }) = self.open_calls.remove(&text(id)) {
+            self.entries.push(Entry::Call { name, subject, status, output: clip(output, MAX_OUTPUT_CHARS) });
+        }
+    }
+
+    pub fn take_sighting(&mut self, state: State) -> Sighting {
+        let status = SeatStatus {
             state,
-            task: self.task.chars().take(MAX_TEXT_CHARS).collect(),
-            answer: self.answer.chars().take(MAX_TEXT_CHARS).collect(),
             tool_calls: self.calls.len() as u64,
             usage: self.usage.values().copied().reduce(Usage::plus),
             cost: if self.costs.is_empty() { None } else { Some(self.costs.values().sum()) },
-        }
+        };
+        Sighting { status, whereabouts: self.whereabouts.clone(), entries: std::mem::take(&mut self.entries) }
+    }
+
+    fn is_first_time(&mut self, id: &Value, words: &str) -> bool {
+        !words.trim().is_empty() && id.as_str().is_none_or(|id| self.said.insert(id.into()))
     }
 }
 
-impl WatchContext {
-    pub(super) fn tell(&self, sign: SeatStatus) {
-        self.signs.send_if_modified(|known| {
-            let has_changed = *known != sign;
-            *known = sign;
-            has_changed
-        });
-    }
+/// How to read one agent's log.
+#[derive(Clone, Copy)]
+pub(super) struct LogFormat {
+    /// The logs lie in this folder of the agent's home, at most `depth` levels below it.
+    pub folder: &'static str,
+    pub depth: usize,
+    /// Gets every record, also those from before a conversation was resumed.
+    pub locate: fn(&Value, &mut Whereabouts),
+    /// Gets each record that is written while `ws` watches.
+    pub count: fn(&Value, &mut Tally),
+}
 
-    /// Reports on the agent until its terminal has gone. `count` gets each new record of the log.
-    pub(super) async fn follow_log(
-        mut self,
-        mut observe: impl FnMut(&Screen) -> Observation,
-        count: fn(&Value, &mut Tally),
-    ) {
+impl WatchContext {
+    /// Reports on the agent until its terminal has gone.
+    pub(super) async fn follow_log(mut self, mut observe: impl FnMut(&Screen) -> Observation, format: LogFormat) {
         let mut tally = Tally::default();
         let mut offsets = HashMap::<PathBuf, u64>::new();
         let began = Timestamp::now();
         // A resumed conversation's log begins with what was spent before.
         let is_new = |record: &Value| text(&record["timestamp"]).parse().is_ok_and(|at: Timestamp| at >= began);
         let mut looks_left: u32 = 0;
+        let mut was_idle = true;
         loop {
             let Observation { state, log } = observe(&self.screen.borrow_and_update());
             if let Some(path) = log {
                 let offset = offsets.entry(path.clone()).or_default();
                 let read = read_new_records(&path, offset, |record| {
+                    (format.locate)(record, &mut tally.whereabouts);
                     if is_new(record) {
-                        count(record, &mut tally);
+                        (format.count)(record, &mut tally);
                     }
                 });
                 if let Err(error) = read {
                     debug!(%error, "an outside agent's log cannot be read");
                 }
             }
-            self.tell(tally.sign(state));
-            looks_left = if state == State::Idle { looks_left.saturating_sub(1) } else { LOOKS_AFTER_CHANGE };
+            // The last reply can reach the log a moment after the agent shows that it is done.
+            let is_idle = state == State::Idle;
+            (self.report)(tally.take_sighting(if is_idle && !was_idle { State::Working } else { state }));
+            was_idle = is_idle;
+            looks_left = if is_idle { looks_left.saturating_sub(1) } else { LOOKS_AFTER_CHANGE };
             tokio::select! {
                 Ok(()) = self.screen.changed() => looks_left = LOOKS_AFTER_CHANGE,
                 () = tokio::time::sleep(LOOK_GAP), if looks_left > 0 => {}
@@ -139,17 +194,31 @@ pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+impl LogFormat {
+    /// Every log in `folder`, which is where an agent's home has [`Self::folder`].
+    pub fn logs_in(&self, folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        let mut walk = ignore::WalkBuilder::new(folder);
+        let entries = walk.standard_filters(false).max_depth(Some(self.depth)).build().flatten();
+        entries.map(ignore::DirEntry::into_path).filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"))
+    }
+
+    /// The logs that have `id` in their names.
+    pub fn logs_named(&self, folder: &Path, id: &str) -> impl Iterator<Item = PathBuf> {
+        self.logs_in(folder)
+            .filter(move |path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(id)))
+    }
+}
+
 /// Remembers where a log was found, since looking through all of an agent's logs is slow.
 pub(super) struct LogFinder {
-    folder: PathBuf,
-    /// The logs are no more than this many levels below the folder.
-    depth: usize,
+    home: PathBuf,
+    format: LogFormat,
     found: HashMap<String, PathBuf>,
 }
 
 impl LogFinder {
-    pub fn new(folder: PathBuf, depth: usize) -> Self {
-        Self { folder, depth, found: HashMap::new() }
+    pub fn new(home: Option<PathBuf>, format: LogFormat) -> Self {
+        Self { home: home.unwrap_or_default(), format, found: HashMap::new() }
     }
 
     /// Finds the log with `id` in its name.
@@ -160,9 +229,7 @@ impl LogFinder {
         if let Some(known) = self.found.get(id) {
             return Some(known.clone());
         }
-        let is_wanted = |name: &str| name.contains(id) && name.ends_with(".jsonl");
-        let walk = ignore::WalkBuilder::new(&self.folder).standard_filters(false).max_depth(Some(self.depth)).build();
-        let log = walk.flatten().find(|entry| entry.file_name().to_str().is_some_and(is_wanted))?.into_path();
+        let log = self.format.logs_named(&self.home.join(self.format.folder), id).min()?;
         self.found.insert(id.into(), log.clone());
         Some(log)
     }

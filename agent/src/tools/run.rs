@@ -49,6 +49,7 @@ pub(super) async fn finish(host: &dyn Host, call: CallKey, tool: Result<Box<dyn 
 }
 
 /// What the policy's verdict and a person's answer come to together.
+#[expect(clippy::large_enum_variant, reason = "one lives on the stack for a moment")]
 enum Decision {
     Run {
         why: String,

@@ -6,6 +6,7 @@
 pub mod bin;
 pub mod command;
 pub mod composer;
+pub mod conversation;
 mod error;
 pub mod history;
 pub mod layout;

@@ -16,12 +16,22 @@ pub struct SendMessage {
     /// Nobody will answer requests, so they are denied at once.
     #[serde(default)]
     pub unattended: bool,
+    /// Write to the session's main agent, also where its `lead` is another.
+    #[serde(default)]
+    pub to_main_agent: bool,
+}
+
+impl SendMessage {
+    pub fn new(session: impl Into<Target>, text: impl Into<String>) -> Self {
+        Self { session: session.into(), text: text.into(), unattended: false, to_main_agent: false }
+    }
 }
 
 /// Work that has been stored, and will be done.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "SentMessage")]
 pub struct Sent {
+    /// The session or the agent that has it.
     pub session: SessionId,
     /// The turn that takes it up.
     pub turn: TurnId,

@@ -112,6 +112,9 @@ pub struct AgentChoice {
     pub description: String,
     /// Why it cannot be used, such as that it is not installed.
     pub problem: Option<String>,
+    /// How to install it, while it is missing: a command or an address. Where that is npm's, a session asks and does it.
+    #[serde(default)]
+    pub install: Option<String>,
 }
 
 /// What sort of agent it is.

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use crate::target::OnMachine;
 use crate::{
-    Done, Error, ErrorCode, Machine, NewSession, Page, Paged, Paging, Report, Scope, bin, command, history, message,
-    model, project, queue, report, request, review, server, session, terminal, transcript,
+    Done, Error, ErrorCode, Machine, NewSession, Page, Paged, Paging, Report, Scope, bin, command, conversation,
+    history, message, model, project, queue, report, request, review, server, session, terminal, transcript,
 };
 
 /// A method's parameters. The type is the method.
@@ -179,6 +179,8 @@ methods! {
         "history/rewind", history::Rewind => Report, Message, Unsafe, by session;
         "history/branch", history::Branch => session::SessionView, Message, Unsafe, by session;
         "history/roll_back", history::RollBack => Report, Approve, Unsafe, by session;
+        "conversation/list", conversation::ListConversations => Page<conversation::ConversationView>, Admin, Safe;
+        "conversation/import", conversation::ImportConversation => session::SessionView, Admin, Unsafe;
         "review/get", review::GetReview => review::Review, Read, Safe, by session;
         "review/get_patch", review::GetPatch => review::Patch, Read, Safe, by session;
         "review/commit", review::CommitChanges => Report, Approve, Unsafe, by session;
@@ -197,6 +199,7 @@ methods! {
         "terminal/rename", terminal::RenameTerminal => Done, Shell, Safe, by terminal;
         "terminal/interrupt", terminal::InterruptTerminal => Done, Shell, Unsafe, by terminal;
         "terminal/kill", terminal::KillTerminal => Done, Shell, Safe, by terminal;
+        "terminal/report", terminal::ReportFromTerminal => Done, Shell, Safe, by terminal;
         "terminal/wait", terminal::WaitForTerminal => terminal::TerminalView, Read, Safe, by terminal;
         "terminal/subscribe", terminal::SubscribeToTerminal => Done, Read, Safe, by terminal;
         "terminal/unsubscribe", terminal::UnsubscribeFromTerminal => Done, Read, Safe, by terminal;
@@ -239,6 +242,9 @@ methods! {
         "terminal/get_scrollback", terminal::GetScrollback => terminal::Scrollback, Read, Safe, by terminal;
         "seat/open", terminal::OpenSeat => terminal::Seat, Admin, Unsafe, by terminal;
         "seat/report", terminal::ReportSeat => Done, Admin, Safe, by agent;
+        "seat/next_message", terminal::NextSeatMessage => terminal::SeatMessage, Read, Safe, by agent;
+        "seat/await_dismissal", terminal::AwaitDismissal => Done, Read, Safe, by agent;
+        "seat/ask", terminal::AskForSeat => terminal::SeatAnswer, Admin, Safe, by agent;
     }
 }
 
@@ -264,6 +270,7 @@ paged! {
     transcript::SearchTranscripts => transcript::Hit,
     transcript::ListEvents => transcript::EventView,
     history::ListHistory => history::Point,
+    conversation::ListConversations => conversation::ConversationView,
     bin::ListBin => bin::BinItem,
     terminal::ListTerminals => terminal::TerminalView,
     queue::ListTasks => queue::TaskView,

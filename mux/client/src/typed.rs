@@ -37,7 +37,7 @@ impl Client {
         let unattended = attendance == Attendance::Unattended;
         Ok(match Typed::parse(text) {
             Typed::Message(text) => {
-                Started::Message(self.call(SendMessage { session, text: text.into(), unattended }).await?)
+                Started::Message(self.call(SendMessage { unattended, ..SendMessage::new(session, text) }).await?)
             }
             Typed::Shell { command, shared } => {
                 Started::Shell(self.call(RunShell { session, command: command.into(), private: !shared }).await?.into())

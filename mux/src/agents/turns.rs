@@ -75,12 +75,18 @@ fn is_waiting(ledger: &Ledger, turn: &Turn) -> bool {
 impl Agents {
     pub fn ensure_takes_messages(&self, agent: SessionId) -> Result<()> {
         match self.core.kind(agent)? {
-            AgentKind::Seated { terminal, .. } => bail!("{agent} runs its own interface; type into {terminal}"),
+            AgentKind::Seated { terminal, .. } => {
+                let seat = self.core.read(agent, |ledger| ledger.outside.seat.clone())?;
+                ensure!(seat.takes_messages, "{agent} runs its own interface; type into {terminal}");
+                ensure!(!seat.has_moved, "the conversation of {agent} has gone on in ws's own screen");
+                Ok(())
+            }
             AgentKind::Workflow => bail!("{agent} is a workflow; write to the agent of one of its steps, or /retry it"),
             AgentKind::AcpSubAgent(name) => {
                 bail!("only {name} can write to its sub-agent; write to {}", self.outside.process_owner_of(agent))
             }
-            AgentKind::Own | AgentKind::Acp(_) => Ok(()),
+            AgentKind::Acp(_) => self.outside.ensure_holds_conversation(agent),
+            AgentKind::Own => Ok(()),
         }
     }
 
@@ -101,7 +107,8 @@ impl Agents {
         ensure!(!message.text.trim().is_empty(), "the message is empty");
         self.ensure_takes_messages(agent)?;
         let mut events = message.into_events(audience);
-        if !self.core.agent(agent)?.is_in_turn() {
+        // A seat's turn opens once the message has been typed.
+        if !self.core.agent(agent)?.is_in_turn() && !self.core.is_seated(agent) {
             events.push(audience.turn_started());
         }
         let mut writes: Vec<_> = events.into_iter().map(|event| Write::Event(agent, event)).collect();
@@ -110,6 +117,7 @@ impl Agents {
     }
 
     pub fn retry(&self, agent: SessionId, audience: Audience) -> Result<()> {
+        ensure!(!self.core.is_seated(agent), "{agent} runs its own interface; send it a message");
         let ledger = self.core.read(agent, Ledger::clone)?;
         let is_unfinished = ledger.outcome().is_some_and(|outcome| *outcome != Outcome::Done);
         ensure!(ledger.turn.is_none() && is_unfinished, "there is no failed or interrupted turn to try again");
@@ -183,9 +191,10 @@ impl Agents {
     /// Ends the turn. When there is none, it ends the person's own `!cmd` and all that waits to start a turn.
     pub fn interrupt(&self, id: SessionId) -> Result<()> {
         let is_in_turn = self.core.agent(id)?.is_in_turn();
-        if let Some(terminal) = self.core.read(id, seat_of)? {
-            ensure!(is_in_turn, "{id} is not working");
-            self.terminals.signal(terminal, Request::Input(Input::Key(KeyCode::Esc.into()), Actor::Person));
+        let lead = self.core.lead_of(id);
+        let has_interrupted_seat = self.interrupt_seat(lead)?;
+        if self.core.is_seated(id) {
+            ensure!(has_interrupted_seat, "{id} is not working");
             return Ok(());
         }
         if !is_in_turn {
@@ -201,6 +210,19 @@ impl Agents {
             self.close_turn(member, Outcome::Interrupted, queued)?;
         }
         Ok(())
+    }
+
+    /// Presses Esc in a seat that works, and takes back what waits for one that does not. Tells whether it did either.
+    fn interrupt_seat(&self, id: SessionId) -> Result<bool> {
+        let Some(terminal) = self.core.read(id, seat_of)? else { return Ok(false) };
+        if self.core.agent(id)?.is_in_turn() {
+            self.terminals.signal(terminal, Request::Input(Input::Key(KeyCode::Esc.into()), Actor::Person));
+        } else if self.core.ledger_is(id, |ledger| !ledger.queue.is_empty()) {
+            self.outside.drop_held_messages(id)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
     }
 
     /// Ends the turns and kills the terminals of an agent and its sub-agents, without waiting. Gives the terminals.

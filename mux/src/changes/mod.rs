@@ -8,6 +8,7 @@ mod jobs;
 mod removal;
 mod review;
 mod rollback;
+mod seat_worktree;
 mod worktrees;
 
 use std::path::Path;

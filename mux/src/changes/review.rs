@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ws_agent::tools::blocking;
 use ws_api::review::{Extent, Patch, ReviewKind};
 use ws_log::SessionId;
+use ws_log::place::Place;
 
 use super::rollback::UndoKind;
 use super::{Changes, Undo, Writers, format_1};
@@ -45,7 +46,12 @@ impl Changes {
     pub async fn review(&self, agent: SessionId, whose: Whose) -> Result<Patch> {
         self.core.await_worktree(agent).await?;
         let mut notes = Vec::new();
-        let extent = if let Some(worktree) = self.core.place(agent)?.worktree {
+        let mut place = self.core.place(agent)?;
+        if let Some(seats_own) = self.seats_worktree(agent).await? {
+            notes.push(format!("This is the worktree that the agent made, at {}", seats_own.cwd.display()));
+            place = seats_own;
+        }
+        let extent = if let Some(worktree) = place.worktree.clone() {
             Extent { kind: ReviewKind::Worktree, branch: Some(worktree.branch), base: worktree.base_branch }
         } else if whose == Whose::Anyones {
             ReviewKind::Uncommitted.into()
@@ -55,12 +61,15 @@ impl Changes {
             notes.push(format!("{NO_RECORD}, so these are all that are uncommitted"));
             ReviewKind::Uncommitted.into()
         };
-        Ok(Patch { extent, patch: self.whole_diff(agent, "--patch").await?, notes })
+        Ok(Patch { extent, patch: self.whole_diff(agent, place, "--patch").await?, notes })
     }
 
     /// Gives what to tell the person.
     pub async fn decide(&self, agent: SessionId, decision: Decision, whose: Whose) -> Result<String> {
         self.core.await_worktree(agent).await?;
+        if let Some(Place { cwd, .. }) = self.seats_worktree(agent).await? {
+            bail!("nothing was done, since the agent made {} itself; ask it, or use git there", cwd.display());
+        }
         let place = self.core.place(agent)?;
         let whose = if place.worktree.is_some() { Whose::Anyones } else { whose };
         let knows_which = whose == Whose::Anyones || self.knows_own_work(agent).await?;
@@ -105,9 +114,9 @@ impl Changes {
     }
 
     /// All that differs from the base, in the form that the git option `form` gives.
-    async fn whole_diff(&self, agent: SessionId, form: &'static str) -> Result<String> {
-        let checkout = self.own_checkout(agent).await?;
-        let worktree = self.core.place(agent)?.worktree;
+    async fn whole_diff(&self, agent: SessionId, place: Place, form: &'static str) -> Result<String> {
+        let checkout = self.checkout_at(agent, &place, None).await?;
+        let worktree = place.worktree;
         let diffing = blocking(move || {
             checkout.sync()?;
             checkout.diff(&checkout.base(worktree.as_ref())?, form)
@@ -158,7 +167,9 @@ impl Changes {
     async fn discard_everything(&self, claim: &Claim, undo: Undo) -> Result<String> {
         let agent = claim.agent;
         if undo.preview {
-            return Ok(jobs::preview_of_discard(&self.whole_diff(agent, "--name-status").await?));
+            return Ok(jobs::preview_of_discard(
+                &self.whole_diff(agent, self.core.place(agent)?, "--name-status").await?,
+            ));
         }
         let checkout = self.own_checkout(agent).await?;
         let worktree = self.core.place(agent)?.worktree;

@@ -186,7 +186,9 @@ impl Checkouts {
     fn confined_workers(&self) -> Vec<ConfinedWorker> {
         let mut agents = std::collections::BTreeSet::new();
         let is_in_confined_turn = |it: &Ledger| {
-            matches!(it.kind, AgentKind::Acp(_) | AgentKind::AcpSubAgent(_)) && it.turn.is_some() && it.settings.reach() == Reach::Contained
+            matches!(it.kind, AgentKind::Acp(_) | AgentKind::AcpSubAgent(_))
+                && it.turn.is_some()
+                && it.settings.reach() == Reach::Contained
         };
         for agent in self.core.active_agents() {
             if is_in_confined_turn(&agent.ledger()) {

@@ -181,7 +181,7 @@ impl Config {
 
     /// This is `None` for the own loop.
     pub fn outside_agent(&self, name: &str) -> Result<Option<Profile>> {
-        let found = Profile::find(name, &self.agents)?;
+        let found = Profile::find(name, &self.agents)?.or_else(|| Profile::of_registry(name));
         let known = || Profile::names(&self.agents).join(", ");
         ensure!(
             found.is_some() || name.eq_ignore_ascii_case(OWN_LOOP),

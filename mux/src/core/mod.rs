@@ -15,6 +15,7 @@ mod masks;
 mod new_agent;
 mod queries;
 mod scans;
+mod seats;
 mod session;
 #[cfg(test)]
 pub mod testing;

@@ -49,7 +49,8 @@ pub(super) fn waiting_for_person(core: &Core, views: &Views, session: SessionId)
         }
     }
     for agent in core.members(session.id) {
-        if agent.ledger().outside.state == SeatState::NeedsPerson {
+        let is_in_queue = !agent.ledger().access.open.is_empty();
+        if agent.ledger().outside.state == SeatState::NeedsPerson && !is_in_queue {
             causes.insert(Cause::Seat(agent.id), needs_you(agent.id, "needs you in its terminal".into()));
         }
     }

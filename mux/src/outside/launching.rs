@@ -30,6 +30,10 @@ impl OutsideAgents {
 
     pub async fn launch(&self, agent: SessionId) -> Result<()> {
         let profile = self.profile(agent)?;
+        self.ensure_holds_conversation(agent)?;
+        if !matches!(self.core.settings(agent)?.environment, Environment::Container(_)) {
+            self.install_if_missing(agent, &profile).await?;
+        }
         self.require_trust(agent, &profile).await?;
         let mut policy = self.sandboxes.policy(agent).await?;
         let entrance = self.sandboxes.enter(agent, &policy, &policy.place.cwd, Entrant::OutsideAgent).await?;
@@ -51,12 +55,19 @@ impl OutsideAgents {
             container,
             env: self.core.environments.for_person(self.core.root_of(agent)?)?,
             door: self.doors.open(agent)?,
-            home: paths.outside(agent).join("home"),
+            home: paths.private_home(agent),
             last_line,
             mcp_servers: mcp::definitions(&self.core, agent)?.servers,
             entry: entrance.as_ref().and_then(|entrance| entrance.entry.clone()),
         })?;
         paths.pipes(agent).start(&launch, &env)
+    }
+
+    /// Two processes must not write one conversation.
+    pub fn ensure_holds_conversation(&self, agent: SessionId) -> Result<()> {
+        let is_held = self.core.seat_holding(agent).is_some();
+        ensure!(!is_held, "its conversation has gone on in its own interface; /switch brings it back");
+        Ok(())
     }
 
     /// An agent obeys a project's files as soon as it starts, so a person has to have read them.

@@ -11,8 +11,7 @@ use tracing::Instrument;
 use ws_agent::outside::{self, State as SeatState};
 use ws_agent::turn;
 use ws_log::SessionId;
-use ws_log::access::AccessRequest;
-use ws_log::event::{AgentKind, Answer, Event, Outcome};
+use ws_log::event::{AgentKind, Event, Outcome};
 use ws_log::ledger::Ledger;
 
 use super::OutsideAgents;
@@ -152,11 +151,6 @@ impl OutsideAgents {
         Ok(())
     }
 
-    /// Asks a person something that an agent needs before it can start.
-    pub async fn ask(&self, agent: SessionId, request: AccessRequest) -> Result<Answer> {
-        self.access.ask(agent, request).await
-    }
-
     /// Whether anything waits for the agent's process. A choice can wait for whatever starts it next.
     fn is_awaited(&self, agent: SessionId) -> bool {
         self.core.ledger_is(agent, |ledger| ledger.outside.handed.is_some() || ledger.outside.is_start_due())
@@ -168,7 +162,9 @@ impl OutsideAgents {
             return self.note_departure(agent);
         }
         let failure = format!("ws hit a bug; see {}", self.core.paths.log().display());
-        self.core.record(agent, [Event::Outside(outside::Event::GaveUp), returned(Some(failure))]).or_warn("the link's failure was not stored");
+        self.core
+            .record(agent, [Event::Outside(outside::Event::GaveUp), returned(Some(failure))])
+            .or_warn("the link's failure was not stored");
         self.end_process(agent);
     }
 
@@ -188,6 +184,7 @@ impl OutsideAgents {
         tracing::debug!("the process of {agent} has ended");
         self.end_sub_agents(agent).or_warn(format_args!("the sub-agents of {agent} were not ended"));
         self.links.lock().remove(&agent);
+        self.approved_early.lock().retain(|(owner, _)| *owner != agent);
         self.doors.close(agent);
         self.core.notify();
         if self.is_awaited(agent) {

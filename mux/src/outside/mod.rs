@@ -4,9 +4,11 @@ mod launching;
 mod links;
 pub mod seated;
 mod seats;
+mod set_up;
+mod sightings;
 mod vetting;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
@@ -16,32 +18,48 @@ use ws_log::SessionId;
 use ws_log::event::Event;
 
 pub use self::links::LinkRunner;
+pub use self::sightings::seat_event;
+pub use self::vetting::Stage;
 use crate::access::Access;
 use crate::checkouts::Checkouts;
 use crate::core::{Commit, Core};
 use crate::sandboxes::Sandboxes;
-use crate::terminals::Doors;
+use crate::terminals::{Doors, Terminals};
 
 pub struct OutsideAgents {
     core: Arc<Core>,
+    terminals: Arc<Terminals>,
     doors: Arc<Doors>,
     access: Arc<Access>,
     checkouts: Arc<Checkouts>,
     sandboxes: Arc<Sandboxes>,
     runner: Weak<dyn LinkRunner>,
     links: Mutex<HashMap<SessionId, links::Link>>,
+    /// The commands that a person has approved at an agent's hook, and that its shim has yet to bring.
+    approved_early: Mutex<HashSet<(SessionId, String)>>,
 }
 
 impl OutsideAgents {
     pub fn new(
         core: Arc<Core>,
+        terminals: Arc<Terminals>,
         doors: Arc<Doors>,
         access: Arc<Access>,
         checkouts: Arc<Checkouts>,
         sandboxes: Arc<Sandboxes>,
         runner: Weak<dyn LinkRunner>,
     ) -> Arc<Self> {
-        Arc::new(Self { core, doors, access, checkouts, sandboxes, runner, links: Mutex::default() })
+        Arc::new(Self {
+            core,
+            terminals,
+            doors,
+            access,
+            checkouts,
+            sandboxes,
+            runner,
+            links: Mutex::default(),
+            approved_early: Mutex::default(),
+        })
     }
 
     pub fn on_commit(self: &Arc<Self>, commit: &Commit) {
@@ -51,7 +69,7 @@ impl OutsideAgents {
             }
         }
         for row in commit.terminals.iter().filter(|row| row.agent.is_none() && row.ended_at.is_some()) {
-            self.clear_seats(row.session, row.id);
+            self.clear_seats(row);
         }
         for agent in &commit.removed_agents {
             self.drop_link(*agent);

@@ -46,7 +46,7 @@ fn use_of(quota: &Quota, now: Millis) -> String {
 impl Reports {
     pub fn status(&self, agent: SessionId) -> Result<String> {
         let view = self.views.session(self.core.root_of(agent)?)?;
-        let own = view.agent(agent).unwrap_or(&view.agents[0]);
+        let own = view.agent(self.core.lead_of(agent)).unwrap_or(view.lead());
         let model = match &own.outside {
             Some(outside) => format!("{}, {}", outside.name, own.model.as_deref().unwrap_or("its own choice")),
             None => match self.models.of_agent(agent) {
@@ -76,7 +76,7 @@ impl Reports {
         let view = self.views.session(self.core.root_of(agent)?)?;
         let agents = view.agents.iter().map(|agent| (agent.name.as_str(), usage_of(agent)));
         let mut paragraphs = vec![rows(agents.chain([("session", cost(view.cost_usd))]))];
-        let own = view.agent(agent).unwrap_or(&view.agents[0]);
+        let own = view.agent(self.core.lead_of(agent)).unwrap_or(view.lead());
         let now = event::now();
         if !own.quotas.is_empty() {
             paragraphs.push(rows(own.quotas.iter().map(|quota| (quota.name.as_str(), use_of(quota, now)))));

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tracing::Instrument;
 use ws_api::server::Initialize;
 use ws_api::table::{self, MethodInfo, Repeat};
+use ws_api::terminal::AskForSeat;
 use ws_api::wire::Request;
 use ws_api::{Error, ErrorCode, Method, Scope};
 
@@ -84,7 +85,7 @@ fn start(context: Context, method: &'static MethodInfo, params: Option<Box<RawVa
         return std::future::ready(outcome).boxed();
     }
     // A client that leaves cuts short only what it was reading or waiting for.
-    if method.scope == Some(Scope::Read) {
+    if method.scope == Some(Scope::Read) || method.name == AskForSeat::INFO.name {
         return reply;
     }
     tokio::spawn(reply).map(|joined| joined.unwrap_or_else(|_| Err(bug()))).boxed()

@@ -7,7 +7,6 @@ mod commands;
 mod door;
 mod host;
 mod progress;
-mod sign_in;
 mod sub_agents;
 
 use std::collections::HashMap;

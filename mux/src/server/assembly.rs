@@ -52,6 +52,7 @@ impl Assembly {
             let changes = Changes::new(core.clone(), terminals.clone(), checkouts.clone(), sandboxes.clone());
             let outside = OutsideAgents::new(
                 core.clone(),
+                terminals.clone(),
                 doors,
                 access.clone(),
                 checkouts.clone(),

@@ -96,7 +96,7 @@ impl Sessions {
     }
 
     /// Makes a session whose events are known already, as a branch's are.
-    pub(super) fn create_from(&self, agent: NewAgent, env: &Env) -> Result<SessionId> {
+    pub fn create_from(&self, agent: NewAgent, env: &Env) -> Result<SessionId> {
         let id = agent.id;
         self.core.environments.save(id, env)?;
         self.store_session(agent, Vec::new()).inspect_err(|_| self.core.environments.forget(id))

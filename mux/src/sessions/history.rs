@@ -111,12 +111,17 @@ impl Sessions {
 
     /// Makes a session that starts with a copy of the conversation, in the same folder.
     pub async fn branch(&self, from: SessionId, name: &str) -> Result<SessionId> {
-        self.ensure_own_loop(from)?;
+        let is_in_terminal = self.core.is_seated(self.core.lead_of(from));
+        ensure!(!is_in_terminal, "an agent is branched on ws's own screen; /switch brings it there");
         self.agents.ensure_at_rest(from)?;
         let mut name = title(name);
         if name.is_empty() {
             name = self.core.read(from, |ledger| format!("{} (branch)", ledger.name))?;
         }
+        if matches!(self.core.kind(from)?, AgentKind::Acp(_)) {
+            return self.fork(from, name).await;
+        }
+        self.ensure_own_loop(from)?;
         let lineage = self.core.read(from, |ledger| ledger.lineage.clone())?;
         let reading =
             self.core.reader.read(move |store| store.path_after(from, &lineage, EventId(0), u32::MAX as usize));

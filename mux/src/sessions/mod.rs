@@ -2,7 +2,9 @@
 
 mod creating;
 mod ending;
+mod faces;
 mod history;
+mod imports;
 mod messages;
 mod planning;
 mod prompt_history;

@@ -74,7 +74,11 @@ impl Sessions {
             ..Settings::default()
         };
         let name = agent.or(config.agent.as_deref()).unwrap_or(OWN_LOOP);
-        let profile = Profile::find(name, &config.agents)?;
+        let library = self.core.paths.library(place.clone(), &origin.env);
+        let mut profile = Profile::find(name, &config.agents)?;
+        if profile.is_none() {
+            profile = Profile::of_registry(name).filter(|_| matches!(library.role(name), Ok(None)));
+        }
         let mut role = None;
         if let Some(profile) = &profile {
             settings.model = None;
@@ -82,7 +86,6 @@ impl Sessions {
                 settings.environment = environment.clone();
             }
         } else if !name.eq_ignore_ascii_case(OWN_LOOP) {
-            let library = self.core.paths.library(place.clone(), &origin.env);
             role.insert(find_role(name, &library, config)?).take_settings(&mut settings);
         }
         Ok(SessionPlan { place, settings, profile, outside_model: None, role })
@@ -98,6 +101,7 @@ impl Sessions {
         plan.settings = options.over(plan.settings);
         if let Some(profile) = &plan.profile
             && !matches!(plan.settings.environment, Environment::Container(_))
+            && profile.install_command(&origin.env).is_none()
         {
             profile.check_installed(&origin.env)?;
         }

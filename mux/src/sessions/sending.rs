@@ -9,6 +9,7 @@ use tokio::sync::OwnedMutexGuard;
 use ws_api::MAX_MESSAGE_BYTES;
 use ws_api::message::Sent;
 use ws_log::event::{AgentKind, Event};
+use ws_log::outside::State;
 use ws_log::{SessionId, TerminalId, TurnId};
 
 use super::Sessions;
@@ -46,10 +47,23 @@ impl Sessions {
                 // The agent's turn is open, so any of its events names that turn.
                 return Ok(Sent { session: agent, turn: TurnId(after.0), after });
             }
+            if self.core.is_seated(agent) {
+                return self.send_to_seat(agent, text);
+            }
             let message = self.prepare_message(agent, text.into()).await?;
             self.deliver(agent, message, audience)
         };
         self.in_session(target, text, send).await
+    }
+
+    /// One that has left is started again, and gets the message once it is ready.
+    fn send_to_seat(&self, seat: SessionId, text: &str) -> Result<Sent> {
+        ensure!(!text.trim().is_empty(), "the message is empty");
+        self.agents.ensure_takes_messages(seat)?;
+        if self.core.ledger_is(seat, |ledger| ledger.outside.state == State::Gone) {
+            self.reopen_seat(seat)?;
+        }
+        self.deliver(seat, Message::plain(text.into()), Audience::Person)
     }
 
     pub async fn run_shell(self: &Arc<Self>, target: Target, command: &str, sharing: Sharing) -> Result<TerminalId> {

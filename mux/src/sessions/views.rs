@@ -94,7 +94,8 @@ fn cost_of(ledger: &Ledger) -> Option<f64> {
 
 fn queue_waits_for_turn(ledger: &Ledger) -> bool {
     let is_held_back = |message: &Message| !ledger.outside.can_steer_with(&message.text);
-    ledger.outside.handed.as_ref().is_some_and(|handed| !handed.is_cancelled) && ledger.queue.first().is_some_and(is_held_back)
+    ledger.outside.handed.as_ref().is_some_and(|handed| !handed.is_cancelled)
+        && ledger.queue.first().is_some_and(is_held_back)
 }
 
 /// Gives the fullest first.
@@ -156,6 +157,7 @@ impl Views {
         let runs_command = |it: &TerminalView| {
             (it.purpose.is_persons_command() || it.purpose == Purpose::Git.into()) && it.is_running()
         };
+        let lead = Some(self.core.lead_of(id)).filter(|lead| *lead != id);
         let state = if session.store_error.is_some() {
             Activity::Failed
         } else if any_agent(Activity::Waiting) || terminals.iter().any(|terminal| terminal.needs_person) {
@@ -163,7 +165,7 @@ impl Views {
         } else if any_agent(Activity::Working) || terminals.iter().any(runs_command) {
             Activity::Working
         } else {
-            agents[0].state
+            agents.iter().find(|agent| Some(agent.id) == lead).unwrap_or(&agents[0]).state
         };
         let requests = open_requests(&self.core, &members.iter().map(|agent| agent.id).collect::<Vec<_>>());
         let cost_usd = members.iter().map(|agent| cost_of(&agent.ledger())).sum();
@@ -184,6 +186,7 @@ impl Views {
             updated_at: ledger.updated_at,
             store_error: session.store_error.clone(),
             agents,
+            lead,
             requests: requests.into_iter().map(|request| request.view(id)).collect(),
             ports: self.sandboxes.ports(id),
             terminals,
@@ -239,7 +242,9 @@ impl Views {
         // A seat that never worked, as after `claude --version`, is left out.
         members.retain(|agent| {
             let ledger = agent.ledger();
-            ledger.outside.state != SeatState::Gone || ledger.last_turn.is_some()
+            ledger.outside.state != SeatState::Gone
+                || ledger.last_turn.is_some()
+                || ledger.outside.seat.whereabouts.conversation.is_some()
         });
         members.sort_by_cached_key(|agent| {
             let mut path: Vec<_> = self.core.lineage(agent.id).collect();
@@ -262,6 +267,15 @@ impl Views {
         }
         if ledger.turn.is_some() {
             return Status::new(Activity::Working, doing(ledger, &agent.draft().status));
+        }
+        if seat_of(ledger).is_some() && !ledger.queue.is_empty() {
+            return Status::new(Activity::Working, "has a message waiting");
+        }
+        if seat_of(ledger).is_some() && ledger.outside.is_cut_off {
+            return Status::new(Activity::Idle, "cut off; /reopen takes it up again");
+        }
+        if ledger.outside.is_start_due() {
+            return Status::new(Activity::Working, "starting");
         }
         if let Some(task) = ledger.open_tasks().next() {
             return Status::new(Activity::Working, if task.is_due_to_end() { "finishing" } else { "queued" });
@@ -295,6 +309,7 @@ impl Views {
                     mode: mode.clone(),
                     offered_at: ledger.outside.offered_at,
                     terminal: if ledger.outside.state == SeatState::Gone { None } else { seat_of(&ledger) },
+                    is_cut_off: ledger.outside.is_cut_off,
                 });
                 own_option(Role::Model)
             }

@@ -1,5 +1,6 @@
 //! Reading a log in batches whose count and size are both bounded.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
@@ -24,6 +25,8 @@ pub enum Log {
     Conversation {
         agent: SessionId,
         lineage: Lineage,
+        /// A session's conversation also has those of the agents in its terminals.
+        seats: Vec<SessionId>,
     },
     /// All of one agent's events.
     Agent(SessionId),
@@ -34,11 +37,15 @@ pub enum Log {
 
 impl Log {
     /// A condition on the table `event`, and the value of its `?1`.
-    fn condition(&self) -> (&'static str, i64) {
+    fn condition(&self) -> (String, i64) {
         match self {
-            Self::Conversation { agent, .. } | Self::Agent(agent) => ("session = ?1", agent.0),
-            Self::Session(root) => ("session IN (SELECT id FROM session WHERE root = ?1)", root.0),
-            Self::Everything => ("?1", 1),
+            Self::Conversation { agent, seats, .. } if !seats.is_empty() => {
+                let others: String = seats.iter().map(|seat| format!(", {}", seat.0)).collect();
+                (format!("session IN (?1{others})"), agent.0)
+            }
+            Self::Conversation { agent, .. } | Self::Agent(agent) => ("session = ?1".into(), agent.0),
+            Self::Session(root) => ("session IN (SELECT id FROM session WHERE root = ?1)".into(), root.0),
+            Self::Everything => ("?1".into(), 1),
         }
     }
 
@@ -112,6 +119,17 @@ impl Store {
     pub fn last_before(&self, agent: SessionId, cursor: EventId, start: &str) -> Result<Option<Record>> {
         let selection = "session = ? AND id < ? AND CAST(body AS TEXT) GLOB ? ORDER BY id DESC LIMIT 1";
         Ok(self.events(selection, params![agent.0, cursor.0, format!(r#"{{"type":{start}*"#)])?.pop())
+    }
+
+    /// The ids by which outside agents know the conversations that any session has.
+    pub fn outside_conversations(&self) -> Result<HashSet<String>> {
+        let mut query = self.db.prepare_cached(
+            r#"SELECT DISTINCT coalesce(text ->> '$.conversation', text ->> '$.news.located.conversation')
+               FROM (SELECT CAST(body AS TEXT) AS text FROM event) WHERE text GLOB '{"type":"outside"*"conversation":"*'
+               AND json_valid(text)"#,
+        )?;
+        let ids = query.query_map([], |row| row.get::<_, Option<String>>(0))?;
+        Ok(ids.filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
 
     /// The session that an agent works in.

@@ -56,6 +56,16 @@ pub fn adapt(paths: &Paths, argv: &mut Vec<String>, env: &mut Env) -> Result<()>
     Ok(())
 }
 
+/// The person's start-up files are read first, since those give an agent its `PATH` and its keys. If the agent fails, the
+/// pane waits with what it printed.
+pub fn seated_by_login(paths: &Paths, env: &Env, words: &[&str]) -> Result<Vec<String>> {
+    const WATCHED: &str = r#""$@" || { printf '\nPress Enter to close this pane. '; read -r _; }"#;
+    let ws = kept_program::keep(paths)?.display().to_string();
+    let start = ["exec", ws_sys::shell::POSIX_SHELL, "-c", WATCHED, "sh", &ws, SEATED];
+    let line = shlex::try_join(start.iter().chain(words).copied())?;
+    Ok(vec![persons_shell(env), "-l".into(), "-i".into(), "-c".into(), line])
+}
+
 pub fn persons_shell(env: &Env) -> String {
     env.get("SHELL")
         .filter(|shell| Path::new(shell).is_file())

@@ -100,6 +100,21 @@ impl Terminals {
         self.open(spec, launch)
     }
 
+    /// Runs an outside agent's own interface in a pane, as if the person had typed `words` into a new shell.
+    pub fn open_interface(
+        self: &Arc<Self>,
+        session: SessionId,
+        words: &[&str],
+        cwd: PathBuf,
+        placement: Placement,
+    ) -> Result<TerminalId> {
+        let env = self.core.environments.for_person(session)?;
+        let argv = shells::seated_by_login(&self.core.paths, &env, words)?;
+        let launch = Launch { argv, cwd, env, ..Launch::default() };
+        let spec = TerminalSpec::new(session, words[0].into(), Purpose::Shell, Reach::Host);
+        self.open(TerminalSpec { placement: Some(placement), ..spec }, launch)
+    }
+
     pub fn open(self: &Arc<Self>, spec: TerminalSpec, mut launch: Launch) -> Result<TerminalId> {
         launch.check()?;
         let id = self.add(spec)?;

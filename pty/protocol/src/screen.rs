@@ -90,6 +90,8 @@ pub struct Header {
     /// A full-screen program is showing.
     pub alternate: bool,
     pub mouse: MouseMode,
+    /// The program has not asked for bracketed paste, so it cannot tell a paste from typing.
+    pub pastes_as_keys: bool,
     pub title: String,
     /// How often the bell has rung.
     pub bells: u32,

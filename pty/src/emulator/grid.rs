@@ -272,6 +272,7 @@ impl Grid {
             cursor: self.cursor(),
             alternate: self.is_alternate(),
             mouse: self.modes().mouse(),
+            pastes_as_keys: !self.term.mode().contains(TermMode::BRACKETED_PASTE),
             title: pending.title.clone(),
             bells: pending.bells,
         };

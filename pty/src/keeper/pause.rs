@@ -201,7 +201,8 @@ mod tests {
 
     #[test]
     fn watch_modes_and_readers_of_data_are_known() {
-        let vitest = " FAIL  Tests failed. Watching for file changes...\n       press h to show help, press q to quit\n";
+        let vitest =
+            " FAIL  Tests failed. Watching for file changes...\n       press h to show help, press q to quit\n";
         assert_eq!(pause(SERVER, vitest), Pause::WatchMode(WatchExit::Quit));
         assert_eq!(pause(SERVER, &format!("{vitest}Deploy? ")), Pause::QUESTION);
         let jest = "Watch Usage\n › Press q to quit watch mode.\n › Press Enter to trigger a test run.\n";

@@ -10,8 +10,25 @@ use super::tree::{is_interactive_shell, is_shell};
 
 /// These take data from their input, and never ask a person anything.
 const FILTERS: &[&str] = &[
-    "awk", "base64", "cat", "cut", "gawk", "grep", "head", "jq", "mawk", "patch", "sed", "sha256sum", "sort", "tail",
-    "tee", "tr", "uniq", "wc", "xargs",
+    "awk",
+    "base64",
+    "cat",
+    "cut",
+    "gawk",
+    "grep",
+    "head",
+    "jq",
+    "mawk",
+    "patch",
+    "sed",
+    "sha256sum",
+    "sort",
+    "tail",
+    "tee",
+    "tr",
+    "uniq",
+    "wc",
+    "xargs",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -73,7 +73,8 @@ impl Terminal {
 
     /// Starts a keeper. It inherits its doorbell and its socket, so it can be reached from this moment on.
     pub fn start(&self, launch: Launch) -> Result<()> {
-        let Launch { argv, cwd, env, size, keeps_size, detects_waiting, is_sandbox, entry, is_agents, auto_end, guest } = launch;
+        let Launch { argv, cwd, env, size, keeps_size, detects_waiting, is_sandbox, entry, is_agents, auto_end, guest } =
+            launch;
         let spec = Spec {
             format: FORMAT,
             argv,

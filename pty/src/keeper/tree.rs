@@ -6,7 +6,8 @@ use ws_sys::signals::{self, Signal};
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "nu"];
 
 pub fn is_shell(process: &Process) -> bool {
-    SHELLS.contains(&process.name.as_str()) || process_table::program_name(process.pid).is_some_and(|name| SHELLS.contains(&name.as_str()))
+    SHELLS.contains(&process.name.as_str())
+        || process_table::program_name(process.pid).is_some_and(|name| SHELLS.contains(&name.as_str()))
 }
 
 /// Whether this is a shell that takes its commands from the terminal.

@@ -47,7 +47,7 @@ impl Prompt {
         let text = request.prompt.into_iter().map(text_of).collect::<Result<String>>()?;
         let name = Name::from(request.session_id.to_string());
         let mut client = connect(paths).await?;
-        let sent = client.call(SendMessage { session: name.into(), text, unattended: false }).await?;
+        let sent = client.call(SendMessage { to_main_agent: true, ..SendMessage::new(name, text) }).await?;
         Ok(Self { paths: paths.clone(), client, editor, session: request.session_id, last_asked: sent.after, sent })
     }
 

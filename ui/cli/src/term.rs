@@ -1,10 +1,10 @@
 //! `ws term`.
 
-use anyhow::{Result, ensure};
-use clap::Subcommand;
+use anyhow::{Context, Result, ensure};
+use clap::{Subcommand, ValueEnum};
 use ws_api::terminal::{
-    CreateTerminal, InterruptTerminal, KillTerminal, ListTerminals, ReadTerminal, ResizeTerminal, TerminalView,
-    WriteTerminal,
+    CreateTerminal, InterruptTerminal, KillTerminal, ListTerminals, ReadTerminal, ReportFromTerminal, ReportedState,
+    ResizeTerminal, TerminalView, WriteTerminal,
 };
 use ws_api::{Name, Options, TerminalId};
 use ws_client::Paths;
@@ -71,6 +71,38 @@ pub enum Command {
     },
     /// Fill the window with one terminal, and type into it
     Attach { term: TerminalId },
+    /// Say what a program in this terminal is doing, so that it shows among the agents
+    Report {
+        state: State,
+        /// What it has been asked to do
+        #[arg(long)]
+        task: Option<String>,
+        /// What it has to say, such as its result
+        #[arg(long)]
+        answer: Option<String>,
+        /// What it is called on the rail
+        #[arg(long, default_value = "program")]
+        name: String,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum State {
+    Working,
+    Waiting,
+    Idle,
+    Gone,
+}
+
+impl From<State> for ReportedState {
+    fn from(state: State) -> Self {
+        match state {
+            State::Working => Self::Working,
+            State::Waiting => Self::Waiting,
+            State::Idle => Self::Idle,
+            State::Gone => Self::Gone,
+        }
+    }
 }
 
 impl Command {
@@ -97,6 +129,11 @@ impl Command {
             Self::Interrupt { term } => rpc::perform(paths, InterruptTerminal { terminal: term }).await,
             Self::Kill { term, force } => rpc::perform(paths, KillTerminal { terminal: term, force }).await,
             Self::Attach { term } => attach(paths, term).await,
+            Self::Report { state, task, answer, name } => {
+                let terminal = std::env::var("WS_TERMINAL").ok().and_then(|id| id.parse().ok());
+                let terminal = terminal.context("this works in a terminal of ws, which sets WS_TERMINAL")?;
+                rpc::perform(paths, ReportFromTerminal { terminal, name, state: state.into(), task, answer }).await
+            }
         }
     }
 }

@@ -28,7 +28,8 @@ impl Ledger {
         match self.kind {
             AgentKind::Own => {}
             AgentKind::Workflow => workflow::fold(self, record),
-            AgentKind::Acp(_) | AgentKind::AcpSubAgent(_) | AgentKind::Seated { .. } => outside::fold(self, record),
+            AgentKind::Acp(_) | AgentKind::AcpSubAgent(_) => outside::fold(self, record),
+            AgentKind::Seated { .. } => outside::seat::fold(self, record),
         }
         // The history of an adopted conversation was paid for elsewhere.
         if self.outside.adoption.is_none() {

@@ -1,6 +1,7 @@
 //! The events and the part of the ledger that only outside agents have.
 
 mod offer;
+pub mod seat;
 
 use std::sync::Arc;
 
@@ -82,11 +83,18 @@ pub enum Event {
         stop: Option<Stop>,
         failure: Option<String>,
     },
-    /// What its own interface shows.
+    /// The agent was at work, or open in a terminal, when the machine or the server stopped.
+    CutOff,
+    Seat {
+        news: seat::Event,
+    },
+    /// What its own interface shows. Store format 1 has its task and its answer here, and no transcript.
     Observed {
         state: State,
-        task: String,
-        answer: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        task: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        answer: Option<String>,
         tool_calls: u64,
     },
 }
@@ -134,10 +142,6 @@ pub enum State {
 pub struct SeatStatus {
     /// What the agent is doing.
     pub state: State,
-    /// The latest message that it was given.
-    pub task: String,
-    /// Its latest answer.
-    pub answer: String,
     /// The number of tools that it has called.
     pub tool_calls: u64,
     /// The tokens that it has used, if it reports them.
@@ -156,7 +160,11 @@ pub struct OutsideAgentState {
     pub steering: Option<Steering>,
     /// The conversation that the agent has yet to take up. It stays through failures, so that none begins a fresh one.
     pub adoption: Option<PendingAdoption>,
+    /// The event with which it last took up a conversation.
+    pub adopted_at: EventId,
     pub has_given_up: bool,
+    /// It was cut off, and nobody has taken it up again.
+    pub is_cut_off: bool,
     /// The command that the agent has named for signing in.
     pub sign_in_command: Option<Vec<String>>,
     pub sign_in: Option<SignIn>,
@@ -178,6 +186,7 @@ pub struct OutsideAgentState {
     /// The shell calls that have no terminal yet.
     pub unlinked: Vec<(CallKey, Call)>,
     pub state: State,
+    pub seat: seat::Seat,
 }
 
 /// A conversation that an agent has been told to take up, and how far that has got.
@@ -268,7 +277,10 @@ pub(crate) fn fold(ledger: &mut Ledger, record: &Record) {
         }
     }
     match &record.event {
-        event::Event::TurnStarted { .. } => outside.has_given_up = false,
+        event::Event::TurnStarted { .. } => {
+            outside.has_given_up = false;
+            outside.is_cut_off = false;
+        }
         event::Event::Prompt { text, .. } => outside.unsent.push(text.clone()),
         event::Event::TurnEnded { .. } => {
             if let Some(handed) = &mut outside.handed {
@@ -313,6 +325,7 @@ fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
             });
             outside.is_connected = false;
             outside.has_given_up = false;
+            outside.adopted_at = id;
         }
         Event::Launched => {
             outside.is_connected = false;
@@ -414,10 +427,16 @@ fn apply(ledger: &mut Ledger, id: EventId, event: &Event) {
                 turn.resumes = 0;
             }
         }
+        Event::CutOff => outside.is_cut_off = true,
+        Event::Seat { .. } => {}
         Event::Observed { state, task, answer, tool_calls } => {
             outside.state = *state;
-            ledger.last_message = task.clone();
-            ledger.answer = answer.clone();
+            if let Some(task) = task {
+                ledger.last_message = task.clone();
+            }
+            if let Some(answer) = answer {
+                ledger.answer = answer.clone();
+            }
             ledger.tool_calls = *tool_calls;
         }
     }

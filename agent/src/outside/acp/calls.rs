@@ -281,7 +281,8 @@ impl Pending {
 
     pub fn result(&self, call: &Call, reported: Reported) -> ToolResult {
         let failure = self.exit.filter(|exit| *exit != Exit::Code(0));
-        let ending = if reported == Reported::Failed || failure.is_some() { CallStatus::Failed } else { CallStatus::Done };
+        let ending =
+            if reported == Reported::Failed || failure.is_some() { CallStatus::Failed } else { CallStatus::Done };
         let output = match self.output.len().checked_sub(OUTPUT_BYTES) {
             Some(cut) if call.name == SHELL => format!("[…]{}", &self.output[self.output.ceil_char_boundary(cut)..]),
             _ => clip(&self.output, OUTPUT_BYTES),

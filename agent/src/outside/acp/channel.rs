@@ -126,7 +126,7 @@ impl Channel {
     }
 }
 
-pub fn parse(line: &[u8]) -> Incoming {
+fn parse(line: &[u8]) -> Incoming {
     let Ok(mut message) = serde_json::from_slice::<Map<String, Value>>(line) else { return Incoming::Junk };
     let id = message.remove("id").and_then(|id| serde_json::from_value::<RequestId>(id).ok());
     if let Some(method) = message.remove("method") {

@@ -246,7 +246,8 @@ impl Handshake<'_> {
         offer::update(&mut self.offer, &update);
         let Some(histories) = &mut self.histories else { return };
         let id = session_id.to_string();
-        let mut history = histories.remove(&id).unwrap_or_else(|| History::new(Dialect::of(self.profile), self.cwd.clone()));
+        let mut history =
+            histories.remove(&id).unwrap_or_else(|| History::new(Dialect::of(self.profile), self.cwd.clone()));
         history.add(update);
         if !history.is_empty() {
             histories.insert(id, history);
@@ -267,7 +268,10 @@ async fn open(host: &dyn AcpHost, channel: &mut Channel, profile: &Profile) -> R
     let offer = Offer::default();
     let mut handshake = Handshake { channel, profile, cwd, servers: Vec::new(), offer, histories: None, notices };
     let agent = handshake.initialize().await?;
-    if let Some(command) = dialect::sign_in_command(profile).or_else(|| agent.sign_in_command(profile))
+    // A login that is made on the host reaches a confined agent only where `ws` knows its files.
+    let would_get_login = profile.recipe.is_some() || host.ledger().borrow().settings.reach() == Reach::Host;
+    if would_get_login
+        && let Some(command) = dialect::sign_in_command(profile).or_else(|| agent.sign_in_command(profile))
         && known.sign_in_command.as_ref() != Some(&command)
     {
         host.record(Event::Outside(outside::Event::SignInOffered { command }))?;

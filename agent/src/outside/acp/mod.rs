@@ -12,7 +12,6 @@ mod driver;
 mod form;
 mod handshake;
 mod history;
-mod listing;
 mod offer;
 pub mod opencode;
 mod permission;
@@ -32,13 +31,12 @@ use ws_pty::relay::Feed;
 
 pub use self::dialect::Dialect;
 pub use self::driver::drive;
-pub use self::listing::{ListedConversation, list_conversations};
 use crate::Host;
 use crate::mcp::Definition;
 use crate::outside::{self, Profile};
-use ws_log::{CallKey, SessionId};
 use ws_log::event::Event;
 use ws_log::ledger::Ledger;
+use ws_log::{CallKey, SessionId};
 
 /// What the driver needs from the session, beyond what a turn does.
 #[async_trait]

@@ -119,7 +119,8 @@ pub fn response(answer: Option<Answer>, options: &[PermissionOption]) -> Request
 
 /// A plan's answer names one of the agent's own options.
 pub fn response_to(open: &OpenCall, options: &[PermissionOption]) -> RequestPermissionResponse {
-    let chosen = open.question.as_ref().zip(open.reply.as_ref()).and_then(|((_, question), reply)| question.find_choice(reply));
+    let chosen =
+        open.question.as_ref().zip(open.reply.as_ref()).and_then(|((_, question), reply)| question.find_choice(reply));
     match chosen.and_then(|place| safest_first(options).get(place).copied()) {
         Some(option) => selected(Some(option)),
         None => response(open.answer, options),

@@ -10,7 +10,7 @@ pub const STATUS: &str = "quota/status";
 pub const STATUS_UPDATE: &str = "quota/status_update";
 
 /// Reads a time in the form of RFC 3339.
-pub fn time_of(value: &Value) -> Option<Millis> {
+fn time_of(value: &Value) -> Option<Millis> {
     Some(value.as_str()?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
 }
 

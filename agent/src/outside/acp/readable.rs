@@ -41,12 +41,14 @@ pub fn prompt(text: &str) -> &str {
 pub fn raw_output(output: &Value) -> String {
     // An MCP server's result is a list of blocks.
     for blocks in [output, &output["content"], &output["result"]["content"]] {
-        let texts: Vec<_> = blocks.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str()).collect();
+        let texts: Vec<_> =
+            blocks.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str()).collect();
         if !texts.is_empty() {
             return texts.join("\n");
         }
     }
-    let text = [output, &output["output"], &output["error"], &output["error"]["message"]].into_iter().find_map(Value::as_str);
+    let text =
+        [output, &output["output"], &output["error"], &output["error"]["message"]].into_iter().find_map(Value::as_str);
     text.unwrap_or_default().into()
 }
 

@@ -6,10 +6,13 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use ws_pty::screen::Screen;
 
-use super::{Home, Recipe, Seat, StateFile, ToolCommand};
+use super::{Home, Recipe, Seat, SeatRequest, StateFile, ToolCommand, claude_hook};
 use crate::outside::State;
-use crate::outside::watch::{LogFinder, Observation, Tally, WatchContext, items, number, text};
-use ws_log::event::Usage;
+use crate::outside::conversations::Storage;
+use crate::outside::input_box::PromptedBox;
+use crate::outside::watch::{LogFinder, LogFormat, Observation, Tally, WatchContext, items, number, text};
+use ws_log::event::{CallStatus, Usage};
+use ws_log::outside::seat::Whereabouts;
 
 const HOME: Home = Home {
     variable: "CLAUDE_CONFIG_DIR",
@@ -46,10 +49,18 @@ pub const RECIPE: Recipe = Recipe {
     counts_last_request_only: false,
     sandboxed_modes: &[],
     mode_when_confined: None,
-    seat: |_| {
-        Some(Seat { arguments: Vec::new(), env: Vec::new(), watch: Box::new(|scene| watch(scene).boxed_local()) })
-    },
+    seat,
+    input_box: |screen| INPUT_BOX.find(screen),
+    resume: "--resume",
+    storage: Storage::Logs(LOGS),
 };
+
+const LOGS: LogFormat = LogFormat { folder: "projects", depth: 2, locate, count };
+const INPUT_BOX: PromptedBox = PromptedBox { prompts: &["❯\u{a0}"], placeholder: None };
+
+/// With one of these as its first argument it has no interface, and takes no settings.
+const COMMANDS: &[&str] =
+    &["auth", "doctor", "install", "mcp", "plugin", "plugins", "setup-token", "update", "upgrade"];
 
 /// A tool's script ends by saving its folder, which is how `cd` lasts.
 const TAIL: &str = " && pwd -P >| ";
@@ -70,6 +81,19 @@ fn command(script: &str) -> Option<String> {
     shlex::Shlex::new(start.split_once(" && eval ")?.1).next()
 }
 
+fn seat(request: &SeatRequest) -> Option<Seat> {
+    if request.arguments.first().is_some_and(|first| COMMANDS.contains(&first.as_str())) {
+        return None;
+    }
+    // It takes only one `--settings`. In print mode it would wait for the hook, where it now denies at once.
+    let is_left_alone = |word: &String| word.starts_with("--settings") || word == "-p" || word == "--print";
+    let mut arguments = Vec::new();
+    if !request.arguments.iter().any(is_left_alone) {
+        arguments = vec!["--settings".into(), claude_hook::settings(&request.hook).to_string()];
+    }
+    Some(Seat { arguments, env: Vec::new(), watch: Box::new(|context| watch(context).boxed_local()) })
+}
+
 /// Each running Claude Code keeps a file with its state, named by its pid.
 fn find_status_file(home: &Path) -> Option<PathBuf> {
     ws_pty::descendants().into_iter().map(|pid| home.join(format!("sessions/{pid}.json"))).find(|path| path.exists())
@@ -80,9 +104,9 @@ fn read_status(path: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
 }
 
-async fn watch(scene: WatchContext) {
-    let home = HOME.folder(&scene.env).unwrap_or_default();
-    let mut logs = LogFinder::new(home.join("projects"), 2);
+async fn watch(context: WatchContext) {
+    let home = HOME.folder(&context.env).unwrap_or_default();
+    let mut logs = LogFinder::new(Some(home.clone()), LOGS);
     let mut status_file = None;
     let observe = move |_: &Screen| {
         if status_file.is_none() {
@@ -96,13 +120,42 @@ async fn watch(scene: WatchContext) {
         };
         Observation { state, log: logs.find(&text(&status["sessionId"])) }
     };
-    scene.follow_log(observe, count).await;
+    context.follow_log(observe, LOGS).await;
+}
+
+fn locate(record: &Value, whereabouts: &mut Whereabouts) {
+    if let Some(folder) = record["cwd"].as_str() {
+        whereabouts.folder = Some(folder.into());
+        whereabouts.conversation = record["sessionId"].as_str().map(String::from);
+    }
+}
+
+/// A message's content, and a result's, is a text or a list of blocks.
+fn words_of(content: &Value) -> String {
+    match content.as_str() {
+        Some(words) => words.into(),
+        None => items(content).iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"),
+    }
+}
+
+fn count_user_record(record: &Value, tally: &mut Tally) {
+    let content = &record["message"]["content"];
+    let words = words_of(content);
+    // It logs its own notes, and the output of its commands, as the user's too.
+    let is_its_own = record["isMeta"] == true || record["isCompactSummary"] == true;
+    if !is_its_own && !words.starts_with('<') && !words.starts_with("[Request interrupted") {
+        tally.add_prompt(&record["uuid"], &words);
+    }
+    for block in items(content).iter().filter(|block| block["type"] == "tool_result") {
+        let status = if block["is_error"] == true { CallStatus::Failed } else { CallStatus::Done };
+        tally.end_call(&block["tool_use_id"], status, &words_of(&block["content"]));
+    }
 }
 
 fn count(record: &Value, tally: &mut Tally) {
     let message = &record["message"];
-    if record["type"] == "user" && message["content"].as_str().is_some_and(|content| !content.starts_with('<')) {
-        tally.task = text(&message["content"]);
+    if record["type"] == "user" {
+        count_user_record(record, tally);
     }
     if record["type"] != "assistant" {
         return;
@@ -115,8 +168,9 @@ fn count(record: &Value, tally: &mut Tally) {
     tally.usage.insert(text(&message["id"]), Usage { input, cached, cache_written, output });
     for block in items(&message["content"]) {
         match block["type"].as_str() {
-            Some("tool_use") => tally.count_call(&block["id"]),
-            Some("text") => tally.answer = text(&block["text"]),
+            Some("tool_use") if block["name"] == "Bash" => tally.count_command(&block["id"]),
+            Some("tool_use") => tally.begin_call(&block["id"], &text(&block["name"]), &block["input"]),
+            Some("text") => tally.add_reply(&record["uuid"], &text(&block["text"])),
             _ => {}
         }
     }

@@ -1,14 +1,20 @@
 //! What is particular to each agent that `ws` knows: one file, and one entry in [`RECIPES`].
 
 mod claude;
+pub mod claude_hook;
 mod codex;
+pub mod codex_hook;
 mod gemini;
 mod opencode;
+mod opencode_seat;
 
 use std::path::{Path, PathBuf};
 
 use futures_util::future::LocalBoxFuture;
+use ws_pty::screen::Screen;
 
+use super::conversations::Storage;
+use super::input_box::InputBox;
 use super::shim::Route;
 use super::watch::WatchContext;
 use crate::safety::Env;
@@ -48,7 +54,19 @@ pub struct Recipe {
     /// Its sandbox cannot start inside ours, so there it runs in this mode.
     pub mode_when_confined: Option<&'static str>,
     /// Prepares its own interface to be watched. Returns `None` when these arguments do not start one.
-    pub seat: fn(&[String]) -> Option<Seat>,
+    pub seat: fn(&SeatRequest) -> Option<Seat>,
+    /// Reads the screen of its own interface.
+    pub input_box: fn(&Screen) -> InputBox,
+    /// With this and a conversation's id as its arguments, its own interface goes on with that conversation.
+    pub resume: &'static str,
+    pub(super) storage: Storage,
+}
+
+/// How a person has started an agent's own interface.
+pub struct SeatRequest {
+    pub arguments: Vec<String>,
+    /// A line of shell that puts a request in the queue, for an agent that can run one as a hook.
+    pub hook: String,
 }
 
 /// A folder in which an agent keeps its own things. A confined agent gets a private one, with links to these.
@@ -99,6 +117,11 @@ pub fn recipe(name: &str) -> Option<&'static Recipe> {
 impl Home {
     const fn empty(variable: &'static str, default: &'static str) -> Self {
         Self { variable, default, logins: &[], settings: &[], holding_keys: &[], state: None }
+    }
+
+    /// Returns a confined agent's own folder.
+    pub fn within(&self, private_home: &Path) -> PathBuf {
+        private_home.join(self.variable.to_lowercase())
     }
 
     /// Returns the person's own folder.

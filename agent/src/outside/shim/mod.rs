@@ -11,11 +11,12 @@ use ws_pty::relay::Door;
 use ws_sys::files;
 
 pub use self::run::run;
+pub(super) use self::run::with_patience;
 use super::Recipe;
 use crate::safety::Env;
 
 pub const SHELLS: &[&str] = &["bash", "zsh", "sh", "dash"];
-const DOOR: &str = "WS_DOOR";
+pub(super) const DOOR: &str = "WS_DOOR";
 const AGENT: &str = "WS_AGENT";
 const SHELL: &str = "WS_SHELL";
 /// This variable holds [`EarlierValues`] as JSON.
@@ -47,7 +48,7 @@ type EarlierValues = Vec<(String, Option<String>)>;
 /// The ways to send an agent's commands through the shim. Each returns the variables to set.
 pub struct Route<'a> {
     door: &'a Path,
-    env: &'a Env,
+    pub(super) env: &'a Env,
 }
 
 impl Route<'_> {
@@ -87,6 +88,11 @@ impl Route<'_> {
             ("ZDOTDIR", self.door.display().to_string()),
         ]
     }
+}
+
+/// A line of shell with which an agent runs `ws` in the hidden mode `argument`.
+pub fn hook_command(argument: &str) -> String {
+    format!(r#""${DOOR}/ws" {argument}"#)
 }
 
 /// Fills the folder of a door, and returns the variables to start the agent with.

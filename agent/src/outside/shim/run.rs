@@ -56,8 +56,7 @@ impl<'a> ToolCall<'a> {
     fn relay(self, shell_name: &str) -> Result<()> {
         let ToolCommand { command, script: script_with_input, call } = self.tool_command;
         let hello = Hello { command, call, has_terminal: std::io::stdin().is_terminal(), wish: None };
-        let began = Instant::now();
-        loop {
+        with_patience(|| {
             let mut shell = real_shell(shell_name)?;
             restore_variables(&mut shell);
             shell.args(self.options).envs(NO_PAGERS.iter().copied());
@@ -66,20 +65,32 @@ impl<'a> ToolCall<'a> {
                     shell.env(name, value);
                 }
             }
-            let relayed = ws_pty::shim::run(&self.door, &hello, |takes_input| {
+            Ok(ws_pty::shim::run(&self.door, &hello, |takes_input| {
                 shell.arg(if takes_input { script_with_input.as_ref() } else { self.script.as_os_str() });
                 shell
-            });
-            // In the sandbox, nothing runs that the server has not had the chance to ask about.
-            let Some(error) = relayed.err() else { return Ok(()) };
-            if !is_confined() {
-                return Ok(());
-            }
-            if began.elapsed() >= SERVER_PATIENCE {
-                return Err(error).context("not run, since ws's server does not answer");
-            }
-            std::thread::sleep(RETRY_PAUSE);
+            })?)
+        })?;
+        Ok(())
+    }
+}
+
+/// Calls at the door. On the host, it gives `None` if no server answers.
+///
+/// In the sandbox, nothing runs that the server has not had the chance to ask about, so there it waits and then fails.
+pub fn with_patience<T>(mut call: impl FnMut() -> Result<T>) -> Result<Option<T>> {
+    let began = Instant::now();
+    loop {
+        let error = match call() {
+            Ok(answer) => return Ok(Some(answer)),
+            Err(error) => error,
+        };
+        if !is_confined() {
+            return Ok(None);
         }
+        if began.elapsed() >= SERVER_PATIENCE {
+            return Err(error.context("not run, since ws's server does not answer"));
+        }
+        std::thread::sleep(RETRY_PAUSE);
     }
 }
 

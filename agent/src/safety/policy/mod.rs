@@ -115,6 +115,7 @@ impl Need {
 }
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "one lives on the stack for a moment")]
 pub(crate) enum Verdict {
     /// The audit gets the reason.
     Allow(String),

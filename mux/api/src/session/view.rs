@@ -61,6 +61,9 @@ pub struct SessionView {
     pub store_error: Option<String>,
     /// The main agent first, and each one's sub-agents after it.
     pub agents: Vec<AgentView>,
+    /// The agent in a terminal that the session's messages go to. It is null where they go to the main agent.
+    #[serde(default)]
+    pub lead: Option<SessionId>,
     /// Oldest first, with offers last.
     pub requests: Vec<RequestView>,
     /// The servers that listen in its sandboxes.
@@ -86,6 +89,16 @@ impl SessionView {
     /// It may be changing the project's own files right now.
     pub fn is_writing_in_place(&self) -> bool {
         self.branch.is_none() && !self.settings.is_read_only() && self.agents.iter().any(AgentView::is_in_turn)
+    }
+
+    /// The agent that the session's messages go to.
+    pub fn lead(&self) -> &AgentView {
+        self.lead.and_then(|id| self.agent(id)).unwrap_or(&self.agents[0])
+    }
+
+    /// Whether any of its agents was cut off.
+    pub fn is_cut_off(&self) -> bool {
+        self.agents.iter().any(|agent| agent.outside.as_ref().is_some_and(|outside| outside.is_cut_off))
     }
 
     pub fn agent(&self, id: SessionId) -> Option<&AgentView> {
@@ -132,7 +145,8 @@ pub struct AgentView {
     pub counting_since: Option<Millis>,
     /// The start of each message that waits for it.
     pub queued: Vec<String>,
-    /// They wait until its turn has ended. Otherwise they reach it at its next step.
+    /// They wait until its turn has ended. Otherwise they reach it at its next step, or for an agent in a terminal, once
+    /// its input box is empty and no dialog is open.
     #[serde(default)]
     pub queue_waits_for_turn: bool,
     /// The limits of its subscription, the fullest first, where it or its provider tells of them.
@@ -157,6 +171,16 @@ pub struct OutsideView {
     pub offered_at: EventId,
     /// The terminal in which its own interface runs, if it does.
     pub terminal: Option<TerminalId>,
+    /// It was at work or open when the machine or the server stopped. The command `reopen` takes it up again.
+    #[serde(default)]
+    pub is_cut_off: bool,
+}
+
+impl OutsideView {
+    /// Some agents' ids are URLs that end with the name.
+    pub fn mode_label(&self) -> Option<&str> {
+        self.mode.as_deref()?.rsplit('#').next()
+    }
 }
 
 impl AgentView {

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use ws_log::outside::SeatStatus;
+use ws_log::event::{Answer, Question};
+use ws_log::outside::seat::Sighting;
 use ws_pty_protocol::screen::{Frame, Screen};
 use ws_pty_protocol::{Request, Snapshot};
 
 use crate::layout::Change;
-use crate::{SessionId, TerminalId};
+use crate::{EventId, SessionId, TerminalId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChangeLayout {
@@ -66,11 +67,47 @@ pub struct Seat {
     pub agent: SessionId,
     /// The folder through which the agent's shim reaches the server.
     pub door: PathBuf,
+    /// How many entries its log has from earlier terminals.
+    pub entries: u64,
 }
 
 /// Says what such an agent is doing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReportSeat {
     pub agent: SessionId,
-    pub sign: SeatStatus,
+    pub sighting: Sighting,
+    /// How many entries came before these, so that a repeat stores none twice.
+    pub earlier_entries: u64,
+}
+
+/// Waits for the first message after `after` that is to be typed into such an agent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NextSeatMessage {
+    pub agent: SessionId,
+    pub after: EventId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SeatMessage {
+    pub id: EventId,
+    pub text: String,
+}
+
+/// Waits until such an agent is to be ended, because its conversation goes on elsewhere.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AwaitDismissal {
+    pub agent: SessionId,
+}
+
+/// Puts such an agent's request in the queue, for as long as the caller stays and the agent's own dialog is open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AskForSeat {
+    pub agent: SessionId,
+    pub question: Question,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SeatAnswer {
+    /// It is `None` if the agent's own dialog has closed.
+    pub answer: Option<Answer>,
 }

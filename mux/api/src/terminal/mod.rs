@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::internal::{
-    ChangeLayout, GetScrollback, KeeperNews, OpenSeat, RelayToKeeper, Relayed, ReportSeat, Scrollback, Seat,
+    AskForSeat, AwaitDismissal, ChangeLayout, GetScrollback, KeeperNews, NextSeatMessage, OpenSeat, RelayToKeeper,
+    Relayed, ReportSeat, Scrollback, Seat, SeatAnswer, SeatMessage,
 };
 pub use self::view::{Process, Purpose, TerminalState, TerminalView, VIEW_ONLY};
 use crate::layout::Placement;
@@ -52,6 +53,35 @@ pub struct CreateTerminal {
     pub placement: Option<Placement>,
     /// Start in the folder that this terminal is in, and not in the session's.
     pub cwd_of: Option<TerminalId>,
+}
+
+/// Says what a program in a person's terminal is doing. It shows among the session's agents until it has gone.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReportFromTerminal {
+    /// The program finds this in the variable `WS_TERMINAL`.
+    pub terminal: TerminalId,
+    /// What it is called on the rail. Reports with one name are of one program.
+    pub name: String,
+    pub state: ReportedState,
+    /// What it has been asked to do.
+    pub task: Option<String>,
+    /// What it has to say, such as its result.
+    pub answer: Option<String>,
+}
+
+/// What a program says that it is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReportedState {
+    /// It is at work.
+    Working,
+    /// It needs a person, in its terminal.
+    Waiting,
+    /// It has done its task.
+    Idle,
+    /// It has ended.
+    Gone,
 }
 
 /// Gives what a terminal shows, as plain text. Secrets are not masked here.

@@ -356,7 +356,13 @@ class MessageMethods:
         self._call = call
 
     async def send(
-        self, *, session: types.Target, text: str, unattended: bool | None = None, idempotency_key: str | None = None
+        self,
+        *,
+        session: types.Target,
+        text: str,
+        unattended: bool | None = None,
+        to_main_agent: bool | None = None,
+        idempotency_key: str | None = None,
     ) -> types.SentMessage:
         """Sends a message. It is only ever text: one that starts with `!` or `/` runs nothing. During a turn, the
         agent gets it at its next step. If the agent has asked a question in words, the message is the answer.
@@ -365,12 +371,15 @@ class MessageMethods:
 
         :param text: At most 8 MiB. `@path` attaches a file that the agent may read.
         :param unattended: Nobody will answer requests, so they are denied at once.
+        :param to_main_agent: Write to the session's main agent, also where its `lead` is another.
         :param idempotency_key: A repeat with the same key has no second effect.
         """
         return cast(
             types.SentMessage,
             await self._call(
-                "message/send", {"session": session, "text": text, "unattended": unattended}, idempotency_key
+                "message/send",
+                {"session": session, "text": text, "unattended": unattended, "to_main_agent": to_main_agent},
+                idempotency_key,
             ),
         )
 
@@ -726,6 +735,47 @@ class HistoryMethods:
         )
 
 
+class ConversationMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def list(
+        self, *, cwd: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> types.ConversationPage:
+        """Lists the conversations that Claude Code, Codex, OpenCode and Gemini CLI have stored for a project, and
+        that no session has. The latest come first, up to 200 for each agent.
+
+        Scope: `admin`.
+
+        :param cwd: A folder of the project. Without it, the caller's.
+        :param after: The `next` of the page before.
+        :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
+        fewer.
+        """
+        return cast(
+            types.ConversationPage,
+            await self._call("conversation/list", {"cwd": cwd, "after": after, "limit": limit}, None),
+        )
+
+    def list_all(
+        self, *, cwd: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[types.Conversation]:
+        """Gives the items of every page of `list`."""
+        return all_items(self._call, "conversation/list", {"cwd": cwd, "after": after, "limit": limit})
+
+    async def import_(self, *, id: str, cwd: str | None = None, idempotency_key: str | None = None) -> types.Session:
+        """Makes a session that goes on with such a conversation. Its history joins the transcript once the agent
+        has started.
+
+        Scope: `admin`.
+
+        :param id: An id from `conversation/list`, or a start of one that no other has.
+        :param cwd: A folder of the project. Without it, the caller's.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(types.Session, await self._call("conversation/import", {"id": id, "cwd": cwd}, idempotency_key))
+
+
 class ReviewMethods:
     def __init__(self, call: Call) -> None:
         self._call = call
@@ -1005,6 +1055,34 @@ class TerminalMethods:
         :param force: Give them no time to clean up.
         """
         return cast(types.Done, await self._call("terminal/kill", {"terminal": terminal, "force": force}, None))
+
+    async def report(
+        self,
+        *,
+        terminal: str,
+        name: str,
+        state: types.ReportedState,
+        task: str | None = None,
+        answer: str | None = None,
+    ) -> types.Done:
+        """Says what a program in a person's terminal is doing. It shows among the session's agents until it has
+        gone.
+
+        Scope: `shell`.
+
+        :param terminal: The program finds this in the variable `WS_TERMINAL`.
+        :param name: What it is called on the rail. Reports with one name are of one program.
+        :param task: What it has been asked to do.
+        :param answer: What it has to say, such as its result.
+        """
+        return cast(
+            types.Done,
+            await self._call(
+                "terminal/report",
+                {"terminal": terminal, "name": name, "state": state, "task": task, "answer": answer},
+                None,
+            ),
+        )
 
     async def wait(self, *, terminal: str, timeout_seconds: float | None = None) -> types.Terminal:
         """Waits until a terminal's command has ended.
@@ -1631,6 +1709,7 @@ class Methods:
         self.transcript = TranscriptMethods(call)
         self.event = EventMethods(call)
         self.history = HistoryMethods(call)
+        self.conversation = ConversationMethods(call)
         self.review = ReviewMethods(call)
         self.bin = BinMethods(call)
         self.shell = ShellMethods(call)

@@ -22,6 +22,7 @@ class Agent(TypedDict):
     model: str | None
     branch: str | None
     cost_usd: float | None
+    """It is null for an outside agent's own sub-agent, whose cost is part of that agent's."""
     input_tokens: int | None
     """Cached tokens are included."""
     cached_tokens: int | None
@@ -39,6 +40,12 @@ class Agent(TypedDict):
     """While a turn runs, the moment at which `elapsed_ms` was right, in Unix milliseconds."""
     queued: list[str]
     """The start of each message that waits for it."""
+    queue_waits_for_turn: bool
+    """They wait until its turn has ended. Otherwise they reach it at its next step, or for an agent in a terminal,
+    once its input box is empty and no dialog is open.
+    """
+    quotas: list[Quota]
+    """The limits of its subscription, the fullest first, where it or its provider tells of them."""
     files: list[str]
     """The first hundred of the files that its tools have changed."""
     confinement: str
@@ -55,6 +62,10 @@ class AgentChoice(TypedDict):
     description: str
     problem: str | None
     """Why it cannot be used, such as that it is not installed."""
+    install: str | None
+    """How to install it, while it is missing: a command or an address. Where that is npm's, a session asks and
+    does it.
+    """
 
 
 class _AgentChoicePageRequired(TypedDict):
@@ -223,6 +234,33 @@ class CommandResult(TypedDict):
     """What it has to say. It may be empty."""
     sent: SentMessage | None
     """The work that it started, if any."""
+
+
+class Conversation(TypedDict):
+    """A conversation that an outside agent has stored."""
+
+    id: str
+    """The agent's own id for it."""
+    agent: str
+    """A name from `agent/list`."""
+    title: str
+    """Its title, or the start of its first message."""
+    cwd: str
+    """The folder that it worked in."""
+    updated_at: int
+
+
+class _ConversationPageRequired(TypedDict):
+    items: list[Conversation]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class ConversationPage(_ConversationPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
 
 
 class Defaults(TypedDict):
@@ -559,6 +597,8 @@ class OutsideAgent(TypedDict):
     """It changes when the agent's options or commands do."""
     terminal: str | None
     """The terminal in which its own interface runs, if it does."""
+    is_cut_off: bool
+    """It was at work or open when the machine or the server stopped. The command `reopen` takes it up again."""
 
 
 class PaneTerminal(TypedDict):
@@ -671,6 +711,17 @@ class Push(TypedDict):
     """All of it in a sentence, with whether it overwrites or deletes."""
 
 
+class Quota(TypedDict):
+    """One limit of a subscription, such as that on five hours of work."""
+
+    name: str
+    """What its provider calls it, as in "Weekly limit"."""
+    used_percent: int | None
+    """How much of it is used. It is 100 once the limit is reached, and null where the provider does not say."""
+    resets_at: int | None
+    """When it starts again from nothing, in Unix milliseconds."""
+
+
 class Removed(TypedDict):
     """What is left of a session that was removed."""
 
@@ -708,6 +759,14 @@ class Request(TypedDict):
     """What the verdict `always` would save. Without it, only a single approval is possible."""
     choices: list[str] | None
     """Suggested answers. Where this is not null, `request/reply` answers it."""
+    choice_notes: list[str]
+    """What each of `choices` means, in the same order. It is empty where none has a note."""
+    is_multiple_choice: bool
+    """An answer may name several of `choices`, with commas between them."""
+    is_plan: bool
+    """`subject` is an outside agent's plan in Markdown, and `choices` are its own ways to go on. A reply has to be
+    one of them, and needs the `approve` scope. The verdict `approve` takes the one that allows nothing lasting.
+    """
     pushes: list[Push]
     """The transfers that an approval covers."""
 
@@ -828,7 +887,7 @@ class SentMessage(TypedDict):
     """Work that has been stored, and will be done."""
 
     session: str
-    """The id of a session, such as `s4`."""
+    """The session or the agent that has it."""
     turn: str
     """The turn that takes it up."""
     after: str
@@ -883,6 +942,8 @@ class Session(TypedDict):
     """Why the store refuses this session's writes, while it does."""
     agents: list[Agent]
     """The main agent first, and each one's sub-agents after it."""
+    lead: str | None
+    """The agent in a terminal that the session's messages go to. It is null where they go to the main agent."""
     requests: list[Request]
     """Oldest first, with offers last."""
     ports: list[Port]
@@ -1324,6 +1385,9 @@ Purpose: TypeAlias = Literal["tool", "agent", "check", "command", "private_comma
 
 Reach: TypeAlias = Literal["host", "contained", "read_only"]
 """What a terminal's processes can get at."""
+
+ReportedState: TypeAlias = Literal["working", "waiting", "idle", "gone"]
+"""What a program says that it is doing."""
 
 ReviewKind: TypeAlias = Literal["own", "uncommitted", "worktree"]
 """Which changes a review is of."""

@@ -478,6 +478,39 @@ export class HistoryMethods {
   }
 }
 
+export class ConversationMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Lists the conversations that Claude Code, Codex, OpenCode and Gemini CLI have stored for a project, and that no
+   * session has. The latest come first, up to 200 for each agent.
+   *
+   * Scope: `admin`.
+   */
+  list(params: types.ConversationListParams = {}): Promise<types.ConversationPage> {
+    return this.#call("conversation/list", params) as Promise<types.ConversationPage>;
+  }
+
+  /** Gives the items of every page of `list`. */
+  listAll(params: types.ConversationListParams = {}): AsyncGenerator<types.Conversation> {
+    return allItems(this.#call, "conversation/list", params);
+  }
+
+  /**
+   * Makes a session that goes on with such a conversation. Its history joins the transcript once the agent has
+   * started.
+   *
+   * Scope: `admin`.
+   */
+  import(params: types.ConversationImportParams, options?: CallOptions): Promise<types.Session> {
+    return this.#call("conversation/import", params, options) as Promise<types.Session>;
+  }
+}
+
 export class ReviewMethods {
   readonly #call: Call;
 
@@ -671,6 +704,15 @@ export class TerminalMethods {
    */
   kill(params: types.TerminalKillParams): Promise<types.Done> {
     return this.#call("terminal/kill", params) as Promise<types.Done>;
+  }
+
+  /**
+   * Says what a program in a person's terminal is doing. It shows among the session's agents until it has gone.
+   *
+   * Scope: `shell`.
+   */
+  report(params: types.TerminalReportParams): Promise<types.Done> {
+    return this.#call("terminal/report", params) as Promise<types.Done>;
   }
 
   /**
@@ -1151,6 +1193,7 @@ export class Methods {
   readonly transcript: TranscriptMethods;
   readonly event: EventMethods;
   readonly history: HistoryMethods;
+  readonly conversation: ConversationMethods;
   readonly review: ReviewMethods;
   readonly bin: BinMethods;
   readonly shell: ShellMethods;
@@ -1183,6 +1226,7 @@ export class Methods {
     this.transcript = new TranscriptMethods(call);
     this.event = new EventMethods(call);
     this.history = new HistoryMethods(call);
+    this.conversation = new ConversationMethods(call);
     this.review = new ReviewMethods(call);
     this.bin = new BinMethods(call);
     this.shell = new ShellMethods(call);

@@ -17,6 +17,7 @@ export interface Agent {
   status: string;
   model: string | null;
   branch: string | null;
+  /** It is null for an outside agent's own sub-agent, whose cost is part of that agent's. */
   cost_usd: number | null;
   /** Cached tokens are included. */
   input_tokens: number | null;
@@ -35,6 +36,13 @@ export interface Agent {
   counting_since: number | null;
   /** The start of each message that waits for it. */
   queued: string[];
+  /**
+   * They wait until its turn has ended. Otherwise they reach it at its next step, or for an agent in a terminal,
+   * once its input box is empty and no dialog is open.
+   */
+  queue_waits_for_turn: boolean;
+  /** The limits of its subscription, the fullest first, where it or its provider tells of them. */
+  quotas: Quota[];
   /** The first hundred of the files that its tools have changed. */
   files: string[];
   /** What really confines it, in a few words. */
@@ -50,6 +58,11 @@ export interface AgentChoice {
   description: string;
   /** Why it cannot be used, such as that it is not installed. */
   problem: string | null;
+  /**
+   * How to install it, while it is missing: a command or an address. Where that is npm's, a session asks and does
+   * it.
+   */
+  install: string | null;
 }
 
 /** A part of a list. */
@@ -206,6 +219,28 @@ export interface CommandResult {
 
 /** What to do with files that both the session and someone else have changed. */
 export type Contested = "keep" | "lines" | "all";
+
+/** A conversation that an outside agent has stored. */
+export interface Conversation {
+  /** The agent's own id for it. */
+  id: string;
+  /** A name from `agent/list`. */
+  agent: string;
+  /** Its title, or the start of its first message. */
+  title: string;
+  /** The folder that it worked in. */
+  cwd: string;
+  updated_at: number;
+}
+
+/** A part of a list. */
+export interface ConversationPage {
+  items: Conversation[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
 
 /** What a new session would start with. */
 export interface Defaults {
@@ -543,6 +578,8 @@ export interface OutsideAgent {
   offered_at: string;
   /** The terminal in which its own interface runs, if it does. */
   terminal: string | null;
+  /** It was at work or open when the machine or the server stopped. The command `reopen` takes it up again. */
+  is_cut_off: boolean;
 }
 
 /** A place on the screen: the conversation, or a terminal. */
@@ -641,6 +678,16 @@ export interface Push {
   description: string;
 }
 
+/** One limit of a subscription, such as that on five hours of work. */
+export interface Quota {
+  /** What its provider calls it, as in "Weekly limit". */
+  name: string;
+  /** How much of it is used. It is 100 once the limit is reached, and null where the provider does not say. */
+  used_percent: number | null;
+  /** When it starts again from nothing, in Unix milliseconds. */
+  resets_at: number | null;
+}
+
 /** What a terminal's processes can get at. */
 export type Reach = "host" | "contained" | "read_only";
 
@@ -655,6 +702,9 @@ export interface Report {
   /** Empty when there is nothing to say. */
   text: string;
 }
+
+/** What a program says that it is doing. */
+export type ReportedState = "working" | "waiting" | "idle" | "gone";
 
 /** Something that waits for a person's answer. Show all of it before asking for one. */
 export interface Request {
@@ -678,6 +728,15 @@ export interface Request {
   rule: string | null;
   /** Suggested answers. Where this is not null, `request/reply` answers it. */
   choices: string[] | null;
+  /** What each of `choices` means, in the same order. It is empty where none has a note. */
+  choice_notes: string[];
+  /** An answer may name several of `choices`, with commas between them. */
+  is_multiple_choice: boolean;
+  /**
+   * `subject` is an outside agent's plan in Markdown, and `choices` are its own ways to go on. A reply has to be
+   * one of them, and needs the `approve` scope. The verdict `approve` takes the one that allows nothing lasting.
+   */
+  is_plan: boolean;
   /** The transfers that an approval covers. */
   pushes: Push[];
 }
@@ -784,7 +843,7 @@ export interface SearchHitPage {
 
 /** Work that has been stored, and will be done. */
 export interface SentMessage {
-  /** The id of a session, such as `s4`. */
+  /** The session or the agent that has it. */
   session: string;
   /** The turn that takes it up. */
   turn: string;
@@ -838,6 +897,8 @@ export interface Session {
   store_error: string | null;
   /** The main agent first, and each one's sub-agents after it. */
   agents: Agent[];
+  /** The agent in a terminal that the session's messages go to. It is null where they go to the main agent. */
+  lead: string | null;
   /** Oldest first, with offers last. */
   requests: Request[];
   /** The servers that listen in its sandboxes. */
@@ -1294,6 +1355,8 @@ export interface MessageSendParams {
   text: string;
   /** Nobody will answer requests, so they are denied at once. */
   unattended?: boolean;
+  /** Write to the session's main agent, also where its `lead` is another. */
+  to_main_agent?: boolean;
 }
 
 export interface TurnWaitParams {
@@ -1444,6 +1507,22 @@ export interface HistoryRollBackParams {
   preview?: boolean;
 }
 
+export interface ConversationListParams {
+  /** A folder of the project. Without it, the caller's. */
+  cwd?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface ConversationImportParams {
+  /** An id from `conversation/list`, or a start of one that no other has. */
+  id: string;
+  /** A folder of the project. Without it, the caller's. */
+  cwd?: string | null;
+}
+
 export interface ReviewGetParams {
   /** A session's id or name, or a sub-agent's id. */
   session: string;
@@ -1577,6 +1656,18 @@ export interface TerminalKillParams {
   terminal: string;
   /** Give them no time to clean up. */
   force?: boolean;
+}
+
+export interface TerminalReportParams {
+  /** The program finds this in the variable `WS_TERMINAL`. */
+  terminal: string;
+  /** What it is called on the rail. Reports with one name are of one program. */
+  name: string;
+  state: ReportedState;
+  /** What it has been asked to do. */
+  task?: string | null;
+  /** What it has to say, such as its result. */
+  answer?: string | null;
 }
 
 export interface TerminalWaitParams {

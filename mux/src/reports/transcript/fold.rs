@@ -9,7 +9,9 @@ use anyhow::Result;
 use ws_agent::tools;
 use ws_api::transcript::{Item, ItemId, ItemKind, ItemStatus};
 use ws_log::access::AccessRequest;
-use ws_log::event::{Answer, Block, Call, CallStatus, Event, Outcome, Purpose, Question, Reach, Record, Reply, Stop};
+use ws_log::event::{
+    AgentKind, Answer, Block, Call, CallStatus, Event, Outcome, Purpose, Question, Reach, Record, Reply, Stop,
+};
 use ws_log::{CallKey, EventId, SessionId, TerminalId};
 use ws_pty::protocol::Exit;
 
@@ -210,6 +212,9 @@ impl Fold {
             Event::Branched { from } => return Some(marker(format!("Branched from {from}"))),
             Event::Instructed { path, .. } => {
                 return Some(marker(format!("The model was given the instructions of {}", path.display())));
+            }
+            Event::Created { kind: AgentKind::Seated { name, terminal }, .. } => {
+                return Some(marker(format!("{name} started in {terminal}")));
             }
             Event::TurnResumed => return Some(marker("The server restarted, and the turn went on")),
             Event::TurnEnded { outcome } => return self.end_turn(agent, outcome),

@@ -22,12 +22,18 @@ use crate::sessions::Target;
 
 impl Handle<SendMessage> for Context {
     async fn handle(&self, params: SendMessage) -> Result<Sent> {
-        let target = self.target(params.session)?;
-        if let Target::Existing(agent) = target
-            && !params.unattended
-            && let Some(request) = self.subjects.agents.oldest_question(agent)?
-        {
-            self.require_for_reply(&request)?;
+        let mut target = self.target(params.session)?;
+        if let Target::Existing(agent) = &mut target {
+            // A question in words is answered by the next message, whoever else is at work in the session.
+            let question = self.subjects.agents.oldest_question(*agent)?.filter(|_| !params.unattended);
+            if let Some(request) = &question {
+                self.require_for_reply(request)?;
+            } else if !params.to_main_agent {
+                *agent = self.subjects.core.lead_of(*agent);
+            }
+            if self.subjects.core.is_seated(*agent) {
+                self.caller.require(Scope::Shell, "a message to an agent in a terminal")?;
+            }
         }
         self.subjects.sessions.send_message(target, &params.text, Audience::from_unattended(params.unattended)).await
     }

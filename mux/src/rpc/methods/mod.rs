@@ -3,6 +3,7 @@
 mod changes;
 mod messages;
 mod models;
+mod outside;
 mod projects;
 mod queue;
 mod reports;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use ws_agent::library::Library;
 use ws_agent::outside::Profile;
+use ws_agent::outside::registry::REGISTRY;
 use ws_agent::tools::blocking;
 use ws_api::project::{
     AgentChoice, AgentKind, EnvironmentView, FileView, GetProject, GrantTrust, KnownProject, ListAgents,
@@ -80,27 +81,41 @@ impl Handle<GrantTrust> for Context {
     }
 }
 
+fn outside_choice(profile: &Profile, env: &Env) -> AgentChoice {
+    let is_missing = !profile.is_installed(env);
+    AgentChoice {
+        name: profile.name.clone(),
+        kind: AgentKind::Outside,
+        description: profile.title(),
+        problem: is_missing.then(|| "not installed".into()),
+        install: profile.how_to_install().filter(|_| is_missing),
+    }
+}
+
+/// `described` is the error for one whose definition cannot be read.
+fn plain_choice(name: String, kind: AgentKind, described: Result<String>) -> AgentChoice {
+    let problem = described.as_ref().err().map(|error| format!("{error:#}"));
+    AgentChoice { name, kind, description: described.unwrap_or_default(), problem, install: None }
+}
+
+/// Those of the registry come last, and among them the installed ones first.
 fn agent_choices(library: &Library, config: &Config, env: &Env) -> Result<Vec<AgentChoice>> {
-    let description = "ws's own agent, on any model".into();
-    let mut choices = vec![AgentChoice { name: OWN_LOOP.into(), kind: AgentKind::Own, description, problem: None }];
+    let mut choices = vec![plain_choice(OWN_LOOP.into(), AgentKind::Own, Ok("ws's own agent, on any model".into()))];
     for name in Profile::names(&config.agents) {
-        let (description, problem) = match Profile::find(&name, &config.agents) {
-            Ok(Some(profile)) => (
-                profile.recipe.map_or_else(|| profile.config.acp.join(" "), |recipe| recipe.title.into()),
-                profile.check_installed(env).is_err().then(|| "not installed".into()),
-            ),
-            Ok(None) => continue,
-            Err(error) => (String::new(), Some(format!("{error:#}"))),
-        };
-        choices.push(AgentChoice { name, kind: AgentKind::Outside, description, problem });
+        match Profile::find(&name, &config.agents) {
+            Ok(profile) => choices.extend(profile.map(|profile| outside_choice(&profile, env))),
+            Err(error) => choices.push(plain_choice(name, AgentKind::Outside, Err(error))),
+        }
     }
     for name in library.role_names() {
-        let (description, problem) = match library.role(&name) {
-            Ok(role) => (role.unwrap_or_default().description, None),
-            Err(error) => (String::new(), Some(format!("{error:#}"))),
-        };
-        choices.push(AgentChoice { name, kind: AgentKind::Role, description, problem });
+        let described = library.role(&name).map(|role| role.unwrap_or_default().description);
+        choices.push(plain_choice(name, AgentKind::Role, described));
     }
+    let others = REGISTRY.iter().filter(|listed| choices.iter().all(|choice| choice.name != listed.name));
+    let profiles = others.filter_map(|listed| Profile::of_registry(listed.name));
+    let mut others: Vec<_> = profiles.map(|profile| outside_choice(&profile, env)).collect();
+    others.sort_by_key(|choice| choice.problem.is_some());
+    choices.extend(others);
     Ok(choices)
 }
 

@@ -22,8 +22,7 @@ impl Handle<ListTranscript> for Context {
         let agent = self.agent(&params.session)?;
         let cursor = paging::cursor(&params.paging)?;
         let mask = self.subjects.core.fresh_mask(agent).await?;
-        let lineage = self.subjects.core.read(agent, |ledger| ledger.lineage.clone())?;
-        let log = Log::Conversation { agent, lineage };
+        let log = self.subjects.core.conversation_of(agent)?;
         self.subjects
             .core
             .reader

@@ -6,9 +6,9 @@ use ws_agent::tools::blocking;
 use ws_api::layout::Placement;
 use ws_api::table::Handle;
 use ws_api::terminal::{
-    ChangeLayout, CreateTerminal, GetScrollback, InterruptTerminal, KillTerminal, ListTerminals, OpenSeat,
-    ReadTerminal, RelayToKeeper, RenameTerminal, ReportSeat, ResizeTerminal, RunShell, ScreenView, Scrollback, Seat,
-    SubscribeToTerminal, TerminalView, UnsubscribeFromTerminal, WaitForTerminal, WriteTerminal,
+    ChangeLayout, CreateTerminal, GetScrollback, InterruptTerminal, KillTerminal, ListTerminals, ReadTerminal,
+    RelayToKeeper, RenameTerminal, ResizeTerminal, RunShell, ScreenView, Scrollback, SubscribeToTerminal, TerminalView,
+    UnsubscribeFromTerminal, WaitForTerminal, WriteTerminal,
 };
 use ws_api::{Done, OWN_LOOP, Page, TerminalId};
 use ws_pty::input::Input;
@@ -167,19 +167,6 @@ impl Handle<ChangeLayout> for Context {
         let session = self.session(&params.session.into())?;
         let write = self.subjects.core.session(session)?.rearranged(params.change);
         self.subjects.core.commit(vec![write])?;
-        Ok(Done {})
-    }
-}
-
-impl Handle<OpenSeat> for Context {
-    async fn handle(&self, params: OpenSeat) -> Result<Seat> {
-        self.subjects.outside.open_seat(params.terminal, &params.name).await
-    }
-}
-
-impl Handle<ReportSeat> for Context {
-    async fn handle(&self, params: ReportSeat) -> Result<Done> {
-        self.subjects.outside.observe(params.agent, params.sign)?;
         Ok(Done {})
     }
 }

@@ -54,8 +54,11 @@ impl TranscriptFeed {
         news.has_more |= has_more;
         if let Some((first, last)) = records.first().zip(records.last()) {
             let (first, cursor) = (first.id, last.id);
-            let has_beginning =
-                matches!(records[0].event, Event::Created { parent, .. } if !self.has_sub_agents || parent.is_none());
+            let has_beginning = match records[0].event {
+                Event::Created { parent, .. } if self.has_sub_agents => parent.is_none(),
+                Event::Created { .. } => records[0].session == self.agent,
+                _ => false,
+            };
             let gaps = self.fold.gaps(&records);
             if !gaps.is_empty() {
                 let mut fold = std::mem::take(&mut self.fold);
@@ -92,7 +95,7 @@ impl TranscriptFeed {
                 self.cursor = None;
                 self.fold = Fold::default();
             }
-            (Log::Conversation { agent: self.agent, lineage }, agent.ledger().last_event)
+            (core.conversation_of(self.agent)?, core.last_event_in_conversation_of(self.agent))
         };
         let records = match self.cursor {
             Some(cursor) if cursor >= last_event => Vec::new(),

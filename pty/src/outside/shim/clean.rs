@@ -261,7 +261,10 @@ mod tests {
 
     #[test]
     fn a_log_flows_and_slow_progress_does_not() {
-        assert_eq!(each_second(&["one\r\n", "two\r\n", "\r1%", "\r2%", "\rok\r\n"]), ["", "one\n", "two\n", "", "", "ok\n"]);
+        assert_eq!(
+            each_second(&["one\r\n", "two\r\n", "\r1%", "\r2%", "\rok\r\n"]),
+            ["", "one\n", "two\n", "", "", "ok\n"]
+        );
         let frames = ["a 1\r\nb 1\r\n", "\x1b[2Aa 2\r\nb 2\r\n", "", "\x1b[2Aa 3\r\nb 3\r\n"];
         assert_eq!(each_second(&frames).concat(), "a 3\nb 3\n");
         assert_eq!(each_second(&["linking ", "", "", "", "", "ok\r\n"])[4..], ["linking ", "ok\n", ""]);
@@ -294,7 +297,8 @@ mod tests {
 
     #[test]
     fn redrawn_text_is_what_the_emulator_shows() {
-        let pieces = ["ab", "c", "\r", "\r\n", "\x08", "\x1b[A", "\x1b[2C", "\x1b[K", "\x1b[2K", "\x1b[J", "\x1b[3G", "\x1b[P"];
+        let pieces =
+            ["ab", "c", "\r", "\r\n", "\x08", "\x1b[A", "\x1b[2C", "\x1b[K", "\x1b[2K", "\x1b[J", "\x1b[3G", "\x1b[P"];
         for seed in 0..300 {
             let mut random = fastrand::Rng::with_seed(seed);
             let output: String = (0..30).map(|_| pieces[random.usize(..pieces.len())]).collect();

@@ -40,7 +40,14 @@ struct Line {
 
 impl Line {
     fn new(now: Instant) -> Self {
-        Self { row: Row::default(), is_wrapped: false, is_revisited: false, changed_at: now, given: None, is_open: false }
+        Self {
+            row: Row::default(),
+            is_wrapped: false,
+            is_revisited: false,
+            changed_at: now,
+            given: None,
+            is_open: false,
+        }
     }
 
     /// A line that was given and then erased has nothing to tell.

@@ -81,3 +81,8 @@ pub fn is_stderr_a_file() -> bool {
     use rustix::fs::FileType;
     rustix::fs::fstat(io::stderr()).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::RegularFile)
 }
+
+/// Whether what is typed into the terminal on standard input goes to this process's group.
+pub fn is_in_foreground() -> bool {
+    rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
+}

@@ -34,7 +34,7 @@ fn selected(app: &App) -> Option<&AgentView> {
 fn message(app: &mut App, _: &str) {
     let Some(AgentView { id, name, .. }) = selected(app).cloned() else { return };
     app.prompt(Prompt::new(&format!("Message to {name}"), "", move |app, text| {
-        app.tell(SendMessage { session: id.into(), text, unattended: false });
+        app.tell(SendMessage { to_main_agent: true, ..SendMessage::new(id, text) });
     }));
 }
 
@@ -70,7 +70,7 @@ pub fn interrupt(app: &mut App, _: &str) {
 }
 
 fn can_retry(app: &App) -> bool {
-    let main = app.subject().map(|session| &session.agents[0]);
+    let main = app.subject().filter(|session| session.lead.is_none()).map(|session| &session.agents[0]);
     main.is_some_and(|main| main.state == Activity::Failed || main.status == "interrupted")
 }
 

@@ -3,6 +3,7 @@
 
 mod agents;
 mod editing;
+mod faces;
 mod history;
 mod layouts;
 mod library;
@@ -31,6 +32,7 @@ const TABLES: &[&[Action]] = &[
     sessions::ACTIONS,
     models::ACTIONS,
     outside::ACTIONS,
+    faces::ACTIONS,
     requests::ACTIONS,
     agents::ACTIONS,
     history::ACTIONS,
@@ -108,7 +110,7 @@ fn has_subject(app: &App) -> bool {
 
 /// An outside agent has its own commands for these.
 fn has_own_loop(app: &App) -> bool {
-    app.subject().is_some_and(|session| session.agents[0].outside.is_none())
+    app.subject().is_some_and(|session| session.lead().outside.is_none())
 }
 
 pub fn all() -> impl Iterator<Item = &'static Action> {

@@ -14,13 +14,9 @@ pub const ACTIONS: &[Action] = &[
     server_command("set", set).when(|app| app.outside_agent().is_some()),
 ];
 
-fn agent_choice(agent: AgentChoice) -> Choice {
-    let note = match agent.problem {
-        Some(problem) if agent.description.is_empty() => problem,
-        Some(problem) => format!("{}; {problem}", agent.description),
-        None => agent.description,
-    };
-    Choice::new(agent.name, note)
+pub fn agent_choice(agent: AgentChoice) -> Choice {
+    let parts = [Some(agent.description).filter(|words| !words.is_empty()), agent.install.or(agent.problem)];
+    Choice::new(agent.name, parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
 }
 
 fn agent(app: &mut App, name: &str) {

@@ -105,7 +105,7 @@ fn comment(app: &mut App, _: &str) {
 fn send_comments(app: &mut App, _: &str) {
     let Some(review) = &app.review else { return };
     let agent = review.agent;
-    app.ask(SendMessage { session: agent.into(), text: review.message(), unattended: false }, move |app, _| {
+    app.ask(SendMessage::new(agent, review.message()), move |app, _| {
         app.review = None;
         app.local_state_mut().comments.remove(&agent);
         app.focus_pane(Pane::Chat);

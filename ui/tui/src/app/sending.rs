@@ -107,9 +107,9 @@ impl App {
         match Typed::parse(text) {
             Typed::Message(text) => {
                 let route = self.route(self.recipient_id());
-                let params = SendMessage { session: self.prepare(route), text: text.into(), unattended: false };
+                let params = SendMessage::new(self.prepare(route), text);
                 self.try_ask(params, move |app, sent| {
-                    app.finish_sending(route, sent.map(|sent| sent.session), &unsent)
+                    app.finish_sending(route, sent.map(|sent| route.session.unwrap_or(sent.session)), &unsent)
                 });
                 self.hold_input_for_new_session(route);
             }

@@ -1,6 +1,6 @@
 //! The session that the next message would go to, and the settings that it would work under.
 
-use ws_api::session::{GetDefaults, SessionView};
+use ws_api::session::{AgentView, GetDefaults, SessionView};
 use ws_api::{ErrorCode, Options, SessionId, Settings, Target};
 
 use super::{App, Focus};
@@ -18,6 +18,10 @@ impl App {
             Err(error) if error.code == ErrorCode::Disconnected => {}
             Err(error) => app.show_error(error.message),
         });
+        // What `/mode` and `/model` mean depends on the agent.
+        if self.defaults.is_none() && self.current.is_none() {
+            self.hold_input();
+        }
     }
 
     /// The session that a message would go to. `None` is a new one.
@@ -51,6 +55,12 @@ impl App {
             }
             None => self.options.over(defaults),
         }
+    }
+
+    /// The agent in a terminal that a message would go to.
+    pub fn seat(&self) -> Option<&AgentView> {
+        let session = self.recipient()?;
+        session.agent(session.lead?)
     }
 
     /// The name of the outside agent that a message would go to.

@@ -48,8 +48,8 @@ fn placeholder(session: Option<&SessionView>) -> &'static str {
 }
 
 fn branch_and_model(app: &App) -> String {
-    let model = match app.outside_agent() {
-        Some(agent) => app.session().and_then(|session| session.agents[0].model.clone()).unwrap_or(agent),
+    let model = match app.seat().map(|seat| seat.name.clone()).or(app.outside_agent()) {
+        Some(agent) => app.session().and_then(|session| session.lead().model.clone()).unwrap_or(agent),
         None => app.settings().model.unwrap_or("no model".into()),
     };
     let without_provider = model.split_once('/').map_or(&*model, |(_, name)| name);
@@ -62,13 +62,13 @@ fn branch_and_model(app: &App) -> String {
 /// Gives the rail in one line, for a screen with no room for it.
 fn folded_rail(app: &App, session: &SessionView) -> Line<'static> {
     let theme = &app.look.theme;
-    let main = &session.agents[0];
+    let main = session.lead();
     let marked_name = |agent| [Mark::of_agent(agent).span(theme), format!(" {}", text::fit(&agent.name, 14)).into()];
     let tokens = text::tokens(main.tokens());
     let tools = text::count(main.tool_calls as usize, "tool");
     let mut line = Line::from_iter(marked_name(main));
     line.push_span(Span::styled(format!(" {tokens} tokens · {} · {tools}", app.clock_of(main)), theme.muted));
-    let mut others: Vec<&AgentView> = session.agents[1..].iter().rev().collect();
+    let mut others: Vec<&AgentView> = session.agents[1..].iter().rev().filter(|it| it.id != main.id).collect();
     others.sort_by_key(|agent| (agent.state != Activity::Waiting, agent.state != Activity::Working));
     for agent in others.into_iter().take(MAX_FOLDED_AGENTS) {
         line.push_span("   ");
@@ -82,8 +82,14 @@ pub fn conversation(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     question::draw(app, canvas, &mut area);
     let theme = &app.look.theme;
     if let Some(session) = app.subject() {
-        let main = &session.agents[0];
-        let until = if main.queue_waits_for_turn { "waits for the turn to end" } else { "queued" };
+        let main = session.lead();
+        let until = if session.lead.is_some() {
+            "waits until it can be typed"
+        } else if main.queue_waits_for_turn {
+            "waits for the turn to end"
+        } else {
+            "queued"
+        };
         for message in main.queued.iter().rev().take(MAX_QUEUED_ROWS) {
             fitted(message, theme.muted)
                 .lead([Span::styled("› ", theme.muted)])

@@ -53,7 +53,7 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: &mut Rect, placeholder: &str) 
 /// Says how full the model's window is.
 fn context_use(app: &App) -> String {
     let Some(session) = app.session().filter(|_| app.focus != Focus::Sessions) else { return String::new() };
-    let main = &session.agents[0];
+    let main = session.lead();
     match (main.context_tokens, main.context_window) {
         (Some(used), Some(window @ 1..)) => format!("context {}%", used.saturating_mul(100) / window),
         (Some(used), _) => format!("context {}", text::tokens(Some(used))),
@@ -65,7 +65,8 @@ fn context_use(app: &App) -> String {
 fn mode_words(app: &App, settings: &Settings) -> String {
     let Some(agent) = app.outside_agent() else { return settings.mode.to_string() };
     let mut parts = vec![agent];
-    parts.extend(app.recipient().and_then(|session| session.agents[0].outside.as_ref()?.mode.clone()));
+    parts
+        .extend(app.recipient().and_then(|session| session.agents[0].outside.as_ref()?.mode_label().map(String::from)));
     if settings.mode != Mode::Code {
         parts.push(settings.mode.to_string());
     }
@@ -75,6 +76,10 @@ fn mode_words(app: &App, settings: &Settings) -> String {
 /// Says what a message sent from here would be allowed to do. Whatever loosens that stands out.
 fn policy_line(app: &App, settings: &Settings) -> Line<'static> {
     let theme = &app.look.theme;
+    if let Some(seat) = app.seat() {
+        let name = Span::styled(text::fit(&seat.name, 20), theme.accent);
+        return Line::from(vec![name, Span::styled(" · in its own interface", theme.muted)]);
+    }
     let is_outside = app.outside_agent().is_some();
     let mut line = Line::from(Span::styled(mode_words(app, settings), theme.accent_of(settings.mode)));
     let mut add = |words: &str, style| line.push_span(Span::styled(format!(" · {words}"), style));

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
-use ws_api::layout::{Layout, Pane};
 use ws_api::Millis;
+use ws_api::layout::{Layout, Pane};
 use ws_api::session::{Activity, Quota, SessionView};
 
 use super::widgets::{dotted, padded, put, right_end};
@@ -89,6 +89,11 @@ fn status(app: &App, width: u16) -> Line<'static> {
     let done = app.sessions.values().filter(is_done).count();
     if done > 0 {
         parts.push(Span::styled(format!("{done} done"), theme.success));
+    }
+    let cut_off = app.sessions.values().filter(|session| session.is_cut_off()).count();
+    if cut_off > 0 {
+        let key = app.look.keymap.hint("reopen", app.contexts()).unwrap_or("/reopen".into());
+        parts.push(Span::styled(format!("{cut_off} cut off, {key} reopens"), theme.attention));
     }
     let quota = app.session().and_then(|session| session.agents[0].quotas.first());
     parts.extend(quota.and_then(|quota| quota_span(app, quota, width)));

@@ -49,7 +49,7 @@ fn usage(agent: &AgentView) -> String {
 fn policy(agent: &AgentView, Settings { mode, permissions, environment, .. }: &Settings) -> String {
     let confinement = &agent.confinement;
     match &agent.outside {
-        Some(outside) if let Some(own_mode) = &outside.mode => format!("{confinement} · {own_mode}"),
+        Some(outside) if let Some(own_mode) = outside.mode_label() => format!("{confinement} · {own_mode}"),
         Some(_) => confinement.clone(),
         None if confinement.ends_with("read-only") => format!("{permissions} · {confinement}"),
         None => format!("{mode} · {permissions} · {environment}: {}", permissions.about()),

@@ -96,9 +96,13 @@ fn status(session: &SessionView) -> String {
     if let Some(terminal) = session.terminals.iter().find(|terminal| terminal.needs_person) {
         return format!("waiting for input: {}", terminal.title());
     }
-    let main = &session.agents[0];
-    if !main.status.is_empty() {
-        return main.status.clone();
+    let lead = session.lead();
+    // A session of shells is not named after the task of the agent in one.
+    if session.lead.is_some() && lead.is_in_turn() && !lead.task.is_empty() {
+        return format!("{}: {}", lead.name, lead.task);
+    }
+    if !lead.status.is_empty() {
+        return lead.status.clone();
     }
     let running = session.terminals.iter().filter(|terminal| terminal.has_processes());
     running.map(|terminal| terminal.title()).collect::<Vec<_>>().join(", ")

@@ -18,12 +18,12 @@ use ws_log::event::{AgentKind, Block, Call, CallStatus, Event, Outcome, Reply, S
 use ws_log::ledger::OpenCall;
 use ws_pty::protocol::Status;
 
+use crate::Progress;
 use crate::outside::acp::calls::{Pending, Reported, Shim, amended, has_arguments, text_of};
 use crate::outside::acp::services::Delivery;
 use crate::outside::acp::{AcpHost, Dialect, Offer, offer};
 use crate::outside::{self, Handed, Profile};
 use crate::tools::{self, report};
-use crate::Progress;
 
 /// How long a command's keeper may be behind the agent's word that the command has ended.
 const KEEPER_LAG_MS: u64 = 500;

@@ -116,7 +116,9 @@ impl Driver<'_> {
             Ok(_) => Some(Stop::Finished),
             Err(error) if error.code == ErrorCode::RequestCancelled => Some(Stop::Interrupted),
             // It reads its login when it starts, so the next try needs a new process.
-            Err(error) if error.code == ErrorCode::AuthRequired => return Err(handshake::refusal(&self.profile, error)),
+            Err(error) if error.code == ErrorCode::AuthRequired => {
+                return Err(handshake::refusal(&self.profile, error));
+            }
             Err(error) => {
                 let failure = Some(handshake::explain(&self.profile, error));
                 return self.main().finish_prompt(PromptEnd { failure, ..PromptEnd::default() }).await;

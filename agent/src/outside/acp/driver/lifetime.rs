@@ -85,6 +85,7 @@ async fn converse(host: &Arc<dyn AcpHost>, channel: &mut Option<Channel>) -> Res
     if !is_running {
         pipes.quit().await;
         if own.handed.is_some_and(|handed| handed.is_delivered) {
+            host.record(Event::Outside(outside::Event::CutOff))?;
             bail!("{} is gone, as after a reboot, and what it did last is unknown", profile.name);
         }
         if let Some(sign_in) = own.sign_in

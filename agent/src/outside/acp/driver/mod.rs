@@ -136,7 +136,9 @@ impl<'a> Driver<'a> {
                     self.host.record(Event::Outside(outside::Event::Delivered))?;
                 }
                 let text = ledger.borrow().outside.handed.as_ref().map(|whole| whole.text.clone()).unwrap_or_default();
-                self.channel.request(&handed.id.to_string(), &PromptRequest::new(conversation, vec![text.into()])).await?;
+                self.channel
+                    .request(&handed.id.to_string(), &PromptRequest::new(conversation, vec![text.into()]))
+                    .await?;
             }
             if !handed.is_cancelled && !self.main().is_past_limit {
                 self.steer().await?;
@@ -152,7 +154,9 @@ impl<'a> Driver<'a> {
                 continue;
             }
             conversation.cancelled_at = Some(Instant::now());
-            self.channel.notify(format!("cancel {}", handed.id), &CancelNotification::new(conversation.id.clone())).await?;
+            self.channel
+                .notify(format!("cancel {}", handed.id), &CancelNotification::new(conversation.id.clone()))
+                .await?;
             // No request is open whose answer would end such a prompt.
             if !handed.is_delivered || handed.text.is_empty() {
                 conversation.finish_prompt(PromptEnd::default()).await?;
@@ -172,7 +176,8 @@ impl<'a> Driver<'a> {
             }
             let is_unprompted = conversation.handed().is_some_and(|handed| handed.text.is_empty());
             if is_unprompted && conversation.host.ledger().borrow().calls().is_empty() {
-                let due = conversation.heard_at + if marks_end && place == MAIN { MARKED_SILENCE } else { UNPROMPTED_SILENCE };
+                let due = conversation.heard_at
+                    + if marks_end && place == MAIN { MARKED_SILENCE } else { UNPROMPTED_SILENCE };
                 if due <= now {
                     conversation.finish_prompt(PromptEnd::finished()).await?;
                 }

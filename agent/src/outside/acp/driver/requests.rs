@@ -102,7 +102,12 @@ impl Driver<'_> {
         }
     }
 
-    async fn serve_permission(&mut self, mut ask: Ask, request: RequestPermissionRequest, delivery: Delivery) -> Result<()> {
+    async fn serve_permission(
+        &mut self,
+        mut ask: Ask,
+        request: RequestPermissionRequest,
+        delivery: Delivery,
+    ) -> Result<()> {
         let RequestPermissionRequest { mut tool_call, options, .. } = request;
         let line = self.channel.line;
         let dialect = Dialect::of(&self.profile);
@@ -111,7 +116,8 @@ impl Driver<'_> {
         let extra_id = format!("{} {line}", tool_call.tool_call_id);
         let has_question =
             conversation.open_call(&tool_call.tool_call_id.0).is_some_and(|open| open.open_question().is_some());
-        let is_extra_call = conversation.open_call(&extra_id).is_some() || (has_question && delivery == Delivery::First);
+        let is_extra_call =
+            conversation.open_call(&extra_id).is_some() || (has_question && delivery == Delivery::First);
         if is_extra_call {
             tool_call.tool_call_id = extra_id.into();
         }
@@ -231,14 +237,16 @@ impl Driver<'_> {
         let id = ask.id.clone();
         let calls = ask.calls.clone();
         self.asks.push(ask);
-        self.serving.push(async move { Served { line, id, result: Ok(form.await_response(&*host, &calls).await) } }.boxed());
+        self.serving
+            .push(async move { Served { line, id, result: Ok(form.await_response(&*host, &calls).await) } }.boxed());
         Ok(())
     }
 }
 
 fn withdraw_questions(conversation: &Conversation, calls: &[CallKey]) -> Result<()> {
     for &call in calls {
-        let is_asking = conversation.host.ledger().borrow().call(call).is_some_and(|open| open.open_question().is_some());
+        let is_asking =
+            conversation.host.ledger().borrow().call(call).is_some_and(|open| open.open_question().is_some());
         if is_asking {
             conversation.host.record(Event::Withdrawn { call })?;
         }

@@ -21,7 +21,8 @@ impl Driver<'_> {
         }
         let ledger = self.host.ledger();
         let Some(handed) = self.main().handed() else { return Ok(()) };
-        let first = ledger.borrow().queue.first().filter(|it| ledger.borrow().outside.can_steer_with(&it.text)).cloned();
+        let first =
+            ledger.borrow().queue.first().filter(|it| ledger.borrow().outside.can_steer_with(&it.text)).cloned();
         let Some(Message { id, text, .. }) = first else { return Ok(()) };
         let conversation = self.main().id.clone();
         let steering = ledger.borrow().outside.steering;

@@ -9,11 +9,11 @@ use ws_log::{EventId, SessionId};
 
 use super::conversation::{Conversation, PromptEnd};
 use super::{Driver, MAIN};
+use crate::outside;
 use crate::outside::acp::calls::{SUB_AGENT, text_of};
 use crate::outside::acp::dialect::{self, SubAgentUsage};
 use crate::outside::acp::usage;
 use crate::outside::watch::{items, text};
-use crate::outside;
 
 /// A sub-agent has this name until its agent gives it one.
 const UNTITLED: &str = "sub-agent";
