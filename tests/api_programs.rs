@@ -50,6 +50,7 @@ fn assert_the_example_did_it_all(printed: &str) {
 fn a_program_that_has_only_the_schema_drives_a_whole_session() {
     let (model, mut world) = World::repository();
     world.add_fake_agent();
+    world.add_tables("[agents.claude]\nacp = ['fake-agent']");
     put_ws_on_the_path(&mut world);
     run(&world, &format!("'{PYTHON}' '{CHECKOUT}/tests/harness/from_schema.py' {}", model.url));
 }

@@ -1,7 +1,7 @@
 //! Outside agents over ACP, played by a scripted one.
 
-#[path = "outside_conversation.rs"]
 mod conversation;
+mod seats;
 
 use crate::harness::*;
 

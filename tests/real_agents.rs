@@ -1,8 +1,8 @@
 //! The real Claude Code, Codex, OpenCode and Gemini CLI, on a scripted model. `tests/tools/outside-agents` installs
 //! them and runs this with no network.
 
-#[path = "real_conversations.rs"]
 mod conversations;
+mod faces;
 
 use crate::harness::*;
 
@@ -24,6 +24,11 @@ const JOBS: &[(&str, &str)] = &[
     ("job-forbidden", "shred forbidden"),
 ];
 
+/// The agents also ask their model for titles and the like.
+fn is_a_turn(request: &Request) -> bool {
+    !request.tools().is_empty() && request.body["text"]["format"].is_null()
+}
+
 /// Runs the command of the last job that the user named, and then says that it has.
 pub fn obedient(request: &Request) -> Vec<Step> {
     let (items, tools) = (request.items(), request.tools());
@@ -32,8 +37,7 @@ pub fn obedient(request: &Request) -> Vec<Step> {
             .filter_map(|job| if let Item::User(text) = item { Some((text.rfind(job.0)?, job)) } else { None })
             .max()
     };
-    let is_real = !tools.is_empty() && request.body["text"]["format"].is_null();
-    let Some(at) = items.iter().rposition(|item| job(item).is_some()).filter(|_| is_real) else {
+    let Some(at) = items.iter().rposition(|item| job(item).is_some()).filter(|_| is_a_turn(request)) else {
         return vec![say("A title")];
     };
     let (_, (name, command)) = job(&items[at]).unwrap();
@@ -178,8 +182,7 @@ fn over_acp(agent: &str) {
         "{agent}: {} in, {} out, cost {}, {}",
         first["input_tokens"], first["output_tokens"], first["cost_usd"], first["confinement"]
     );
-    let requests =
-        model.requests().iter().filter(|it| !it.tools().is_empty() && it.body["text"]["format"].is_null()).count();
+    let requests = model.requests().iter().filter(|it| is_a_turn(it)).count();
     assert_eq!(first["input_tokens"], if agent == "opencode" { Value::Null } else { json!(100 * requests) });
 
     for (job, action, told) in
@@ -257,70 +260,51 @@ fn in_the_sandbox(agent: &str) {
     assert_eq!(world.read("model"), "mine\n");
 }
 
-fn in_a_shell(agent: &str, ready: &str) {
-    let model = Model::new(Api::Chat, obedient);
-    let world = set_up(&model);
-    let window = world.open(160, 50);
-    let command = if agent == "claude" { "claude --permission-mode default" } else { agent };
-    window.shell("c").enter(command).sees(ready).press("job-prompt").sees("job-prompt");
-    // Gemini takes an Enter that comes hard on the text for part of a paste.
-    world.await_session("s1", |it| it["agents"][1]["name"] == agent);
-    std::thread::sleep(std::time::Duration::from_millis(300));
-    window.press(ENTER);
-    if agent != "codex" {
-        window.sees("needs you in its terminal").sees("1 needs you");
-        // They ignore keys for a moment after asking.
-        world.await_session("s1", |it| {
-            let is_asking = it["terminals"][0]["needs_person"] == true && it["terminals"][1].is_null();
-            window.press(if is_asking { ENTER } else { "" });
-            it["terminals"][1].is_object()
-        });
-    }
-    assert_eq!(world.await_terminal("t2", "waiting")["command"], JOBS[0].1);
-    window.sees("t2 is waiting for input").sees("│your name:").prefixed("a").enter("ada");
-    let done = world.await_session("s1", |it| {
-        it["agents"][1]["status"] == "finished job-prompt" && it["agents"][1]["input_tokens"].as_u64() >= Some(200)
-    });
-    assert_eq!((&done["agents"][1]["task"], &done["state"]), (&json!("job-prompt"), &json!("idle")));
-    assert!(model.requests().iter().any(|it| it.results().concat().contains("hello-ada")));
-}
-
+/// Makes a module of tests for each function, with one test for each agent that it is for.
 macro_rules! trials {
-    ($($agent:ident: $ready:literal),*) => {$(
-        mod $agent {
-            #[test]
-            #[ignore = "needs the agents in WS_TEST_AGENTS"]
-            fn over_acp() {
-                super::over_acp(stringify!($agent));
-            }
-
-            #[test]
-            #[ignore = "needs the agents in WS_TEST_AGENTS"]
-            fn in_the_sandbox() {
-                super::in_the_sandbox(stringify!($agent));
-            }
-
-            #[test]
-            #[ignore = "needs the agents in WS_TEST_AGENTS"]
-            fn in_a_shell() {
-                super::in_a_shell(stringify!($agent), $ready);
-            }
+    ($($($folder:ident)?::$trial:ident: $($agent:ident),+;)*) => {$(
+        mod $trial {
+            use super::$($folder::)?$trial as trial;
+            $(
+                #[test]
+                #[ignore = "needs the agents in WS_TEST_AGENTS"]
+                fn $agent() {
+                    trial(stringify!($agent).replace('_', "-").leak());
+                }
+            )+
         }
     )*};
 }
 
-trials!(claude: "for shortcuts", codex: "for shortcuts", opencode: "Ask anything", gemini: "Type your message");
+trials! {
+    ::over_acp: claude, codex, opencode, gemini;
+    ::in_the_sandbox: claude, codex, opencode, gemini;
+    conversations::asks_a_question: claude, codex, opencode;
+    conversations::proposes_a_plan: claude, codex, gemini;
+    conversations::takes_a_message_in_mid_turn: claude, codex, opencode, gemini;
+    conversations::has_a_sub_agent: claude, codex, opencode;
+    conversations::creates_a_file: claude, codex, opencode, gemini;
+    conversations::obeys_deny_rules_in_another_shell: codex;
+    conversations::leaves_a_server_in_the_background: claude, codex;
+    conversations::offers_to_sign_in: claude, codex, gemini;
+    conversations::runs_from_the_registry: qwen_code, kilo, github_copilot_cli;
+    faces::in_a_shell: claude, codex, opencode, gemini;
+    faces::moves_between_faces: claude, codex, opencode, gemini;
+    faces::is_reopened_after_a_reboot_and_moves_to_the_screen: claude, codex, opencode, gemini;
+    faces::is_imported: claude, codex, opencode, gemini;
+    faces::is_followed_into_its_worktree: claude;
+}
 
 #[test]
 #[ignore = "needs the real agents"]
 fn claude_implements_and_codex_reviews_until_the_tests_pass() {
     let model = Model::new(Api::Chat, |request| {
-        let (items, tools) = (request.items(), request.tools());
+        let items = request.items();
         let asked =
             |words: &str| items.iter().rposition(|item| matches!(item, Item::User(text) if text.contains(words)));
         let has_run = |at: usize| items[at..].iter().any(|item| matches!(item, Item::Result(..)));
         match (asked("Review the uncommitted"), asked("Address this review").or(asked("count to three"))) {
-            _ if tools.is_empty() || !request.body["text"]["format"].is_null() => vec![say("A title")],
+            _ if !is_a_turn(request) => vec![say("A title")],
             (Some(at), _) if !has_run(at) => vec![call("exec_command", json!({"cmd": "wc -l < count"}))],
             (Some(_), _) => vec![say(format!("It has {} lines.", request.results()[0].trim().lines().last().unwrap()))],
             (_, Some(at)) if !has_run(at) => vec![call("Bash", json!({"command": "echo line >> count"}))],

@@ -264,6 +264,7 @@ print("a banner that is not JSON", flush=True)
 if FAULT == "junk":
     print("usage: fake-agent [--acp]", file=sys.stderr, flush=True)
     print("junk\n" * 1000, flush=True)
+    sys.stdin.read()
 for message in map(json.loads, sys.stdin):
     number, params = message.get("id"), message.get("params")
     match message.get("method"):
@@ -280,8 +281,9 @@ for message in map(json.loads, sys.stdin):
                 MEMORY.write_text("")
                 MEMORY.with_name("servers").write_text(json.dumps(params["mcpServers"]))
             else:
+                state["conversation"] = params["sessionId"]
                 say("replayed history")
-            send(id=number, result={"sessionId": "c1", **offer()})
+            send(id=number, result={"sessionId": state["conversation"], **offer()})
             update("available_commands_update", availableCommands=[{"name": "tidy", "description": "Tidy the code"}])
         case "session/set_mode":
             state["mode"] = params["modeId"]

@@ -237,6 +237,8 @@ def terminals(session):
     notification("terminal/changed", lambda it: {"row": 1, "text": "typed", "styled": "typed"} in it["changed_rows"])
     assert call("terminal/read", terminal=terminal)["lines"][:2] == ["typed", "typed"]
     call("terminal/unsubscribe", terminal=terminal)
+    call("terminal/report", terminal=terminal, name="parrot", state="idle", task="repeat", answer="repeated")
+    assert call("session/get", session=session)["agents"][-1]["status"] == "repeated"
     call("terminal/interrupt", terminal=terminal)
     ended = call("terminal/wait", terminal=terminal)
     assert (ended["name"], ended["signal"]) == ("parrot", 2), ended
@@ -285,6 +287,14 @@ def an_outside_agent():
     model = next(option for option in items("option/list", session=session) if option["role"] == "model")
     call("option/set", session=session, option=model["id"], value="large")
     assert ask(session, "recall").startswith("large")
+
+    log = Path.home() / ".claude/projects/p/c9.jsonl"
+    log.parent.mkdir(parents=True)
+    log.write_text(
+        json.dumps({"type": "user", "sessionId": "c9", "cwd": str(Path.cwd()), "message": {"content": "Hi"}})
+    )
+    [conversation] = items("conversation/list")
+    assert call("conversation/import", id=conversation["id"])["name"] == "Hi"
 
 
 def the_end():

@@ -168,7 +168,11 @@ fn responses(step: &Step, index: usize, id: String) -> Vec<Value> {
             Some(("response.reasoning_summary_text.delta", text)),
         ),
         Step::Call(name, arguments) => {
-            (json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}), None)
+            let mut item = json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments});
+            if let Some((namespace, inner)) = name.split_once('.') {
+                (item["namespace"], item["name"]) = (namespace.into(), inner.into());
+            }
+            (item, None)
         }
         _ => unreachable!(),
     };

@@ -232,14 +232,16 @@ fn real_prompts_need_a_person_who_can_answer_them() {
         let line = trial.start("/usr/bin/python3 -c 'print(\"Wer da\"); print(\"hello\", input())'");
         line.asks("Wer da").enter("ada").shows("hello ada");
 
-        let password = trial.start("{ printf Password: >/dev/tty; read -rs word </dev/tty; echo got $word; } | tail -1");
+        let password =
+            trial.start("{ printf Password: >/dev/tty; read -rs word </dev/tty; echo got $word; } | tail -1");
         password.asks("Password:").enter("dummy").shows("got dummy");
     }
 }
 
 #[test]
 fn spinners_and_redrawn_lines_do_not_reach_the_agent() {
-    let spinner = r"for frame in @ @ @; do printf '\033[1G\033[0K%s' $frame; sleep 0.2; done; printf '\033[1G\033[0Kadded 5\n'";
+    let spinner =
+        r"for frame in @ @ @; do printf '\033[1G\033[0K%s' $frame; sleep 0.2; done; printf '\033[1G\033[0Kadded 5\n'";
     let bars = r"printf 'a 1%%\nb 1%%\n'; printf '\033[2A\033[Ka done\n\033[Kb done\n'";
     for trial in trials() {
         let told = trial.start(&format!("{spinner}; {bars}")).told();

@@ -89,7 +89,9 @@ fn npm_init_and_menus_ask() {
     for trial in projects("true") {
         let init = trial.start("mkdir fresh; cd fresh; npm init");
         init.asks("package name:").enter("cart");
-        for field in ["version:", "description:", "entry point:", "test command:", "git repository:", "keywords:", "author:"] {
+        for field in
+            ["version:", "description:", "entry point:", "test command:", "git repository:", "keywords:", "author:"]
+        {
             init.asks(field).enter("");
         }
         init.asks("license:").enter("").asks("type:").enter("").asks("Is this OK?").enter("yes");

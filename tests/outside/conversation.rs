@@ -21,7 +21,9 @@ fn texts_of(world: &World, session: &str, kind: &str) -> Vec<Value> {
 
 #[test]
 fn a_mode_or_a_model_that_is_chosen_before_the_first_message_holds() {
-    for (choice, recalled) in [("/mode bold", "small bold"), ("/model large", "large careful"), ("/set m large", "large careful")] {
+    for (choice, recalled) in
+        [("/mode bold", "small bold"), ("/model large", "large careful"), ("/set m large", "large careful")]
+    {
         let world = world();
         world.open_with(&["--agent", "fake"], 120, 30).enter(choice).enter("recall").sees(recalled);
     }
@@ -146,7 +148,8 @@ fn a_message_that_the_agent_cannot_take_is_shown_to_wait_for_the_next_turn() {
 #[test]
 fn a_sub_agent_has_its_own_commands_requests_and_tokens_through_a_crash() {
     let world = world();
-    let session = start(&world, "spend\ndelegate scout run echo looked; ask make it; say found it\nsay one \njoin\nsay two");
+    let session =
+        start(&world, "spend\ndelegate scout run echo looked; ask make it; say found it\nsay one \njoin\nsay two");
     let request = world.await_request(&session);
     let window = world.window(&["attach", &session], 160, 40);
     window.sees("scout asks to run a command").sees_row(&["└", "scout"]).sees_row(&["agent", "scout", "needs you"]);
@@ -159,7 +162,10 @@ fn a_sub_agent_has_its_own_commands_requests_and_tokens_through_a_crash() {
     assert_eq!(shown["agents"].as_array().unwrap().len(), 2);
     let scout = &shown["agents"][1];
     assert_eq!([&request["agent"], &shown["terminals"][0]["agent"]], [&scout["id"]; 2]);
-    assert_eq!([&scout["input_tokens"], &scout["tool_calls"], &shown["cost_usd"]], [&json!(7), &json!(2), &json!(0.25)]);
+    assert_eq!(
+        [&scout["input_tokens"], &scout["tool_calls"], &shown["cost_usd"]],
+        [&json!(7), &json!(2), &json!(0.25)]
+    );
     assert_has(scout["task"].as_str().unwrap(), "run echo looked");
     assert_eq!(texts_of(&world, "s2", "reply").len(), 2);
     assert_eq!(texts_of(&world, &session, "reply"), ["one two"], "a sub-agent does not cut its parent's sentence");
