@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tty
 import uuid
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 
 if sys.argv[1] == "--acp":
@@ -30,7 +30,7 @@ def append(path, value):
 
 
 def log(**record):
-    stamp = {"id": str(uuid.uuid4()), "timestamp": datetime.now(timezone.utc).isoformat()}
+    stamp = {"id": str(uuid.uuid4()), "timestamp": datetime.now().astimezone().isoformat()}
     append(FOLDER / f"chats/session-{CONVERSATION[:8]}.jsonl", stamp | record)
 
 
