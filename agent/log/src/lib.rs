@@ -24,6 +24,7 @@ macro_rules! stored_as_text {
 
 pub mod access;
 pub mod context;
+pub mod delivery;
 pub mod event;
 mod ids;
 pub mod ledger;

@@ -13,7 +13,7 @@ pub struct Place {
     pub worktree: Option<Worktree>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Worktree {
     pub branch: String,
     /// The checkout that it was made from, and is merged into.
@@ -26,6 +26,21 @@ pub struct Worktree {
     /// The branch that `origin` was on then, which a merge goes into.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_branch: Option<String>,
+    /// Its first commit, where that is not `base`, as on a branch or a pull request that had commits already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<String>,
+    /// The branch was there before, so it stays when the worktree goes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_borrowed: bool,
+    /// It has somebody else's pull request.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreign: bool,
+}
+
+impl Worktree {
+    pub fn first_commit(&self) -> Option<&str> {
+        self.start.as_deref().or(self.base.as_deref())
+    }
 }
 
 impl Place {

@@ -116,6 +116,8 @@ impl Agent {
             || ledger.open_tasks().next().is_some()
             || !ledger.access.open.is_empty()
             || ledger.worktree == WorktreeState::CheckingOut
+            || ledger.is_setting_up()
+            || ledger.is_watching_pull_request()
             || ledger.outside.handed.is_some()
             || (seat_of(&ledger).is_some() && ledger.outside.state != SeatState::Gone)
     }

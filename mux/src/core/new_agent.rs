@@ -3,6 +3,7 @@
 use ws_agent::library::Role;
 use ws_agent::outside::{self, Profile};
 use ws_log::SessionId;
+use ws_log::delivery::{self, SetupState};
 use ws_log::event::{AgentKind, Event};
 use ws_log::place::Place;
 use ws_log::settings::Settings;
@@ -56,7 +57,7 @@ impl NewAgent {
         let Self { id, name, parent, kind, place, settings, needs_worktree, role, events } = self;
         let mut all = vec![Event::Created { name, parent, kind, place, settings }];
         if needs_worktree {
-            all.push(Event::WorktreeAsked);
+            all.extend([Event::WorktreeAsked, delivery::Event::SetUp { state: SetupState::Due }.into()]);
         }
         if let Some(role) = role {
             all.push(Event::Cast { role });

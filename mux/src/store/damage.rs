@@ -67,7 +67,7 @@ impl Store {
         if let Some(record) = self.events(selection, params![session.0, pattern])?.pop()
             && let Event::TerminalOpened { command, purpose, reach, .. } = record.event
         {
-            let is_agents = matches!(purpose, Purpose::Tool(_) | Purpose::Agent | Purpose::Check);
+            let is_agents = matches!(purpose, Purpose::Tool(_) | Purpose::Agent | Purpose::Check | Purpose::Script);
             let agent = is_agents.then_some(record.session);
             row = TerminalRow { agent, command, purpose, reach, started_at: record.at, ..row };
         }

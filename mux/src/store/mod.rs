@@ -111,6 +111,7 @@ pub struct TerminalRow {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are events, which are the large ones")]
 pub enum Write {
     Session {
         id: SessionId,

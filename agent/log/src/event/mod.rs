@@ -23,7 +23,7 @@ use crate::role::Role;
 use crate::settings::Settings;
 use crate::spend::Spend;
 use crate::workflow::Workflow;
-use crate::{CallKey, EventId, SessionId, TerminalId, outside, task};
+use crate::{CallKey, EventId, SessionId, TerminalId, delivery, outside, task};
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;
@@ -208,6 +208,7 @@ pub enum Event {
     },
     Outside(outside::Event),
     Task(task::Event),
+    Delivery(delivery::Event),
     /// What a workflow's session runs.
     Scripted {
         workflow: Arc<Workflow>,

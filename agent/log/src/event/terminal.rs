@@ -25,6 +25,8 @@ pub enum Purpose {
     Program,
     /// A commit, merge, checkout or removal that `ws` runs.
     Git,
+    /// One of the project's own commands, such as its set-up.
+    Script,
 }
 
 /// What a terminal's processes can get at.

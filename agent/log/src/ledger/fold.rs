@@ -6,7 +6,7 @@ use ws_pty_protocol::Exit;
 
 use super::{DescribedModel, EndedTurn, Ledger, Message, Turn, WorktreeState};
 use crate::event::{AgentKind, Event, KnownTerminal, Purpose, Record, Stop};
-use crate::{outside, task, workflow};
+use crate::{delivery, outside, task, workflow};
 
 const MAX_NOTICES: usize = 50;
 const MAX_TASK_CHARS: usize = 400;
@@ -25,6 +25,7 @@ impl Ledger {
         }
         // These parts read the turn and the queue as they were before the event.
         task::fold(self, record);
+        delivery::fold(self, record);
         match self.kind {
             AgentKind::Own => {}
             AgentKind::Workflow => workflow::fold(self, record),
@@ -177,6 +178,7 @@ impl Ledger {
             | Event::CommandEnded { .. }
             | Event::CompactionAsked { .. }
             | Event::Cut { .. }
+            | Event::Delivery(_)
             | Event::Notice { .. }
             | Event::Outside(_)
             | Event::Paused { .. }

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::calls::{OpenCall, OpenCalls};
 pub use self::turn::Turn;
 use crate::access::Access;
+use crate::delivery::Delivery;
 use crate::event::{AgentKind, Event, KnownTerminal, Millis, Outcome, Question, Step, Usage};
 use crate::lineage::Lineage;
 use crate::model::ModelFacts;
@@ -58,6 +59,9 @@ pub struct Ledger {
     pub asked_at: Millis,
     pub last_snapshot: EventId,
     pub worktree: WorktreeState,
+    // A checkpoint of another build stands in for a damaged event.
+    #[serde(default)]
+    pub delivery: Delivery,
     /// The model that was last looked up, and what its provider said of it.
     pub described: Option<DescribedModel>,
 
