@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use ws_agent::tools::blocking;
 use ws_log::SessionId;
+use ws_log::delivery::PullRequestState;
 use ws_log::ledger::WorktreeState;
 use ws_log::place::Place;
 
@@ -12,7 +14,7 @@ use super::{Changes, format_1};
 use crate::core::remove_trees;
 use crate::logged::Logged;
 use crate::refusals::WouldLoseWork;
-use crate::repo::jobs::JobKind;
+use crate::repo::jobs::{JobKind, unsaved_work};
 use crate::repo::private_git::LastUser;
 use ws_api::session::KeptWorktree;
 
@@ -138,11 +140,29 @@ impl Changes {
     async fn remove_worktree(&self, owner: SessionId, folder: &Path) -> Result<String> {
         let place = self.core.place(owner)?;
         let worktree = place.worktree.clone().context("it has no worktree")?;
-        let claim = self.checkouts.claim(owner, vec![folder.into()]);
+        // This keeps the server from leaving. The folder is claimed only later, since that keeps its guard watching.
+        let _removing = self.checkouts.claim(owner, Vec::new());
         let checkout = self.checkout_at(owner, &Place { cwd: folder.into(), ..place.clone() }, None).await?;
         // Without it, submodules' commits count as being nowhere else.
         let origin = self.checkout_at(owner, &place.origin(), None).await.or_debug("a worktree's origin is gone");
-        let task = JobKind::Remove { worktree, origin: origin.map(Box::new) };
+        let pull_request = self.core.read(owner, |ledger| ledger.delivery.pull_request.clone())?;
+        let merged = pull_request.filter(|pull| pull.state == PullRequestState::Merged).map(|pull| pull.head);
+        if let Some(command) = self.teardown_command(owner) {
+            let (checkout, worktree, origin, merged) =
+                (checkout.clone(), worktree.clone(), origin.clone(), merged.clone());
+            let looking = blocking(move || {
+                checkout.sync()?;
+                unsaved_work(&checkout, &worktree, origin.as_ref(), merged.as_deref())
+            });
+            // A worktree that is going to be kept has to go on working.
+            if looking.await?.is_empty()
+                && let Err(error) = self.tear_down(owner, &command).await
+            {
+                return Ok(format!("its teardown {error:#}"));
+            }
+        }
+        let claim = self.checkouts.claim(owner, vec![folder.into()]);
+        let task = JobKind::Remove { worktree, origin: origin.map(Box::new), merged };
         for _ in 0..MAX_TRIES {
             let job = self.new_job(owner, checkout.clone(), task.clone());
             let ending = self.run_job(&claim, &job).await;

@@ -6,22 +6,25 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ws_agent::safety::sandbox::Repository;
 use ws_agent::tools::blocking;
-use ws_log::SessionId;
 use ws_log::event::Event;
 use ws_log::place::Place;
 use ws_log::place::Worktree;
+use ws_log::{SessionId, delivery};
 
-use super::Changes;
 use super::git::repository_of;
 use super::jobs::{JobEnding, MAX_TRIES, conclude};
+use super::starting_point::{Planner, Wish};
+use super::{Changes, Forge};
 use crate::checkouts::{Claim, inert_git};
 use crate::core::{NewAgent, STORE_RETRY, title};
 use crate::logged::Logged;
 use crate::repo::git::Git;
 use crate::repo::jobs::{Job, JobKind, worktree};
+use crate::repo::name_some;
+use crate::repo::submodules::Superproject;
 
 fn slug(name: &str) -> String {
     let words = name.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -38,10 +41,20 @@ struct Registration {
 }
 
 impl Registration {
-    fn make_afresh(&self) -> Result<()> {
+    /// Gives the submodules that it goes without.
+    fn make_afresh(&self) -> Result<Vec<PathBuf>> {
         self.take_back()?;
         ws_sys::files::private_folder(self.folder.parent().unwrap_or(&self.folder))?;
-        worktree::register(&self.git, &self.common, &self.folder, &self.worktree)
+        worktree::register(&self.git, &self.common, &self.folder, &self.worktree)?;
+        let superproject = Superproject {
+            git: self.git.clone(),
+            git_folder: Repository::of(&self.folder).context("git made no worktree")?.own,
+            commit: self.worktree.first_commit().context("the worktree has no base")?.into(),
+            folder: self.folder.clone(),
+            origin: self.worktree.origin.clone(),
+        };
+        let left_out = superproject.clone_submodules(0).context("cannot copy its submodules")?;
+        Ok(left_out.iter().filter_map(|path| Some(path.strip_prefix(&self.folder).ok()?.into())).collect())
     }
 
     fn take_back(&self) -> Result<()> {
@@ -51,26 +64,37 @@ impl Registration {
 }
 
 impl Changes {
-    /// Moves a new agent of `session` to a branch, named after `topic`, at the last commit of its place. Nothing is made
-    /// until the agent is stored.
-    pub async fn plan_worktree(&self, session: SessionId, agent: &mut NewAgent, topic: &str) -> Result<()> {
+    /// Moves a new agent of `session` to a worktree, whose branch is named after `topic` unless `wish` names it. Nothing is
+    /// made until the agent is stored.
+    pub async fn plan_worktree(&self, session: SessionId, agent: &mut NewAgent, topic: &str, wish: Wish) -> Result<()> {
         let from = &agent.place;
         let (origin, git_folders) = repository_of(from)?;
         let repository = from.home_project().context("there is no project")?.to_owned();
         let git = inert_git(&self.core, session, from).pinned_to(origin, &git_folders);
         let folder = self.core.paths.worktree(&repository, agent.id);
         let inner = from.cwd.strip_prefix(origin).unwrap_or(Path::new("")).to_owned();
-        let origin = origin.to_owned();
-        let mut branch = format!("ws/{}{}", slug(topic), agent.id);
+        let is_foreign = from.worktree.as_ref().is_some_and(|outer| outer.is_foreign);
+        let branch = format!("ws/{}{}", slug(topic), agent.id);
+        let worktree = Worktree { branch, origin: origin.into(), repository, is_foreign, ..Worktree::default() };
+        let planner = Planner { git: git.clone(), repository: git_folders, worktree };
+        let mut pull_request = None;
+        if let Some(number) = wish.pull_request {
+            ensure!(wish.base.is_none() && wish.branch.is_none(), "a pull request has its own base and branch");
+            let Forge { remotes, github } = self.forge_at(session, from).await?;
+            let status =
+                github.context("a pull request can be taken up only from GitHub, and with gh")?.status(number).await?;
+            agent.events.push(delivery::Event::PullRequestSeen { pull_request: status.summary.clone() }.into());
+            pull_request = Some((status, remotes));
+        }
         let planning = blocking(move || {
-            let base = git.commit_of("HEAD")?.context("cannot add a worktree: a worktree needs a first commit")?;
-            while git.commit_of(&format!("refs/heads/{branch}"))?.is_some() {
-                branch.push('+');
-            }
+            let worktree = match pull_request {
+                Some((status, remotes)) => planner.plan_for(&status, &remotes)?,
+                None => planner.plan(&wish)?,
+            };
+            let base = worktree.first_commit().unwrap_or_default();
             let has_inner =
                 git.text(&["cat-file", "-t", &format!("{base}:{}", inner.display())]).is_ok_and(|it| it == "tree");
             let cwd = if has_inner { folder.iter().chain(&inner).collect() } else { folder.clone() };
-            let worktree = Worktree { branch, origin, repository, base: Some(base), base_branch: git.branch()? };
             Ok(Place { cwd, project: Some(folder), worktree: Some(worktree) })
         });
         agent.place = planning.await?;
@@ -119,7 +143,15 @@ impl Changes {
     async fn check_out(self: Arc<Self>, claim: Claim, earlier: Option<Job>) {
         let agent = claim.agent;
         let mut job = earlier;
-        let made = self.make_worktree(&claim, &mut job).await;
+        let mut made = self.make_worktree(&claim, &mut job).await;
+        let is_own =
+            self.core.place(agent).is_ok_and(|place| place.worktree.is_some_and(|worktree| !worktree.is_foreign));
+        if let Ok(text) = &mut made
+            && is_own
+            && let Err(error) = self.copy_included_files(agent).await
+        {
+            *text = format!("{text}\nThe worktree lacks files of .worktreeinclude: {error:#}").trim().into();
+        }
         if made.is_err()
             && let Ok(registration) = self.registration(agent)
         {
@@ -157,9 +189,16 @@ impl Changes {
             }
             let registration = self.registration(agent)?;
             let at_the_top = Place { cwd: registration.folder.clone(), ..self.core.place(agent)? };
-            blocking(move || registration.make_afresh()).await?;
+            let is_foreign = registration.worktree.is_foreign;
+            let left_out = blocking(move || registration.make_afresh()).await?;
+            if !left_out.is_empty() {
+                let text =
+                    format!("The worktree lacks the submodules {}, since your checkout does", name_some(&left_out));
+                self.core.notice_once(agent, text)?;
+            }
+            let task = if is_foreign { JobKind::CheckOutForeign } else { JobKind::CheckOut };
             let checkout = self.checkout_at(agent, &at_the_top, None).await?;
-            match self.run_job(claim, job.insert(self.new_job(agent, checkout, JobKind::CheckOut))).await? {
+            match self.run_job(claim, job.insert(self.new_job(agent, checkout, task))).await? {
                 JobEnding::Lost => {}
                 ending => return ending.into_result(),
             }

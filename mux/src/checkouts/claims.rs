@@ -70,6 +70,7 @@ impl Checkouts {
         for work in self.claims.lock().open.values_mut().filter(|work| agents.contains(&work.agent)) {
             work.is_cancelled = true;
         }
+        self.core.notify();
     }
 
     /// Waits until no git work is going on in the checkout of `agent`.

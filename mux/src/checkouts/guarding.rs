@@ -111,6 +111,12 @@ impl Checkouts {
         }
     }
 
+    /// Has the guard take its last look at a checkout in which nothing runs any more, and waits for that.
+    pub async fn finish_guarding(self: &Arc<Self>, agent: SessionId) -> Result<()> {
+        self.look_after(agent);
+        self.with_recorder(agent, |_| Ok(()))?.await
+    }
+
     /// Puts back the files that a person has approved, and tells them if that fails.
     pub fn keep_set_aside(&self, agent: SessionId, set_aside: Vec<SetAside>) -> Result<BoxFuture<'static, ()>> {
         let core = self.core.clone();

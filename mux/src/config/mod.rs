@@ -77,10 +77,25 @@ pub struct Config {
     pub rules: Rules,
     pub sandbox: SandboxConfig,
     pub environments: BTreeMap<String, Container>,
+    pub worktree: WorktreeCommands,
     pub limits: Limits,
     pub prices: BTreeMap<String, Price>,
     pub notify: Notify,
     pub hosts: BTreeMap<String, Host>,
+}
+
+/// A project's own commands. Each runs at the top of a session's checkout, confined as its agent is.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorktreeCommands {
+    /// Runs in each new worktree before its agent starts. Without it, `ws` proposes one from the lock file.
+    pub setup: Option<String>,
+    /// What `/run` starts, such as a development server.
+    pub run: Option<String>,
+    /// What `/check` runs in each attempt at a task.
+    pub check: Option<String>,
+    /// Runs before a worktree is removed.
+    pub teardown: Option<String>,
 }
 
 /// Where to say that an agent needs a person, has finished or has failed.
@@ -151,6 +166,7 @@ impl Default for Config {
             rules: Rules::default(),
             sandbox: SandboxConfig::default(),
             environments: BTreeMap::new(),
+            worktree: WorktreeCommands::default(),
             limits: Limits::default(),
             prices: BTreeMap::new(),
             notify: Notify::default(),

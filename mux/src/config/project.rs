@@ -55,6 +55,16 @@ impl Project {
         ws_client::config::edit_file(&self.saved_rules(), |document| edit::add_entries(document, entries))
     }
 
+    /// The set-up command that a person has agreed to, which is empty if they refused.
+    pub(crate) fn proposed_setup(&self) -> Option<String> {
+        std::fs::read_to_string(self.folder.join("setup")).ok()
+    }
+
+    pub(crate) fn settle_setup(&self, command: &str) -> Result<()> {
+        private_folder(&self.folder)?;
+        Ok(ws_sys::files::write_atomically(&self.folder.join("setup"), command.as_bytes())?)
+    }
+
     pub(crate) fn caches(&self) -> PathBuf {
         self.folder.join("caches")
     }

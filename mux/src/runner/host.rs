@@ -164,7 +164,7 @@ impl Host for AgentHost {
         cwd: &Path,
         policy: Option<&Policy>,
     ) -> Result<TerminalId> {
-        self.runner.start_command(self.id, purpose, command, cwd, policy).await
+        self.runner.sandboxes.start_command(self.id, purpose, command, cwd, policy).await
     }
 
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)> {

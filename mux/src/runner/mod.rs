@@ -3,7 +3,6 @@
 //! Nobody starts or stops a turn's task but this, and it goes by the log alone.
 
 mod acp_host;
-mod commands;
 mod door;
 mod host;
 mod progress;
@@ -159,7 +158,7 @@ impl Runner {
     }
 
     async fn run_turn(self: &Arc<Self>, agent: SessionId) -> Result<()> {
-        self.core.await_worktree(agent).await?;
+        self.changes.await_setup(agent).await?;
         self.core.search_for_secrets(agent, RECENT_SEARCH).await;
         turn::run(&self.host(agent)?).await
     }

@@ -1,5 +1,6 @@
 //! Confining agents: the policy that each works under, its sandbox's holder, and what that holder may let through.
 
+mod commands;
 mod entering;
 mod explaining;
 mod files;

@@ -146,7 +146,7 @@ impl Terminals {
         ensure!(has_spare_descriptors(SPARE_DESCRIPTORS), DESCRIPTOR_ADVICE);
         let id = self.core.new_terminal_id();
         let session = self.core.root_of(owner)?;
-        let is_agents = matches!(purpose, Purpose::Tool(_) | Purpose::Agent | Purpose::Check);
+        let is_agents = matches!(purpose, Purpose::Tool(_) | Purpose::Agent | Purpose::Check | Purpose::Script);
         let opened = Event::TerminalOpened { terminal: id, command: command.clone(), purpose, reach };
         let row = TerminalRow {
             id,

@@ -1,6 +1,7 @@
 //! Finding what a worktree holds that is nowhere else, and so would be lost with it.
 
 use std::fs;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,13 +10,15 @@ use ws_sys::paths;
 
 use super::merge::unpublished_commits;
 use crate::repo::checkout::Checkout;
-use crate::repo::disk::subfolders;
 use crate::repo::name_some;
 use crate::repo::rebuilt::is_rebuilt;
+use crate::repo::submodules::add_module_folders;
 
 /// The files that no commit holds, by their paths from the top of the worktree.
 #[derive(Default)]
 struct UnsavedFiles {
+    /// An ignored file that this checkout has too, byte for byte, is saved.
+    origin: PathBuf,
     changed: Vec<PathBuf>,
     untracked: Vec<PathBuf>,
     ignored: Vec<PathBuf>,
@@ -24,15 +27,22 @@ struct UnsavedFiles {
 }
 
 /// Describes each kind of unsaved work in `checkout`, in words that can follow "it has".
-pub fn unsaved_work(checkout: &Checkout, worktree: &Worktree, origin: Option<&Checkout>) -> Result<Vec<String>> {
+///
+/// `merged` is a commit that a forge has merged, perhaps as another.
+pub fn unsaved_work(
+    checkout: &Checkout,
+    worktree: &Worktree,
+    origin: Option<&Checkout>,
+    merged: Option<&str>,
+) -> Result<Vec<String>> {
     let submodules = checkout.submodules()?;
-    let mut files = UnsavedFiles::default();
+    let mut files = UnsavedFiles { origin: worktree.origin.clone(), ..UnsavedFiles::default() };
     files.look_in(checkout, "")?;
     for submodule in &submodules {
         files.look_in(checkout, submodule)?;
     }
     let mut found = files.describe();
-    found.extend(unmerged_commits(checkout, worktree)?);
+    found.extend(unmerged_commits(checkout, worktree, merged)?);
     let holders = submodules_with_own_commits(checkout, &submodules, origin)?;
     if !holders.is_empty() {
         found.push(format!("commits in submodules that are nowhere else ({})", name_some(&holders)));
@@ -91,7 +101,7 @@ impl UnsavedFiles {
         if folders_above(path).any(|folder| is_rebuilt(&root.join(folder))) {
             return Ok(());
         }
-        if let Some(file) = first_irreplaceable(&root.join(path))?
+        if let Some(file) = first_irreplaceable(&root.join(path), &self.origin.join(path))?
             && let Ok(file) = file.strip_prefix(root)
         {
             self.ignored.push(file.into());
@@ -118,16 +128,18 @@ fn folders_above(path: &Path) -> impl Iterator<Item = &Path> {
     path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty())
 }
 
-/// The first thing below `path` that no build would make again. Empty files hold nothing.
-fn first_irreplaceable(path: &Path) -> Result<Option<PathBuf>> {
+/// The first thing below `path` that no build would make again. Empty files hold nothing, and nor do
+/// copies of those at `twin`.
+fn first_irreplaceable(path: &Path, twin: &Path) -> Result<Option<PathBuf>> {
     let metadata = path.symlink_metadata()?;
     if !metadata.is_dir() {
         let has_bytes = metadata.is_file() && metadata.len() > 0;
-        return Ok(if has_bytes { Some(path.into()) } else { None });
+        return Ok(if has_bytes && !is_copy(path, twin, metadata.len()) { Some(path.into()) } else { None });
     }
     if !is_rebuilt(path) {
         for entry in fs::read_dir(path)? {
-            if let Some(found) = first_irreplaceable(&entry?.path())? {
+            let entry = entry?;
+            if let Some(found) = first_irreplaceable(&entry.path(), &twin.join(entry.file_name()))? {
                 return Ok(Some(found));
             }
         }
@@ -135,13 +147,26 @@ fn first_irreplaceable(path: &Path) -> Result<Option<PathBuf>> {
     Ok(None)
 }
 
-fn unmerged_commits(checkout: &Checkout, worktree: &Worktree) -> Result<Option<String>> {
+fn is_copy(path: &Path, twin: &Path, length: u64) -> bool {
+    let bytes_of = |path| fs::File::open(path).map(|file| BufReader::new(file).bytes().map_while(Result::ok));
+    twin.symlink_metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == length)
+        && bytes_of(path).ok().zip(bytes_of(twin).ok()).is_some_and(|(own, other)| own.eq(other))
+}
+
+fn unmerged_commits(checkout: &Checkout, worktree: &Worktree, merged: Option<&str>) -> Result<Option<String>> {
     let git = &checkout.inert;
     let tip = git.commit_of(&format!("refs/heads/{}", worktree.branch))?;
     let target = checkout.merge_target(worktree)?;
     let mut arguments = vec!["rev-list", "--count", "HEAD"];
     arguments.extend(tip.as_deref());
-    arguments.extend(["--not", "--exclude=ws/*", "--branches"]);
+    let own_branch = format!("--exclude={}", worktree.branch);
+    arguments.extend(["--not", "--exclude=ws/*"]);
+    if !worktree.is_borrowed {
+        arguments.push(&own_branch);
+    }
+    arguments.push("--branches");
+    arguments.extend(merged.filter(|commit| git.commit_of(commit).is_ok_and(|found| found.is_some())));
+    arguments.extend(worktree.start.as_deref());
     arguments.extend(target.as_deref());
     let name = worktree.base_branch.as_deref().unwrap_or("your checkout");
     Ok(match git.text(&arguments)?.as_str() {
@@ -149,18 +174,6 @@ fn unmerged_commits(checkout: &Checkout, worktree: &Worktree) -> Result<Option<S
         "1" => Some(format!("1 commit that is not merged into {name}")),
         count => Some(format!("{count} commits that are not merged into {name}")),
     })
-}
-
-/// Adds the git folders below `folder`, which is the `modules` of another.
-fn add_module_folders(folder: &Path, found: &mut Vec<PathBuf>) {
-    for entry in subfolders(folder) {
-        if entry.path().join("HEAD").exists() {
-            found.push(entry.path());
-            add_module_folders(&entry.path().join("modules"), found);
-        } else {
-            add_module_folders(&entry.path(), found);
-        }
-    }
 }
 
 /// Lists the submodules, checked out or not, with commits that neither a remote nor `origin` has.

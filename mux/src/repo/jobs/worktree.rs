@@ -18,9 +18,13 @@ use crate::repo::refs;
 pub fn register(git: &Git, common: &Path, folder: &Path, worktree: &Worktree) -> Result<()> {
     // Git reads the other worktrees' entries as it adds one, and fails on one that is half written.
     let _held = lock(common)?;
-    let base = worktree.base.as_deref().context("the worktree has no base")?;
+    let start = worktree.first_commit().context("the worktree has no base")?;
     let folder = folder.to_string_lossy();
-    git.run(&["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", &worktree.branch, &folder, base])
+    let adding = ["worktree", "add", "--quiet", "--no-checkout"];
+    if worktree.is_borrowed {
+        return git.run(&[&adding[..], &[&folder, &worktree.branch]].concat());
+    }
+    git.run(&[&adding[..], &["--no-track", "-b", &worktree.branch, &folder, start]].concat())
 }
 
 /// Leaves nothing of a worktree that was never finished, however far it got.
@@ -35,9 +39,13 @@ pub fn unregister(git: &Git, common: &Path, folder: &Path, worktree: &Worktree) 
         }
     }
     let branch = format!("refs/heads/{}", worktree.branch);
+    // Two sessions may have been given one name at once.
+    if worktree.is_borrowed || refs::checked_out_elsewhere(common, folder)?.contains(&branch) {
+        return Ok(());
+    }
     remove_tree(&common.join(format!("{branch}.lock")))?;
     if let Some(tip) = git.commit_of(&branch)?
-        && worktree.base.as_ref() == Some(&tip)
+        && worktree.first_commit() == Some(&tip)
     {
         git.run(&["update-ref", "-d", &branch, &tip])?;
     }
@@ -45,10 +53,25 @@ pub fn unregister(git: &Git, common: &Path, folder: &Path, worktree: &Worktree) 
 }
 
 impl Job {
-    /// A hook that fails leaves a worktree that can be used, as it does for git. So that is only reported.
-    pub(super) fn check_out(&self) -> Result<String> {
+    pub(super) fn write_files(&self) -> Result<()> {
+        const WRITE: &[&str] = &["reset", "--hard", "--quiet", "--no-recurse-submodules"];
         let checkout = &self.checkout;
-        checkout.change(|git| git.show(&["reset", "--hard", "--quiet", "--no-recurse-submodules"]))?;
+        checkout.change(|git| git.show(WRITE))?;
+        if !checkout.repository.own.join("modules").exists() {
+            return Ok(());
+        }
+        // An inner submodule shows only once the outer one has its files.
+        let mut written = Vec::new();
+        while let Some(path) = checkout.submodules()?.into_iter().find(|path| !written.contains(path)) {
+            checkout.git.below(&path).show(WRITE)?;
+            written.push(path);
+        }
+        Ok(())
+    }
+
+    /// A hook that fails leaves a worktree that can be used, as it does for git. So that is only reported.
+    pub(super) fn run_checkout_hook(&self) -> Result<String> {
+        let checkout = &self.checkout;
         let hook = checkout.git.text(&["rev-parse", "--git-path", "hooks/post-checkout"])?;
         if !checkout.folder().join(hook).exists() {
             return Ok(String::new());
@@ -63,9 +86,14 @@ impl Job {
     }
 
     /// Returns why the worktree was kept, or an empty text once it is gone.
-    pub(super) fn remove_worktree(&self, worktree: &Worktree, origin: Option<&Checkout>) -> Result<String> {
+    pub(super) fn remove_worktree(
+        &self,
+        worktree: &Worktree,
+        origin: Option<&Checkout>,
+        merged: Option<&str>,
+    ) -> Result<String> {
         self.checkout.sync()?;
-        let reasons = unsaved_work(&self.checkout, worktree, origin)?;
+        let reasons = unsaved_work(&self.checkout, worktree, origin, merged)?;
         if !reasons.is_empty() {
             return Ok(format!("it has {}", reasons.join("; ")));
         }
@@ -80,7 +108,8 @@ impl Job {
         let _held = lock(&repository.common)?;
         remove_tree(&repository.own)?;
         let branch = format!("refs/heads/{}", worktree.branch);
-        if !refs::checked_out_elsewhere(&repository.common, &repository.own)?.contains(&branch) {
+        if !worktree.is_borrowed && !refs::checked_out_elsewhere(&repository.common, &repository.own)?.contains(&branch)
+        {
             inert.on_git_folder(&repository.common).run(&["update-ref", "-d", &branch])?;
         }
         if let Some(private) = private {

@@ -1,6 +1,7 @@
 //! Starting an agent's command, in whatever confines it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use ws_agent::safety::policy::Policy;
@@ -12,8 +13,7 @@ use ws_log::settings::Environment;
 use ws_log::{SessionId, TerminalId};
 use ws_pty::{AutoEnd, Launch};
 
-use super::Runner;
-use crate::sandboxes::{Entrance, Entrant};
+use super::{Entrance, Entrant, Sandboxes};
 use crate::terminals::{TerminalSpec, agents_shell, script};
 use ws_api::Env;
 use ws_client::fingerprint;
@@ -25,10 +25,10 @@ fn agents_script(command: &str, cwd: &Path, env: Env) -> Result<Launch> {
     Ok(Launch { is_agents: true, ..script(agents_shell(&env), command, cwd.into(), env)? })
 }
 
-impl Runner {
+impl Sandboxes {
     /// The command is confined as `policy` says. Without one, it runs on the host.
-    pub(super) async fn start_command(
-        &self,
+    pub async fn start_command(
+        self: &Arc<Self>,
         agent: SessionId,
         purpose: Purpose,
         command: &str,
@@ -40,9 +40,10 @@ impl Runner {
         let command = if terminal_use.takes_input { command } else { &format!("{WITHOUT_INPUT}{command}") };
         // Only the own agent's tool hands over a terminal to type into. All others wait for the command's end.
         let can_agent_type = matches!(purpose, Purpose::Tool(_)) && self.core.kind(agent)? == AgentKind::Own;
-        let auto_end = AutoEnd { watch_mode: !terminal_use.is_meant_to_last, data: !can_agent_type };
+        let auto_end =
+            AutoEnd { watch_mode: !terminal_use.is_meant_to_last, data: !can_agent_type && purpose != Purpose::Script };
         if let Some(policy) = policy
-            && let Some(entrance) = self.sandboxes.enter(agent, policy, cwd, Entrant::Command).await?
+            && let Some(entrance) = self.enter(agent, policy, cwd, Entrant::Command).await?
         {
             let launch = self.confined_launch(agent, command, cwd, policy, &entrance)?;
             return self.terminals.open(spec, Launch { auto_end, ..launch });
