@@ -223,7 +223,17 @@ def a_worktree():
     ask(session, "echo unwanted > b")
     call("review/discard", session=session)
     ask(session, "echo wanted > c")
+    ask(session, "echo taken > d; echo dropped > e")
+    taken, dropped = (
+        {"path": it["path"], "digest": it["digest"]} for it in call("review/get", session=session)["files"][1:]
+    )
+    call("review/take", session=session, part=taken)
+    Path("d").unlink()
+    call("review/drop", session=session, part=dropped)
+    subprocess.run("git init -q --bare ../far.git && git remote add origin $PWD/../far.git", shell=True, check=True)
     call("review/commit", session=session, message="Add c")
+    assert call("pull_request/draft", session=session)["title"] is None
+    assert call("pull_request/open", session=session)["text"].startswith("Pushed")
     call("review/merge", session=session)
     assert Path("c").exists() and not Path("b").exists()
 

@@ -2,6 +2,7 @@
 
 mod caller;
 mod far;
+mod github;
 mod model;
 mod repository;
 mod request;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use caller::Caller;
 pub use far::Far;
+pub use github::GitHub;
 pub use model::{Gate, Model, Step, call, say, shell};
 pub use request::{Item, Request};
 pub use serde_json::{Value, json};

@@ -10,7 +10,7 @@ use ws_client::{Client, Origin, Paths};
 use ws_tui::text;
 
 use crate::rpc;
-use crate::stdio::{print, print_part, table, warn};
+use crate::stdio::{is_confirmed, print, table, warn};
 
 /// Fails if the current folder is gone or its name is not UTF-8. The server would only know that it was told of none.
 pub fn check_folder() -> Result<()> {
@@ -68,10 +68,7 @@ impl Trust {
 /// Fails unless the person agrees.
 fn ask_for_trust() -> Result<()> {
     ensure!(std::io::stdin().is_terminal(), "nothing was trusted; a script has to pass --yes");
-    print_part("Trust these files? [y/N] ")?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was trusted");
+    ensure!(is_confirmed("Trust these files?")?, "nothing was trusted");
     Ok(())
 }
 

@@ -89,3 +89,11 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
     }
     lines.join("\n")
 }
+
+/// Asks at the terminal. Anything but a yes is a no.
+pub fn is_confirmed(question: &str) -> Result<bool> {
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
