@@ -144,7 +144,7 @@ fn unsent_comments_outlast_another_review_and_the_window() {
         .sees("Comment on")
         .enter("keep me")
         .sees("1 comment");
-    window.press("q").sees("Message").prefixed("n").enter("/review").sees("ws/first-s1, for main").sees("0 comments");
+    window.press("q").sees("Message").prefixed("n").enter("/review").sees("ws/first-s1, for main").loses("1 comment");
     signal(window.pid(), rustix::process::Signal::KILL);
     world.open_with(&["attach", "s2"], 120, 30).enter("/review").sees("◆ keep me");
 }

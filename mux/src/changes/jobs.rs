@@ -67,7 +67,7 @@ impl Changes {
                 leftovers.push(folder);
                 continue;
             };
-            if matches!(job.task, JobKind::CheckOut) {
+            if matches!(job.task, JobKind::CheckOut | JobKind::CheckOutForeign) {
                 checkouts.insert(job.agent, job);
                 continue;
             }

@@ -5,12 +5,19 @@
 mod format_1;
 mod git;
 mod jobs;
+mod measuring;
+mod parts;
+mod publishing;
 mod removal;
 mod review;
 mod rollback;
+mod scripts;
 mod seat_worktree;
+mod set_up;
+mod starting_point;
 mod worktrees;
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -21,8 +28,13 @@ use ws_log::SessionId;
 use ws_log::event::{AgentKind, Event};
 
 pub use self::jobs::UnfinishedRemoval;
+pub use self::measuring::overlaps_of;
+pub use self::parts::PartDecision;
+pub use self::publishing::{Forge, Merging, Pusher};
 pub use self::review::{Decision, Whose};
 pub use self::rollback::Undo;
+pub use self::starting_point::Wish;
+use crate::access::Access;
 use crate::checkouts::Checkouts;
 use crate::core::{Commit, Core, busy};
 use crate::logged::Logged;
@@ -37,6 +49,11 @@ pub struct Changes {
     sandboxes: Arc<Sandboxes>,
     /// Jobs that have ended, and could be neither finished nor taken back.
     unsettled: Mutex<Vec<Job>>,
+    access: Arc<Access>,
+    setting_up: Mutex<HashSet<SessionId>>,
+    measuring: Mutex<HashMap<SessionId, measuring::Measure>>,
+    /// The commit of each worktree that a person was last shown.
+    reviewed: Mutex<HashMap<SessionId, String>>,
 }
 
 /// Whose agents must not be at work in a checkout.
@@ -52,8 +69,19 @@ impl Changes {
         terminals: Arc<Terminals>,
         checkouts: Arc<Checkouts>,
         sandboxes: Arc<Sandboxes>,
+        access: Arc<Access>,
     ) -> Arc<Self> {
-        Arc::new(Self { core, terminals, checkouts, sandboxes, unsettled: Mutex::default() })
+        Arc::new(Self {
+            core,
+            terminals,
+            checkouts,
+            sandboxes,
+            access,
+            unsettled: Mutex::default(),
+            setting_up: Mutex::default(),
+            measuring: Mutex::default(),
+            reviewed: Mutex::default(),
+        })
     }
 
     /// Takes up what a restart cut short. Call this before any turn goes on. The caller finishes the removals.
@@ -63,14 +91,26 @@ impl Changes {
         let removals = self.recover_jobs();
         self.checkouts.recover_writers();
         self.recover_rollbacks();
+        for agent in self.core.active_agents() {
+            self.set_up_if_due(agent.id);
+        }
         let bin = self.checkouts.bin();
         tokio::spawn(async move { blocking(move || bin.expire()).await.or_warn("the bin was not tidied") });
         removals
     }
 
     pub fn on_commit(self: &Arc<Self>, commit: &Commit) {
-        for record in commit.records.iter().filter(|record| matches!(record.event, Event::WorktreeAsked)) {
-            self.start_checkout(record.session, None);
+        for record in &commit.records {
+            let agent = record.session;
+            match record.event {
+                Event::WorktreeAsked => self.start_checkout(agent, None),
+                Event::WorktreeMade { .. } | Event::Configured { .. } => self.set_up_if_due(agent),
+                Event::TurnEnded { .. } | Event::Reviewed { .. } | Event::RolledBack { .. } => self.measure_soon(agent),
+                _ => {}
+            }
+        }
+        for agent in &commit.removed_agents {
+            self.reviewed.lock().remove(agent);
         }
     }
 

@@ -4,7 +4,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use ws_agent::tools::blocking;
-use ws_api::review::{Extent, Patch, ReviewKind};
+use ws_api::review::{Extent, Patch, ReviewKind, USUAL_CONTEXT};
 use ws_log::SessionId;
 use ws_log::place::Place;
 
@@ -15,6 +15,7 @@ use crate::refusals::BinIsFull;
 use crate::repo::jobs::{self, JobKind, Selection};
 use crate::repo::record::Record;
 
+const MAX_CONTEXT: u32 = 1_000_000;
 const NO_RECORD: &str = "There is no record of which changes are this session's";
 
 /// Which changes a person means. A worktree's are all its session's.
@@ -44,6 +45,37 @@ impl Whose {
 
 impl Changes {
     pub async fn review(&self, agent: SessionId, whose: Whose) -> Result<Patch> {
+        self.review_with_context(agent, whose, USUAL_CONTEXT).await
+    }
+
+    /// The same for a person, who may then merge the commit that they have seen.
+    pub async fn show(&self, agent: SessionId, whose: Whose, context: u32) -> Result<Patch> {
+        let before = self.clean_head_for_pull_request(agent).await?;
+        let mut patch = self.review_with_context(agent, whose, context).await?;
+        if let Some(commit) = before
+            && self.clean_head_for_pull_request(agent).await?.as_ref() == Some(&commit)
+        {
+            self.reviewed.lock().insert(agent, commit.clone());
+            patch.extent.commit = Some(commit);
+        }
+        Ok(patch)
+    }
+
+    async fn clean_head_for_pull_request(&self, agent: SessionId) -> Result<Option<String>> {
+        if !self.core.ledger_is(agent, |ledger| ledger.delivery.open_pull_request().is_some()) {
+            return Ok(None);
+        }
+        self.core.await_worktree(agent).await?;
+        let checkout = self.own_checkout(agent).await?;
+        blocking(move || checkout.sync().and_then(|()| checkout.clean_head())).await
+    }
+
+    pub fn last_reviewed(&self, agent: SessionId) -> Option<String> {
+        self.reviewed.lock().get(&agent).cloned()
+    }
+
+    pub(super) async fn review_with_context(&self, agent: SessionId, whose: Whose, context: u32) -> Result<Patch> {
+        let context = context.min(MAX_CONTEXT);
         self.core.await_worktree(agent).await?;
         let mut notes = Vec::new();
         let mut place = self.core.place(agent)?;
@@ -52,16 +84,17 @@ impl Changes {
             place = seats_own;
         }
         let extent = if let Some(worktree) = place.worktree.clone() {
-            Extent { kind: ReviewKind::Worktree, branch: Some(worktree.branch), base: worktree.base_branch }
+            Extent { branch: Some(worktree.branch), base: worktree.base_branch, ..ReviewKind::Worktree.into() }
         } else if whose == Whose::Anyones {
             ReviewKind::Uncommitted.into()
         } else if self.knows_own_work(agent).await? {
-            return self.review_own(agent).await;
+            return self.review_own(agent, context).await;
         } else {
             notes.push(format!("{NO_RECORD}, so these are all that are uncommitted"));
             ReviewKind::Uncommitted.into()
         };
-        Ok(Patch { extent, patch: self.whole_diff(agent, place, "--patch").await?, notes })
+        let extent = Extent { folder: place.project.clone(), ..extent };
+        Ok(Patch { extent, patch: self.whole_diff(agent, place, &format!("--unified={context}")).await?, notes })
     }
 
     /// Gives what to tell the person.
@@ -102,24 +135,26 @@ impl Changes {
             && !format_1::has_snapshots(&self.core, self.core.root_of(agent)?).await?)
     }
 
-    async fn review_own(&self, agent: SessionId) -> Result<Patch> {
+    async fn review_own(&self, agent: SessionId, context: u32) -> Result<Patch> {
         let session = self.core.root_of(agent)?;
         let agents = self.core.family(agent)?;
         let asking = self.checkouts.with_recorder(agent, move |recorder| match recorder.existing_record()? {
-            Some(record) => record.own_diff(session, &agents),
+            Some(record) => record.own_diff(session, &agents, context),
             None => Ok(Default::default()),
         })?;
         let own = asking.await?;
-        Ok(Patch { extent: ReviewKind::Own.into(), patch: own.diff, notes: own.notes })
+        let extent = Extent { folder: self.core.checkout_of(agent), ..ReviewKind::Own.into() };
+        Ok(Patch { extent, patch: own.diff, notes: own.notes })
     }
 
     /// All that differs from the base, in the form that the git option `form` gives.
-    async fn whole_diff(&self, agent: SessionId, place: Place, form: &'static str) -> Result<String> {
+    pub(super) async fn whole_diff(&self, agent: SessionId, place: Place, form: &str) -> Result<String> {
+        let form = form.to_owned();
         let checkout = self.checkout_at(agent, &place, None).await?;
         let worktree = place.worktree;
         let diffing = blocking(move || {
             checkout.sync()?;
-            checkout.diff(&checkout.base(worktree.as_ref())?, form)
+            checkout.diff(&checkout.base(worktree.as_ref())?, &form)
         });
         diffing.await
     }
@@ -166,19 +201,22 @@ impl Changes {
 
     async fn discard_everything(&self, claim: &Claim, undo: Undo) -> Result<String> {
         let agent = claim.agent;
-        if undo.preview {
-            return Ok(jobs::preview_of_discard(
-                &self.whole_diff(agent, self.core.place(agent)?, "--name-status").await?,
-            ));
-        }
         let checkout = self.own_checkout(agent).await?;
         let worktree = self.core.place(agent)?.worktree;
         let asked = checkout.clone();
         let finding_base = blocking(move || {
             asked.sync()?;
-            asked.base(worktree.as_ref())
+            // The commits that its branch came with are not the session's to discard.
+            match worktree.as_ref().and_then(|worktree| worktree.start.clone()) {
+                Some(start) => Ok(start),
+                None => asked.base(worktree.as_ref()),
+            }
         });
-        let task = JobKind::Discard { base: finding_base.await?, force: undo.force };
+        let base = finding_base.await?;
+        if undo.preview {
+            return Ok(jobs::preview_of_discard(&blocking(move || checkout.diff(&base, "--name-status")).await?));
+        }
+        let task = JobKind::Discard { base, force: undo.force };
         self.checkouts.take_snapshot(agent, "before a discard")?.await;
         let done = self.run_and_report(claim, self.new_job(agent, checkout, task)).await;
         if let Err(error) = &done

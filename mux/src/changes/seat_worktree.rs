@@ -23,7 +23,7 @@ fn other_worktree(own: &Place, folder: &Path, git: &Git) -> Option<Place> {
         return None;
     }
     let branch = git.pinned_to(&root, &repository).branch().ok()?.unwrap_or("a detached HEAD".into());
-    let worktree = Worktree { branch, origin, repository: own.home_project()?.into(), base: None, base_branch: None };
+    let worktree = Worktree { branch, origin, repository: own.home_project()?.into(), ..Worktree::default() };
     Some(Place { worktree: Some(worktree), ..found })
 }
 

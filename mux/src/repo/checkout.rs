@@ -14,7 +14,7 @@ use ws_sys::files::no_follow;
 use ws_sys::paths;
 
 use super::diff::MAX_DIFF_BYTES;
-use super::disk::remove_leftover;
+use super::disk::{readable_entries, remove_leftover};
 use super::git::Git;
 use super::private_git::{LastUser, PrivateGit};
 
@@ -90,6 +90,12 @@ impl Checkout {
         self.inert.commit_of("HEAD")?.with_context(|| format!("{} has no commit yet", self.folder().display()))
     }
 
+    /// Gives `None` if anything is uncommitted.
+    pub fn clean_head(&self) -> Result<Option<String>> {
+        let status = self.git.text(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=normal"])?;
+        if status.is_empty() { self.inert.commit_of("HEAD") } else { Ok(None) }
+    }
+
     pub fn is_merging(&self) -> bool {
         self.repository.own.join("MERGE_HEAD").exists()
     }
@@ -124,10 +130,17 @@ impl Checkout {
     /// Where a session's changes start: in a worktree its base, or the latest of the base's branch that it has merged.
     pub fn base(&self, worktree: Option<&Worktree>) -> Result<String> {
         let Some(worktree) = worktree else { return self.head_or_empty_tree() };
-        let shared = match self.merge_target(worktree)? {
-            Some(target) => self.inert.look_up(&["merge-base", "HEAD", &target])?,
-            None => None,
-        };
+        let mut targets = Vec::from_iter(self.merge_target(worktree)?);
+        // For a pull request it merges the remote's branch, which the person's own may be behind.
+        if let Some(branch) = &worktree.base_branch {
+            let on_remotes = ["for-each-ref", "--format=%(objectname)", &format!("refs/remotes/*/{branch}")];
+            targets.extend(self.inert.text(&on_remotes)?.lines().map(String::from));
+        }
+        let mut shared = None;
+        if !targets.is_empty() {
+            let targets: Vec<_> = targets.iter().map(String::as_str).collect();
+            shared = self.inert.look_up(&[&["merge-base", "HEAD"], &targets[..]].concat())?;
+        }
         let Some(shared) = shared else {
             return worktree.base.clone().context("the checkout that the worktree came from is gone");
         };
@@ -150,7 +163,15 @@ impl Checkout {
 
     /// Shows all that differs from `base`, new files included. `form` is `--patch`, or another of git's forms.
     pub fn diff(&self, base: &str, form: &str) -> Result<String> {
-        let index = self.spare_index(&format!("diff-{:x}", fastrand::u64(..)))?;
+        // A server that crashed during a diff has left its spare index, which locks nothing.
+        let own = format!("diff-{}-", std::process::id());
+        for entry in readable_entries(&self.repository.own) {
+            let name = entry.file_name().display().to_string();
+            if name.starts_with("ws-diff-") && !name.contains(&own) {
+                remove_leftover(&entry.path());
+            }
+        }
+        let index = self.spare_index(&format!("{own}{:x}", fastrand::u64(..)))?;
         index.git.text(&["add", "--all", "--intent-to-add"])?;
         let plain =
             ["--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--src-prefix=a/", "--dst-prefix=b/"];

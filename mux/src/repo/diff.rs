@@ -47,6 +47,7 @@ pub fn write_file_diff(
     path: &Path,
     before: Option<&Side>,
     after: Option<&Side>,
+    context: u32,
 ) -> std::fmt::Result {
     let old_name = quoted("a/", path);
     let new_name = quoted("b/", path);
@@ -67,7 +68,7 @@ pub fn write_file_diff(
             let old = String::from_utf8_lossy(old);
             let new = String::from_utf8_lossy(new);
             let lines = TextDiff::configure().timeout(Duration::from_millis(500)).diff_lines(&old, &new);
-            write!(diff, "--- {old_name}\n+++ {new_name}\n{}", lines.unified_diff())
+            write!(diff, "--- {old_name}\n+++ {new_name}\n{}", lines.unified_diff().context_radius(context as usize))
         }
         _ => writeln!(diff, "Binary files {old_name} and {new_name} differ"),
     }

@@ -71,9 +71,15 @@ impl Git {
 
     /// Points git at a git folder with no checkout, for work on refs and objects alone.
     pub fn on_git_folder(&self, folder: &Path) -> Self {
-        let mut git = Self { folder: folder.into(), ..self.clone() };
-        git.env.retain(|name, _| !LOCATING_VARIABLES.contains(&name.as_str()));
+        let git = Self { folder: folder.into(), ..self.unpinned() };
         git.variable("GIT_DIR", folder).variable("GIT_COMMON_DIR", folder)
+    }
+
+    /// Returns the same git, tied to no repository.
+    pub fn unpinned(&self) -> Self {
+        let mut git = Self { folder: "/".into(), ..self.clone() };
+        git.env.retain(|name, _| !LOCATING_VARIABLES.contains(&name.as_str()));
+        git
     }
 
     /// Returns the same git, run in the submodule at `inner`.

@@ -8,13 +8,16 @@ pub mod diff;
 mod disk;
 pub mod git;
 pub mod guard;
+pub mod included;
 pub mod jobs;
 mod lines;
 mod names;
+pub mod patch;
 pub mod private_git;
 mod rebuilt;
 pub mod record;
-mod refs;
+pub mod refs;
 mod selection;
+pub mod submodules;
 
 pub use self::names::{name_some, printable};

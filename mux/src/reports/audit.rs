@@ -196,6 +196,7 @@ impl Auditor {
                     Purpose::Tool(call) => (Actor::Agent, self.calls.get(&call).map_or("its own rules", |it| &it.why)),
                     Purpose::Agent => (Actor::Agent, "its own rules"),
                     Purpose::Check => (Actor::Ws, "the objective's check"),
+                    Purpose::Script => (Actor::Ws, "the project's own command"),
                     Purpose::Git => (Actor::Ws, "any hooks run in the sandbox"),
                     Purpose::Command { .. } | Purpose::Shell | Purpose::Program => (Actor::Person, "their own"),
                 };

@@ -2,7 +2,6 @@
 //! and `ws doctor`. Nothing here changes a session.
 
 pub mod audit;
-pub mod diff;
 mod doctor;
 mod search;
 mod status;

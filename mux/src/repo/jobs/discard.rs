@@ -119,7 +119,7 @@ impl Job {
     }
 
     /// Returns the paths that did not fit.
-    fn put_in_bin(&self, paths: &[OsString], when_full: WhenBinIsFull) -> Result<Vec<PathBuf>> {
+    pub(super) fn put_in_bin(&self, paths: &[OsString], when_full: WhenBinIsFull) -> Result<Vec<PathBuf>> {
         let mut deposits = Vec::new();
         let root = self.checkout.folder();
         for path in paths {

@@ -125,7 +125,7 @@ impl Job {
                 return Err(error);
             }
             bail!(
-                "these files conflict: {}. Ask the agent to merge {target:.12} and resolve them",
+                "these files conflict: {}. /resolve asks the agent to merge {target:.12} and resolve them",
                 name_some(&conflicts)
             );
         }

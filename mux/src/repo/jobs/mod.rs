@@ -3,10 +3,12 @@
 //!
 //! A job's folder holds what to do, how far it got and how it ended. If it is killed, that is enough to take it back.
 
+mod apply;
 mod backup;
 mod commit;
 mod discard;
 mod merge;
+mod push;
 mod signing;
 mod unsaved;
 pub mod worktree;
@@ -22,10 +24,13 @@ use ws_log::SessionId;
 use ws_log::place::Worktree;
 use ws_sys::files::{no_follow, private_folder, remove_tree};
 
+pub use self::apply::{Apply, Way};
 use self::backup::Backup;
 use self::discard::WhenBinIsFull;
 pub use self::discard::{MISFITS, preview_of_discard};
+pub use self::push::Push;
 use self::signing::Signing;
+pub use self::unsaved::unsaved_work;
 use super::bin::Bin;
 use super::checkout::Checkout;
 use super::disk::{load_json, lock, save_json};
@@ -53,6 +58,10 @@ pub struct Job {
 pub enum JobKind {
     /// Writes the files of a new worktree.
     CheckOut,
+    /// The same for somebody else's code, whose hooks do not run.
+    CheckOutForeign,
+    Push(Box<Push>),
+    Apply(Apply),
     /// Commits the selection. `note` goes after the report.
     Commit {
         message: String,
@@ -77,6 +86,9 @@ pub enum JobKind {
     Remove {
         worktree: Worktree,
         origin: Option<Box<Checkout>>,
+        /// A forge has merged this commit.
+        #[serde(default)]
+        merged: Option<String>,
     },
 }
 
@@ -108,7 +120,9 @@ impl JobKind {
     /// The job's terminal gets this name.
     pub fn title(&self) -> &'static str {
         match self {
-            Self::CheckOut => "git checkout",
+            Self::CheckOut | Self::CheckOutForeign => "git checkout",
+            Self::Push(_) => "git push",
+            Self::Apply(_) => "git apply",
             Self::Commit { .. } | Self::HandIn { .. } => "git commit",
             Self::Merge { .. } => "git merge",
             Self::Discard { .. } => "git reset",
@@ -140,7 +154,10 @@ impl Job {
 
     fn perform(&self) -> Result<String> {
         let done = match &self.task {
-            JobKind::CheckOut => self.check_out(),
+            JobKind::CheckOut => self.write_files().and_then(|()| self.run_checkout_hook()),
+            JobKind::CheckOutForeign => self.write_files().map(|()| String::new()),
+            JobKind::Push(push) => self.push(push),
+            JobKind::Apply(apply) => self.apply(apply),
             JobKind::Commit { message, selection, note } => self.commit_as_asked(message, selection, note),
             JobKind::HandIn { message } => self.hand_in(message),
             JobKind::Merge { message, worktree, origin } => self.merge(message, worktree, origin),
@@ -148,7 +165,9 @@ impl Job {
                 let when_full = if *force { WhenBinIsFull::GoOn } else { WhenBinIsFull::Refuse };
                 self.discard(base, when_full)
             }
-            JobKind::Remove { worktree, origin } => self.remove_worktree(worktree, origin.as_deref()),
+            JobKind::Remove { worktree, origin, merged } => {
+                self.remove_worktree(worktree, origin.as_deref(), merged.as_deref())
+            }
         };
         match done {
             Err(error) => match self.settle().with_context(|| format!("{error:#}"))? {
@@ -251,8 +270,10 @@ impl Job {
             (Progress::Committing { parent, signs }, task) => {
                 let signing = if signs { Signing::Sign } else { Signing::Skip };
                 match self.settle_commit(parent.as_deref(), signing)? {
-                    // A commit is only the first step of a merge.
-                    Some(commit) if !matches!(task, JobKind::Merge { .. }) => Some(format!("Committed {commit:.12}.")),
+                    // A commit is only the first step of these.
+                    Some(commit) if !matches!(task, JobKind::Merge { .. } | JobKind::Push(_)) => {
+                        Some(format!("Committed {commit:.12}."))
+                    }
                     _ => None,
                 }
             }

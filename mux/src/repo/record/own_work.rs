@@ -92,7 +92,7 @@ impl Record {
     }
 
     /// Shows the session's work from where it began, whether or not that has been committed since.
-    pub fn own_diff(&mut self, session: SessionId, agents: &[SessionId]) -> Result<OwnDiff> {
+    pub fn own_diff(&mut self, session: SessionId, agents: &[SessionId], context: u32) -> Result<OwnDiff> {
         let OwnFiles { histories, ignored } = self.own_files(session, agents)?;
         let is_shown = |change: &Change| change.authors.whose(agents) != Whose::Others;
         let mut comparisons = Vec::new();
@@ -120,7 +120,7 @@ impl Record {
         for Comparison { path, before, after } in comparisons {
             let before = as_work(&before).map(|content| side(content, &mut reader));
             let after = as_work(&after).map(|content| side(content, &mut reader));
-            write_file_diff(&mut own.diff, path, before.as_ref(), after.as_ref())?;
+            write_file_diff(&mut own.diff, path, before.as_ref(), after.as_ref(), context)?;
             ensure!(own.diff.len() < MAX_DIFF_BYTES, "the changes are larger than 8 MiB; look at them with git");
         }
         if !unclear.is_empty() {

@@ -223,7 +223,9 @@ impl Fold {
                     Purpose::Command { .. } | Purpose::Check => ItemStatus::Running,
                     // No event tells how an outside agent's own command ends.
                     Purpose::Agent => ItemStatus::Unknown,
-                    Purpose::Tool(_) | Purpose::Shell | Purpose::Program | Purpose::Git => return None,
+                    Purpose::Tool(_) | Purpose::Shell | Purpose::Program | Purpose::Git | Purpose::Script => {
+                        return None;
+                    }
                 };
                 if status.is_open() {
                     self.commands.insert(terminal, id.into());

@@ -2,18 +2,23 @@
 
 use ws_api::layout::Pane;
 use ws_api::message::SendMessage;
-use ws_api::review::{CommitChanges, DiscardChanges, GetReview, MergeChanges};
-use ws_api::{Error, ErrorCode, Report, SessionId};
+use ws_api::review::{CommitChanges, DiscardChanges, GetReview, MergeChanges, USUAL_CONTEXT};
+use ws_api::{Error, ErrorCode, Options, Report, SessionId};
 
 use super::{Action, command, has_subject, in_workspace, key, server_command};
 use crate::app::dialog::{Dialog, Prompt};
-use crate::app::review::Review;
+use crate::app::review::{Review, View};
 use crate::app::{App, Focus};
 
-const RUNNING_GIT: &str = "Running git… Esc leaves it running in its terminal";
+pub const RUNNING_GIT: &str = "Running git… Esc leaves it running in its terminal";
 
 pub const ACTIONS: &[Action] = &[
-    command("worktree", "Give the next new session a git worktree, or not", toggle_worktree).when(in_workspace),
+    command(
+        "worktree",
+        "Give the next new session a git worktree, or not; it takes BRANCH, `from BASE` or `#NUMBER`",
+        toggle_worktree,
+    )
+    .when(in_workspace),
     server_command("review", open).when(has_subject),
     key("next-file", "Go to the next file", |app, _| step_file(app, 1)),
     key("previous-file", "Go to the previous file", |app, _| step_file(app, -1)),
@@ -23,7 +28,7 @@ pub const ACTIONS: &[Action] = &[
     key("all-changes", "Switch between the session's changes and all that are uncommitted", switch_extent)
         .when(|app| app.review.as_ref().is_some_and(|review| !review.is_of_worktree())),
     key("commit", "Commit the changes", commit).when(has_changes),
-    key("merge", "Commit, and merge the branch into the one that it began from", merge)
+    key("merge", "Merge the branch into the one that it began from, or merge its pull request", merge)
         .when(|app| has_changes(app) && app.review.as_ref().is_some_and(Review::is_of_worktree)),
     key("discard", "Discard the changes; the bin keeps a copy", discard).when(has_changes),
 ];
@@ -35,7 +40,15 @@ enum Whose {
     Everyones,
 }
 
-fn has_changes(app: &App) -> bool {
+/// Which review to fetch. Without a view, it is a new look.
+struct Wanted {
+    session: SessionId,
+    agent: SessionId,
+    whose: Whose,
+    view: Option<View>,
+}
+
+pub fn has_changes(app: &App) -> bool {
     app.review.as_ref().is_some_and(|review| !review.files.is_empty())
 }
 
@@ -45,8 +58,18 @@ fn step_file(app: &mut App, step: isize) {
     }
 }
 
-fn toggle_worktree(app: &mut App, _: &str) {
-    app.options.worktree = !app.options.worktree;
+fn toggle_worktree(app: &mut App, words: &str) {
+    let (mut branch, mut base, mut pull_request) = (None, None, None);
+    match words.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => {}
+        [number] if let Some(Ok(number)) = number.strip_prefix('#').map(str::parse) => pull_request = Some(number),
+        [name] => branch = Some(name.into()),
+        ["from", commit] => base = Some(commit.into()),
+        [name, "from", commit] => (branch, base) = (Some(name.into()), Some(commit.into())),
+        _ => return app.show_error("/worktree takes BRANCH, `from BASE`, both, or `#NUMBER`"),
+    }
+    let worktree = !words.is_empty() || !app.options.wants_worktree();
+    app.options = Options { worktree, base, branch, pull_request, ..app.options.clone() };
     app.show_info(if app.options.worktree {
         "The next new session gets a worktree and branch of its own"
     } else {
@@ -56,36 +79,75 @@ fn toggle_worktree(app: &mut App, _: &str) {
 
 /// On the rail, this is the selected agent's work, since a sub-agent may have a worktree of its own.
 fn open(app: &mut App, _: &str) {
-    if let Some(review) = app.review.as_ref().filter(|_| app.focus == Focus::Review) {
-        load(app, review.agent, if review.is_of_everyone() { Whose::Everyones } else { Whose::Agents });
-    } else if let Some(agent) = app.focused_agent().or(app.subject_id()) {
-        load(app, agent, Whose::Agents);
+    if app.focus == Focus::Review {
+        reload_review(app);
+    } else if let Some(agent) = app.focused_agent().or(app.subject_id())
+        && let Some(session) = app.subject_id()
+    {
+        load(app, Wanted { session, agent, whose: Whose::Agents, view: None });
     }
+}
+
+/// The review that is open, to be fetched again.
+fn current(app: &App) -> Option<Wanted> {
+    let review = app.review.as_ref()?;
+    let whose = if review.is_of_everyone() { Whose::Everyones } else { Whose::Agents };
+    Some(Wanted { session: app.current?, agent: review.agent, whose, view: Some(review.view.clone()) })
+}
+
+pub fn reload_review(app: &mut App) {
+    if let Some(wanted) = current(app).filter(|_| app.focus == Focus::Review) {
+        load(app, wanted);
+    }
+}
+
+/// Reviews another of the attempts at a task.
+pub fn open_attempt(app: &mut App, session: SessionId) {
+    load(app, Wanted { session, agent: session, whose: Whose::Agents, view: None });
 }
 
 fn switch_extent(app: &mut App, _: &str) {
-    if let Some(review) = &app.review {
-        load(app, review.agent, if review.is_of_everyone() { Whose::Agents } else { Whose::Everyones });
+    if let Some(wanted) = current(app) {
+        let whose = if wanted.whose == Whose::Agents { Whose::Everyones } else { Whose::Agents };
+        load(app, Wanted { whose, ..wanted });
     }
 }
 
-fn load(app: &mut App, agent: SessionId, whose: Whose) {
-    let Some(session) = app.subject_id() else { return };
+fn load(app: &mut App, Wanted { session, agent, whose, view }: Wanted) {
     app.dialog = Some(Dialog::Busy("Asking git…".into()));
-    app.try_ask(GetReview { session: agent.into(), all: whose == Whose::Everyones }, move |app, changes| {
+    let context = view.as_ref().map_or(USUAL_CONTEXT, |view| view.context);
+    app.try_ask(GetReview { session: agent.into(), all: whose == Whose::Everyones, context }, move |app, changes| {
         if !app.end_busy() {
             return;
         }
-        match changes {
-            Ok(changes) => {
-                app.open(Some(session));
-                let comments = app.local_state_mut().comments.get(&agent).cloned().unwrap_or_default();
-                app.review = Some(Review::new(agent, changes, comments));
-                app.set_focus(Focus::Review);
-            }
-            Err(error) => app.show_error(error.message),
+        let changes = match changes {
+            Ok(changes) => changes,
+            Err(error) => return app.show_error(error.message),
+        };
+        let earlier = app.review.take().filter(|_| app.focus == Focus::Review);
+        app.open(Some(session));
+        let comments = app.local_state_mut().comments.get(&agent).cloned().unwrap_or_default();
+        let view = view.unwrap_or_else(|| View::after(app.looked_at(agent).cloned().unwrap_or_default()));
+        let mut review = Review::new(agent, changes, comments, view);
+        if let Some(earlier) = earlier {
+            review.return_to(&earlier);
         }
+        app.review = Some(review);
+        app.set_focus(Focus::Review);
+        load_other_attempts(app, agent, context);
     });
+}
+
+fn load_other_attempts(app: &mut App, agent: SessionId, context: u32) {
+    let others: Vec<_> =
+        app.attempts_beside(agent).iter().map(|attempt| attempt.id).filter(|id| *id != agent).collect();
+    for other in others {
+        app.ask(GetReview { session: other.into(), all: false, context }, move |app, changes| {
+            if let Some(review) = app.review.as_mut().filter(|review| review.agent == agent) {
+                review.other_attempts.insert(other, changes.files);
+            }
+        });
+    }
 }
 
 fn comment(app: &mut App, _: &str) {
@@ -114,7 +176,7 @@ fn send_comments(app: &mut App, _: &str) {
 }
 
 /// Says how git's work went, and shows the changes as they now are if the person has waited for that.
-fn finish(app: &mut App, result: Result<Report, Error>) {
+pub fn finish(app: &mut App, result: Result<Report, Error>) {
     let has_waited = app.end_busy();
     match result {
         Ok(report) => app.show_report(report),
@@ -140,8 +202,17 @@ fn merge(app: &mut App, _: &str) {
     let Some(review) = &app.review else { return };
     let Some(branch) = &review.extent.branch else { return };
     let base = review.extent.base.as_deref().unwrap_or("the checkout that it came from");
-    let params = MergeChanges { session: review.agent.into() };
-    app.confirm(format!("Merge {branch} into {base}?"), |app| {
+    let mut params = MergeChanges { session: review.agent.into(), commit: None };
+    let mut question = format!("Merge {branch} into {base}?");
+    let pull_request = app.sessions.get(&review.agent).and_then(|session| session.pull_request.as_ref());
+    if let Some(pull) = pull_request.filter(|pull| pull.is_open()) {
+        let Some(commit) = &review.extent.commit else {
+            return app.show_error(format!("#{} lacks some of these changes; push them first", pull.number));
+        };
+        question = format!("Merge #{} ({}) into {base}, at {commit:.8}?", pull.number, pull.standing());
+        params.commit = Some(commit.clone());
+    }
+    app.confirm(question, |app| {
         app.dialog = Some(Dialog::Busy(RUNNING_GIT.into()));
         app.try_ask(params, finish);
     });

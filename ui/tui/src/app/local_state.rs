@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use ws_api::layout::Pane;
 use ws_api::{Machine, Millis, SessionId};
 
-use super::App;
 use super::editor::Editor;
-use super::review::{Anchor, Comments};
+use super::review::{Anchor, Comments, Looked};
+use super::{App, Focus};
+use ws_api::review::ChangedFile;
 
 const SAVE_DELAY: Millis = 1000;
 
@@ -21,6 +22,8 @@ pub struct LocalState {
     pub panes: Vec<Pane>,
     /// The comments on the changes of each of the session's agents.
     pub comments: BTreeMap<SessionId, Comments>,
+    /// What has been seen of each one's changes.
+    pub looked: BTreeMap<SessionId, Looked>,
     saved: Saved,
 }
 
@@ -31,6 +34,7 @@ struct Saved {
     draft: String,
     panes: Vec<Pane>,
     comments: Vec<SavedComment>,
+    looked: BTreeMap<SessionId, Looked>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -67,7 +71,13 @@ impl LocalState {
         for comment in &saved.comments {
             comments.entry(comment.agent).or_default().insert(comment.anchor.clone(), comment.text.clone());
         }
-        Self { editor: Editor::with(&saved.draft), panes: saved.panes.clone(), comments, saved }
+        Self {
+            editor: Editor::with(&saved.draft),
+            panes: saved.panes.clone(),
+            comments,
+            looked: saved.looked.clone(),
+            saved,
+        }
     }
 
     fn to_saved(&self) -> Saved {
@@ -77,7 +87,7 @@ impl LocalState {
                 comments.push(SavedComment { agent: *agent, anchor: anchor.clone(), text: text.clone() });
             }
         }
-        Saved { draft: self.editor.text().into(), panes: self.panes.clone(), comments }
+        Saved { draft: self.editor.text().into(), panes: self.panes.clone(), comments, looked: self.looked.clone() }
     }
 }
 
@@ -104,6 +114,20 @@ impl App {
         self.local_states.by_session.entry(session).or_insert_with(load)
     }
 
+    /// Notes that the review's file has been shown.
+    pub(super) fn note_look(&mut self) {
+        let Some(review) = self.review.as_ref().filter(|_| self.focus == Focus::Review) else { return };
+        let agent = review.agent;
+        let is_known = |file: &&ChangedFile| self.looked_at(agent).is_some_and(|looked| looked.has_file(file));
+        if let Some(file) = review.shown_file().filter(|file| !is_known(file)).cloned() {
+            self.local_state_mut().looked.entry(agent).or_default().add(&file);
+        }
+    }
+
+    pub fn looked_at(&self, agent: SessionId) -> Option<&Looked> {
+        self.local_state()?.looked.get(&agent)
+    }
+
     pub fn save_drafts(&mut self) {
         if self.exit_message.is_some() && !self.list.editor.text().is_empty() {
             let unsent = self.list.editor.take();
@@ -127,7 +151,7 @@ impl App {
 
 #[cfg(test)]
 mod tests {
-    use ws_api::review::{ChangedFile, DiffLine, LineKind};
+    use ws_api::review::{DiffLine, LineKind};
 
     use super::*;
 
@@ -141,13 +165,13 @@ mod tests {
         std::fs::write(&path, json).unwrap();
         let comments = &LocalState::load(&path, Machine(0)).comments[&SessionId(1)];
 
-        let line = |kind, number, text: &str| DiffLine { kind, number, text: text.into() };
+        let line = |kind, number, text: &str| DiffLine { kind, number, text: text.into(), changed_words: Vec::new() };
         let lines = vec![
             line(LineKind::Hunk, None, "@@ -8 +8 @@"),
             line(LineKind::Removed, Some(8), "old"),
             line(LineKind::Added, Some(8), "old"),
         ];
-        let file = ChangedFile { path: "src/a.rs".into(), added: 1, removed: 1, lines };
+        let file = ChangedFile { path: "src/a.rs".into(), added: 1, removed: 1, lines, ..ChangedFile::default() };
         let said: Vec<_> = file.lines.iter().map(|line| comments.get(&Anchor::new(&file, line)).cloned()).collect();
         assert_eq!(said, [Some("this hunk".into()), Some("keep it".into()), None]);
     }

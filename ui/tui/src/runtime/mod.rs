@@ -195,8 +195,14 @@ impl Runtime {
                     Err(error) => self.app.show_error(format!("{error:#}")),
                 },
                 Effect::EditFile(path) => {
-                    if let Err(error) = self.lend_terminal(|env| programs::edit_file(&path, env))? {
+                    if let Err(error) = self.lend_terminal(|env| programs::edit_file(&path, None, env))? {
                         self.app.show_error(format!("{error:#}"));
+                    }
+                }
+                Effect::EditFileAt { path, line } => {
+                    match self.lend_terminal(|env| programs::edit_file(&path, Some(line), env))? {
+                        Ok(()) => crate::actions::reload_review(&mut self.app),
+                        Err(error) => self.app.show_error(format!("{error:#}")),
                     }
                 }
                 Effect::EditDraft(draft) => {

@@ -20,12 +20,23 @@ fn first_set<'a>(env: &'a Env, names: &[&str]) -> Option<&'a str> {
     names.iter().filter_map(|name| env.get(*name)).map(String::as_str).find(|value| !value.is_empty())
 }
 
-pub fn edit_file(path: &Path, env: &Env) -> Result<()> {
+/// The arguments that open the file `$0`, in the way that `editor` takes a line.
+fn arguments_for(editor: &str, line: Option<usize>) -> String {
+    let program = editor.split_whitespace().next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    match (program, line) {
+        (_, None) => r#""$0""#.into(),
+        ("code" | "codium" | "cursor", Some(line)) => format!(r#"--goto "$0:{line}""#),
+        ("hx" | "subl" | "zed", Some(line)) => format!(r#""$0:{line}""#),
+        (_, Some(line)) => format!(r#"+{line} "$0""#),
+    }
+}
+
+pub fn edit_file(path: &Path, line: Option<usize>, env: &Env) -> Result<()> {
     let editor = first_set(env, &["VISUAL", "EDITOR"]).unwrap_or("vi");
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder)?;
     }
-    let status = shell::command(format!("{editor} \"$0\"")).arg(path).status()?;
+    let status = shell::command(format!("{editor} {}", arguments_for(editor, line))).arg(path).status()?;
     ensure!(status.success(), "{editor} ended with {status}");
     Ok(())
 }
@@ -33,7 +44,7 @@ pub fn edit_file(path: &Path, env: &Env) -> Result<()> {
 pub fn edit_draft(draft: &str, env: &Env) -> Result<String> {
     let mut file = tempfile::Builder::new().prefix("ws-draft-").suffix(".md").tempfile()?;
     file.write_all(draft.as_bytes())?;
-    edit_file(file.path(), env).context("the draft is unchanged")?;
+    edit_file(file.path(), None, env).context("the draft is unchanged")?;
     let text = std::fs::read_to_string(file.path()).context("cannot read the edited draft")?;
     Ok(text.trim_start_matches('\u{feff}').trim_end().into())
 }
