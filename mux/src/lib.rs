@@ -15,6 +15,8 @@ pub mod paths;
 
 pub mod repo;
 
+mod forge;
+
 pub mod config;
 
 mod store;
@@ -42,6 +44,8 @@ mod outside;
 mod agents;
 
 mod sessions;
+
+mod pull_requests;
 
 mod queue;
 

@@ -10,6 +10,7 @@ use crate::mcp::McpServers;
 use crate::models::Models;
 use crate::notify::Notifier;
 use crate::outside::OutsideAgents;
+use crate::pull_requests::PullRequests;
 use crate::queue::Queue;
 use crate::reports::Reports;
 use crate::runner::Runner;
@@ -29,6 +30,7 @@ pub struct Subjects {
     pub agents: Arc<Agents>,
     pub sessions: Arc<Sessions>,
     pub views: Views,
+    pub pull_requests: Arc<PullRequests>,
     pub queue: Arc<Queue>,
     pub runner: Arc<Runner>,
     pub reports: Arc<Reports>,

@@ -15,6 +15,7 @@ pub mod model;
 pub mod notification;
 mod page;
 pub mod project;
+pub mod pull_request;
 pub mod queue;
 #[cfg(test)]
 mod reference;

@@ -40,6 +40,8 @@ pub struct ProjectView {
     pub root: Option<PathBuf>,
     /// It is a git checkout, so sessions can have worktrees.
     pub is_git: bool,
+    /// The branch that it is on.
+    pub branch: Option<String>,
     /// The files that ws ignores until a person trusts them.
     pub untrusted: Vec<PathBuf>,
     /// The file in which agents keep what they remember of it.

@@ -1,9 +1,18 @@
 //! A session's changes: looking at them, and committing, merging or discarding them.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Name;
+
+/// How many unchanged lines a review has around each change, unless it is asked for more.
+pub const USUAL_CONTEXT: u32 = 3;
+
+fn usual_context() -> u32 {
+    USUAL_CONTEXT
+}
 
 /// Gives the changes of a session or a sub-agent, by file and line. Past 8 MiB of them it fails.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -13,6 +22,9 @@ pub struct GetReview {
     /// Take all that is uncommitted in the checkout, whoever changed it.
     #[serde(default)]
     pub all: bool,
+    /// How many unchanged lines to give around each change.
+    #[serde(default = "usual_context")]
+    pub context: u32,
 }
 
 /// A session's changes, by file and line.
@@ -33,6 +45,10 @@ pub struct Extent {
     pub branch: Option<String>,
     /// The branch that a merge goes into.
     pub base: Option<String>,
+    /// The top of the checkout that the files are in.
+    pub folder: Option<PathBuf>,
+    /// For a pull request's worktree with nothing uncommitted, the commit that this shows.
+    pub commit: Option<String>,
 }
 
 /// Which changes a review is of.
@@ -49,15 +65,19 @@ pub enum ReviewKind {
 
 impl From<ReviewKind> for Extent {
     fn from(kind: ReviewKind) -> Self {
-        Self { kind, branch: None, base: None }
+        Self { kind, branch: None, base: None, folder: None, commit: None }
     }
 }
 
 /// The changes to one file in a review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedFile {
     /// From the top of the project.
     pub path: String,
+    /// What it was called, if it has been renamed.
+    pub old_path: Option<String>,
+    /// This changes when its changes do.
+    pub digest: String,
     /// The number of lines added.
     pub added: usize,
     /// The number of lines removed.
@@ -73,6 +93,17 @@ pub struct DiffLine {
     pub number: Option<usize>,
     /// Without the sign in front.
     pub text: String,
+    /// Where it differs from the line that it replaces, or that replaces it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_words: Vec<TextRange>,
+}
+
+/// A part of a text, in bytes of UTF-8.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TextRange {
+    pub start: usize,
+    /// The first byte after it.
+    pub end: usize,
 }
 
 /// What a line of a file's changes is.
@@ -137,11 +168,47 @@ pub struct CommitChanges {
     pub all: bool,
 }
 
-/// Commits a worktree's changes, and merges its branch into the one that it began from.
+/// Commits a worktree's changes, and merges its branch into the one that it began from. An open pull request is merged on
+/// its forge instead.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MergeChanges {
     pub session: Name,
+    /// A pull request is merged only at this commit. Without it, at the last that a person has reviewed or pushed.
+    pub commit: Option<String>,
+}
+
+/// One file of a review, or one hunk of that.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewPart {
+    pub path: String,
+    /// The file's `digest`, so that nothing is done to changes that were not seen.
+    pub digest: String,
+    /// The place of the hunk among the file's, from 0. Without it, the whole file.
+    pub hunk: Option<usize>,
+    /// As it was given to `review/get`.
+    #[serde(default)]
+    pub all: bool,
+    /// As it was given to `review/get`.
+    #[serde(default = "usual_context")]
+    pub context: u32,
+}
+
+/// Copies a part of a worktree's changes into the checkout that it came from. Without a worktree, it stages that part.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TakePart {
+    pub session: Name,
+    pub part: ReviewPart,
+}
+
+/// Undoes a part of the changes. The bin keeps the file as it was.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DropPart {
+    pub session: Name,
+    pub part: ReviewPart,
 }
 
 /// Discards the changes. The bin keeps a copy.

@@ -11,7 +11,8 @@ use serde_json::value::RawValue;
 use crate::target::OnMachine;
 use crate::{
     Done, Error, ErrorCode, Machine, NewSession, Page, Paged, Paging, Report, Scope, bin, command, conversation,
-    history, message, model, project, queue, report, request, review, server, session, terminal, transcript,
+    history, message, model, project, pull_request, queue, report, request, review, server, session, terminal,
+    transcript,
 };
 
 /// A method's parameters. The type is the method.
@@ -186,6 +187,11 @@ methods! {
         "review/commit", review::CommitChanges => Report, Approve, Unsafe, by session;
         "review/merge", review::MergeChanges => Report, Approve, Unsafe, by session;
         "review/discard", review::DiscardChanges => Report, Approve, Unsafe, by session;
+        "review/take", review::TakePart => Report, Approve, Unsafe, by session;
+        "review/drop", review::DropPart => Report, Approve, Unsafe, by session;
+
+        "pull_request/draft", pull_request::DraftPullRequest => pull_request::Draft, Admin, Unsafe, by session;
+        "pull_request/open", pull_request::OpenPullRequest => pull_request::Published, Admin, Unsafe, by session;
         "bin/list", bin::ListBin => Page<bin::BinItem>, Read, Safe;
         "bin/restore", bin::RestoreFromBin => Report, Admin, Unsafe;
         "bin/delete", bin::DeleteFromBin => bin::Deleted, Admin, Safe;

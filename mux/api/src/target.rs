@@ -45,7 +45,7 @@ impl std::ops::Deref for Name {
 pub struct Options {
     /// The session's name. Without it, the start of its first message.
     pub name: Option<String>,
-    /// `PROVIDER/MODEL`, or one of an outside agent's own.
+    /// `PROVIDER/MODEL`, or one of an outside agent's own. For `message/send`, several with commas make one attempt each.
     pub model: Option<String>,
     /// What asks first.
     pub permissions: Option<Permissions>,
@@ -61,11 +61,40 @@ pub struct Options {
     pub fast: Option<bool>,
     /// Work in a git worktree, on a branch of its own.
     pub worktree: bool,
-    /// A name from `agent/list`.
+    /// The branch, tag or commit that the worktree begins at. It implies `worktree`, as the next two do.
+    pub base: Option<String>,
+    /// The worktree's branch, which may exist already.
+    pub branch: Option<String>,
+    /// The number of a pull request to work on.
+    pub pull_request: Option<u32>,
+    /// A name from `agent/list`. For `message/send`, several with commas make one attempt each.
     pub agent: Option<String>,
 }
 
 impl Options {
+    pub fn wants_worktree(&self) -> bool {
+        self.worktree || self.base.is_some() || self.branch.is_some() || self.pull_request.is_some()
+    }
+
+    /// The options of each session that these stand for: one for each of their agents with each of their models.
+    pub fn attempts(&self) -> Vec<Self> {
+        // Whoever starts them refuses far fewer than this.
+        const MAX_NAMES: usize = 20;
+        let each = |names: &Option<String>| match names {
+            Some(names) => names.split(',').take(MAX_NAMES).map(|name| Some(name.trim().to_owned())).collect(),
+            None => vec![None],
+        };
+        let (agents, models): (Vec<_>, Vec<_>) = (each(&self.agent), each(&self.model));
+        let worktree = self.worktree || agents.len() * models.len() > 1;
+        let mut attempts = Vec::new();
+        for agent in &agents {
+            for model in &models {
+                attempts.push(Self { agent: agent.clone(), model: model.clone(), worktree, ..self.clone() });
+            }
+        }
+        attempts
+    }
+
     pub fn over(&self, settings: Settings) -> Settings {
         let Self { model, permissions, mode, environment, check, reasoning, fast, .. } = self.clone();
         Settings {

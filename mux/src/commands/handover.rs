@@ -13,7 +13,8 @@ use crate::agents::{Audience, Message};
 use crate::changes::Whose;
 use crate::core::{NewAgent, title};
 use crate::logged::Logged;
-use crate::reports::{diff, transcript};
+use crate::repo::patch;
+use crate::reports::transcript;
 use crate::sessions::name_of;
 use crate::subjects::Subjects;
 
@@ -85,7 +86,7 @@ async fn conversation(subjects: &Subjects, session: SessionId) -> Result<String>
 
 async fn changed_files(subjects: &Subjects, session: SessionId) -> Result<String> {
     let patch = subjects.changes.review(session, Whose::Own).await?.patch;
-    let files = blocking(move || Ok(diff::parse(&patch))).await?;
+    let files = blocking(move || Ok(patch::parse(&patch))).await?;
     let mut lines: Vec<_> = files
         .iter()
         .take(MAX_FILES)

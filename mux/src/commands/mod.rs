@@ -3,6 +3,8 @@
 mod handover;
 mod settings;
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, bail, ensure};
 use ws_api::command::{self, COMMANDS, CommandInfo, CommandResult, CommandView};
 use ws_api::history::{PointKind, Rewind, RollBack};
@@ -135,9 +137,21 @@ pub async fn run(
     let text = match command.name {
         "always" => answer(subjects, session, argument, Verdict::Always, by).await?,
         "approve" => answer(subjects, session, argument, Verdict::Approve, by).await?,
+        "archive" => subjects.sessions.archive(subjects.core.root_of(session)?, argument).await?,
+        "check" => subjects.sessions.check_attempts(session, argument).await?,
+        "checks" => subjects.pull_requests.report(session).await?,
         "context" => subjects.reports.context(session).await?,
         "deny" => answer(subjects, session, argument, Verdict::Deny, by).await?,
         "everywhere" => answer(subjects, session, argument, Verdict::Everywhere, by).await?,
+        "fix" => return Ok(started(subjects.pull_requests.fix(session, argument).await?)),
+        "keep" => subjects.sessions.keep_attempt(session).await?,
+        "move" => {
+            let home = subjects.core.env(session)?.get("HOME").cloned().unwrap_or_default();
+            let folder = argument.strip_prefix("~/").map_or(argument.into(), |rest| Path::new(&home).join(rest));
+            subjects.sessions.move_project(session, &folder).await?
+        }
+        "resolve" => return Ok(started(subjects.pull_requests.resolve(session).await?)),
+        "run" => subjects.changes.run(session, argument).await?,
         "reload-mcp" => reload_mcp(subjects, session).await?,
         "review" => subjects.changes.review(session, Whose::Own).await?.patch,
         "rewind" => rewind(subjects, session, argument).await?,
@@ -162,6 +176,7 @@ fn run_at_once(subjects: &Subjects, session: SessionId, name: &str, argument: &s
         "compact" => subjects.sessions.compact(session, argument).map(|()| String::new())?,
         "env" => settings::environment(subjects, session, argument)?,
         "fast" => settings::fast(subjects, session, argument)?,
+        "follow-up" => subjects.pull_requests.choose_follow_up(session, argument)?,
         "interrupt" => subjects.agents.interrupt(session).map(|()| String::new())?,
         "mode" => settings::mode(subjects, session, argument)?,
         "model" => settings::model(subjects, session, argument)?,

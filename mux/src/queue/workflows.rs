@@ -124,7 +124,9 @@ impl Queue {
         }
         agent.settings = options.over(agent.settings);
         if step.config.worktree {
-            self.changes.plan_worktree(self.core.root_of(workflow)?, &mut agent, &step.step).await?;
+            self.changes
+                .plan_worktree(self.core.root_of(workflow)?, &mut agent, &step.step, Default::default())
+                .await?;
         }
         Ok(agent)
     }

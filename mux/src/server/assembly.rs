@@ -21,6 +21,7 @@ use crate::models::Models;
 use crate::notify::Notifier;
 use crate::outside::{LinkRunner, OutsideAgents};
 use crate::paths::Paths;
+use crate::pull_requests::PullRequests;
 use crate::queue::{CommandRunner, Queue};
 use crate::reports::Reports;
 use crate::runner::Runner;
@@ -49,7 +50,8 @@ impl Assembly {
             let checkouts = Checkouts::new(core.clone(), access.clone());
             let sandboxes =
                 Sandboxes::new(core.clone(), terminals.clone(), doors.clone(), access.clone(), checkouts.clone());
-            let changes = Changes::new(core.clone(), terminals.clone(), checkouts.clone(), sandboxes.clone());
+            let changes =
+                Changes::new(core.clone(), terminals.clone(), checkouts.clone(), sandboxes.clone(), access.clone());
             let outside = OutsideAgents::new(
                 core.clone(),
                 terminals.clone(),
@@ -74,6 +76,7 @@ impl Assembly {
                 lines: Default::default(),
             });
             let views = Views::new(core.clone(), sandboxes.clone());
+            let pull_requests = PullRequests::new(sessions.clone());
             let queue = Queue::new(sessions.clone(), views.clone(), this.clone());
             let runner = Runner::new(http.clone(), sessions.clone(), queue.clone());
             let reports = Reports::new(sessions.clone(), views.clone(), runner.clone());
@@ -90,6 +93,7 @@ impl Assembly {
                 agents,
                 sessions,
                 views,
+                pull_requests,
                 queue,
                 runner,
                 reports,
@@ -116,6 +120,7 @@ impl Assembly {
         subjects.outside.recover();
         subjects.runner.resume_turns();
         subjects.queue.start();
+        subjects.pull_requests.start();
         tokio::spawn(crate::archiver::keep_archiving(subjects.clone()));
         Ok(())
     }
@@ -129,6 +134,7 @@ impl Assembly {
             || subjects.checkouts.is_busy()
             || subjects.outside.is_busy()
             || subjects.queue.is_busy()
+            || subjects.pull_requests.is_busy()
     }
 }
 
@@ -142,6 +148,7 @@ impl Watcher for Assembly {
         subjects.outside.on_commit(commit);
         subjects.runner.on_commit(commit);
         subjects.queue.on_commit(commit);
+        subjects.pull_requests.on_commit(commit);
         subjects.notifier.on_commit(commit);
     }
 }

@@ -13,6 +13,7 @@ use ws_log::{CallKey, SessionId};
 
 use super::{Removal, Sessions};
 use crate::agents::{Audience, Message};
+use crate::changes::Wish;
 use crate::core::{NewAgent, title};
 use crate::logged::Logged;
 use crate::store::Write;
@@ -21,6 +22,7 @@ use ws_client::Origin;
 
 /// The session or sub-agent that some work goes to, or what a new session for it is made from.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "one lives on the stack for a moment")]
 pub enum Target {
     Existing(SessionId),
     New(Origin, Options),
@@ -68,7 +70,7 @@ impl Sessions {
             Some(name) => name.replace(char::is_control, " "),
             None => title(&work.topic),
         };
-        let wants_worktree = options.worktree;
+        let wish = options.wants_worktree().then(|| Wish::from(&options));
         let plan = self.on_thread(move |sessions| sessions.plan(&origin, options)).await?;
         self.core.search_place_for_secrets(&plan.place).await;
 
@@ -87,8 +89,8 @@ impl Sessions {
         }
         let storing = async {
             self.core.environments.save(id, &env)?;
-            if wants_worktree {
-                self.changes.plan_worktree(id, &mut agent, &name).await?;
+            if let Some(wish) = wish {
+                self.changes.plan_worktree(id, &mut agent, &name, wish).await?;
             }
             self.store_session(agent, work.other_writes)
         };
@@ -130,7 +132,7 @@ impl Sessions {
         let role = self.core.read(parent, |ledger| role.under(&ledger.role))?;
         agent.role = Some(role).filter(|role| *role != Role::default());
         if in_worktree {
-            self.changes.plan_worktree(session, &mut agent, name.as_ref().unwrap_or(&task)).await?;
+            self.changes.plan_worktree(session, &mut agent, name.as_ref().unwrap_or(&task), Wish::default()).await?;
         }
         // Both of these may have changed while the files were read.
         agent.settings = self.core.settings(parent)?;

@@ -1,11 +1,13 @@
 //! Sessions as people and agents deal with them: making, configuring, writing to, rewinding, showing and removing them.
 
+mod attempts;
 mod creating;
 mod ending;
 mod faces;
 mod history;
 mod imports;
 mod messages;
+mod moving;
 mod planning;
 mod prompt_history;
 mod sending;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use ws_agent::files::paths;
 use ws_agent::library::{Library, Role};
 use ws_agent::outside::Profile;
@@ -73,7 +73,8 @@ impl Sessions {
             reasoning: config.reasoning,
             ..Settings::default()
         };
-        let name = agent.or(config.agent.as_deref()).unwrap_or(OWN_LOOP);
+        // Of several attempts, the first stands for all.
+        let name = agent.and_then(|names| names.split(',').next()).or(config.agent.as_deref()).unwrap_or(OWN_LOOP);
         let library = self.core.paths.library(place.clone(), &origin.env);
         let mut profile = Profile::find(name, &config.agents)?;
         if profile.is_none() {
@@ -93,6 +94,7 @@ impl Sessions {
 
     /// The defaults with `options` over them, if such a session could start.
     pub fn plan(&self, origin: &Origin, mut options: Options) -> Result<SessionPlan> {
+        ensure!(options.attempts().len() == 1, "several attempts need a task at once, as in `ws new --agent A,B TASK`");
         let mut plan = self.defaults(origin, options.agent.as_deref())?;
         if plan.profile.is_some() {
             plan.outside_model = options.model.take();

@@ -40,7 +40,13 @@ impl Sessions {
     /// If the agent has asked a question in words, a person's message is the answer.
     pub async fn send_message(self: &Arc<Self>, target: Target, text: &str, audience: Audience) -> Result<Sent> {
         ensure!(text.len() <= MAX_MESSAGE_BYTES, "the message is longer than 8 MiB");
+        if let Target::New(origin, options) = &target
+            && let attempts @ [_, _, ..] = &options.attempts()[..]
+        {
+            return Box::pin(self.start_attempts(origin.clone(), attempts.into(), text, audience)).await;
+        }
         let send = async |agent| {
+            self.follow_moved_project(agent).await?;
             let _in_order = self.await_place_in_line(agent).await?;
             let after = self.core.read(agent, |ledger| ledger.last_event)?;
             if audience == Audience::Person && self.agents.reply(agent, text)? {

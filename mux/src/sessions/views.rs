@@ -9,6 +9,7 @@ use ws_agent::outside::{self, State as SeatState};
 use ws_agent::tools;
 use ws_api::terminal::Process;
 use ws_api::transcript::ItemId;
+use ws_log::delivery::SetupState;
 use ws_log::event::{self, AgentKind, Millis, Outcome, Purpose, Reach};
 use ws_log::ledger::{Ledger, Message};
 use ws_log::quota::Quota;
@@ -170,6 +171,7 @@ impl Views {
         let requests = open_requests(&self.core, &members.iter().map(|agent| agent.id).collect::<Vec<_>>());
         let cost_usd = members.iter().map(|agent| cost_of(&agent.ledger())).sum();
         let unseen = last_ending(&self.core, id) > session.arrangement.seen;
+        let overlaps = crate::changes::overlaps_of(&self.core, id);
         self.core.read(id, |ledger| SessionView {
             id,
             name: ledger.name.clone(),
@@ -177,6 +179,13 @@ impl Views {
             project: ledger.place.home_project().map(Into::into),
             branch: ledger.place.worktree.as_ref().map(|worktree| worktree.branch.clone()),
             base: ledger.place.worktree.as_ref().and_then(|worktree| worktree.base_branch.clone()),
+            diff: ledger.delivery.footprint.size,
+            overlaps,
+            pull_request: ledger.delivery.pull_request.clone(),
+            is_following_up: ledger.delivery.is_following_up,
+            first_attempt: ledger.delivery.first_attempt,
+            has_passed_check: ledger.delivery.has_passed_check,
+            is_archived: ledger.delivery.is_archived,
             settings: ledger.settings.clone(),
             is_sandbox_broken: self.sandboxes.is_broken(),
             is_workflow: ledger.kind == AgentKind::Workflow,
@@ -264,6 +273,9 @@ impl Views {
         }
         if ledger.outside.state == SeatState::NeedsPerson {
             return Status::new(Activity::Waiting, "needs you in its terminal");
+        }
+        if matches!(ledger.delivery.setup, SetupState::Running(_)) {
+            return Status::new(Activity::Working, "setting up its worktree");
         }
         if ledger.turn.is_some() {
             return Status::new(Activity::Working, doing(ledger, &agent.draft().status));

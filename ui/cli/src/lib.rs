@@ -1,6 +1,7 @@
 //! The command line. This file is the table of commands, and each command's work is in the file of its subject.
 
 mod api;
+mod attempts;
 mod bin;
 mod doctor;
 mod history;
@@ -82,6 +83,8 @@ enum Command {
     Export(history::Export),
     /// List the conversations that outside agents began here without ws, or take one up
     Import(history::Import),
+    /// Compare the attempts at a session's task
+    Attempts(attempts::Attempts),
     /// Find words in all sessions
     Search(history::Search),
     /// Run a skill: the first word names it, and the rest is for it. With no words, list the skills
@@ -164,6 +167,7 @@ impl Command {
             Self::Ls(list) => list.execute(paths).await?,
             Self::Show(show) => show.execute(paths).await?,
             Self::Export(export) => export.execute(paths).await?,
+            Self::Attempts(attempts) => attempts.execute(paths).await?,
             Self::Import(import) => import.execute(paths).await?,
             Self::Search(search) => search.execute(paths).await?,
             Self::Skill(run) if run.task.is_empty() => project::list_skills(paths).await?,
@@ -187,7 +191,7 @@ impl Command {
             Self::Workflow(command) => return command.execute(paths).await,
             Self::Term(command) => command.execute(paths).await?,
             Self::Server(command) => command.execute(paths, server_code).await?,
-            Self::Acp(options) => ws_acp::serve(paths, options.into()).await?,
+            Self::Acp(options) => ws_acp::serve(paths, options.enter(paths)?).await?,
             Self::Api(api) => api.execute(paths).await?,
             Self::Log(log) => log.execute(paths).await?,
             Self::Keys => reference::print_keys(paths)?,
@@ -203,11 +207,11 @@ impl Command {
 
 pub async fn run(server_code: ServerCode) -> Result<ExitCode> {
     let cli = Cli::parse();
-    let options = Options::from(cli.options);
     let mut paths = Paths::from_env()?;
     if let Some(name) = &cli.host {
         paths.remote = Some(Host::find(&paths, name)?);
     }
+    let options = cli.options.enter(&paths)?;
     let Some(command) = cli.command else {
         runtime::run(&paths, Opening::Here(options)).await?;
         return Ok(ExitCode::SUCCESS);

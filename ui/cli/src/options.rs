@@ -1,17 +1,21 @@
 //! The options of a new session, which several commands share.
 
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use ws_api::{Effort, Environment, Mode, Options, Permissions};
+use ws_client::Paths;
 
 #[derive(Args)]
 pub struct SessionOptions {
     /// The session's name
     #[arg(long)]
     name: Option<String>,
-    /// claude, codex, opencode, gemini, one of the config or of .agents/, or ws for the own loop
+    /// claude, codex, opencode, gemini, one of the config or of .agents/, or ws for the own loop; A,B makes one attempt each
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// The model, where it is not the default one
+    /// The model, where it is not the default one; A,B makes one attempt each
     #[arg(long, value_name = "PROVIDER/MODEL")]
     model: Option<String>,
     /// auto, off, low, medium, high, xhigh or max
@@ -32,6 +36,29 @@ pub struct SessionOptions {
     /// Work in a git worktree, on a branch of its own
     #[arg(long)]
     worktree: bool,
+    /// The same, beginning at this branch, tag or commit
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// The same, on a branch of this name, which may exist
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// The same, on this pull request
+    #[arg(long, value_name = "NUMBER", conflicts_with_all = ["base", "branch"])]
+    pr: Option<u32>,
+    /// Act as if started in this folder
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+}
+
+impl SessionOptions {
+    /// Goes to the folder that they name, so call this before connecting.
+    pub fn enter(self, paths: &Paths) -> Result<Options> {
+        if let Some(folder) = &self.cwd {
+            ensure!(paths.remote.is_none(), "--cwd is for this machine; a host has its `folder` in the config");
+            std::env::set_current_dir(folder).with_context(|| format!("cannot use the folder {}", folder.display()))?;
+        }
+        Ok(self.into())
+    }
 }
 
 impl From<SessionOptions> for Options {
@@ -49,6 +76,9 @@ impl From<SessionOptions> for Options {
             check: given.check,
             environment: given.env,
             worktree: given.worktree,
+            base: given.base,
+            branch: given.branch,
+            pull_request: given.pr,
             reasoning: given.reasoning,
             fast: None,
         }

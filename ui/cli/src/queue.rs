@@ -17,7 +17,7 @@ pub enum Command {
     /// Add a task, which starts when fewer agents work than the limit, and print its id
     Add {
         #[command(flatten)]
-        task: NewTask,
+        task: Box<NewTask>,
         #[command(flatten)]
         format: Format,
     },
@@ -44,8 +44,8 @@ pub struct NewTask {
 }
 
 impl NewTask {
-    pub fn read(self) -> Result<AddTask> {
-        let options = Options::from(self.options);
+    pub fn read(self, paths: &Paths) -> Result<AddTask> {
+        let options = self.options.enter(paths)?;
         let session = match self.session {
             Some(session) => {
                 ensure!(options == Options::default(), "with --session, the task has that session's options");
@@ -73,7 +73,7 @@ impl Command {
     pub async fn execute(self, paths: &Paths) -> Result<()> {
         match self {
             Self::Add { task, format } => {
-                let task = task.read()?;
+                let task = task.read(paths)?;
                 let added = add_work(&mut rpc::connect(paths).await?, &task.session.clone(), task).await?;
                 format.print(&added, || added.id.unwrap_or_default().to_string())
             }

@@ -47,7 +47,8 @@ impl Run {
 
     pub async fn execute(self, paths: &Paths) -> Result<ExitCode> {
         let text = self.text()?;
-        let options = Options::from(self.options);
+        let options = self.options.enter(paths)?;
+        ensure!(options.attempts().len() == 1, "`ws run` follows one session; `ws new` starts several attempts");
         let mut client = rpc::connect(paths).await?;
         let (started, signals) = project::start_here(&mut client, async |client| {
             let target = match self.resume {
@@ -96,7 +97,10 @@ pub fn listen_for_interrupt() -> Result<Signals> {
 
 /// Gives a session this command's environment variables and options.
 async fn resume(client: &mut Client, session: Name, options: Options) -> Result<Target> {
-    ensure!(!options.worktree && options.agent.is_none(), "only a new session can be given a worktree or an agent");
+    ensure!(
+        !options.wants_worktree() && options.agent.is_none(),
+        "only a new session can be given a worktree or an agent"
+    );
     let asked = client.start(&UseVariables { session: session.clone(), only_in_same_project: false }).await?;
     if options != Options::default() {
         client.call(ConfigureSession::new(session.clone(), options)).await?;

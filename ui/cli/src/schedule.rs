@@ -67,7 +67,7 @@ impl Add {
         if self.dry_run {
             return print(&preview);
         }
-        let AddTask { session, work } = self.task.read()?;
+        let AddTask { session, work } = self.task.read(paths)?;
         writeln!(std::io::stderr(), "{}", text::harmless(&preview))?;
         let schedule = AddSchedule { session: session.clone(), work, when };
         let saved = queue::add_work(&mut rpc::connect(paths).await?, &session, schedule).await?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use ws_api::session::{AgentView, GetSession, ListSessions, RemoveSession, SessionView};
-use ws_api::{Name, NewSession, Options, SessionId};
+use ws_api::{Name, NewSession, SessionId};
 use ws_client::typed::{Attendance, Started};
 use ws_client::{Client, Paths};
 use ws_tui::app::Opening;
@@ -32,7 +32,7 @@ pub struct New {
 
 impl New {
     pub async fn execute(self, paths: &Paths) -> Result<()> {
-        let options = Options::from(self.options);
+        let options = self.options.enter(paths)?;
         let mut client = rpc::connect(paths).await?;
         let id = project::start_here(&mut client, async |client| {
             if self.task.is_empty() {
@@ -57,6 +57,10 @@ pub async fn announce(client: &mut Client, id: SessionId, format: Format) -> Res
         && let Some(other) = others.iter().find(shares_files)
     {
         warn(&format!("{} is already working in this project; --worktree would keep them apart", other.id));
+    }
+    if session.first_attempt.is_some() {
+        let attempts = crate::attempts::beside(client, &session).await?;
+        return format.print(&attempts, || attempts.iter().map(|it| it.id.to_string()).collect::<Vec<_>>().join("\n"));
     }
     format.print(&session, || id.to_string())
 }

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use ws_api::Options;
 use ws_api::queue::{ListWorkflows, RunWorkflow, WorkflowView};
 use ws_client::Paths;
 
@@ -58,7 +57,7 @@ impl Run {
             let (key, value) = word.split_once('=').with_context(|| format!("{word:?} is not KEY=VALUE"))?;
             inputs.insert(key.into(), value.into());
         }
-        let workflow = RunWorkflow { session: Options::from(self.options).into(), name: self.file, inputs };
+        let workflow = RunWorkflow { session: self.options.enter(paths)?.into(), name: self.file, inputs };
         let mut client = rpc::connect(paths).await?;
         let signals = if self.detach { None } else { Some(run::listen_for_interrupt()?) };
         let sent = project::start_here(&mut client, async |client| client.call(workflow).await).await?;

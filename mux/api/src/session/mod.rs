@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use ws_log::quota::Quota;
 
-pub use self::view::{Activity, AgentView, OutsideView, PortView, SessionView};
+pub use self::view::{Activity, AgentView, OutsideView, Overlap, PortView, SessionView};
 use crate::{Effort, Environment, Millis, Mode, Name, Options, Order, Paging, Permissions, SessionId, Settings};
+pub use ws_log::delivery::DiffSize;
 
 /// Lists sessions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -85,7 +86,7 @@ impl ConfigureSession {
 
     pub fn into_options(self) -> Options {
         let Self { name, model, permissions, mode, environment, check, reasoning, fast, .. } = self;
-        Options { name, model, permissions, mode, environment, check, reasoning, fast, worktree: false, agent: None }
+        Options { name, model, permissions, mode, environment, check, reasoning, fast, ..Options::default() }
     }
 }
 

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Quota;
+use super::{DiffSize, Quota};
 use crate::layout::Layouts;
+use crate::pull_request::PullRequest;
 use crate::request::RequestView;
 use crate::terminal::TerminalView;
 use crate::{EventId, Millis, SessionId, Settings, TerminalId};
@@ -46,6 +47,26 @@ pub struct SessionView {
     pub branch: Option<String>,
     /// The branch that its worktree began from and is merged into.
     pub base: Option<String>,
+    /// How much it has changed, as of its last turn.
+    #[serde(default)]
+    pub diff: DiffSize,
+    /// The other sessions that have changed the same lines, in checkouts of their own.
+    #[serde(default)]
+    pub overlaps: Vec<Overlap>,
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
+    /// Its agent is given failed checks, comments and conflicts as they come, and its answer to them is pushed.
+    #[serde(default)]
+    pub is_following_up: bool,
+    /// For one of several attempts at a task, this is the first of them.
+    #[serde(default)]
+    pub first_attempt: Option<SessionId>,
+    /// How its objective's check, or the command `check`, has ended since its last message.
+    #[serde(default)]
+    pub has_passed_check: Option<bool>,
+    /// A person has put it out of the list. A message brings it back.
+    #[serde(default)]
+    pub is_archived: bool,
     #[serde(flatten)]
     pub settings: Settings,
     /// The sandbox cannot start on this machine.
@@ -75,6 +96,14 @@ pub struct SessionView {
     pub layouts: Layouts,
 }
 
+/// Another session that has changed the same lines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Overlap {
+    pub session: SessionId,
+    /// The files that those lines are in.
+    pub paths: Vec<String>,
+}
+
 /// A port on which a program in a sandbox listens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Port")]
@@ -94,6 +123,17 @@ impl SessionView {
     /// The agent that the session's messages go to.
     pub fn lead(&self) -> &AgentView {
         self.lead.and_then(|id| self.agent(id)).unwrap_or(&self.agents[0])
+    }
+
+    /// Whether nothing more will happen in it until a person does something that it is waiting for.
+    pub fn needs_person(&self) -> bool {
+        let is_blocked = self.pull_request.as_ref().is_some_and(PullRequest::is_blocked) && !self.is_following_up;
+        match self.state {
+            Activity::Waiting => true,
+            Activity::Failed => self.unseen && !self.is_archived,
+            Activity::Idle => is_blocked && !self.is_archived,
+            Activity::Working => false,
+        }
     }
 
     /// Whether any of its agents was cut off.

@@ -81,6 +81,8 @@ pub enum Purpose {
     Program,
     /// ws runs a commit, merge, checkout or removal.
     Git,
+    /// ws runs one of the project's own commands, such as its set-up.
+    Script,
 }
 
 impl Purpose {
@@ -100,6 +102,7 @@ impl From<event::Purpose> for Purpose {
             event::Purpose::Shell => Self::Shell,
             event::Purpose::Program => Self::Program,
             event::Purpose::Git => Self::Git,
+            event::Purpose::Script => Self::Script,
         }
     }
 }

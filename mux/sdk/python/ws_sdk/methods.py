@@ -119,6 +119,9 @@ class SessionMethods:
         reasoning: types.Effort | None = None,
         fast: bool | None = None,
         worktree: bool | None = None,
+        base: str | None = None,
+        branch: str | None = None,
+        pull_request: int | None = None,
         agent: str | None = None,
         idempotency_key: str | None = None,
     ) -> types.Session:
@@ -128,7 +131,8 @@ class SessionMethods:
 
         :param cwd: The folder to work in. Without it, the connection's.
         :param name: The session's name. Without it, the start of its first message.
-        :param model: `PROVIDER/MODEL`, or one of an outside agent's own.
+        :param model: `PROVIDER/MODEL`, or one of an outside agent's own. For `message/send`, several with
+        commas make one attempt each.
         :param permissions: What asks first.
         :param mode: What kind of work the agent does.
         :param environment: Where the agent's commands run.
@@ -136,7 +140,11 @@ class SessionMethods:
         :param reasoning: How much the model reasons.
         :param fast: Pay more for the provider's faster tier.
         :param worktree: Work in a git worktree, on a branch of its own.
-        :param agent: A name from `agent/list`.
+        :param base: The branch, tag or commit that the worktree begins at. It implies `worktree`, as the next
+        two do.
+        :param branch: The worktree's branch, which may exist already.
+        :param pull_request: The number of a pull request to work on.
+        :param agent: A name from `agent/list`. For `message/send`, several with commas make one attempt each.
         :param idempotency_key: A repeat with the same key has no second effect.
         """
         return cast(
@@ -154,6 +162,9 @@ class SessionMethods:
                     "reasoning": reasoning,
                     "fast": fast,
                     "worktree": worktree,
+                    "base": base,
+                    "branch": branch,
+                    "pull_request": pull_request,
                     "agent": agent,
                 },
                 idempotency_key,
@@ -780,15 +791,18 @@ class ReviewMethods:
     def __init__(self, call: Call) -> None:
         self._call = call
 
-    async def get(self, *, session: str, all: bool | None = None) -> types.Review:
+    async def get(self, *, session: str, all: bool | None = None, context: int | None = None) -> types.Review:
         """Gives the changes of a session or a sub-agent, by file and line. Past 8 MiB of them it fails.
 
         Scope: `read`.
 
         :param session: A session's id or name, or a sub-agent's id.
         :param all: Take all that is uncommitted in the checkout, whoever changed it.
+        :param context: How many unchanged lines to give around each change. The default is `3`.
         """
-        return cast(types.Review, await self._call("review/get", {"session": session, "all": all}, None))
+        return cast(
+            types.Review, await self._call("review/get", {"session": session, "all": all, "context": context}, None)
+        )
 
     async def get_patch(self, *, session: str, all: bool | None = None) -> types.Patch:
         """Gives the same changes as `review/get`, as one patch.
@@ -817,15 +831,22 @@ class ReviewMethods:
             await self._call("review/commit", {"session": session, "message": message, "all": all}, idempotency_key),
         )
 
-    async def merge(self, *, session: str, idempotency_key: str | None = None) -> types.Report:
-        """Commits a worktree's changes, and merges its branch into the one that it began from.
+    async def merge(
+        self, *, session: str, commit: str | None = None, idempotency_key: str | None = None
+    ) -> types.Report:
+        """Commits a worktree's changes, and merges its branch into the one that it began from. An open pull
+        request is merged on its forge instead.
 
         Scope: `approve`.
 
         :param session: A session's id or name, or a sub-agent's id.
+        :param commit: A pull request is merged only at this commit. Without it, at the last that a person has
+        reviewed or pushed.
         :param idempotency_key: A repeat with the same key has no second effect.
         """
-        return cast(types.Report, await self._call("review/merge", {"session": session}, idempotency_key))
+        return cast(
+            types.Report, await self._call("review/merge", {"session": session, "commit": commit}, idempotency_key)
+        )
 
     async def discard(
         self,
@@ -851,6 +872,63 @@ class ReviewMethods:
             await self._call(
                 "review/discard", {"session": session, "all": all, "force": force, "preview": preview}, idempotency_key
             ),
+        )
+
+    async def take(self, *, session: str, part: types.ReviewPart, idempotency_key: str | None = None) -> types.Report:
+        """Copies a part of a worktree's changes into the checkout that it came from. Without a worktree, it stages
+        that part.
+
+        Scope: `approve`.
+
+        :param session: A session's id or name, or a sub-agent's id.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(types.Report, await self._call("review/take", {"session": session, "part": part}, idempotency_key))
+
+    async def drop(self, *, session: str, part: types.ReviewPart, idempotency_key: str | None = None) -> types.Report:
+        """Undoes a part of the changes. The bin keeps the file as it was.
+
+        Scope: `approve`.
+
+        :param session: A session's id or name, or a sub-agent's id.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(types.Report, await self._call("review/drop", {"session": session, "part": part}, idempotency_key))
+
+
+class PullRequestMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def draft(self, *, session: str, idempotency_key: str | None = None) -> types.PullRequestDraft:
+        """Says what `pull_request/open` would do. For a new pull request, the agent is asked for a title and a
+        description.
+
+        Scope: `admin`.
+
+        :param session: A session's id or name, or a sub-agent's id.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(
+            types.PullRequestDraft, await self._call("pull_request/draft", {"session": session}, idempotency_key)
+        )
+
+    async def open(
+        self, *, session: str, title: str | None = None, body: str | None = None, idempotency_key: str | None = None
+    ) -> types.Published:
+        """Commits a worktree's changes, pushes its branch with the person's login, and opens or updates its pull
+        request.
+
+        Scope: `admin`.
+
+        :param session: A session's id or name, or a sub-agent's id.
+        :param title: Without it, a new one has the session's name, and one that exists keeps its own.
+        :param body: The description, in Markdown. Without it, one that exists keeps its own.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(
+            types.Published,
+            await self._call("pull_request/open", {"session": session, "title": title, "body": body}, idempotency_key),
         )
 
 
@@ -1711,6 +1789,7 @@ class Methods:
         self.history = HistoryMethods(call)
         self.conversation = ConversationMethods(call)
         self.review = ReviewMethods(call)
+        self.pull_request = PullRequestMethods(call)
         self.bin = BinMethods(call)
         self.shell = ShellMethods(call)
         self.terminal = TerminalMethods(call)

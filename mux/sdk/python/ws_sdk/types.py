@@ -192,6 +192,10 @@ class ChangedFile(TypedDict):
 
     path: str
     """From the top of the project."""
+    old_path: str | None
+    """What it was called, if it has been renamed."""
+    digest: str
+    """This changes when its changes do."""
     added: int
     """The number of lines added."""
     removed: int
@@ -291,14 +295,29 @@ class Diff(TypedDict):
     """The changes as a unified diff without file headers. In a call's result, a very long one is cut short."""
 
 
-class DiffLine(TypedDict):
-    """One line of a file's changes."""
-
+class _DiffLineRequired(TypedDict):
     kind: LineKind
     number: int | None
     """Its number in the old file for a removed line, and otherwise in the new. Only the file's own lines have one."""
     text: str
     """Without the sign in front."""
+
+
+class DiffLine(_DiffLineRequired, total=False):
+    """One line of a file's changes."""
+
+    changed_words: list[TextRange]
+    """Where it differs from the line that it replaces, or that replaces it."""
+
+
+class DiffSize(TypedDict):
+    """How much a session has changed."""
+
+    files: int
+    added: int
+    """The number of lines added."""
+    removed: int
+    """The number of lines removed."""
 
 
 class Done(TypedDict):
@@ -561,7 +580,9 @@ class NewSession(TypedDict, total=False):
     name: str | None
     """The session's name. Without it, the start of its first message."""
     model: str | None
-    """`PROVIDER/MODEL`, or one of an outside agent's own."""
+    """`PROVIDER/MODEL`, or one of an outside agent's own. For `message/send`, several with commas make one attempt
+    each.
+    """
     permissions: Permissions | None
     """What asks first."""
     mode: Mode | None
@@ -576,8 +597,14 @@ class NewSession(TypedDict, total=False):
     """Pay more for the provider's faster tier."""
     worktree: bool
     """Work in a git worktree, on a branch of its own."""
+    base: str | None
+    """The branch, tag or commit that the worktree begins at. It implies `worktree`, as the next two do."""
+    branch: str | None
+    """The worktree's branch, which may exist already."""
+    pull_request: int | None
+    """The number of a pull request to work on."""
     agent: str | None
-    """A name from `agent/list`."""
+    """A name from `agent/list`. For `message/send`, several with commas make one attempt each."""
 
 
 class OptionValue(TypedDict):
@@ -601,6 +628,15 @@ class OutsideAgent(TypedDict):
     """It was at work or open when the machine or the server stopped. The command `reopen` takes it up again."""
 
 
+class Overlap(TypedDict):
+    """Another session that has changed the same lines."""
+
+    session: str
+    """The id of a session, such as `s4`."""
+    paths: list[str]
+    """The files that those lines are in."""
+
+
 class PaneTerminal(TypedDict):
     """This terminal's pane."""
 
@@ -616,6 +652,10 @@ class Patch(TypedDict):
     """The worktree's branch."""
     base: str | None
     """The branch that a merge goes into."""
+    folder: str | None
+    """The top of the checkout that the files are in."""
+    commit: str | None
+    """For a pull request's worktree with nothing uncommitted, the commit that this shows."""
     patch: str
     """In git's unified form."""
     notes: list[str]
@@ -671,6 +711,8 @@ class Project(TypedDict):
     """The top of the git checkout, or else the folder itself. The home folder is no project, and has null."""
     is_git: bool
     """It is a git checkout, so sessions can have worktrees."""
+    branch: str | None
+    """The branch that it is on."""
     untrusted: list[str]
     """The files that ws ignores until a person trusts them."""
     memory_file: str
@@ -699,6 +741,46 @@ class ProviderPresetPage(_ProviderPresetPageRequired, total=False):
 
     warnings: list[str]
     """What kept the list from being whole, such as a file that cannot be read."""
+
+
+class Published(TypedDict):
+    """What came of a push."""
+
+    url: str | None
+    """The pull request's page, or else the page on which a person can open one, where that is known."""
+    text: str
+    """What happened, in words for a person."""
+
+
+class PullRequest(TypedDict):
+    """A session's pull request, as its forge last described it."""
+
+    number: int
+    url: str
+    state: PullRequestState
+    head: str
+    """The commit at its tip."""
+    checks: Checks
+    """How that commit's checks stand together."""
+    failed_checks: list[str]
+    """The names of the checks that have failed."""
+    has_conflicts: bool
+    """It conflicts with its base."""
+    review: ReviewDecision | None
+    """It is null until a reviewer has decided."""
+    comments: int
+    """How many comments and open threads it has, from anyone but you."""
+
+
+class PullRequestDraft(TypedDict):
+    """What a person sees before anything is pushed."""
+
+    plan: str
+    """What is going to happen, as in "Push fix to github.com/me/app, and open a pull request into main"."""
+    title: str | None
+    """It is null where no pull request is going to be made: there is one already, or no `gh` for this forge."""
+    body: str
+    """The description, in Markdown."""
 
 
 class Push(TypedDict):
@@ -792,9 +874,30 @@ class Review(TypedDict):
     """The worktree's branch."""
     base: str | None
     """The branch that a merge goes into."""
+    folder: str | None
+    """The top of the checkout that the files are in."""
+    commit: str | None
+    """For a pull request's worktree with nothing uncommitted, the commit that this shows."""
     files: list[ChangedFile]
     notes: list[str]
     """What the files do not say, a sentence each."""
+
+
+class _ReviewPartRequired(TypedDict):
+    path: str
+    digest: str
+    """The file's `digest`, so that nothing is done to changes that were not seen."""
+
+
+class ReviewPart(_ReviewPartRequired, total=False):
+    """One file of a review, or one hunk of that."""
+
+    hunk: int | None
+    """The place of the hunk among the file's, from 0. Without it, the whole file."""
+    all: bool
+    """As it was given to `review/get`."""
+    context: int
+    """As it was given to `review/get`. The default is `3`."""
 
 
 class Schedule(TypedDict):
@@ -915,6 +1018,19 @@ class Session(TypedDict):
     """Its worktree's branch, if it has a worktree."""
     base: str | None
     """The branch that its worktree began from and is merged into."""
+    diff: DiffSize
+    """How much it has changed, as of its last turn."""
+    overlaps: list[Overlap]
+    """The other sessions that have changed the same lines, in checkouts of their own."""
+    pull_request: PullRequest | None
+    is_following_up: bool
+    """Its agent is given failed checks, comments and conflicts as they come, and its answer to them is pushed."""
+    first_attempt: str | None
+    """For one of several attempts at a task, this is the first of them."""
+    has_passed_check: bool | None
+    """How its objective's check, or the command `check`, has ended since its last message."""
+    is_archived: bool
+    """A person has put it out of the list. A message brings it back."""
     model: str | None
     """The model, as `provider/model`. Without one, each request goes to the default model of that moment."""
     permissions: Permissions
@@ -1134,6 +1250,14 @@ class TerminalPage(_TerminalPageRequired, total=False):
     """What kept the list from being whole, such as a file that cannot be read."""
 
 
+class TextRange(TypedDict):
+    """A part of a text, in bytes of UTF-8."""
+
+    start: int
+    end: int
+    """The first byte after it."""
+
+
 class TranscriptChanged(TypedDict):
     """Items that are new or have changed. Each takes the place of the one with its id."""
 
@@ -1304,6 +1428,9 @@ Api: TypeAlias = Literal["anthropic", "chat", "responses", "gemini", "ollama"]
 Axis: TypeAlias = Literal["row", "column"]
 """How the two halves of a split lie."""
 
+Checks: TypeAlias = Literal["none", "pending", "passed", "failed"]
+"""How a commit's checks stand."""
+
 Contested: TypeAlias = Literal["keep", "lines", "all"]
 """What to do with files that both the session and someone else have changed."""
 
@@ -1380,7 +1507,12 @@ Placement: TypeAlias = Literal["own_layout"] | PlacementBeside | PlacementInstea
 PointKind: TypeAlias = Literal["prompt", "tip", "snapshot"]
 """What a place in a session's past is."""
 
-Purpose: TypeAlias = Literal["tool", "agent", "check", "command", "private_command", "shell", "program", "git"]
+PullRequestState: TypeAlias = Literal["open", "merged", "closed"]
+"""Whether a pull request is still open."""
+
+Purpose: TypeAlias = Literal[
+    "tool", "agent", "check", "command", "private_command", "shell", "program", "git", "script"
+]
 """Why a terminal was started."""
 
 Reach: TypeAlias = Literal["host", "contained", "read_only"]
@@ -1388,6 +1520,9 @@ Reach: TypeAlias = Literal["host", "contained", "read_only"]
 
 ReportedState: TypeAlias = Literal["working", "waiting", "idle", "gone"]
 """What a program says that it is doing."""
+
+ReviewDecision: TypeAlias = Literal["approved", "changes_requested"]
+"""What a pull request's reviewers have decided."""
 
 ReviewKind: TypeAlias = Literal["own", "uncommitted", "worktree"]
 """Which changes a review is of."""

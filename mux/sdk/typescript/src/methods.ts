@@ -546,7 +546,8 @@ export class ReviewMethods {
   }
 
   /**
-   * Commits a worktree's changes, and merges its branch into the one that it began from.
+   * Commits a worktree's changes, and merges its branch into the one that it began from. An open pull request is
+   * merged on its forge instead.
    *
    * Scope: `approve`.
    */
@@ -561,6 +562,52 @@ export class ReviewMethods {
    */
   discard(params: types.ReviewDiscardParams, options?: CallOptions): Promise<types.Report> {
     return this.#call("review/discard", params, options) as Promise<types.Report>;
+  }
+
+  /**
+   * Copies a part of a worktree's changes into the checkout that it came from. Without a worktree, it stages that
+   * part.
+   *
+   * Scope: `approve`.
+   */
+  take(params: types.ReviewTakeParams, options?: CallOptions): Promise<types.Report> {
+    return this.#call("review/take", params, options) as Promise<types.Report>;
+  }
+
+  /**
+   * Undoes a part of the changes. The bin keeps the file as it was.
+   *
+   * Scope: `approve`.
+   */
+  drop(params: types.ReviewDropParams, options?: CallOptions): Promise<types.Report> {
+    return this.#call("review/drop", params, options) as Promise<types.Report>;
+  }
+}
+
+export class PullRequestMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Says what `pull_request/open` would do. For a new pull request, the agent is asked for a title and a
+   * description.
+   *
+   * Scope: `admin`.
+   */
+  draft(params: types.PullRequestDraftParams, options?: CallOptions): Promise<types.PullRequestDraft> {
+    return this.#call("pull_request/draft", params, options) as Promise<types.PullRequestDraft>;
+  }
+
+  /**
+   * Commits a worktree's changes, pushes its branch with the person's login, and opens or updates its pull request.
+   *
+   * Scope: `admin`.
+   */
+  open(params: types.PullRequestOpenParams, options?: CallOptions): Promise<types.Published> {
+    return this.#call("pull_request/open", params, options) as Promise<types.Published>;
   }
 }
 
@@ -1195,6 +1242,7 @@ export class Methods {
   readonly history: HistoryMethods;
   readonly conversation: ConversationMethods;
   readonly review: ReviewMethods;
+  readonly pullRequest: PullRequestMethods;
   readonly bin: BinMethods;
   readonly shell: ShellMethods;
   readonly terminal: TerminalMethods;
@@ -1228,6 +1276,7 @@ export class Methods {
     this.history = new HistoryMethods(call);
     this.conversation = new ConversationMethods(call);
     this.review = new ReviewMethods(call);
+    this.pullRequest = new PullRequestMethods(call);
     this.bin = new BinMethods(call);
     this.shell = new ShellMethods(call);
     this.terminal = new TerminalMethods(call);

@@ -179,12 +179,19 @@ export interface BinItemPage {
 export interface ChangedFile {
   /** From the top of the project. */
   path: string;
+  /** What it was called, if it has been renamed. */
+  old_path: string | null;
+  /** This changes when its changes do. */
+  digest: string;
   /** The number of lines added. */
   added: number;
   /** The number of lines removed. */
   removed: number;
   lines: DiffLine[];
 }
+
+/** How a commit's checks stand. */
+export type Checks = "none" | "pending" | "passed" | "failed";
 
 /** Something that a person types after a `/`. */
 export interface Command {
@@ -274,6 +281,17 @@ export interface DiffLine {
   number: number | null;
   /** Without the sign in front. */
   text: string;
+  /** Where it differs from the line that it replaces, or that replaces it. */
+  changed_words?: TextRange[];
+}
+
+/** How much a session has changed. */
+export interface DiffSize {
+  files: number;
+  /** The number of lines added. */
+  added: number;
+  /** The number of lines removed. */
+  removed: number;
 }
 
 /** The reply of a method that has nothing to say. */
@@ -537,7 +555,10 @@ export interface NewSession {
   cwd?: string | null;
   /** The session's name. Without it, the start of its first message. */
   name?: string | null;
-  /** `PROVIDER/MODEL`, or one of an outside agent's own. */
+  /**
+   * `PROVIDER/MODEL`, or one of an outside agent's own. For `message/send`, several with commas make one attempt
+   * each.
+   */
   model?: string | null;
   /** What asks first. */
   permissions?: Permissions | null;
@@ -553,7 +574,13 @@ export interface NewSession {
   fast?: boolean | null;
   /** Work in a git worktree, on a branch of its own. */
   worktree?: boolean;
-  /** A name from `agent/list`. */
+  /** The branch, tag or commit that the worktree begins at. It implies `worktree`, as the next two do. */
+  base?: string | null;
+  /** The worktree's branch, which may exist already. */
+  branch?: string | null;
+  /** The number of a pull request to work on. */
+  pull_request?: number | null;
+  /** A name from `agent/list`. For `message/send`, several with commas make one attempt each. */
   agent?: string | null;
 }
 
@@ -582,6 +609,14 @@ export interface OutsideAgent {
   is_cut_off: boolean;
 }
 
+/** Another session that has changed the same lines. */
+export interface Overlap {
+  /** The id of a session, such as `s4`. */
+  session: string;
+  /** The files that those lines are in. */
+  paths: string[];
+}
+
 /** A place on the screen: the conversation, or a terminal. */
 export type Pane = "chat" | { terminal: string };
 
@@ -592,6 +627,10 @@ export interface Patch {
   branch: string | null;
   /** The branch that a merge goes into. */
   base: string | null;
+  /** The top of the checkout that the files are in. */
+  folder: string | null;
+  /** For a pull request's worktree with nothing uncommitted, the commit that this shows. */
+  commit: string | null;
   /** In git's unified form. */
   patch: string;
   /** What the patch does not say, a sentence each. */
@@ -641,6 +680,8 @@ export interface Project {
   root: string | null;
   /** It is a git checkout, so sessions can have worktrees. */
   is_git: boolean;
+  /** The branch that it is on. */
+  branch: string | null;
   /** The files that ws ignores until a person trusts them. */
   untrusted: string[];
   /** The file in which agents keep what they remember of it. */
@@ -666,8 +707,57 @@ export interface ProviderPresetPage {
   warnings?: string[];
 }
 
+/** What came of a push. */
+export interface Published {
+  /** The pull request's page, or else the page on which a person can open one, where that is known. */
+  url: string | null;
+  /** What happened, in words for a person. */
+  text: string;
+}
+
+/** A session's pull request, as its forge last described it. */
+export interface PullRequest {
+  number: number;
+  url: string;
+  state: PullRequestState;
+  /** The commit at its tip. */
+  head: string;
+  /** How that commit's checks stand together. */
+  checks: Checks;
+  /** The names of the checks that have failed. */
+  failed_checks: string[];
+  /** It conflicts with its base. */
+  has_conflicts: boolean;
+  /** It is null until a reviewer has decided. */
+  review: ReviewDecision | null;
+  /** How many comments and open threads it has, from anyone but you. */
+  comments: number;
+}
+
+/** What a person sees before anything is pushed. */
+export interface PullRequestDraft {
+  /** What is going to happen, as in "Push fix to github.com/me/app, and open a pull request into main". */
+  plan: string;
+  /** It is null where no pull request is going to be made: there is one already, or no `gh` for this forge. */
+  title: string | null;
+  /** The description, in Markdown. */
+  body: string;
+}
+
+/** Whether a pull request is still open. */
+export type PullRequestState = "open" | "merged" | "closed";
+
 /** Why a terminal was started. */
-export type Purpose = "tool" | "agent" | "check" | "command" | "private_command" | "shell" | "program" | "git";
+export type Purpose =
+  | "tool"
+  | "agent"
+  | "check"
+  | "command"
+  | "private_command"
+  | "shell"
+  | "program"
+  | "git"
+  | "script";
 
 /** A change to a remote repository. */
 export interface Push {
@@ -757,13 +847,33 @@ export interface Review {
   branch: string | null;
   /** The branch that a merge goes into. */
   base: string | null;
+  /** The top of the checkout that the files are in. */
+  folder: string | null;
+  /** For a pull request's worktree with nothing uncommitted, the commit that this shows. */
+  commit: string | null;
   files: ChangedFile[];
   /** What the files do not say, a sentence each. */
   notes: string[];
 }
 
+/** What a pull request's reviewers have decided. */
+export type ReviewDecision = "approved" | "changes_requested";
+
 /** Which changes a review is of. */
 export type ReviewKind = "own" | "uncommitted" | "worktree";
+
+/** One file of a review, or one hunk of that. */
+export interface ReviewPart {
+  path: string;
+  /** The file's `digest`, so that nothing is done to changes that were not seen. */
+  digest: string;
+  /** The place of the hunk among the file's, from 0. Without it, the whole file. */
+  hunk?: number | null;
+  /** As it was given to `review/get`. */
+  all?: boolean;
+  /** As it was given to `review/get`. The default is `3`. */
+  context?: number;
+}
 
 /** A task that is added at set times. */
 export interface Schedule {
@@ -870,6 +980,19 @@ export interface Session {
   branch: string | null;
   /** The branch that its worktree began from and is merged into. */
   base: string | null;
+  /** How much it has changed, as of its last turn. */
+  diff: DiffSize;
+  /** The other sessions that have changed the same lines, in checkouts of their own. */
+  overlaps: Overlap[];
+  pull_request: PullRequest | null;
+  /** Its agent is given failed checks, comments and conflicts as they come, and its answer to them is pushed. */
+  is_following_up: boolean;
+  /** For one of several attempts at a task, this is the first of them. */
+  first_attempt: string | null;
+  /** How its objective's check, or the command `check`, has ended since its last message. */
+  has_passed_check: boolean | null;
+  /** A person has put it out of the list. A message brings it back. */
+  is_archived: boolean;
   /** The model, as `provider/model`. Without one, each request goes to the default model of that moment. */
   model: string | null;
   /** When the agent asks before it acts. */
@@ -1080,6 +1203,13 @@ export interface TerminalPage {
 /** How far a terminal's command has got. */
 export type TerminalState = "running" | "waiting" | "exited" | "lost";
 
+/** A part of a text, in bytes of UTF-8. */
+export interface TextRange {
+  start: number;
+  /** The first byte after it. */
+  end: number;
+}
+
 /** Items that are new or have changed. Each takes the place of the one with its id. */
 export interface TranscriptChanged {
   /** The id of a session, such as `s4`. */
@@ -1244,7 +1374,10 @@ export interface SessionCreateParams {
   cwd?: string | null;
   /** The session's name. Without it, the start of its first message. */
   name?: string | null;
-  /** `PROVIDER/MODEL`, or one of an outside agent's own. */
+  /**
+   * `PROVIDER/MODEL`, or one of an outside agent's own. For `message/send`, several with commas make one attempt
+   * each.
+   */
   model?: string | null;
   /** What asks first. */
   permissions?: Permissions | null;
@@ -1260,7 +1393,13 @@ export interface SessionCreateParams {
   fast?: boolean | null;
   /** Work in a git worktree, on a branch of its own. */
   worktree?: boolean;
-  /** A name from `agent/list`. */
+  /** The branch, tag or commit that the worktree begins at. It implies `worktree`, as the next two do. */
+  base?: string | null;
+  /** The worktree's branch, which may exist already. */
+  branch?: string | null;
+  /** The number of a pull request to work on. */
+  pull_request?: number | null;
+  /** A name from `agent/list`. For `message/send`, several with commas make one attempt each. */
   agent?: string | null;
 }
 
@@ -1528,6 +1667,8 @@ export interface ReviewGetParams {
   session: string;
   /** Take all that is uncommitted in the checkout, whoever changed it. */
   all?: boolean;
+  /** How many unchanged lines to give around each change. The default is `3`. */
+  context?: number;
 }
 
 export interface ReviewGetPatchParams {
@@ -1549,6 +1690,8 @@ export interface ReviewCommitParams {
 export interface ReviewMergeParams {
   /** A session's id or name, or a sub-agent's id. */
   session: string;
+  /** A pull request is merged only at this commit. Without it, at the last that a person has reviewed or pushed. */
+  commit?: string | null;
 }
 
 export interface ReviewDiscardParams {
@@ -1560,6 +1703,32 @@ export interface ReviewDiscardParams {
   force?: boolean;
   /** Only say what would be done. */
   preview?: boolean;
+}
+
+export interface ReviewTakeParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  part: ReviewPart;
+}
+
+export interface ReviewDropParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  part: ReviewPart;
+}
+
+export interface PullRequestDraftParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+}
+
+export interface PullRequestOpenParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Without it, a new one has the session's name, and one that exists keeps its own. */
+  title?: string | null;
+  /** The description, in Markdown. Without it, one that exists keeps its own. */
+  body?: string | null;
 }
 
 export interface BinListParams {

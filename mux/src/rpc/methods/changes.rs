@@ -4,14 +4,16 @@ use anyhow::{Result, ensure};
 use ws_agent::tools::blocking;
 use ws_api::bin::{BinItem, DeleteFromBin, Deleted, ListBin, RestoreFromBin};
 use ws_api::history::{Branch, ListHistory, Point, Rewind, RollBack, Undo};
-use ws_api::review::{CommitChanges, DiscardChanges, GetPatch, GetReview, MergeChanges, Patch, Review};
+use ws_api::review::{
+    CommitChanges, DiscardChanges, DropPart, GetPatch, GetReview, MergeChanges, Patch, Review, TakePart, USUAL_CONTEXT,
+};
 use ws_api::session::SessionView;
 use ws_api::table::Handle;
-use ws_api::{Name, Page, Report, Scope};
+use ws_api::{Name, Page, Report, Scope, SessionId};
 
 use super::Context;
-use crate::changes::{Decision, Whose};
-use crate::reports::diff;
+use crate::changes::{Decision, PartDecision, Whose};
+use crate::repo::patch;
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
 
@@ -24,8 +26,19 @@ impl Context {
         Ok(())
     }
 
-    async fn patch(&self, session: &Name, whose: Whose) -> Result<Patch> {
-        self.subjects.changes.review(self.agent(session)?, whose).await
+    /// An agent whose changes are about to be looked at, wherever its project has gone.
+    pub(super) async fn reviewed_agent(&self, name: &Name) -> Result<SessionId> {
+        let agent = self.agent(name)?;
+        self.subjects.sessions.follow_moved_project(agent).await?;
+        Ok(agent)
+    }
+
+    async fn patch(&self, session: &Name, whose: Whose, context: u32) -> Result<Patch> {
+        self.subjects.changes.show(self.reviewed_agent(session).await?, whose, context).await
+    }
+
+    async fn decide(&self, session: &Name, decision: Decision, whose: Whose) -> Result<Report> {
+        Ok(self.subjects.changes.decide(self.reviewed_agent(session).await?, decision, whose).await?.into())
     }
 }
 
@@ -71,31 +84,38 @@ impl Handle<RollBack> for Context {
 
 impl Handle<GetPatch> for Context {
     async fn handle(&self, params: GetPatch) -> Result<Patch> {
-        self.patch(&params.session, Whose::from_all(params.all)).await
+        self.patch(&params.session, Whose::from_all(params.all), USUAL_CONTEXT).await
     }
 }
 
 impl Handle<GetReview> for Context {
     async fn handle(&self, params: GetReview) -> Result<Review> {
-        let Patch { extent, patch, notes } = self.patch(&params.session, Whose::from_all(params.all)).await?;
-        Ok(Review { extent, files: blocking(move || Ok(diff::parse(&patch))).await?, notes })
+        let GetReview { session, all, context } = params;
+        let Patch { extent, patch, notes } = self.patch(&session, Whose::from_all(all), context).await?;
+        let parsing = blocking(move || {
+            let mut files = patch::parse_with_context(&patch, context);
+            patch::mark_changed_words(&mut files);
+            Ok(files)
+        });
+        Ok(Review { extent, files: parsing.await?, notes })
     }
 }
 
 impl Handle<CommitChanges> for Context {
     async fn handle(&self, params: CommitChanges) -> Result<Report> {
-        Ok(self
-            .subjects
-            .changes
-            .decide(self.agent(&params.session)?, Decision::Commit(params.message), Whose::from_all(params.all))
-            .await?
-            .into())
+        self.decide(&params.session, Decision::Commit(params.message), Whose::from_all(params.all)).await
     }
 }
 
 impl Handle<MergeChanges> for Context {
     async fn handle(&self, params: MergeChanges) -> Result<Report> {
-        Ok(self.subjects.changes.decide(self.agent(&params.session)?, Decision::Merge, Whose::Own).await?.into())
+        let agent = self.reviewed_agent(&params.session).await?;
+        if !self.subjects.core.ledger_is(agent, |ledger| ledger.delivery.open_pull_request().is_some()) {
+            ensure!(params.commit.is_none(), "nothing was merged, since this session has no open pull request");
+            return self.decide(&params.session, Decision::Merge, Whose::Own).await;
+        }
+        self.caller.require(Scope::Admin, "merging a pull request")?;
+        Ok(self.subjects.pull_requests.merge(agent, params.commit).await?.into())
     }
 }
 
@@ -103,12 +123,21 @@ impl Handle<DiscardChanges> for Context {
     async fn handle(&self, params: DiscardChanges) -> Result<Report> {
         let DiscardChanges { session, all, force, preview } = params;
         self.require_for_undo(Undo { contested: None, force, preview })?;
-        Ok(self
-            .subjects
-            .changes
-            .decide(self.agent(&session)?, Decision::Discard { force, preview }, Whose::from_all(all))
-            .await?
-            .into())
+        self.decide(&session, Decision::Discard { force, preview }, Whose::from_all(all)).await
+    }
+}
+
+impl Handle<TakePart> for Context {
+    async fn handle(&self, params: TakePart) -> Result<Report> {
+        let agent = self.reviewed_agent(&params.session).await?;
+        Ok(self.subjects.changes.decide_on_part(agent, params.part, PartDecision::Take).await?.into())
+    }
+}
+
+impl Handle<DropPart> for Context {
+    async fn handle(&self, params: DropPart) -> Result<Report> {
+        let agent = self.reviewed_agent(&params.session).await?;
+        Ok(self.subjects.changes.decide_on_part(agent, params.part, PartDecision::Drop).await?.into())
     }
 }
 

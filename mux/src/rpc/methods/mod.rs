@@ -5,6 +5,7 @@ mod messages;
 mod models;
 mod outside;
 mod projects;
+mod pull_requests;
 mod queue;
 mod reports;
 mod server;
@@ -112,8 +113,14 @@ impl Context {
         let origin = self.origin(cwd)?;
         if !self.caller.has(Scope::Admin) {
             let usual = self.subjects.sessions.defaults(&origin, None)?.settings;
-            let agents_own = self.subjects.sessions.defaults(&origin, options.agent.as_deref())?.settings;
-            self.caller.require_for_change(&usual, &options.over(agents_own))?;
+            for attempt in options.attempts() {
+                let agents_own = self.subjects.sessions.defaults(&origin, attempt.agent.as_deref())?.settings;
+                self.caller.require_for_change(&usual, &attempt.over(agents_own))?;
+            }
+            // The one uses the person's login, and the other lets an agent move a branch of theirs.
+            if options.pull_request.is_some() || options.branch.is_some() {
+                self.caller.require(Scope::Admin, "naming a pull request or a branch")?;
+            }
         }
         Ok(Target::New(origin, options))
     }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use ws_agent::library::Library;
 use ws_agent::outside::Profile;
 use ws_agent::outside::registry::REGISTRY;
+use ws_agent::safety::sandbox::Repository;
 use ws_agent::tools::blocking;
 use ws_api::project::{
     AgentChoice, AgentKind, EnvironmentView, FileView, GetProject, GrantTrust, KnownProject, ListAgents,
@@ -17,6 +18,7 @@ use ws_api::{Done, Env, Environment, Location, OWN_LOOP, Page};
 
 use super::Context;
 use crate::config::{self, Config, Obeyers};
+use crate::repo::refs;
 use crate::rpc::paging;
 use crate::sessions::library_at;
 
@@ -46,6 +48,12 @@ impl Handle<ListProjects> for Context {
     }
 }
 
+fn branch_of(checkout: &Path) -> Option<String> {
+    let head = refs::read_loose(&Repository::of(checkout)?.own.join("HEAD")).ok()??;
+    // A repository with `reftable` has this in the place of its branch.
+    Some(refs::target(&head)?.strip_prefix("refs/heads/")?.to_owned()).filter(|name| name != ".invalid")
+}
+
 impl Handle<GetProject> for Context {
     async fn handle(&self, params: GetProject) -> Result<ProjectView> {
         let library = self.home_library(params.location)?;
@@ -53,6 +61,7 @@ impl Handle<GetProject> for Context {
             let root = library.place.project.clone();
             Ok(ProjectView {
                 is_git: root.as_ref().is_some_and(|root| root.join(".git").exists()),
+                branch: root.as_deref().and_then(branch_of),
                 untrusted: config::untrusted_files(&library, Obeyers::OwnAgent)
                     .into_iter()
                     .map(|file| file.path)
