@@ -9,6 +9,7 @@ use ws_api::terminal::{Purpose, TerminalView};
 use ws_api::transcript::{Item, ItemKind, ItemStatus, StepStatus};
 
 use super::diff::diff_rows;
+use super::failure::first_error;
 use super::markdown;
 use super::rows::{Excerpt, RenderContext, Row, RowTarget, paragraph, wrap};
 use crate::look::mark::{self, Mark, ON_HOST};
@@ -255,7 +256,15 @@ fn call_rows(call: &Item, context: &RenderContext) -> Vec<Row> {
     let has_gone_wrong = matches!(call.status, ItemStatus::Failed | ItemStatus::Denied);
     if has_gone_wrong || (context.is_detailed && call.diffs.is_empty()) {
         let output = call.text.trim_end_matches(&format!("[{}]", call.remark));
-        rows.extend(output_rows(output, FAILURE_LINES, theme.muted, context));
+        let lines: Vec<_> = output.trim_end().lines().collect();
+        let after_error = first_error(&lines).map_or(0, |at| lines.len().saturating_sub(at + FAILURE_LINES));
+        if context.is_detailed || after_error == 0 {
+            rows.extend(output_rows(output, FAILURE_LINES, theme.muted, context));
+        } else {
+            let shown = &lines[lines.len() - after_error - FAILURE_LINES..][..FAILURE_LINES];
+            rows.extend(output_rows(&shown.join("\n"), FAILURE_LINES, theme.muted, context));
+            rows.extend(context.more_lines_row(lines.len() - FAILURE_LINES));
+        }
     }
     rows
 }

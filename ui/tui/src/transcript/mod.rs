@@ -5,6 +5,7 @@
 
 mod diff;
 mod draft;
+mod failure;
 mod highlight;
 mod items;
 mod markdown;
