@@ -3,6 +3,7 @@
 pub mod actions;
 pub mod app;
 pub mod export;
+pub mod figures;
 mod fuzzy;
 pub mod look;
 pub mod outer;

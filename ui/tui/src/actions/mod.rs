@@ -4,6 +4,7 @@
 mod agents;
 mod editing;
 mod faces;
+mod fleet;
 mod history;
 mod layouts;
 mod library;
@@ -12,9 +13,11 @@ mod moving;
 mod outside;
 mod panes;
 mod policy;
+mod pull_requests;
 mod queue;
 mod requests;
 mod review;
+mod review_tools;
 mod schedules;
 mod search;
 mod sessions;
@@ -25,6 +28,7 @@ pub use self::models::set_up_provider;
 pub use self::moving::move_vertically;
 pub use self::policy::{ask_for_objective, configure};
 pub use self::queue::greet;
+pub use self::review::reload_review;
 use crate::app::App;
 use crate::look::keymap::{Keymap, ReferenceRow};
 
@@ -40,6 +44,9 @@ const TABLES: &[&[Action]] = &[
     library::ACTIONS,
     policy::ACTIONS,
     review::ACTIONS,
+    review_tools::ACTIONS,
+    pull_requests::ACTIONS,
+    fleet::ACTIONS,
     queue::ACTIONS,
     schedules::ACTIONS,
     terminals::ACTIONS,

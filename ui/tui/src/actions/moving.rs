@@ -131,6 +131,8 @@ fn back(app: &mut App, _: &str) {
         _ if app.is_lone_terminal => app.detach(),
         _ if app.is_zoomed => app.is_zoomed = false,
         Focus::Sessions if app.list.is_peeking => app.list.is_peeking = false,
+        Focus::Sessions if !app.list.marked.is_empty() => app.list.marked.clear(),
+        Focus::Sessions if !app.list.filter.is_empty() => app.list.filter.clear(),
         Focus::Inspector(id) => app.set_focus(Focus::Agents(id)),
         Focus::Pane => app.focus_pane(Pane::Chat),
         _ => app.set_focus(Focus::Pane),

@@ -4,10 +4,10 @@ use ws_api::layout::Pane;
 use ws_api::session::{RemoveSession, StopSession};
 use ws_api::{ErrorCode, Machine, SessionId};
 
+use super::fleet::confirm_for_each;
 use super::{Action, command, cycled, has_subject, in_workspace, key, server_command};
 use crate::app::dialog::{Choice, Prompt};
 use crate::app::{App, Focus};
-use crate::text;
 
 pub const ACTIONS: &[Action] = &[
     command("new", "Start a new session", new).when(in_workspace),
@@ -101,7 +101,9 @@ fn next_needing(app: &mut App, _: &str) {
             Focus::Live(terminal) => app.focus_terminal(terminal),
             other => app.set_focus(other),
         }
-    } else if let Some(unseen) = sessions.iter().find(|session| session.unseen) {
+    } else if let Some(unseen) =
+        sessions.iter().find(|it| it.unseen || (it.needs_person() && Some(it.id) != app.current))
+    {
         app.open(Some(unseen.id));
         app.focus_pane(Pane::Chat);
     } else {
@@ -118,16 +120,13 @@ pub fn rename(app: &mut App, name: &str) {
 }
 
 fn stop(app: &mut App, _: &str) {
-    let Some(session) = app.subject() else { return };
-    let params = StopSession { session: session.id.into() };
-    app.confirm(format!("Stop “{}” and end its terminals?", text::fit(&session.name, 40)), |app| app.tell(params));
+    let question = |called: &str| format!("Stop {called} and end the terminals?");
+    confirm_for_each(app, question, |app, id| app.tell(StopSession { session: id.into() }));
 }
 
 fn confirm_removal(app: &mut App, _: &str) {
-    let Some(session) = app.subject() else { return };
-    let params = RemoveSession { session: session.id.into(), force: false };
-    let question = format!("Delete “{}” with its conversation and terminals?", text::fit(&session.name, 40));
-    app.confirm(question, |app| remove(app, params));
+    let question = |called: &str| format!("Delete {called}, with conversation and terminals?");
+    confirm_for_each(app, question, |app, id| remove(app, RemoveSession { session: id.into(), force: false }));
 }
 
 fn remove(app: &mut App, params: RemoveSession) {
@@ -139,7 +138,9 @@ fn remove(app: &mut App, params: RemoveSession) {
             }
         }
         Err(error) if error.code == ErrorCode::WouldLoseWork => {
-            app.agree("Delete it anyway?", error.message, |app| remove(app, RemoveSession { force: true, ..params }));
+            app.agree(&format!("Delete {} anyway?", &*params.session), error.message, |app| {
+                remove(app, RemoveSession { force: true, ..params })
+            });
         }
         Err(error) => app.show_error(error.message),
     });

@@ -196,7 +196,9 @@ impl App {
             self.open(None);
             self.set_focus(if was_listing { Focus::Sessions } else { Focus::Pane });
         }
-        if self.list.selected.is_none_or(|id| !self.sessions.contains_key(&id)) {
+        let is_hidden =
+            |id| self.focus == Focus::Sessions && self.listed_sessions().iter().all(|listed| listed.id != id);
+        if self.list.selected.is_none_or(|id| !self.sessions.contains_key(&id) || is_hidden(id)) {
             self.list.selected = self.listed_sessions().first().map(|session| session.id);
             self.list.is_peeking = false;
         }

@@ -16,12 +16,16 @@ use super::{App, Focus};
 const OPENS_AFTER: Millis = 700;
 /// It keeps that pane this long after it ends.
 const LINGERS_FOR: Millis = 3000;
+/// A command that has shown nothing new for this long keeps only its last lines.
+const QUIET_AFTER: Millis = 8000;
+const QUIET_HEIGHT: u16 = 4;
 const MIN_LIVE_WIDTH: u16 = 38;
 const MAX_LIVE_HEIGHT: u16 = 18;
 /// A pane needs this many cells for its border and one row or column inside.
 const MIN_PANE: u16 = 3;
 const RAIL_FROM_WIDTH: u16 = 100;
-const SIDEBAR_FROM_WIDTH: u16 = 120;
+/// Below this, the session list would leave the conversation too little.
+const SIDEBAR_FROM_WIDTH: u16 = 140;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Border {
@@ -215,7 +219,12 @@ impl Geometry {
             return;
         }
         let least_height = if selected.is_some() { MIN_PANE } else { 0 };
-        let height = (self.body.height / 3).clamp(least_height, MAX_LIVE_HEIGHT);
+        let mut height = (self.body.height / 3).clamp(least_height, MAX_LIVE_HEIGHT);
+        if selected.is_none() && ids.iter().all(|id| app.is_quiet(*id)) {
+            height = height.min(QUIET_HEIGHT);
+        }
+        let goes_quiet_at = ids.iter().filter_map(|id| app.quiet_at(*id)).filter(|at| *at > app.now);
+        self.expires_at = goes_quiet_at.chain(self.expires_at).min();
         let [above, mut strip] = cut(self.body, Axis::Column, self.body.height.saturating_sub(height));
         self.layout_area = above;
         for (index, id) in ids.iter().enumerate() {
@@ -282,6 +291,20 @@ impl Geometry {
 }
 
 impl App {
+    /// It is `None` for a terminal that needs the person, and for a program that has the whole of its screen.
+    fn quiet_at(&self, id: TerminalId) -> Option<Millis> {
+        let terminal = self.terminal(id).filter(|terminal| !terminal.needs_person)?;
+        let watched = self.screens.get(&id);
+        if watched.is_some_and(|watched| watched.screen.header.alternate) {
+            return None;
+        }
+        Some(watched.map_or(0, |watched| watched.changed_at).max(terminal.started_at) + QUIET_AFTER)
+    }
+
+    pub fn is_quiet(&self, id: TerminalId) -> bool {
+        self.quiet_at(id).is_some_and(|at| at <= self.now)
+    }
+
     /// Changes the session's layouts. The change shows at once, so that the next key already acts on it.
     pub fn arrange(&mut self, change: Change) {
         let Some(session) = self.current.and_then(|id| self.sessions.get_mut(&id)) else { return };

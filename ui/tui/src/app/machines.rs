@@ -92,7 +92,9 @@ impl App {
     }
 
     pub fn place_of(&self, session: &SessionView) -> String {
-        self.place(session.id.machine(), &session.cwd)
+        // A worktree's own folder is in the state folder, and means nothing to a person.
+        let folder = session.project.as_ref().filter(|_| session.branch.is_some()).unwrap_or(&session.cwd);
+        self.place(session.id.machine(), folder)
     }
 
     pub(super) fn on_connected(&mut self, machine: Machine, far_origin: Option<Origin>) {

@@ -26,7 +26,7 @@ mod subscriptions;
 mod updates;
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -72,6 +72,10 @@ pub enum Effect {
     Redraw,
     EditDraft(String),
     EditFile(PathBuf),
+    EditFileAt {
+        path: PathBuf,
+        line: usize,
+    },
     PasteImage,
     OpenBrowser(String),
 }
@@ -105,6 +109,8 @@ pub struct ShownRequest {
 pub struct WatchedTerminal {
     pub screen: Screen,
     pub is_closed: bool,
+    /// When its text last changed while this screen watched.
+    pub changed_at: Millis,
 }
 
 pub struct Toast {
@@ -118,6 +124,10 @@ pub struct SessionList {
     pub selected: Option<SessionId>,
     pub is_peeking: bool,
     pub editor: editor::Editor,
+    /// Only sessions that have all of these words are listed, and those that need the person.
+    pub filter: String,
+    /// The sessions that the next stop, archive or delete is for.
+    pub marked: BTreeSet<SessionId>,
 }
 
 pub struct App {
@@ -145,6 +155,8 @@ pub struct App {
 
     /// The machine that new sessions start on.
     pub chosen_machine: Machine,
+    /// The project that the next new session starts in, if the person has chosen one.
+    pub chosen_project: Option<PathBuf>,
     /// What the person has chosen for new sessions.
     pub options: Options,
     /// What the server would give new sessions otherwise.
@@ -208,6 +220,7 @@ impl App {
             offer: Default::default(),
             project: Default::default(),
             missed_tasks: Vec::new(),
+            chosen_project: None,
             options: Options::default(),
             defaults: None,
             current: None,
@@ -284,6 +297,7 @@ impl App {
             return;
         }
         self.repair_focus();
+        self.note_look();
         self.geometry = Geometry::of(self);
         self.screens.retain(|id, _| self.geometry.slot(Pane::Terminal(*id)).is_some());
         self.follow_what_is_shown();

@@ -23,6 +23,7 @@ pub struct ProjectStatus {
     checked_at: Millis,
     pub check_at: Option<Millis>,
     pub has_untrusted_files: bool,
+    pub branch: Option<String>,
 }
 
 impl ProjectStatus {
@@ -34,7 +35,10 @@ impl ProjectStatus {
 impl App {
     /// The folder of the session that a message would go to, or the one that a new session would start in.
     pub fn location(&self) -> Location {
-        self.recipient_id().into()
+        match self.recipient_id() {
+            Some(session) => Some(session).into(),
+            None => Location { session: None, cwd: self.project_for_new_session() },
+        }
     }
 
     pub(super) fn refresh_project(&mut self) {
@@ -50,6 +54,7 @@ impl App {
             if app.project.subject != Some(subject) {
                 return;
             }
+            app.project.branch = project.as_ref().ok().and_then(|project| project.branch.clone());
             app.project.has_untrusted_files = match project {
                 Ok(project) => !project.untrusted.is_empty(),
                 Err(error) => {

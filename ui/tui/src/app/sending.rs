@@ -53,7 +53,8 @@ impl App {
         if settings.mode == Mode::Objective && settings.check.is_none() {
             return actions::ask_for_objective(self, App::submit_draft);
         }
-        let would_write_in_place = self.recipient().is_none() && !self.options.worktree && !settings.is_read_only();
+        let would_write_in_place =
+            self.recipient().is_none() && !self.options.attempts()[0].wants_worktree() && !settings.is_read_only();
         if !would_write_in_place || self.sessions_writing_in_place().next().is_none() {
             return self.submit_draft();
         }

@@ -8,6 +8,7 @@ use ws_api::session::{GetSession, ListSessions, SessionView, SessionsChanged};
 use ws_api::{ErrorCode, Machine, Order, Paging, SessionId};
 
 use super::{App, Focus};
+use crate::figures;
 
 /// The sessions of a server that have not been fetched.
 pub enum OlderSessions {
@@ -45,12 +46,50 @@ impl App {
 
     /// The newest come first within each project, so a row moves only when a session is added.
     pub fn listed_sessions(&self) -> Vec<&SessionView> {
-        let mut sessions: Vec<_> = self.sessions.values().rev().collect();
+        let mut sessions: Vec<_> = self.sessions.values().rev().filter(|session| self.is_listed(session)).collect();
         sessions.sort_by_key(|session| {
             let folder = session.project.as_ref().unwrap_or(&session.cwd);
             (session.id.machine(), !self.origin.cwd.starts_with(folder), folder)
         });
         sessions
+    }
+
+    fn is_listed(&self, session: &SessionView) -> bool {
+        let filter = if self.focus == Focus::Sessions { self.list.filter.to_lowercase() } else { String::new() };
+        let wants_archived = filter.split_whitespace().any(|word| word == "archived");
+        if session.needs_person() || (self.focus != Focus::Sessions && self.current == Some(session.id)) {
+            return true;
+        }
+        if filter.is_empty() {
+            return !session.is_archived;
+        }
+        let facts = [
+            session.name.clone(),
+            session.state.to_string(),
+            session.branch.clone().unwrap_or_default(),
+            session.project.as_ref().unwrap_or(&session.cwd).file_name().unwrap_or_default().display().to_string(),
+            figures::worker(session),
+            figures::checks(session),
+        ];
+        let facts = facts.join(" ").to_lowercase();
+        session.is_archived == wants_archived
+            && filter.split_whitespace().all(|word| word == "archived" || facts.contains(word))
+    }
+
+    /// The sessions that a stop, an archive or a delete is for: in the list the marked ones, if any are.
+    pub fn subjects(&self) -> Vec<&SessionView> {
+        let mut marked = if self.focus == Focus::Sessions { self.listed_sessions() } else { Vec::new() };
+        marked.retain(|session| self.list.marked.contains(&session.id));
+        if marked.is_empty() { self.subject().into_iter().collect() } else { marked }
+    }
+
+    /// The attempts at a session's task that are still in the running. There are none for a task with only one.
+    pub fn attempts_beside(&self, session: SessionId) -> Vec<&SessionView> {
+        let first = self.sessions.get(&session).and_then(|session| session.first_attempt);
+        let is_sibling =
+            |other: &&SessionView| other.first_attempt == first && (!other.is_archived || other.id == session);
+        let attempts: Vec<_> = self.sessions.values().filter(is_sibling).collect();
+        if first.is_some() && attempts.len() > 1 { attempts } else { Vec::new() }
     }
 
     pub fn has_older_sessions(&self, machine: Machine) -> bool {

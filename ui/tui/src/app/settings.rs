@@ -1,7 +1,9 @@
 //! The session that the next message would go to, and the settings that it would work under.
 
+use std::path::PathBuf;
+
 use ws_api::session::{AgentView, GetDefaults, SessionView};
-use ws_api::{ErrorCode, Options, SessionId, Settings, Target};
+use ws_api::{ErrorCode, NewSession, Options, SessionId, Settings, Target};
 
 use super::{App, Focus};
 
@@ -37,13 +39,23 @@ impl App {
     pub fn target(&self, session: Option<SessionId>) -> Target {
         match session {
             Some(id) => id.into(),
-            None => self.options.clone().into(),
+            None => Target::New(NewSession { cwd: self.project_for_new_session(), options: self.options.clone() }),
         }
     }
 
-    /// A name, a worktree and an objective are for one session. The other options are for all that this client starts.
+    /// The one that the person has chosen, or in the list the selected session's. `None` is the screen's own folder.
+    pub fn project_for_new_session(&self) -> Option<PathBuf> {
+        let selected =
+            self.subject().filter(|it| self.focus == Focus::Sessions && it.id.machine() == self.chosen_machine);
+        let project = self.chosen_project.clone().or(selected.and_then(|session| session.project.clone()));
+        project.filter(|project| !self.origin_on(self.chosen_machine).cwd.starts_with(project))
+    }
+
+    /// A name, a project, a worktree, attempts and an objective are for one session. The other options are for all that this client starts.
     pub fn forget_one_time_options(&mut self) {
         let Options { agent, model, reasoning, permissions, environment, .. } = std::mem::take(&mut self.options);
+        self.chosen_project = None;
+        let [agent, model] = [agent, model].map(|names| Some(names?.split(',').next()?.to_owned()));
         self.options = Options { agent, model, reasoning, permissions, environment, ..Options::default() };
     }
 

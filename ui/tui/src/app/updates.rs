@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::value::RawValue;
+use ws_api::layout::Pane;
 use ws_api::session::AlertRaised;
 use ws_api::terminal::KeeperNews;
 use ws_api::{Error, Machine, Notification, TerminalId};
@@ -97,7 +98,7 @@ impl App {
                     let ending = last.status.exit.map_or("lost".into(), |exit| exit.to_string());
                     self.exit_message = Some(Ok(format!("[{id}: {ending}]")));
                 }
-                self.screens.insert(id, WatchedTerminal { screen: last.screen, is_closed: true });
+                self.screens.insert(id, WatchedTerminal { screen: last.screen, is_closed: true, changed_at: self.now });
                 self.invalidate();
             }
         }
@@ -105,7 +106,11 @@ impl App {
 
     fn take_frame(&mut self, id: TerminalId, frame: Frame) {
         let is_first = !self.screens.contains_key(&id);
-        let screen = &mut self.screens.entry(id).or_default().screen;
+        let was_quiet = self.geometry.is_live(Pane::Terminal(id)) && self.is_quiet(id);
+        let WatchedTerminal { screen, changed_at, .. } = self.screens.entry(id).or_default();
+        if !is_first && !frame.rows.is_empty() {
+            *changed_at = self.now;
+        }
         let before = &screen.header;
         if !is_first && before.bells != frame.header.bells {
             self.effects.push_back(Effect::Bell);
@@ -114,7 +119,7 @@ impl App {
             !is_first && *before == Header { cursor: before.cursor, bells: before.bells, ..frame.header.clone() };
         self.damage.terminals.entry(id).or_default().extend(frame.rows.iter().map(|(row, _)| *row));
         screen.apply(frame);
-        if !is_only_text {
+        if !is_only_text || was_quiet {
             self.invalidate();
         }
     }

@@ -32,7 +32,11 @@ impl Mark {
     }
 
     pub fn of_session(session: &SessionView) -> Self {
-        if session.state == Activity::Idle && session.unseen { Self::Done } else { Self::of_activity(session.state) }
+        match session.state {
+            Activity::Idle if session.needs_person() => Self::NeedsYou,
+            Activity::Idle if session.unseen => Self::Done,
+            state => Self::of_activity(state),
+        }
     }
 
     /// Only a sub-agent is ever done, since the main agent waits for its next message.

@@ -11,8 +11,8 @@ use super::{composer, pane, question};
 use crate::app::{App, ClickTarget};
 use crate::look::mark::Mark;
 use crate::outer::Canvas;
-use crate::text;
 use crate::transcript::{RowTarget, Transcript};
+use crate::{figures, text};
 
 const MAX_QUEUED_ROWS: usize = 3;
 const MAX_FOLDED_AGENTS: usize = 12;
@@ -20,7 +20,7 @@ const MAX_FOLDED_AGENTS: usize = 12;
 pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     let theme = &app.look.theme;
     let name = app.session().map_or("New session", |session| &session.name);
-    let about = Span::styled(text::fit(&branch_and_model(app), usize::from(area.width) / 2), theme.muted);
+    let about = Span::styled(text::fit(&work_and_model(app), usize::from(area.width) / 2), theme.muted);
     fitted(name, Style::new().bold()).right([about]).draw(canvas, take_top(&mut area, 1));
     let rule = take_top(&mut area, 1);
     horizontal_rule(canvas, rule, theme.border);
@@ -47,16 +47,16 @@ fn placeholder(session: Option<&SessionView>) -> &'static str {
     }
 }
 
-fn branch_and_model(app: &App) -> String {
+fn work_and_model(app: &App) -> String {
     let model = match app.seat().map(|seat| seat.name.clone()).or(app.outside_agent()) {
         Some(agent) => app.session().and_then(|session| session.lead().model.clone()).unwrap_or(agent),
         None => app.settings().model.unwrap_or("no model".into()),
     };
     let without_provider = model.split_once('/').map_or(&*model, |(_, name)| name);
-    match app.session().and_then(|session| session.branch.as_ref()) {
-        Some(branch) => format!("{branch} · {without_provider}"),
-        None => without_provider.into(),
-    }
+    let work = app.session().map(|session| [figures::diff(session), figures::checks(session)]).unwrap_or_default();
+    let parts: Vec<_> =
+        work.iter().map(String::as_str).chain([without_provider]).filter(|part| !part.is_empty()).collect();
+    parts.join(" · ")
 }
 
 /// Gives the rail in one line, for a screen with no room for it.
@@ -115,7 +115,8 @@ pub fn transcript(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     if app.copies.contains_key(&Pane::Chat) {
         return pane::copy_mode(app, canvas, Pane::Chat, area);
     }
-    if shown_transcript(app).map_or(app.current.is_none(), Transcript::is_blank) {
+    let has_task = app.subject().is_some_and(|session| !session.lead().queued.is_empty());
+    if !has_task && shown_transcript(app).map_or(app.current.is_none(), Transcript::is_blank) {
         return welcome(app, canvas, area);
     }
     let rows = app.with_transcript(|transcript, height, context| transcript.visible(height, context));

@@ -4,10 +4,10 @@ use ratatui::layout::{Alignment, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ws_api::layout::Pane;
-use ws_api::{Effort, Environment, Mode, Permissions, Reach, Settings};
+use ws_api::{Effort, Environment, Mode, Options, Permissions, Reach, Settings};
 
 use super::list::first_shown;
-use super::widgets::{bottom_border, boxed, fitted, label, padded, put, take_bottom};
+use super::widgets::{bottom_border, boxed, fitted, label, padded, put, side_by_side, take_bottom};
 use crate::app::editor::{Editor, Window};
 use crate::app::{App, ClickTarget, Focus};
 use crate::outer::{Canvas, Cursor};
@@ -38,8 +38,9 @@ pub fn draw(app: &App, canvas: &mut Canvas, area: &mut Rect, placeholder: &str) 
     let lines = editor.text().bytes().filter(|byte| *byte == b'\n').count() + 1;
     let top = if lines > window.rows.len() { text::count(lines, "line") } else { String::new() };
     let bottom = Line::styled(context_use(app), theme.muted);
+    let [policy, bottom] = side_by_side(bottom_border(own), [policy_line(app, &settings), bottom]);
     let inner = padded(boxed(canvas, own, border, Line::styled(top, theme.muted), bottom));
-    label(canvas, bottom_border(own), policy_line(app, &settings), Alignment::Left);
+    label(canvas, bottom_border(own), policy, Alignment::Left);
     if editor.text().is_empty() {
         fitted(placeholder, theme.muted).lead(["  ".into()]).draw(canvas, inner);
     }
@@ -71,6 +72,17 @@ fn mode_words(app: &App, settings: &Settings) -> String {
         parts.push(settings.mode.to_string());
     }
     text::fit(&parts.join(" · "), 40)
+}
+
+fn worktree_words(options: &Options) -> String {
+    let mut words = vec![match options.attempts().len() {
+        1 => "worktree".into(),
+        count => format!("{count} attempts"),
+    }];
+    words.extend(options.branch.clone());
+    words.extend(options.base.as_ref().map(|base| format!("from {base}")));
+    words.extend(options.pull_request.map(|number| format!("#{number}")));
+    words.join(" ")
 }
 
 /// Says what a message sent from here would be allowed to do. Whatever loosens that stands out.
@@ -105,8 +117,8 @@ fn policy_line(app: &App, settings: &Settings) -> Line<'static> {
     if settings.fast {
         add("fast", theme.attention);
     }
-    if app.options.worktree && app.recipient_id().is_none() {
-        add("worktree", theme.muted);
+    if app.recipient_id().is_none() && app.options.attempts()[0].wants_worktree() {
+        add(&worktree_words(&app.options), theme.muted);
     }
     line
 }

@@ -93,16 +93,7 @@ fn hints_in(app: &App, context: Context) -> Vec<Hint> {
         Context::Agents => {
             vec![hint_as("open", "inspect"), hint("message"), hint("interrupt"), stop_agent, hint("back")]
         }
-        Context::Review => vec![
-            hint("comment"),
-            hint_as("send-comments", "send comments"),
-            hint("commit"),
-            hint("merge"),
-            hint("discard"),
-            hint_as("next-file", "next file"),
-            hint_as("all-changes", "all or own"),
-            hint("back"),
-        ],
+        Context::Review => review_hints(app),
         Context::Terminals => {
             vec![zoom, hint("type"), hint("interrupt"), hint("kill"), hint_as("force-kill", "force"), hint("back")]
         }
@@ -115,6 +106,35 @@ fn hints_in(app: &App, context: Context) -> Vec<Hint> {
         Context::Terminal => vec![hint_as("chat", "back to chat"), zoom, hint("kill"), copy_mode, hint("detach")],
         Context::Composer | Context::Editing | Context::Global => composer_hints(app),
     }
+}
+
+fn review_hints(app: &App) -> Vec<Hint> {
+    let pull_request = app.session().and_then(|session| session.pull_request.as_ref()).filter(|pull| pull.is_open());
+    let mut hints = vec![hint_as("next-attempt", "next attempt"), hint("keep")];
+    if app.current.is_some_and(|session| !app.attempts_beside(session).is_empty()) {
+        hints.push(hint("check"));
+    }
+    if pull_request.is_some_and(|pull| pull.is_blocked() || pull.comments > 0) {
+        hints.push(hint("fix"));
+    }
+    hints.extend([hint("comment"), hint_as("send-comments", "send comments")]);
+    hints.push(if pull_request.is_some() { hint_as("pr", "push") } else { hint("commit") });
+    hints.push(hint("merge"));
+    hints.extend(pull_request.is_none().then(|| hint_as("pr", "pull request")));
+    hints.extend([
+        hint("discard"),
+        hint_as("next-file", "next file"),
+        hint("seen"),
+        hint_as("only-new", "what is new"),
+    ]);
+    hints.extend([hint_as("all-changes", "all or own"), hint_as("find-in-changes", "find"), hint("edit")]);
+    hints.extend([
+        hint_as("take-hunk", "take"),
+        hint_as("drop-hunk", "drop"),
+        hint_as("more-context", "context"),
+        hint("back"),
+    ]);
+    hints
 }
 
 fn dialog_hints(app: &App) -> Vec<Hint> {
@@ -143,6 +163,10 @@ fn session_list_hints(app: &App) -> Vec<Hint> {
         hint("agent"),
         hint("worktree"),
         hint("review"),
+        hint("filter"),
+        hint("mark"),
+        hint("archive"),
+        hint("project"),
         hint("stop"),
         hint_as("remove", "delete"),
         hint("back"),
@@ -154,6 +178,9 @@ fn composer_hints(app: &App) -> Vec<Hint> {
     let mut hints = vec![hint("interrupt")];
     if !app.draft().is_empty() {
         hints.push(hint_as("newline", "new line"));
+    }
+    if app.session().and_then(|session| session.pull_request.as_ref()).is_some_and(|pull| pull.is_blocked()) {
+        hints.push(hint("fix"));
     }
     hints.extend([hint("agents"), hint("terminals"), hint("sessions"), hint_as("next-mode", "mode")]);
     hints.extend([hint("shell"), hint("review"), hint("detach")]);

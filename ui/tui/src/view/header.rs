@@ -39,7 +39,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) {
 
     let session = app.session().filter(|_| app.focus != Focus::Sessions);
     let tabs = session.map(|session| tabs(app, session, room * 3 / 4)).unwrap_or_default();
-    let place = text::fit(&place(app, session), room.saturating_sub(width_of(&tabs) + "ws    ".len()));
+    let place = place(app, session, room.saturating_sub(width_of(&tabs) + "ws    ".len()));
     let mut line =
         Line::from(vec![Span::styled("ws", theme.accent.bold()), Span::styled(format!("  {place}  "), theme.muted)]);
     let targets = &mut app.last_frame.targets;
@@ -58,14 +58,27 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) {
     put(canvas, status_area, status);
 }
 
-/// Gives the folder, or the session's name where no conversation shows that.
-fn place(app: &App, session: Option<&SessionView>) -> String {
-    match session {
-        None => app.place(app.chosen_machine, &app.origin_on(app.chosen_machine).cwd),
-        Some(session) if app.geometry.slot(Pane::Chat).is_some() => app.place_of(session),
-        Some(session) if session.id.machine() == HERE => session.name.clone(),
-        Some(session) => format!("{}: {}", app.server(session.id.machine()).name(), session.name),
-    }
+/// Gives the repository and the branch, or the session's name where nothing else shows that.
+fn place(app: &App, session: Option<&SessionView>, room: usize) -> String {
+    let machine = app.chosen_machine;
+    let shows_name = app.geometry.slot(Pane::Chat).is_some();
+    let (folder, branch) = match session {
+        None if let Some(project) = app.project_for_new_session() => (app.place(machine, &project), None),
+        None => (
+            app.place(machine, &app.origin_on(machine).cwd),
+            app.project.branch.as_ref().filter(|_| !app.list.is_peeking),
+        ),
+        Some(session) if shows_name => (app.place_of(session), session.branch.as_ref().or(app.project.branch.as_ref())),
+        Some(session) if session.id.machine() == HERE => return text::fit(&session.name, room),
+        Some(session) => {
+            return text::fit(&format!("{}: {}", app.server(session.id.machine()).name(), session.name), room);
+        }
+    };
+    let branch = branch.map(|branch| format!(" · {branch}")).unwrap_or_default();
+    let is_too_long = Span::raw(&folder).width() + Span::raw(&branch).width() > room;
+    let is_local = session.map_or(machine, |session| session.id.machine()) == HERE;
+    let folder = if is_too_long && is_local { folder.rsplit('/').next().unwrap_or(&folder) } else { &folder };
+    text::fit(&format!("{folder}{branch}"), room)
 }
 
 fn status(app: &App, width: u16) -> Line<'static> {
@@ -75,7 +88,7 @@ fn status(app: &App, width: u16) -> Line<'static> {
     }
     let count = |state| app.sessions.values().filter(|session| session.state == state).count();
     let mut parts = Vec::new();
-    match count(Activity::Waiting) {
+    match app.sessions.values().filter(|session| session.needs_person() && session.state != Activity::Failed).count() {
         0 => {}
         1 => parts.push(Span::styled("1 needs you", theme.attention.bold())),
         waiting => parts.push(Span::styled(format!("{waiting} need you"), theme.attention.bold())),

@@ -3,6 +3,7 @@
 mod chat;
 mod composer;
 mod dialog;
+mod fleet_row;
 mod footer;
 mod header;
 mod inspector;
@@ -11,6 +12,7 @@ mod pane;
 mod question;
 mod rail;
 mod review;
+mod review_diff;
 mod sessions;
 mod widgets;
 

@@ -12,7 +12,7 @@ use ws_api::terminal::{TerminalState, TerminalView};
 use ws_pty::packed;
 use ws_pty::screen::Screen;
 
-use super::widgets::{badge, boxed, dotted, horizontal_rule, label, put, take_top};
+use super::widgets::{badge, boxed, dotted, horizontal_rule, label, put, side_by_side, take_top};
 use crate::app::App;
 use crate::app::copy::Point;
 use crate::app::geometry::{Border, Slot};
@@ -110,6 +110,7 @@ fn draw_border(app: &App, canvas: &mut Canvas, id: TerminalId, slot: &Slot) {
     let title = Span::styled(text::fit(title(app, id).unwrap_or_default(), room), title_style);
     let title = Line::from(vec![Span::styled(format!("{id} "), theme.muted), title]);
     let top = Rect { y: slot.outer.y, height: slot.outer.height.min(1), ..slot.inner };
+    let [notes, title] = side_by_side(top, [notes, title]);
     match slot.border {
         Border::None => return,
         Border::Box => {

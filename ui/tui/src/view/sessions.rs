@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use ws_api::session::{Activity, SessionView};
 use ws_api::{Machine, SessionId};
 
+use super::fleet_row::{Columns, overlap_words};
 use super::list::{self, Entry};
 use super::widgets::{boxed, fitted, padded, put, take_bottom, take_top, vertical_rule};
 use super::{chat, composer};
@@ -75,6 +76,48 @@ fn entries<'a>(
     entries
 }
 
+/// The last row names the sessions that need the person and have been scrolled out of sight.
+fn draw_list<'a>(
+    app: &App,
+    canvas: &mut Canvas,
+    mut area: Rect,
+    selected: Option<SessionId>,
+    row: impl Fn(&SessionView) -> Line<'a>,
+) -> Vec<(Rect, ClickTarget)> {
+    let theme = &app.look.theme;
+    let entries = entries(app, selected, padded(area).width, row);
+    let mut needing = app.listed_sessions();
+    needing.retain(|session| session.needs_person());
+    let may_hide_some = entries.len() > usize::from(area.height) && !needing.is_empty() && area.height > 2;
+    let last_row = take_bottom(&mut area, may_hide_some.into());
+    let mut targets = list::draw(canvas, area, entries, theme.selection);
+    needing.retain(|session| {
+        !targets.iter().any(|(_, target)| matches!(target, ClickTarget::Session(id) if *id == session.id))
+    });
+    if let Some(first) = needing.first() {
+        let names: Vec<_> = needing.iter().map(|session| session.name.as_str()).collect();
+        let lead = [Mark::NeedsYou.span(theme), Span::styled(format!(" {} more: ", names.len()), theme.attention)];
+        fitted(&names.join(", "), theme.attention).lead(lead).draw(canvas, padded(last_row));
+        targets.push((last_row, ClickTarget::Session(first.id)));
+    }
+    targets
+}
+
+/// Says what keeps sessions out of the list, and how many are marked.
+fn list_notes(app: &App) -> String {
+    let mut notes = Vec::new();
+    let archived = app.sessions.values().filter(|session| session.is_archived).count();
+    if !app.list.filter.is_empty() {
+        notes.push(format!("filter: {}", text::fit(&app.list.filter, 30)));
+    } else if archived > 0 {
+        notes.push(format!("{archived} archived"));
+    }
+    if !app.list.marked.is_empty() {
+        notes.push(format!("{} marked", app.subjects().len()));
+    }
+    notes.join(" · ")
+}
+
 pub fn sidebar(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     let theme = &app.look.theme;
     area.width = area.width.saturating_sub(1);
@@ -84,12 +127,12 @@ pub fn sidebar(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
     let row = |session: &SessionView| {
         fitted(&session.name, Style::new()).lead([Mark::of_session(session).span(theme), " ".into()]).line(width)
     };
-    let targets = list::draw(canvas, area, entries(app, app.current, width, row), theme.selection);
+    let targets = draw_list(app, canvas, area, app.current, row);
     app.last_frame.targets.extend(targets);
 }
 
 /// Says what a session is waiting for, or is doing, or last said.
-fn status(session: &SessionView) -> String {
+fn status(app: &App, session: &SessionView) -> String {
     if let Some(request) = session.requests.iter().find(|request| !request.is_offer()) {
         return request.words();
     }
@@ -97,6 +140,19 @@ fn status(session: &SessionView) -> String {
         return format!("waiting for input: {}", terminal.title());
     }
     let lead = session.lead();
+    if let Some(pull) =
+        session.pull_request.as_ref().filter(|_| session.state == Activity::Idle && session.needs_person())
+    {
+        let failed = pull.failed_checks.join(", ");
+        return if failed.is_empty() || pull.has_conflicts {
+            pull.standing().into()
+        } else {
+            format!("failed: {failed}")
+        };
+    }
+    if let Some(words) = overlap_words(app, session).filter(|_| session.state == Activity::Idle) {
+        return words;
+    }
     // A session of shells is not named after the task of the agent in one.
     if session.lead.is_some() && lead.is_in_turn() && !lead.task.is_empty() {
         return format!("{}: {}", lead.name, lead.task);
@@ -106,19 +162,6 @@ fn status(session: &SessionView) -> String {
     }
     let running = session.terminals.iter().filter(|terminal| terminal.has_processes());
     running.map(|terminal| terminal.title()).collect::<Vec<_>>().join(", ")
-}
-
-fn wide_row(app: &App, session: &SessionView, width: u16) -> Line<'static> {
-    let theme = &app.look.theme;
-    let mark = Mark::of_session(session);
-    let name = fitted(&session.name, Style::new()).lead([mark.span(theme), " ".into()]).right([" ".into()]);
-    let tokens = session.agents.iter().filter_map(|agent| agent.tokens()).reduce(u64::saturating_add);
-    let figures = format!("{:>7} {:>4}", text::tokens(tokens), text::age(app.now - session.updated_at));
-    let stands_out = matches!(session.state, Activity::Waiting | Activity::Failed);
-    fitted(&status(session), if stands_out { mark.style(theme) } else { theme.muted })
-        .lead(name.line((width * 2 / 5).min(52)).spans)
-        .right([Span::styled(figures, theme.muted)])
-        .line(width)
 }
 
 /// Takes its room from the right or the bottom of `area`.
@@ -139,6 +182,9 @@ pub fn full_list(app: &mut App, canvas: &mut Canvas) {
     let peeked = app.subject().filter(|_| app.list.is_peeking).map(|session| session.name.clone());
     let placeholder = match &peeked {
         Some(name) => format!("Reply to {name}"),
+        None if let Some(project) = app.project_for_new_session() => {
+            format!("Type a task to start it in {}", app.place(app.chosen_machine, &project))
+        }
         None => "Type a task to start it in the background".into(),
     };
     let mut above_composer = padded(app.geometry.body);
@@ -149,13 +195,17 @@ pub fn full_list(app: &mut App, canvas: &mut Canvas) {
     }
 
     let theme = &app.look.theme;
-    put(canvas, padded(take_top(&mut area, 1)), Span::styled("SESSIONS", theme.accent.bold()));
+    fitted("SESSIONS", theme.accent.bold())
+        .right([Span::styled(list_notes(app), theme.muted)])
+        .draw(canvas, padded(take_top(&mut area, 1)));
     if app.sessions.is_empty() {
         put(canvas, padded(area), Span::styled("None yet.", theme.muted));
     }
     let width = padded(area).width;
-    let entries = entries(app, app.list.selected, width, |session| wide_row(app, session, width));
-    let targets = list::draw(canvas, area, entries, theme.selection);
+    let columns = Columns::that_fit(app, width);
+    let targets = draw_list(app, canvas, area, app.list.selected, |session| {
+        columns.row(app, session, &status(app, session), width)
+    });
     app.last_frame.targets.extend(targets);
     composer::completions(app, canvas, composer_area, above_composer);
 }

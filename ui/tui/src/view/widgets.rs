@@ -125,11 +125,37 @@ pub fn bottom_border(area: Rect) -> Rect {
     Rect { y: area.bottom().saturating_sub(1), height: area.height.min(1), ..padded(area) }
 }
 
+/// Makes two labels for the ends of one border fit. The second gives way.
+pub fn side_by_side<'a>(border: Rect, [first, second]: [Line<'a>; 2]) -> [Line<'a>; 2] {
+    // Each has a blank on either side, and there is a piece of the border at both ends and between them.
+    const DECORATION: usize = 7;
+    let do_both_fit = first.width() == 0 || first.width() + second.width() + DECORATION <= usize::from(border.width);
+    [first, if do_both_fit { second } else { Line::default() }]
+}
+
+/// Cuts a line to `width` columns, with a sign that it was cut.
+fn cut_to(line: Line<'_>, width: usize) -> Line<'_> {
+    if line.width() <= width {
+        return line;
+    }
+    let mut kept = Line::default();
+    for span in line.spans {
+        let room = width - kept.width();
+        if span.width() >= room {
+            kept.push_span(Span::styled(text::fit(&format!("{}  ", span.content), room), span.style));
+            break;
+        }
+        kept.push_span(span);
+    }
+    kept.style(line.style)
+}
+
 /// Sets words into a horizontal border, at its left or right end.
-pub fn label(canvas: &mut Canvas, border: Rect, mut words: Line, alignment: Alignment) {
-    if words.width() == 0 || border.width <= 2 {
+pub fn label(canvas: &mut Canvas, border: Rect, words: Line, alignment: Alignment) {
+    if words.width() == 0 || border.width <= 4 {
         return;
     }
+    let mut words = cut_to(words, usize::from(border.width) - 4);
     words.spans.insert(0, " ".into());
     words.push_span(" ");
     let mut area = right_end(padded(border), words.width());
