@@ -2,9 +2,10 @@
 
 use crate::harness::*;
 
-const SAMPLES: [&str; 2] = [
+const SAMPLES: [&str; 3] = [
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-1"),
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-2"),
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-3"),
 ];
 
 /// Every field of `old` is in `new`, unchanged.
