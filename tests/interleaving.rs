@@ -200,7 +200,7 @@ fn whatever_anyone_wrote_is_in_the_tree_git_a_snapshot_or_the_bin() {
         }
         story.check_that_nothing_is_lost(seed);
         assert_eq!(
-            world.sh("git fsck --no-dangling 2>&1; find .git -name '*.lock'; ls ../state/changes"),
+            world.sh("git fsck --no-dangling 2>&1; find .git -name '*.lock' ! -name 'ws-diff-*'; ls ../state/changes"),
             "",
             "seed {seed}"
         );

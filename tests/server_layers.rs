@@ -7,7 +7,8 @@ use regex::Regex;
 
 fn source_files(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(path) else { return vec![path.with_extension("rs")] };
-    entries.flat_map(|entry| source_files(&entry.unwrap().path())).collect()
+    let is_source = |path: &PathBuf| path.extension().is_none_or(|extension| extension == "rs");
+    entries.map(|entry| entry.unwrap().path()).filter(is_source).flat_map(|path| source_files(&path)).collect()
 }
 
 /// The first name of each path that starts at the crate's root. `super` gets there from a file that is `depth` below it.

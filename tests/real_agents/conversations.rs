@@ -133,9 +133,8 @@ pub fn has_a_sub_agent(agent: &'static str) {
         match agent {
             "claude" => vec![call("Agent", task("general-purpose"))],
             "codex" => {
-                let namespace = request.body["tools"].as_array().unwrap().iter();
-                let namespace =
-                    namespace.filter(|tool| tool.to_string().contains("\"spawn_agent\"")).next_back().unwrap();
+                let mut tools = request.body["tools"].as_array().unwrap().iter();
+                let namespace = tools.rfind(|tool| tool.to_string().contains("\"spawn_agent\"")).unwrap();
                 let name = format!("{}.spawn_agent", namespace["name"].as_str().unwrap());
                 vec![call(&name, json!({"message": "job-prompt"}))]
             }
