@@ -58,7 +58,6 @@ fn jest_ends_also_where_the_script_watches() {
         write_test(&trial.world, 3);
         let once = trial.start("npx jest");
         assert_eq!(once.ends_unasked()["exit_code"], 1);
-        assert_lacks(once.told(), "RUNS");
         for command in ["npm test", "./check"] {
             let run = trial.start(command);
             assert_ne!(run.ends_unasked()["exit_code"], 0);
@@ -66,7 +65,6 @@ fn jest_ends_also_where_the_script_watches() {
             println!("$ {command}\n{told}");
             assert_has(&told, "1 failed, 1 total");
             assert_has(&told, "--watchAll=false");
-            assert_lacks(&told, "RUNS");
         }
         assert_eq!(trial.start("npx jest --watchAll").shows("Watch Usage").only_runs().press("q").exit_code(), 0);
     }

@@ -14,6 +14,8 @@ const MENU_LINES: usize = 15;
 
 /// Vitest and its like end a run with this. Their `q` exits with the status of the tests.
 const AWAITS_CHANGES: &str = "for file changes";
+/// Without any tests, Vitest says this and then lists its patterns.
+const AWAITS_TESTS: &str = "you can change the file name pattern by pressing";
 /// Jest ends a run with one of these. Its `q` exits with 0 after failed tests too.
 const JEST_AWAITS_CHANGES: &[&str] = &["press enter to trigger a test run", "watch usage: press w to show more"];
 const HOTKEY_HINTS: &[&str] =
@@ -81,6 +83,13 @@ impl Shown {
         self.has_near_cursor(MENU_HINTS) || self.lines.iter().any(is_marked)
     }
 
+    /// While a slow test runs, Jest leaves the cursor after its tally, or after the bar below that.
+    fn has_running_tally(&self) -> bool {
+        let mut lines = self.lines.iter().skip_while(|line| line.starts_with('█'));
+        lines.next().is_some_and(|line| line.starts_with("time:"))
+            && lines.next().is_some_and(|line| line.starts_with("snapshots:"))
+    }
+
     fn has_progress(&self) -> bool {
         let line = self.last_line();
         let is_percentage = line.strip_suffix('%').is_some_and(|rest| rest.ends_with(|it: char| it.is_ascii_digit()));
@@ -118,7 +127,11 @@ impl Pause {
         if reader.mode == Mode::Password || shown.has_question() {
             return Self::QUESTION;
         }
-        if !shown.is_mid_line && shown.has_near_cursor(&[AWAITS_CHANGES]) {
+        if shown.has_running_tally() {
+            return Self::Running;
+        }
+        let awaits_tests = shown.lines.iter().any(|line| line.contains(AWAITS_TESTS));
+        if !shown.is_mid_line && (awaits_tests || shown.has_near_cursor(&[AWAITS_CHANGES])) {
             return if takes_keys { Self::WatchMode(WatchExit::Quit) } else { Self::Hotkeys };
         }
         let is_stuck = reader.wait == Wait::OnlyForInput;
@@ -191,6 +204,7 @@ mod tests {
             (SERVER, "\x1b[?1049htasks", Pause::Hotkeys),
             (SCRIPT, "press h + enter to show help\n", Pause::Hotkeys),
             (SCRIPT, "Serving. Press Enter to stop\n", Pause::Hotkeys),
+            (SERVER, "Tests:  0 total\nSnapshots:  0 total\nTime:  0 s", Pause::Running),
             (SUDO, "Unpacking libc6\n", Pause::Running),
             (SUDO, "Reading package lists... 50%", Pause::Running),
             (Reader { mode: Mode::Lines, ..SUDO }, "checking for gcc ", Pause::Running),
@@ -205,6 +219,8 @@ mod tests {
             " FAIL  Tests failed. Watching for file changes...\n       press h to show help, press q to quit\n";
         assert_eq!(pause(SERVER, vitest), Pause::WatchMode(WatchExit::Quit));
         assert_eq!(pause(SERVER, &format!("{vitest}Deploy? ")), Pause::QUESTION);
+        let no_tests = "No test files found. You can change the file name pattern by pressing \"p\"\n\nexclude: dist\n";
+        assert_eq!(pause(SERVER, no_tests), Pause::WatchMode(WatchExit::Quit));
         let jest = "Watch Usage\n › Press q to quit watch mode.\n › Press Enter to trigger a test run.\n";
         assert_eq!(pause(SERVER, jest), Pause::WatchMode(WatchExit::Terminated));
         assert_eq!(pause(PLAIN, ""), Pause::Data);
