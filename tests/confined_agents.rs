@@ -79,3 +79,14 @@ fn its_own_writes_to_guarded_files_are_set_aside() {
         until("the guard to act", || !world.has(".envrc") && world.read("CLAUDE.md") == "mine\n");
     }
 }
+
+#[test]
+fn the_sandbox_does_not_answer_for_an_agent_in_its_own_plan_mode() {
+    let mut world = world();
+    world.set("FAULT", "plans");
+    let session = world.ws(&["new", "--agent", "confined", "ask make it"]);
+    assert_eq!(world.wait(&session), "idle");
+    world.ws(&["send", &session, "/mode plan"]);
+    world.ws(&["send", &session, "ask make it"]);
+    assert_eq!(world.await_request(&session)["subject"], "make it");
+}

@@ -253,7 +253,7 @@ def introduction():
 def offer():
     values = [{"value": name, "name": name.title()} for name in ("small", "large")]
     model = {"id": "m", "name": "Model", "category": "model", "type": "select", "options": values}
-    modes = [{"id": name, "name": name.title()} for name in ("careful", "bold")]
+    modes = [{"id": name, "name": name.title()} for name in ("careful", "plan" if FAULT == "plans" else "bold")]
     return {
         "configOptions": [model | {"currentValue": state["model"]}],
         "modes": {"currentModeId": state["mode"], "availableModes": modes},

@@ -12,6 +12,7 @@ use serde_json::{Value, from_value, to_value};
 use ws_log::CallKey;
 use ws_log::event::{Answer, Call, CallStatus, Event, ToolResult};
 use ws_log::ledger::OpenCall;
+use ws_log::settings::Permissions;
 
 use super::conversation::Conversation;
 use super::{Driver, MAIN};
@@ -172,7 +173,12 @@ impl Driver<'_> {
     ) -> Result<Option<Answer>> {
         let call = open.key;
         // A sub-agent runs in its agent's process, and so under that agent's policy.
-        let policy = self.host.policy().await?;
+        let mut policy = self.host.policy().await?;
+        // An agent that only plans asks before it changes anything, and the sandbox would let it.
+        let is_planning = self.host.ledger().borrow().outside.offer.settings.iter().any(|it| it.current == "plan");
+        if is_planning && policy.settings.permissions == Permissions::Auto {
+            policy.settings.permissions = Permissions::Manual;
+        }
         let conversation = &mut self.conversations[place];
         let verdict = if open.call.name == SWITCH_MODE {
             permission::judge_mode_switch(&policy, &open.call, plan, options)
