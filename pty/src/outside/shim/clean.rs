@@ -267,7 +267,8 @@ mod tests {
         );
         let frames = ["a 1\r\nb 1\r\n", "\x1b[2Aa 2\r\nb 2\r\n", "", "\x1b[2Aa 3\r\nb 3\r\n"];
         assert_eq!(each_second(&frames).concat(), "a 3\nb 3\n");
-        assert_eq!(each_second(&["linking ", "", "", "", "", "ok\r\n"])[4..], ["linking ", "ok\n", ""]);
+        // The end of a stalled line settles as long as any finished line does.
+        assert_eq!(each_second(&["linking ", "", "", "", "", "ok\r\n", ""])[4..], ["linking ", "", "ok\n", ""]);
     }
 
     #[test]
