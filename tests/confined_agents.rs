@@ -48,6 +48,8 @@ fn a_projects_files_are_trusted_before_the_agent_starts() {
     assert_has(world.await_request(&session)["diff"]["hunks"].as_str().unwrap(), "run(something)");
     world.ws(&["approve", &session]);
     assert_eq!(world.answer(&session), "hi");
+    // Just after a turn, the guard still takes a new file for the agent's. Removing the session ends its watch.
+    world.ws(&["rm", &session]);
     world.write("opencode.json", "{}");
     assert_lacks(world.refusal(&["run", "--agent", "confined", "say hi"]), "a.js");
     world.ws(&["trust", "--yes"]);
