@@ -2,9 +2,11 @@
 //!
 //! The loop keeps no state of its own: each step is worked out from the log, so after a crash it simply runs again.
 //!
-//! Each module imports only those before it: [`files`], [`provider`], [`safety`], [`library`], [`mcp`], [`host`],
-//! [`tools`], [`workflow`], [`outside`], [`turn`].
+//! Each module imports only those before it: [`files`], [`provider`], [`safety`], [`library`], [`mcp`], [`browser`],
+//! [`diagnostics`], [`host`], [`tools`], [`workflow`], [`outside`], [`turn`].
 
+pub mod browser;
+pub mod diagnostics;
 pub mod files;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;

@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use base64::Engine;
 use rmcp::model::{ContentBlock, EmbeddedResource, ResourceContents};
 use serde_json::{Map, Value};
-use ws_log::event::{CallStatus, Image, ToolResult};
+use ws_log::event::{CallStatus, Image, ToolResult, ToolSpec};
 
 use super::{CallContext, Tool, clip};
+use crate::host::{self, Host};
 use crate::mcp::{Server, State};
 use crate::safety::policy::Need;
 
@@ -37,6 +38,29 @@ fn decode_image(base64: &str) -> Option<Image> {
 
 pub(super) fn parse(name: &str, arguments: &str) -> serde_json::Result<Box<dyn Tool>> {
     Ok(Box::new(McpCall { name: name.into(), arguments: serde_json::from_str(arguments)? }))
+}
+
+/// The tools to offer a model now.
+pub async fn specs(host: &dyn Host) -> Result<Vec<ToolSpec>> {
+    let (servers, mut problems) = host.mcp_servers()?;
+    let mut specs = Vec::new();
+    for server in servers {
+        let name = &server.definition.name;
+        match server.settled().await {
+            State::Ready(_, tools) => specs.extend(tools.iter().map(|tool| tool.spec.clone())),
+            State::Starting => {
+                problems.push(format!("The MCP server {name} has not answered yet; going on without it"));
+            }
+            State::Failed(why) => {
+                problems.push(format!("The MCP server {name} failed: {why}. /reload-mcp tries again"));
+            }
+            State::Retired => {}
+        }
+    }
+    for problem in problems {
+        host::notice(host, problem)?;
+    }
+    Ok(specs)
 }
 
 impl McpCall {

@@ -6,7 +6,7 @@ pub(crate) mod change;
 mod edit;
 mod encoding;
 mod fetch;
-mod mcp;
+pub(crate) mod mcp;
 mod patch;
 pub(crate) mod patch_format;
 mod plan;

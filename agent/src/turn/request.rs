@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 use ws_log::context::{Context, estimate_tokens};
-use ws_log::event::{Event, Reply, ToolSpec};
+use ws_log::event::{Event, Reply};
 
 use super::compaction::{self, Cause};
 use super::{news, prompt};
 use crate::files::blocking;
 use crate::host::{self, Host};
-use crate::mcp::State;
 use crate::provider::{Model, ModelFacts, Progress, Rejection};
 use crate::tools;
 
@@ -131,7 +130,7 @@ impl<'a> Conversation<'a> {
         let host = self.host;
         self.catch_up()?;
         let mut tools = tools::specs(model.toolkit, &host.ledger().borrow().role);
-        tools.extend(mcp_tools(host).await?);
+        tools.extend(tools::mcp::specs(host).await?);
         let mut system = self.context.system.clone();
         if system.is_empty() {
             let withheld = host.withheld_variables()?;
@@ -174,26 +173,4 @@ impl<'a> Conversation<'a> {
         );
         self.host.record(Event::Notice { text })
     }
-}
-
-async fn mcp_tools(host: &dyn Host) -> Result<Vec<ToolSpec>> {
-    let (servers, mut problems) = host.mcp_servers()?;
-    let mut specs = Vec::new();
-    for server in servers {
-        let name = &server.definition.name;
-        match server.settled().await {
-            State::Ready(_, tools) => specs.extend(tools.iter().map(|tool| tool.spec.clone())),
-            State::Starting => {
-                problems.push(format!("The MCP server {name} has not answered yet; going on without it"));
-            }
-            State::Failed(why) => {
-                problems.push(format!("The MCP server {name} failed: {why}. /reload-mcp tries again"));
-            }
-            State::Retired => {}
-        }
-    }
-    for problem in problems {
-        host::notice(host, problem)?;
-    }
-    Ok(specs)
 }

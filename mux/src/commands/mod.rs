@@ -1,6 +1,7 @@
 //! Running the `/commands` that act on a session. Their names, descriptions and scopes are in `ws_api::command`.
 
 mod handover;
+mod mcp;
 mod settings;
 
 use std::path::Path;
@@ -152,7 +153,8 @@ pub async fn run(
         }
         "resolve" => return Ok(started(subjects.pull_requests.resolve(session).await?)),
         "run" => subjects.changes.run(session, argument).await?,
-        "reload-mcp" => reload_mcp(subjects, session).await?,
+        "mcp" => mcp::run(subjects, session, argument).await?,
+        "reload-mcp" => mcp::reload(subjects, session).await?,
         "review" => subjects.changes.review(session, Whose::Own).await?.patch,
         "rewind" => rewind(subjects, session, argument).await?,
         "rollback" => {
@@ -244,14 +246,6 @@ async fn pass_on(
 async fn answer(subjects: &Subjects, session: SessionId, id: &str, verdict: Verdict, by: &str) -> Result<String> {
     let answered = subjects.agents.answer(session, settings::optional(id)?, verdict, by)?;
     Ok(answered.finish().await.unwrap_or_default())
-}
-
-async fn reload_mcp(subjects: &Subjects, session: SessionId) -> Result<String> {
-    subjects.sessions.restart_mcp_servers(session).await?;
-    if subjects.core.kind(session)?.is_outside() {
-        return Ok("It starts again with your next message".into());
-    }
-    subjects.reports.tools(session).await
 }
 
 /// With no words, it lists where it could go.

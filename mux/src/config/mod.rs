@@ -5,8 +5,9 @@
 mod cache;
 mod edit;
 mod layers;
-mod makers;
+pub(crate) mod makers;
 mod project;
+pub mod provider;
 mod stamp;
 
 use std::collections::BTreeMap;
@@ -15,23 +16,22 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
-use serde::de::{DeserializeOwned, IntoDeserializer};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use ws_agent::outside::{AgentConfig, Profile};
-use ws_agent::provider::Api;
 use ws_agent::provider::Price;
 use ws_agent::safety::policy::Rules;
 use ws_agent::safety::sandbox::SandboxConfig;
 use ws_agent::safety::sandbox::container::Container;
 pub use ws_api::OWN_LOOP;
 use ws_client::config::ClientConfig;
-use ws_log::settings::{Effort, Environment, Permissions, Toolkit};
+use ws_log::settings::{Effort, Environment, Permissions};
 use ws_log::spend::Limits;
 
 pub(crate) use self::cache::Configs;
 pub(crate) use self::edit::ListEntry;
 pub(crate) use self::makers::{MAKERS, Maker, OPENAI_URL, keys_in_use, variable};
 pub(crate) use self::project::{Obeyers, Project, trust, untrusted_files};
+pub use self::provider::Provider;
 pub(crate) use self::stamp::Stamps;
 use crate::paths::Paths;
 use crate::repo::bin::Bin;
@@ -118,30 +118,6 @@ impl Default for Notify {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Provider {
-    /// `chat`, `responses`, `anthropic`, `gemini` or `ollama`.
-    #[serde(deserialize_with = "in_any_case")]
-    #[schemars(with = "String")]
-    pub api: Api,
-    /// Where the API is.
-    pub base_url: String,
-    /// The variable that holds its key. A key from `/provider` comes first.
-    pub api_key_env: Option<String>,
-    /// The model's window in tokens, where the server does not say.
-    pub context: Option<u64>,
-    /// `standard`, `openai` or `gemini`. Without it, by the model's name.
-    #[schemars(with = "Option<String>")]
-    pub tools: Option<Toolkit>,
-    /// Where to sign in, for a provider that takes a ChatGPT plan in place of a key.
-    pub issuer: Option<String>,
-}
-
-fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
-    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
-}
-
 impl Default for Config {
     fn default() -> Self {
         let seconds = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
@@ -217,6 +193,8 @@ impl Config {
 
 #[cfg(test)]
 mod tests {
+    use ws_agent::provider::Api;
+
     use super::*;
 
     fn parse(text: &str) -> Result<Config, String> {

@@ -1,0 +1,1 @@
+//! Asking a project's language server for its errors.

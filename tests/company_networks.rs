@@ -1,0 +1,1 @@
+//! Gateways, clouds, proxies and certificate authorities.

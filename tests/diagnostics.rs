@@ -1,0 +1,1 @@
+//! A language server's errors after an edit.

@@ -1,0 +1,1 @@
+//! Editing, reading, patching and searching as models really ask for them.

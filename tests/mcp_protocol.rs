@@ -1,0 +1,1 @@
+//! What MCP servers do beside offering a fixed list of tools.
