@@ -18,6 +18,7 @@ use crate::files::SeenFiles;
 use crate::library::Library;
 use crate::mcp;
 use crate::provider::{Model, Progress};
+use crate::safety::piped::{Pipes, Process, Program};
 use crate::safety::policy::Policy;
 use crate::safety::secrets::Mask;
 
@@ -147,6 +148,9 @@ pub trait Host: Send + Sync {
         cwd: &Path,
         policy: Option<&Policy>,
     ) -> Result<TerminalId>;
+
+    /// Starts a program on pipes, with no terminal: confined by `policy` as a command is, or on the host without one.
+    async fn start_program(&self, program: Program, policy: Option<&Policy>) -> Result<(Process, Pipes)>;
 
     /// Finds a terminal, but only one that this agent or its sub-agents started.
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)>;

@@ -4,6 +4,7 @@
 
 pub(crate) mod locate;
 pub mod network;
+pub mod piped;
 pub mod policy;
 pub mod sandbox;
 pub mod secrets;

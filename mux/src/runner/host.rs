@@ -11,6 +11,7 @@ use ws_agent::host::Wakeup;
 use ws_agent::library::Library;
 use ws_agent::outside::Profile;
 use ws_agent::provider::{Client, Model, Proxies};
+use ws_agent::safety::piped::{Pipes, Process, Program};
 use ws_agent::safety::policy::Policy;
 use ws_agent::safety::sandbox;
 use ws_agent::safety::secrets::Mask;
@@ -165,6 +166,10 @@ impl Host for AgentHost {
         policy: Option<&Policy>,
     ) -> Result<TerminalId> {
         self.runner.sandboxes.start_command(self.id, purpose, command, cwd, policy).await
+    }
+
+    async fn start_program(&self, program: Program, policy: Option<&Policy>) -> Result<(Process, Pipes)> {
+        self.runner.sandboxes.start_program(self.id, program, policy).await
     }
 
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)> {

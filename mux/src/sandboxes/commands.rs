@@ -52,7 +52,7 @@ impl Sandboxes {
         self.terminals.open(spec, Launch { auto_end, ..launch })
     }
 
-    fn env_on_host(&self, agent: SessionId) -> Result<Env> {
+    pub(super) fn env_on_host(&self, agent: SessionId) -> Result<Env> {
         self.core.environments.for_agent(self.core.root_of(agent)?, &*self.core.config(agent)?)
     }
 

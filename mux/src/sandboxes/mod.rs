@@ -9,6 +9,7 @@ mod network;
 mod policy;
 mod ports;
 mod probe;
+mod programs;
 mod transfers;
 
 use std::collections::{BTreeMap, HashMap};

@@ -173,6 +173,20 @@ impl Confinement {
         Some(real)
     }
 
+    /// Leaves only the temporary folder and the caches writable.
+    pub fn make_project_read_only(&mut self) {
+        let repository = self.project.as_deref().and_then(Repository::of).map(|repository| repository.common);
+        let configured = self.writable.folders.iter().filter_map(|folder| folder.canonicalize().ok());
+        let tops: Vec<_> = configured.chain(repository).collect();
+        for (path, access) in &mut self.paths {
+            if *access == Access::Write && path != Path::new("/tmp") && tops.iter().any(|top| path.starts_with(top)) {
+                *access = Access::Read;
+            }
+        }
+        // The copies that this came from keep their own last view.
+        self.known_view = Arc::default();
+    }
+
     /// Whether only the person's approval can let a path be changed, although it is in the project.
     pub fn is_guarded(&self, path: &Path) -> bool {
         let in_project = self.project.as_ref().and_then(|project| path.strip_prefix(project).ok());
