@@ -7,6 +7,7 @@ pub mod image;
 pub mod paths;
 mod seen;
 mod text;
+pub mod utf16;
 
 use anyhow::Result;
 pub use ws_sys::files::Owner;

@@ -1,10 +1,12 @@
 //! Reading files, each within a limit on its size.
 
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{BufRead, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use ws_log::clip;
+
+use super::utf16;
 
 /// The most that [`read_text`] reads.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -37,7 +39,7 @@ pub fn read_text_start(path: &Path, limit: usize) -> Result<Option<TextStart>> {
             metadata => ensure!(metadata?.is_file(), "it is not a file"),
         }
         let mut bytes = Vec::new();
-        std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+        utf16::reader(std::fs::File::open(path)?)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
         ensure!(!bytes.contains(&0), "it is not UTF-8 text");
         let goes_on = bytes.len() > limit;
         bytes.truncate(limit);
@@ -68,7 +70,7 @@ pub fn read_judged(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// Reads at most `limit` lines for a model, from line `first`. Lines count from 1.
 pub fn numbered_lines(path: &Path, first: usize, limit: usize) -> Result<NumberedLines> {
-    let mut reader = BufReader::new(super::open(path)?);
+    let mut reader = utf16::reader(super::open(path)?)?;
     ensure!(!reader.fill_buf()?.contains(&0), "it is not text");
     let mut text = String::new();
     let mut count = 0;

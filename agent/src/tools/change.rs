@@ -11,6 +11,7 @@ use ws_sys::files::{FileId, link_count, mode};
 use super::seen::{self, Extent};
 use super::{CallContext, count, encoding};
 pub(crate) use crate::files::read_judged as existing;
+use crate::files::utf16::decoded;
 use crate::files::{self, diff_between};
 use crate::safety::policy::Need;
 use crate::safety::secrets::Mask;
@@ -39,13 +40,13 @@ pub(crate) fn rewritten(mask: &Mask, original: Option<&[u8]>, text: &str) -> Res
         )?;
         return Ok(text.into());
     };
-    let old = String::from_utf8_lossy(original);
+    let old = decoded(original);
     encoding::in_encoding_of(original, mask.restore(&old, encoding::in_style_of(&old, text))?)
 }
 
 /// The bytes for a file whose text `revise` changes. It gets the text as the agent has seen it, with secrets masked.
 pub(super) fn revised(mask: &Mask, original: &[u8], revise: impl FnOnce(&str) -> Result<String>) -> Result<Vec<u8>> {
-    let old = String::from_utf8_lossy(original);
+    let old = decoded(original);
     encoding::in_encoding_of(original, mask.restore(&old, revise(&mask.text(&old))?)?)
 }
 
@@ -60,8 +61,8 @@ impl Change {
         let path = context.resolve(name)?;
         let before = existing(&context.policy.on_host(&path)).with_context(|| format!("cannot read {name}"))?;
         let contents = revise(before.as_deref())?;
-        let old = String::from_utf8_lossy(before.as_deref().unwrap_or_default());
-        let new = String::from_utf8_lossy(contents.as_deref().unwrap_or_default());
+        let old = decoded(before.as_deref().unwrap_or_default());
+        let new = decoded(contents.as_deref().unwrap_or_default());
         let diff = diff_between(&context.policy.place.cwd, &path, &old, &new);
         Ok(Self { path, extent, before, contents, diff, permissions: None })
     }

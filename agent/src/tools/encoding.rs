@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use similar::{Algorithm, DiffOp, DiffTag};
 
+use crate::files::utf16::Utf16;
+
 const BOM: &str = "\u{feff}";
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
-fn compare<T: Eq + std::hash::Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
+pub fn compare<T: Eq + std::hash::Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
     similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIMEOUT))
 }
 
@@ -31,8 +33,12 @@ fn characters(bytes: &[u8]) -> (Vec<char>, Vec<&[u8]>) {
 
 /// The bytes of `revised`, which was made from `original` as a model reads it.
 pub fn in_encoding_of(original: &[u8], revised: String) -> Result<Vec<u8>> {
-    let is_utf16 = original.starts_with(b"\xff\xfe") || original.starts_with(b"\xfe\xff");
-    ensure!(!is_utf16, "it is in UTF-16, which this tool would not keep; change it with a command, such as iconv");
+    if let Some(order) = Utf16::of(original) {
+        ensure!(order.is_well_formed(original), "it is damaged UTF-16, whose bytes this tool would not keep");
+        return Ok(order.encode(&revised));
+    }
+    let is_utf32 = original.starts_with(b"\xff\xfe\0\0") || original.starts_with(b"\0\0\xfe\xff");
+    ensure!(!is_utf32, "it is in UTF-32, which this tool would not keep; change it with a command, such as iconv");
     if str::from_utf8(original).is_ok() || revised.is_ascii() {
         return Ok(revised.into());
     }
@@ -108,7 +114,7 @@ mod tests {
     #[test]
     fn what_cannot_be_written_in_the_files_encoding_is_refused() {
         assert!(in_encoding_of(b"caf\xe9\n", "caf\u{fffd}\nnaïve\n".into()).unwrap_err().to_string().contains("\"ï\""));
-        assert!(in_encoding_of(b"\xff\xfea\0", "b".into()).unwrap_err().to_string().contains("UTF-16"));
+        assert!(in_encoding_of(b"\xff\xfea\0\0", "b".into()).unwrap_err().to_string().contains("UTF-16"));
     }
 
     #[test]

@@ -7,8 +7,10 @@ mod edit;
 mod encoding;
 mod fetch;
 pub(crate) mod mcp;
+mod near_miss;
 mod patch;
 pub(crate) mod patch_format;
+mod patch_in_shell;
 mod plan;
 mod read;
 mod remember;
@@ -141,6 +143,11 @@ trait Tool: Send + Sync {
         None
     }
 
+    /// The patch that the call really is, when it runs `apply_patch` as if that were a program.
+    fn as_patch(&self) -> Option<patch::Patch> {
+        None
+    }
+
     async fn run(&self, context: &CallContext) -> Result<ToolResult>;
 }
 
@@ -190,6 +197,14 @@ pub fn specs(toolkit: Toolkit, role: &Role) -> Vec<ToolSpec> {
 }
 
 fn parse_call(call: &Call, role: &Role) -> Result<Box<dyn Tool>> {
+    let tool = parse_as_named(call, role)?;
+    match tool.as_patch() {
+        Some(patch) if patch::APPLY_PATCH.is_allowed(role) => Ok(Box::new(patch)),
+        _ => Ok(tool),
+    }
+}
+
+fn parse_as_named(call: &Call, role: &Role) -> Result<Box<dyn Tool>> {
     if call.cut {
         bail!("the output limit cut this call off, so it was not run; do the work in smaller pieces");
     }
@@ -210,7 +225,7 @@ pub fn subject(call: &Call) -> String {
     if let Some(subject) = &call.subject {
         return subject.clone();
     }
-    match parse_call(call, &Role::default()) {
+    match parse_as_named(call, &Role::default()) {
         Ok(tool) => tool.subject(),
         Err(_) => call.arguments.clone(),
     }

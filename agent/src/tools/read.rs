@@ -7,7 +7,7 @@ use serde::Deserialize;
 use ws_log::event::{CallStatus, ToolResult};
 use ws_log::settings::Toolkit;
 
-use super::{CallContext, Tool, ToolDefinition, Variant, blocking, count, parse, schema};
+use super::{CallContext, Tool, ToolDefinition, Variant, blocking, count, near_miss, parse, schema};
 use crate::files::{DEFAULT_LINES, image, numbered_lines};
 use crate::safety::policy::Need;
 
@@ -70,6 +70,7 @@ impl Tool for Read {
     }
 
     async fn run(&self, context: &CallContext) -> Result<ToolResult> {
+        near_miss::ensure_exists(context, &self.path).await?;
         let path = context.judged(&self.path)?;
         let first = self.offset.unwrap_or(1).max(1);
         let limit = self.limit.unwrap_or(DEFAULT_LINES);

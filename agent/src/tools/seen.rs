@@ -7,6 +7,7 @@ use ws_log::clip;
 use ws_log::event::Diff;
 
 use crate::files::diff_between;
+use crate::files::utf16::decoded;
 use crate::host::{Host, LastChange};
 
 const MAX_SHOWN_CHARS: usize = 20_000;
@@ -48,8 +49,8 @@ pub async fn check(host: &dyn Host, file: &Path, now: Option<&[u8]>, extent: Ext
     }
     seen.remember(file, now);
     let cwd = host.ledger().borrow().place.cwd.clone();
-    let then = String::from_utf8_lossy(&then);
-    let text = String::from_utf8_lossy(now.unwrap_or_default());
+    let then = decoded(&then);
+    let text = decoded(now.unwrap_or_default());
     let Diff { path, hunks, .. } = diff_between(&cwd, file, &then, &text);
     if now.is_none() {
         bail!(

@@ -3,11 +3,13 @@
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use ws_log::event::{Purpose, ToolResult};
 use ws_log::settings::Toolkit;
 
-use super::{CallContext, Rename, Tool, ToolDefinition, Variant, parse, report, schema};
+use super::patch::Patch;
+use super::{CallContext, Rename, Tool, ToolDefinition, Variant, parse, patch_in_shell, report, schema};
 use crate::safety::policy::Need;
 
 pub(super) const SHELL: ToolDefinition = ToolDefinition {
@@ -49,7 +51,7 @@ const DEFAULT_WAIT_MS: u64 = 60_000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Shell {
-    #[serde(alias = "cmd")]
+    #[serde(alias = "cmd", deserialize_with = "line_or_words")]
     command: String,
     #[serde(alias = "workdir", alias = "dir_path")]
     cwd: Option<String>,
@@ -58,6 +60,20 @@ struct Shell {
     wait_ms: Option<u64>,
     /// to ask to run it outside the sandbox: your reason
     outside: Option<String>,
+}
+
+/// Some of OpenAI's models were taught a tool whose command is a list of words.
+fn line_or_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    use serde::de::Error;
+    let words: Vec<String> = match Value::deserialize(deserializer)? {
+        list @ Value::Array(_) => serde_json::from_value(list).map_err(Error::custom)?,
+        other => return serde_json::from_value(other).map_err(Error::custom),
+    };
+    match &words[..] {
+        [line] => Ok(line.clone()),
+        [shell, option, line] if patch_in_shell::runs_a_line(shell, option) => Ok(line.clone()),
+        _ => shlex::try_join(words.iter().map(String::as_str)).map_err(Error::custom),
+    }
 }
 
 impl Shell {
@@ -85,6 +101,14 @@ impl Tool for Shell {
 
     fn is_resumable(&self) -> bool {
         true
+    }
+
+    fn as_patch(&self) -> Option<Patch> {
+        let mut patch = patch_in_shell::find(&self.command)?;
+        if let Some(cwd) = &self.cwd {
+            patch.folder = std::path::Path::new(cwd).join(patch.folder);
+        }
+        Some(patch)
     }
 
     async fn run(&self, context: &CallContext) -> Result<ToolResult> {

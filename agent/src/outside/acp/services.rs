@@ -14,6 +14,7 @@ use ws_pty::protocol::{Actor, Exit, Request, Status};
 
 use super::{AcpHost, Dialect};
 use crate::Writing;
+use crate::files::utf16::decoded;
 use crate::safety::sandbox::Access;
 use crate::tools::seen::{self, Extent};
 use crate::tools::{OUTPUT_BYTES, change, report};
@@ -80,7 +81,7 @@ async fn read(host: &dyn AcpHost, request: ReadTextFileRequest) -> Result<Value>
         None if Dialect::of(&host.profile()?).reads_missing_file_as_empty() => Vec::new(),
         None => return Err(Error::resource_not_found(Some(request.path.display().to_string())).into()),
     };
-    let text = host.mask()?.text(&String::from_utf8_lossy(&bytes)).into_owned();
+    let text = host.mask()?.text(&decoded(&bytes)).into_owned();
     let skipped = request.line.unwrap_or(1).saturating_sub(1) as usize;
     let limit = request.limit.map_or(usize::MAX, |limit| limit as usize);
     Ok(to_value(ReadTextFileResponse::new(text.split_inclusive('\n').skip(skipped).take(limit).collect::<String>()))?)
