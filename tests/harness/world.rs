@@ -40,6 +40,7 @@ impl World {
             ("SHELL", "/bin/sh"),
             ("TERM", "xterm-256color"),
             ("LANG", "C.UTF-8"),
+            ("WS_DIAGNOSTICS", "off"),
             ("GIT_CONFIG_NOSYSTEM", "1"),
         ];
         let env = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
