@@ -31,17 +31,20 @@ fn a_projects_server_needs_trust_gets_only_its_own_variables_and_asks_first() {
 
 #[test]
 fn servers_do_not_pile_up_and_a_stuck_one_blocks_no_prompt() {
-    let model = Model::obeying();
+    let model = Model::replying([vec![variable("X")]]);
     let mut world = World::with(&model);
     let servers = json!({"mock": {"command": "mcp-mock"}, "stuck": {"command": "mcp-mock", "args": ["stuck"]}});
     define(&mut world, "../state/mcp.json", servers);
-    (0..20).for_each(|_| assert_eq!(world.attempt(&model, &[], [variable("X")]), ["unset"]));
+    for _ in 0..20 {
+        world.wait(&world.ws(&["new", "go"]));
+        assert_eq!(model.last().results(), ["unset"]);
+    }
     assert_eq!(running(&world).len(), 2);
     assert_has(world.ws(&["send", "s1", "/tools"]), "mock: variable, crash\n\nstuck: has not answered");
     (1..=20).for_each(|id| _ = world.ws(&["rm", &format!("s{id}")]));
     assert_eq!(running(&world), [0; 0]);
 
-    world.attempt(&model, &[], []);
+    world.wait(&world.ws(&["new", "go"]));
     world.crash_server();
     until("the servers of a crashed server to end", || running(&world).is_empty());
 }

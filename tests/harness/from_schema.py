@@ -157,6 +157,7 @@ def a_conversation():
     # The project's later sessions take their variables from this one.
     session = call("session/create", also=("admin",), name="first")["id"]
     call("session/use_variables", session=session)
+    call("session/use_mcp_servers", session=session, servers={})
     assert call("session/configure", session=session, permissions="manual")["permissions"] == "manual"
     call("alert/subscribe")
     call("session/subscribe")

@@ -1,11 +1,14 @@
-//! `mcp.json`, in the form that most MCP clients share.
+//! Which MCP servers are defined for a place, and how each is reached.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
+use super::written::{McpFile, Word, WrittenServer, filled, is_switched_off};
 use crate::library::{self, Library, MCP_FILE};
 use crate::safety::sandbox::Env;
 
@@ -18,15 +21,21 @@ const INHERITED: &[&str] = &[
     "SHELL",
     "TMPDIR",
     "USER",
+    "ALL_PROXY",
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
+    "all_proxy",
     "http_proxy",
     "https_proxy",
     "no_proxy",
-    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
 ];
+const MAX_START_SECONDS: f64 = 3600.0;
 
 /// How to reach one MCP server, with its variables filled in.
 #[derive(Clone, PartialEq)]
@@ -36,118 +45,203 @@ pub struct Definition {
     pub cwd: PathBuf,
     /// What the server gets of the session's variables.
     pub inherited: Env,
+    pub limits: Limits,
 }
 
 #[derive(Clone, PartialEq)]
 pub enum Transport {
-    Stdio { command: String, args: Vec<String>, env: Env },
-    Http { url: String, headers: Env },
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: Env,
+    },
+    Http {
+        url: String,
+        headers: Env,
+        /// Whether it is known to speak the older transport, with one stream of events for all its answers.
+        is_sse: bool,
+        oauth: OAuthSettings,
+    },
 }
 
-#[derive(Deserialize)]
-struct McpFile {
-    #[serde(rename = "mcpServers", alias = "servers", alias = "mcpservers")]
-    servers: BTreeMap<String, WrittenServer>,
+/// These are for a service that does not let programs register themselves.
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OAuthSettings {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub callback_port: Option<u16>,
+    #[serde(deserialize_with = "words_or_list")]
+    pub scopes: Vec<String>,
 }
 
-/// Other clients add fields of their own.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WrittenServer {
-    #[serde(rename = "type")]
-    kind: String,
-    command: Option<String>,
-    args: Vec<String>,
-    env: Env,
-    #[serde(alias = "httpUrl")]
-    url: Option<String>,
-    headers: Env,
-    disabled: bool,
+#[derive(Clone, Default, PartialEq)]
+pub struct Limits {
+    pub start_timeout: Option<Duration>,
+    /// Without this, it has all of its tools.
+    pub only_tools: Option<Vec<String>>,
+    pub disabled_tools: Vec<String>,
 }
 
-/// Fills in `${NAME}` and `${NAME:-default}`, once.
-fn filled(text: &str, env: &Env) -> Result<String> {
-    let mut whole = String::new();
-    let mut rest = text;
-    while let Some((before, opened)) = rest.split_once("${")
-        && let Some((inner, after)) = opened.split_once('}')
-    {
-        let (name, default) = match inner.split_once(":-") {
-            Some((name, default)) => (name, Some(default)),
-            None => (inner, None),
-        };
-        whole += before;
-        whole += env.get(name).map(String::as_str).or(default).with_context(|| format!("{name} is not set"))?;
-        rest = after;
+fn words_or_list<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(words) => Ok(words.split_whitespace().map(Into::into).collect()),
+        list => serde_json::from_value(list).map_err(serde::de::Error::custom),
     }
-    Ok(whole + rest)
 }
 
-impl WrittenServer {
-    fn transport(self, env: &Env) -> Result<Transport> {
-        ensure!(!self.kind.eq_ignore_ascii_case("sse"), "the old SSE transport is not supported; use its HTTP address");
-        let fill_all =
-            |map: Env| map.into_iter().map(|(name, value)| Ok((name, filled(&value, env)?))).collect::<Result<_>>();
-        Ok(match (self.command, self.url) {
-            (Some(command), None) => Transport::Stdio {
-                command: filled(&command, env)?,
-                args: self.args.iter().map(|word| filled(word, env)).collect::<Result<_>>()?,
-                env: fill_all(self.env)?,
+impl Definition {
+    /// This is `None` for a server that is a program.
+    pub fn url(&self) -> Option<&str> {
+        match &self.transport {
+            Transport::Http { url, .. } => Some(url),
+            Transport::Stdio { .. } => None,
+        }
+    }
+
+    /// The port of the loopback on which its sign-in ends, where that is fixed.
+    pub fn callback_port(&self) -> Option<u16> {
+        match &self.transport {
+            Transport::Http { oauth, .. } => oauth.callback_port,
+            Transport::Stdio { .. } => None,
+        }
+    }
+}
+
+impl Limits {
+    pub(super) fn has_tool(&self, tool: &str) -> bool {
+        let is_among = |names: &[String]| names.iter().any(|name| name == tool);
+        self.only_tools.as_deref().is_none_or(is_among) && !is_among(&self.disabled_tools)
+    }
+}
+
+/// Who wrote a server's entry, which decides what its variables mean.
+#[derive(Clone)]
+enum Author {
+    PersonOrProject,
+    /// An editor has filled its variables in already.
+    Editor,
+}
+
+struct Entry {
+    json: Value,
+    author: Author,
+}
+
+fn transport_of(server: WrittenServer, fill: &dyn Fn(&str) -> Result<String>) -> Result<Transport> {
+    let fill_all = |words: BTreeMap<String, Word>| -> Result<Env> {
+        words.into_iter().map(|(name, value)| Ok((name, fill(&value.into_text())?))).collect()
+    };
+    match (server.command, server.url) {
+        (Some(command), None) => Ok(Transport::Stdio {
+            command: fill(&command)?,
+            args: server.args.into_iter().map(|word| fill(&word.into_text())).collect::<Result<_>>()?,
+            env: fill_all(server.env)?,
+        }),
+        (None, Some(url)) => Ok(Transport::Http {
+            url: fill(url.trim())?,
+            headers: fill_all(server.headers)?,
+            is_sse: server.kind.eq_ignore_ascii_case("sse"),
+            oauth: OAuthSettings {
+                client_id: server.oauth.client_id.as_deref().map(fill).transpose()?,
+                client_secret: server.oauth.client_secret.as_deref().map(fill).transpose()?,
+                ..server.oauth
             },
-            (None, Some(url)) => Transport::Http { url: filled(&url, env)?, headers: fill_all(self.headers)? },
-            _ => bail!("it needs either a command or a url"),
-        })
+        }),
+        _ => bail!("it needs either a command or a url"),
     }
 }
 
-/// A file that is missing or empty has no servers.
-fn servers_in(path: &Path, text: Option<String>) -> Result<BTreeMap<String, WrittenServer>> {
-    let text = text.unwrap_or_default();
-    if text.trim().is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    let file: McpFile = serde_json::from_str(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
-    Ok(file.servers)
+fn entries_in(name: &Path, text: Option<String>) -> Result<Map<String, Value>> {
+    let file = McpFile::parse(&text.unwrap_or_default()).with_context(|| name.display().to_string())?;
+    Ok(file.into_entries())
 }
 
 impl Library {
-    /// Finds the MCP servers, and what was wrong with their definitions. The project's replace the person's of the same
-    /// name.
+    /// Finds the MCP servers, and what was wrong with their definitions.
     pub fn mcp_servers(&self, env: &Env) -> (Vec<Definition>, Vec<String>) {
-        let mut written = BTreeMap::new();
-        let mut problems = Vec::new();
-        for servers in [self.persons_servers(), self.projects_servers()] {
-            match servers {
-                Ok(servers) => written.extend(servers),
-                Err(error) => problems.push(format!("{error:#}")),
-            }
-        }
-        let inherited: Env =
-            INHERITED.iter().filter_map(|name| Some((name.to_string(), env.get(*name)?.clone()))).collect();
-        let cwd = self.place.project.as_ref().unwrap_or(&self.place.cwd);
+        self.mcp_servers_with(env, None)
+    }
+
+    /// The same, with those in the file of a session's editor. Of servers with one name the editor's counts, then the
+    /// project's, then the person's.
+    pub fn mcp_servers_with(&self, env: &Env, editors_file: Option<&Path>) -> (Vec<Definition>, Vec<String>) {
+        let (entries, mut problems) = self.mcp_entries(editors_file);
         let mut definitions = Vec::new();
-        for (name, server) in written.into_iter().filter(|(_, server)| !server.disabled) {
-            match server.transport(env) {
-                Ok(transport) => {
-                    definitions.push(Definition { name, transport, cwd: cwd.clone(), inherited: inherited.clone() });
-                }
+        for (name, entry) in entries.into_iter().filter(|(_, entry)| !is_switched_off(&entry.json)) {
+            match self.define(&name, entry, env) {
+                Ok(definition) => definitions.push(definition),
                 Err(error) => problems.push(format!("the MCP server {name} cannot start: {error:#}")),
             }
         }
         (definitions, problems)
     }
 
-    fn persons_servers(&self) -> Result<BTreeMap<String, WrittenServer>> {
-        let path = self.config.join("mcp.json");
-        servers_in(&path, library::read(&path)?)
+    /// The name of every server that has an entry, whether or not it can start.
+    pub(super) fn mcp_server_names(&self) -> Vec<String> {
+        self.mcp_entries(None).0.into_keys().collect()
     }
 
-    fn projects_servers(&self) -> Result<BTreeMap<String, WrittenServer>> {
+    pub fn persons_mcp_file(&self) -> PathBuf {
+        self.config.join("mcp.json")
+    }
+
+    fn mcp_entries(&self, editors_file: Option<&Path>) -> (BTreeMap<String, Entry>, Vec<String>) {
+        let read = |path: &Path| entries_in(path, library::read(path)?);
+        let mut files = vec![
+            (read(&self.persons_mcp_file()), Author::PersonOrProject),
+            (self.projects_entries(), Author::PersonOrProject),
+        ];
+        files.extend(editors_file.map(|file| (read(file), Author::Editor)));
+
+        let mut entries = BTreeMap::new();
+        let mut problems = Vec::new();
+        for (file, author) in files {
+            match file {
+                Ok(file) => {
+                    entries.extend(file.into_iter().map(|(name, json)| (name, Entry { json, author: author.clone() })));
+                }
+                Err(error) => problems.push(format!("{error:#}")),
+            }
+        }
+        (entries, problems)
+    }
+
+    fn projects_entries(&self) -> Result<Map<String, Value>> {
         let name = Path::new(MCP_FILE);
         let text = self.project_file(name)?;
         if let Some(text) = &text {
             self.trust.require(name, text)?;
         }
-        servers_in(name, text)
+        entries_in(name, text)
+    }
+
+    fn define(&self, name: &str, entry: Entry, env: &Env) -> Result<Definition> {
+        let folder = self.place.project.as_ref().unwrap_or(&self.place.cwd);
+        let variable = |name: &str| match name {
+            "CLAUDE_PROJECT_DIR" | "workspaceFolder" => Some(folder.display().to_string()),
+            _ => env.get(name).cloned(),
+        };
+        let fill = |text: &str| match entry.author {
+            Author::PersonOrProject => filled(text, &variable),
+            Author::Editor => Ok(text.into()),
+        };
+        let mut server = WrittenServer::parse(entry.json)?;
+        let start_timeout = match server.startup_timeout_sec {
+            Some(seconds) if seconds > 0.0 => Some(Duration::from_secs_f64(seconds.min(MAX_START_SECONDS))),
+            Some(_) => bail!("its startup_timeout_sec has to be more than 0"),
+            None => None,
+        };
+        let limits = Limits {
+            start_timeout,
+            only_tools: server.enabled_tools.take(),
+            disabled_tools: std::mem::take(&mut server.disabled_tools),
+        };
+        let cwd = match &server.cwd {
+            Some(cwd) => folder.join(fill(cwd)?),
+            None => folder.clone(),
+        };
+        let inherited = INHERITED.iter().filter_map(|name| Some((name.to_string(), env.get(*name)?.clone()))).collect();
+        Ok(Definition { name: name.into(), transport: transport_of(server, &fill)?, cwd, inherited, limits })
     }
 }

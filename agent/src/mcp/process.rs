@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
@@ -27,11 +27,13 @@ impl Process {
     pub fn spawn(definition: &Definition) -> Result<Self> {
         let Definition { transport, cwd, inherited, .. } = definition;
         let Transport::Stdio { command: name, args, env } = transport else { bail!("it has no command") };
+        ensure!(cwd.is_dir(), "its folder {} does not exist", cwd.display());
         let program = which::which_in(name, env.get("PATH").or(inherited.get("PATH")), cwd);
         let mut command = Command::new(program.ok().with_context(|| format!("{name} is not installed"))?);
         command.args(args).env_clear().envs(inherited).envs(env).current_dir(cwd);
         in_new_group(command.as_std_mut());
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().with_context(|| format!("{name} cannot be run"))?;
         let group = GroupGuard::new(child.id().context("it has ended")?)?;
         let stderr = child.stderr.take().context("it has no pipes")?;
         Ok(Self { child, group, stderr_tail: tokio::spawn(read_tail(stderr)) })

@@ -5,37 +5,39 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::Mutex;
-use rmcp::model::{CallToolRequestParams, CallToolResult};
-use rmcp::service::RunningService;
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{Peer, RoleClient, ServiceExt};
+use rmcp::model::{CallToolRequestParams, GetPromptRequestParams, ReadResourceRequestParams};
+use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Map, Value};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::{debug, warn};
-use ws_log::event::ToolSpec;
 
+use super::connection::{Changes, Connection, Opening};
+use super::content::{Answer, Content};
+use super::listing::{Listing, Tool};
 use super::process::Process;
-use super::{Definition, PREFIX, Transport};
-use crate::provider::{Clients, Proxies};
+use super::prompts::Prompt;
+use super::remote::Remote;
+use super::{Definition, Transport, failure};
+use crate::files::blocking;
 
-/// A prompt waits this long for a server that is starting, and then goes without it.
-const PROMPT_TIMEOUT: Duration = Duration::from_secs(4);
-/// `npx` may have to fetch the server first.
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// `npx` or `docker` may have to fetch the server first.
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const RELIST_TIMEOUT: Duration = Duration::from_secs(15);
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
 /// A shorter value could well be an ordinary word of an error.
 const MIN_SECRET_BYTES: usize = 8;
-const MAX_NAME_BYTES: usize = 64;
 
-pub struct Tool {
-    /// The tool as the model knows it.
-    pub spec: ToolSpec,
-    /// Its name on the server.
-    pub name: String,
-    pub is_read_only: bool,
+/// How long to wait for a server that is starting, counted from its start.
+#[derive(Clone, Copy)]
+pub enum Patience {
+    /// A person is waiting, and can ask again once the server is there.
+    Moment,
+    /// Nobody is there to ask again, but a server that is stuck must not hold the work up for long.
+    Unattended,
+    /// Nothing can be done without this server.
+    UntilStarted,
 }
 
 #[derive(Clone)]
@@ -49,52 +51,49 @@ pub enum State {
 
 pub struct Server {
     pub definition: Definition,
+    /// A server that is a program has none, and nor has one whose address is not valid.
+    pub(super) remote: Option<Arc<Remote>>,
     state: watch::Sender<State>,
+    prompts: Mutex<Vec<Prompt>>,
+    changes: Changes,
+    /// The count of changes that the lists are up to. It is locked while they are fetched.
+    listed_at: tokio::sync::Mutex<u64>,
     started: Instant,
     used: Mutex<Instant>,
     stop: Notify,
 }
 
-/// Providers take only short, plain names.
-pub(crate) fn plain_name(server: &str, tool: &str) -> String {
-    let whole = format!("{PREFIX}{server}__{tool}");
-    let plain = whole.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
-    if plain == whole && plain.len() <= MAX_NAME_BYTES {
-        return plain;
-    }
-    format!("{:.55}_{:.8}", plain, crate::files::sha256(whole.as_bytes()))
-}
-
 impl Server {
-    pub(super) fn start(definition: Definition, clients: &Clients) -> Arc<Self> {
-        let client = match &definition.transport {
-            Transport::Http { url, .. } => Some(clients.get(url, Proxies::from_env(&definition.inherited))),
-            Transport::Stdio { .. } => None,
+    pub(super) fn start(definition: Definition, remote: Result<Option<Remote>>) -> Arc<Self> {
+        let (remote, mistake) = match remote {
+            Ok(remote) => (remote.map(Arc::new), None),
+            Err(mistake) => (None, Some(mistake)),
         };
-        let state = watch::Sender::new(State::Starting);
-        let now = Instant::now();
-        let server = Arc::new(Self { definition, state, started: now, used: Mutex::new(now), stop: Notify::new() });
-        tokio::spawn(server.clone().run(client));
+        let server = Arc::new(Self {
+            definition,
+            remote,
+            state: watch::Sender::new(State::Starting),
+            prompts: Mutex::default(),
+            changes: Changes::default(),
+            listed_at: tokio::sync::Mutex::default(),
+            started: Instant::now(),
+            used: Mutex::new(Instant::now()),
+            stop: Notify::new(),
+        });
+        tokio::spawn(server.clone().run(mistake));
         server
     }
 
     /// Keeps the connection until the server retires. One that fails stays failed until then, and is not started again.
-    async fn run(self: Arc<Self>, client: Option<Result<reqwest::Client>>) {
+    async fn run(self: Arc<Self>, mistake: Option<anyhow::Error>) {
         let mut process = None;
         let mut retirement = std::pin::pin!(self.retirement());
-        let serve = async {
-            let service = match client {
-                Some(client) => timeout(START_TIMEOUT, self.connect(client?)).await,
-                None => {
-                    let pipes = process.insert(Process::spawn(&self.definition)?).take_pipes()?;
-                    timeout(START_TIMEOUT, async { ().serve(pipes).await.context("it did not start") }).await
-                }
-            };
-            self.serve(service.ok().context("it did not answer in 60 s")??).await
-        };
-        let failure = tokio::select! {
-            ended = serve => Some(ended.err().unwrap_or_else(|| anyhow!("it has ended"))),
-            () = &mut retirement => None,
+        let failure = match mistake {
+            Some(mistake) => Some(mistake),
+            None => tokio::select! {
+                served = self.serve(&mut process) => served.err(),
+                () = &mut retirement => None,
+            },
         };
         let last_words = match process {
             Some(process) => process.end().await,
@@ -103,7 +102,7 @@ impl Server {
         if let Some(failure) = failure {
             // The reason can quote the server's output, so only the person is told it.
             warn!(server = self.definition.name, "an MCP server failed");
-            let mut reason = format!("{failure:#}");
+            let mut reason = failure::in_words(&failure, &self.definition.name);
             if !last_words.is_empty() {
                 reason += &format!("; it said: {last_words}");
             }
@@ -113,21 +112,80 @@ impl Server {
         self.state.send_replace(State::Retired);
     }
 
+    /// A connection over the network that ends is no failure: the next use makes another.
+    async fn serve(&self, process: &mut Option<Process>) -> Result<()> {
+        let limit = self.definition.limits.start_timeout.unwrap_or(START_TIMEOUT);
+        let connection = timeout(limit, self.connect(process)).await;
+        let connection =
+            connection.ok().with_context(|| format!("it did not answer in {} s", limit.as_secs_f64()))??;
+        let peer = connection.peer().clone();
+        let listening = async {
+            self.changes.subscribe(&peer).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            ended = connection.waiting() => drop(ended?),
+            () = listening => {}
+        }
+        if self.remote.is_none() {
+            bail!("it has ended");
+        }
+        Ok(())
+    }
+
+    async fn connect(&self, process: &mut Option<Process>) -> Result<Connection> {
+        let definition = &self.definition;
+        let opening = Opening { definition, remote: self.remote.as_ref(), changes: &self.changes, process };
+        let connection = opening.open().await?;
+        let mut listed_at = self.listed_at.lock().await;
+        *listed_at = self.changes.count();
+        let listing = Listing::fetch(connection.peer(), definition).await?;
+        self.state.send_replace(self.ready_with(connection.peer().clone(), listing));
+        Ok(connection)
+    }
+
+    fn ready_with(&self, peer: Peer<RoleClient>, listing: Listing) -> State {
+        let prompts = listing.prompts.into_iter().map(|prompt| Prompt::new(&self.definition.name, prompt));
+        *self.prompts.lock() = prompts.collect();
+        State::Ready(peer, listing.tools.into())
+    }
+
+    /// Lists are fetched when they are next needed, so a server that announces changes all the time costs nothing.
+    async fn follow_changes(&self) {
+        let State::Ready(peer, _) = self.state() else { return };
+        let mut listed_at = self.listed_at.lock().await;
+        let announced = self.changes.count();
+        if *listed_at == announced {
+            return;
+        }
+        let fetched = timeout(RELIST_TIMEOUT, Listing::fetch(&peer, &self.definition)).await;
+        // An error is tried again at the next use. Silence is not, since each use would wait for it.
+        if !matches!(fetched, Ok(Err(_))) {
+            *listed_at = announced;
+        }
+        match fetched {
+            Ok(Ok(listing)) if matches!(self.state(), State::Ready(..)) => {
+                self.state.send_replace(self.ready_with(peer, listing));
+            }
+            _ => warn!(server = self.definition.name, "an MCP server did not list its changed tools"),
+        }
+    }
+
     /// Errors quote addresses and settings, and these words are stored.
-    fn without_secrets(&self, mut words: String) -> String {
-        let mut secrets: Vec<&str> = Vec::new();
+    pub(super) fn without_secrets(&self, mut words: String) -> String {
+        let mut secrets: Vec<String> = self.remote.iter().flat_map(|remote| remote.secrets()).collect();
         match &self.definition.transport {
-            Transport::Stdio { env, .. } => secrets.extend(env.values().map(String::as_str)),
-            Transport::Http { url, headers } => {
-                secrets.extend(headers.values().map(String::as_str));
-                if let Some(query) = url.split('?').nth(1) {
-                    secrets.push(query);
-                }
+            Transport::Stdio { env, .. } => secrets.extend(env.values().cloned()),
+            Transport::Http { url, headers, oauth, .. } => {
+                // What follows "Bearer" is often quoted alone.
+                secrets.extend(headers.values().filter_map(|value| value.split_whitespace().last()).map(Into::into));
+                secrets.extend(url.split('?').nth(1).map(Into::into));
+                secrets.extend(oauth.client_secret.clone());
             }
         }
         for secret in secrets {
             if secret.len() >= MIN_SECRET_BYTES {
-                words = words.replace(secret, "[hidden]");
+                words = words.replace(&secret, "[hidden]");
             }
         }
         words
@@ -143,32 +201,6 @@ impl Server {
         }
     }
 
-    async fn connect(&self, client: reqwest::Client) -> Result<RunningService<RoleClient, ()>> {
-        let Transport::Http { url, headers } = &self.definition.transport else { bail!("it has no url") };
-        let headers = headers.iter().map(|(name, value)| Ok((name.parse()?, value.parse()?)));
-        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-        let config = config.custom_headers(headers.collect::<Result<_>>().context("a header is not valid")?);
-        ().serve(StreamableHttpClientTransport::with_client(client, config)).await.context("it cannot be reached")
-    }
-
-    async fn serve(&self, service: RunningService<RoleClient, ()>) -> Result<()> {
-        let listed =
-            timeout(START_TIMEOUT, service.list_all_tools()).await.ok().context("it did not list its tools")?;
-        let tool = |tool: rmcp::model::Tool| Tool {
-            spec: ToolSpec {
-                name: plain_name(&self.definition.name, &tool.name),
-                description: tool.description.unwrap_or_default().into(),
-                parameters: Value::Object((*tool.input_schema).clone()),
-            },
-            is_read_only: tool.annotations.is_some_and(|hints| hints.read_only_hint == Some(true)),
-            name: tool.name.into(),
-        };
-        let tools = listed.context("it did not list its tools")?.into_iter().map(tool).collect();
-        self.state.send_replace(State::Ready(service.peer().clone(), tools));
-        service.waiting().await?;
-        Ok(())
-    }
-
     pub(super) fn touch(&self) {
         *self.used.lock() = Instant::now();
     }
@@ -182,25 +214,97 @@ impl Server {
         self.state.subscribe().wait_for(is_reached).await.expect("the server holds the sender of its own state");
     }
 
-    pub(super) fn state(&self) -> State {
+    pub fn state(&self) -> State {
         self.state.borrow().clone()
     }
 
     /// The server's state once it has started, or has had its moment to.
     pub async fn settled(&self) -> State {
+        self.settled_with(Patience::Moment).await
+    }
+
+    /// The server's state once it has started or patience has run out, with the tools that it has now.
+    pub async fn settled_with(&self, patience: Patience) -> State {
         let started = self.wait_until(|state| !matches!(state, State::Starting));
-        if timeout_at(self.started + PROMPT_TIMEOUT, started).await.is_err() {
-            debug!(server = self.definition.name, "an MCP server is still starting");
+        let limit = match patience {
+            Patience::Moment => Some(Duration::from_secs(4)),
+            Patience::Unattended if self.definition.limits.start_timeout.is_none() => Some(Duration::from_secs(30)),
+            Patience::Unattended | Patience::UntilStarted => None,
+        };
+        if let Some(limit) = limit {
+            if timeout_at(self.started + limit, started).await.is_err() {
+                debug!(server = self.definition.name, "an MCP server is still starting");
+            }
+        } else {
+            started.await;
         }
+        self.follow_changes().await;
         self.state()
     }
 
-    pub(crate) async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<CallToolResult> {
+    /// Waits for the server to start, and says why if it does not run.
+    pub async fn ready(&self) -> Result<(Peer<RoleClient>, Arc<[Tool]>)> {
         let name = &self.definition.name;
-        let State::Ready(peer, _) = self.state() else { bail!("the MCP server {name} is not running") };
-        let call = peer.call_tool(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        let result =
-            timeout(CALL_TIMEOUT, call).await.ok().with_context(|| format!("{name} did not answer in 10 minutes"))?;
-        result.map_err(|error| anyhow!("the MCP server {name} failed: {}", self.without_secrets(error.to_string())))
+        match self.settled_with(Patience::UntilStarted).await {
+            State::Ready(peer, tools) => Ok((peer, tools)),
+            State::Failed(why) => bail!("the MCP server {name} failed: {why}"),
+            State::Starting | State::Retired => bail!("the MCP server {name} was ended; try again"),
+        }
+    }
+
+    /// Whether it has refused a request for want of a sign-in.
+    pub fn wants_sign_in(&self) -> bool {
+        self.remote.as_ref().is_some_and(|remote| remote.challenge().is_some())
+    }
+
+    /// What the server says about how it is to be used.
+    pub fn instructions(&self) -> Option<String> {
+        let State::Ready(peer, _) = self.state() else { return None };
+        peer.peer_info()?.instructions.clone().filter(|text| !text.trim().is_empty())
+    }
+
+    /// This is empty unless the server runs.
+    pub fn prompts(&self) -> Vec<Prompt> {
+        if matches!(self.state(), State::Ready(..)) { self.prompts.lock().clone() } else { Vec::new() }
+    }
+
+    async fn ask<T>(&self, request: impl Future<Output = Result<T, ServiceError>>) -> Result<T> {
+        let name = &self.definition.name;
+        let answer = timeout(CALL_TIMEOUT, request).await;
+        answer.ok().with_context(|| format!("the MCP server {name} did not answer in 10 minutes"))?.map_err(|error| {
+            let why = self.without_secrets(failure::in_words(&error.into(), name));
+            anyhow!("the MCP server {name} failed: {why}")
+        })
+    }
+
+    pub(crate) async fn call(&self, tool: &Tool, arguments: Map<String, Value>) -> Result<Content> {
+        let (peer, _) = self.ready().await?;
+        let answer = if !tool.reads_resources {
+            let call = CallToolRequestParams::new(tool.name.clone()).with_arguments(arguments);
+            Answer::Result(self.ask(peer.call_tool(call)).await?)
+        } else if let Some(uri) = arguments.get("uri").and_then(Value::as_str).filter(|uri| !uri.is_empty()) {
+            Answer::Resource(self.ask(peer.read_resource(ReadResourceRequestParams::new(uri))).await?.contents)
+        } else {
+            let listed = self.ask(peer.list_all_resources()).await?;
+            // Many servers that have no templates do not know the request.
+            let templates = self.ask(peer.list_all_resource_templates()).await.unwrap_or_default();
+            Answer::Resources { listed, templates }
+        };
+        blocking(move || Ok(answer.into_content())).await
+    }
+
+    /// The text of a prompt, for the words that a person typed after its command.
+    pub async fn prompt_text(&self, prompt: &Prompt, words: &str) -> Result<String> {
+        let (peer, _) = self.ready().await?;
+        let request = GetPromptRequestParams::new(prompt.name.clone()).with_arguments(prompt.arguments_in(words)?);
+        let messages = self.ask(peer.get_prompt(request)).await?.messages;
+        let mut content = Content::without_images();
+        for message in messages {
+            content.add_block(message.content);
+        }
+        if !prompt.takes_arguments() {
+            content.lines.push(words.into());
+        }
+        Ok(content.lines.join("\n\n").trim().into())
     }
 }

@@ -98,7 +98,7 @@ pub const COMMANDS: &[CommandInfo] = &[
     any("handover", "AGENT [review] [WORDS]", Scope::Message, "Give the work to another agent, to go on or to review"),
     any("interrupt", "", Scope::Message, "Interrupt the agent or the terminal"),
     any("keep", "", Scope::Admin, "Keep this attempt, and put the others' work in the bin"),
-    own("mcp", "[login|logout SERVER]", Scope::Admin, "Show the MCP servers, or sign in to one"),
+    own("mcp", "[login|logout|add SERVER]", Scope::Admin, "Show the MCP servers, or sign in to one"),
     any("mode", "[MODE]", Scope::Admin, "Choose code, researcher, plan or objective"),
     any("model", "[MODEL]", Scope::Message, "Switch the model"),
     any("move", "FOLDER", Scope::Admin, "Say where the project is, after it has moved"),

@@ -148,6 +148,7 @@ methods! {
         "session/get_defaults", session::GetDefaults => session::Defaults, Read, Safe;
         "session/configure", session::ConfigureSession => session::SessionView, Message, Safe, by session;
         "session/use_variables", session::UseVariables => Done, Admin, Safe, by session;
+        "session/use_mcp_servers", session::UseMcpServers => Done, Admin, Safe, by session;
         "session/interrupt", session::InterruptSession => Done, Message, Unsafe, by session;
         "session/stop", session::StopSession => Done, Shell, Safe, by session;
         "session/remove", session::RemoveSession => session::Removed, Admin, Safe, by session;

@@ -153,7 +153,7 @@ pub async fn run(
         }
         "resolve" => return Ok(started(subjects.pull_requests.resolve(session).await?)),
         "run" => subjects.changes.run(session, argument).await?,
-        "mcp" => mcp::run(subjects, session, argument).await?,
+        "mcp" => return mcp::run(subjects, session, argument, audience).await,
         "reload-mcp" => mcp::reload(subjects, session).await?,
         "review" => subjects.changes.review(session, Whose::Own).await?.patch,
         "rewind" => rewind(subjects, session, argument).await?,

@@ -41,7 +41,13 @@ impl AcpHost for AgentHost {
             self.runner.core.paths.door(self.id).display().to_string(),
         ];
         let transport = Transport::Stdio { command, args, env: Default::default() };
-        servers.push(Definition { name: "ws".into(), transport, cwd: "/".into(), inherited: Default::default() });
+        servers.push(Definition {
+            name: "ws".into(),
+            transport,
+            cwd: "/".into(),
+            inherited: Default::default(),
+            limits: Default::default(),
+        });
         Ok((servers, problems))
     }
 

@@ -35,6 +35,7 @@ fn expects_a_service(core: &Core, session: SessionId, port: u16) -> bool {
     let mut profiles =
         Profile::names(&config.agents).into_iter().filter_map(|name| config.outside_agent(&name).ok()?);
     config.sandbox.ports.contains(&port)
+        || servers.iter().any(|server| server.callback_port() == Some(port))
         || config.providers.values().any(|it| names_it(&it.base_url) || it.issuer.as_deref().is_some_and(names_it))
         || config.notify.webhook.as_deref().is_some_and(names_it)
         || env.iter().any(|(name, value)| names_a_models_address(name) && names_it(value))

@@ -133,6 +133,7 @@ impl Assembly {
             || subjects.notifier.is_busy()
             || subjects.checkouts.is_busy()
             || subjects.outside.is_busy()
+            || subjects.mcp.is_busy()
             || subjects.queue.is_busy()
             || subjects.pull_requests.is_busy()
     }

@@ -90,6 +90,7 @@ impl Sessions {
         tracing::info!("{session} was removed");
         self.core.environments.forget(session);
         files.push(self.core.paths.seat(Some(session)));
+        files.push(crate::mcp::editors_file(&self.core, session));
         for agent in agents {
             Door::remove(&self.core.paths.door(agent));
             files.push(self.core.paths.outside(agent));

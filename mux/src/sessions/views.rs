@@ -112,8 +112,9 @@ fn doing(ledger: &Ledger, request_status: &str) -> String {
         return format!("at {}", ledger.calls().iter().map(|open| &*open.call.name).collect::<Vec<_>>().join(", "));
     }
     if let Some(open) = ledger.calls().running().find(|open| open.agent.is_none()) {
-        let verb = if open.terminal.is_some() { "running" } else { &open.call.name };
-        return format!("{verb} {}", gist(&tools::subject(&open.call)));
+        let call = ws_agent::mcp::real_call(open.call.clone());
+        let verb = if open.terminal.is_some() { "running" } else { &call.name };
+        return format!("{verb} {}", gist(&tools::subject(&call)));
     }
     if ledger.turn.as_ref().is_some_and(|turn| turn.check.is_some()) {
         return "running the check".into();

@@ -1,5 +1,6 @@
 //! `ws acp`: sessions of the server, served to an editor over the Agent Client Protocol.
 
+mod mcp;
 mod permission;
 mod prompt;
 mod session;
@@ -9,7 +10,7 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::ConnectionTo;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, CancelNotification, Implementation, InitializeRequest, InitializeResponse, LoadSessionRequest,
-    NewSessionRequest, PromptCapabilities, PromptRequest, SetSessionModeRequest,
+    McpCapabilities, NewSessionRequest, PromptCapabilities, PromptRequest, SetSessionModeRequest,
 };
 use agent_client_protocol::{Agent, Error, Stdio, on_receive_notification, on_receive_request};
 use anyhow::Result;
@@ -39,6 +40,7 @@ fn refusal(error: anyhow::Error) -> Error {
 fn greeting() -> InitializeResponse {
     let capabilities = AgentCapabilities::new()
         .load_session(true)
+        .mcp_capabilities(McpCapabilities::new().http(true).sse(true))
         .prompt_capabilities(PromptCapabilities::new().embedded_context(true));
     InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)

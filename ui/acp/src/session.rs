@@ -6,13 +6,13 @@ use agent_client_protocol::v1::schema::{
 };
 use anyhow::Result;
 use ws_api::command::RunCommand;
-use ws_api::session::{GetSession, InterruptSession, UseVariables};
+use ws_api::session::{GetSession, InterruptSession, UseMcpServers, UseVariables};
 use ws_api::transcript::ListTranscript;
 use ws_api::{Mode, Name, NewSession, Options};
 use ws_client::Paths;
 
 use crate::updates::Updates;
-use crate::{Editor, connect};
+use crate::{Editor, connect, mcp};
 
 fn modes(current: Mode) -> SessionModeState {
     let mut offered = Vec::new();
@@ -29,15 +29,18 @@ pub async fn create(paths: &Paths, request: NewSessionRequest, options: Options)
     let mut client = connect(paths).await?;
     // The editor's folder is on this machine, so on another one the session starts in the connection's.
     let cwd = if paths.remote.is_some() { None } else { Some(request.cwd) };
+    let servers = mcp::servers(request.mcp_servers)?;
     let session = client.call(NewSession { cwd, options }).await?;
+    client.call(UseMcpServers { session: session.id.into(), servers }).await?;
     Ok(NewSessionResponse::new(session.id.to_string()).modes(modes(session.settings.mode)))
 }
 
-/// Sends the editor the whole conversation, and gives the session the editor's environment variables.
+/// Sends the editor the whole conversation, and gives the session the editor's environment variables and MCP servers.
 pub async fn load(paths: &Paths, request: LoadSessionRequest, editor: &Editor) -> Result<LoadSessionResponse> {
     let mut client = connect(paths).await?;
     let session = client.call(GetSession { session: request.session_id.to_string().into() }).await?;
     client.call(UseVariables { session: session.id.into(), only_in_same_project: false }).await?;
+    client.call(UseMcpServers { session: session.id.into(), servers: mcp::servers(request.mcp_servers)? }).await?;
     let transcript =
         client.list_all(ListTranscript { session: session.id.into(), ..ListTranscript::default() }).await?;
     let mut updates = Updates::with_prompts();

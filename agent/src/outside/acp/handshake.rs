@@ -8,7 +8,7 @@ use std::time::Duration;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, EnvVariable, Error, ErrorCode, HttpHeader, InitializeResponse, McpServer, McpServerHttp,
-    McpServerStdio, SessionNotification,
+    McpServerSse, McpServerStdio, SessionNotification,
 };
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
@@ -52,16 +52,20 @@ pub fn explain(profile: &Profile, error: &Error) -> String {
 }
 
 /// Describes an MCP server for the agent, which runs it itself.
-fn mcp_server(Definition { name, transport, cwd, inherited }: Definition) -> McpServer {
+fn mcp_server(Definition { name, transport, cwd, inherited, .. }: Definition) -> McpServer {
     match transport {
         Transport::Stdio { command, args, env } => {
             let program = which::which_in(&command, inherited.get("PATH"), cwd).unwrap_or(command.into());
             let env = env.into_iter().map(|(name, value)| EnvVariable::new(name, value)).collect();
             McpServer::Stdio(McpServerStdio::new(name, program).args(args).env(env))
         }
-        Transport::Http { url, headers } => {
+        Transport::Http { url, headers, is_sse, .. } => {
             let headers = headers.into_iter().map(|(name, value)| HttpHeader::new(name, value)).collect();
-            McpServer::Http(McpServerHttp::new(name, url).headers(headers))
+            if is_sse {
+                McpServer::Sse(McpServerSse::new(name, url).headers(headers))
+            } else {
+                McpServer::Http(McpServerHttp::new(name, url).headers(headers))
+            }
         }
     }
 }
@@ -139,10 +143,16 @@ impl Handshake<'_> {
 
     fn take_servers(&mut self, definitions: Vec<Definition>, capabilities: &AgentCapabilities) {
         for definition in definitions {
-            if matches!(definition.transport, Transport::Http { .. }) && !capabilities.mcp_capabilities.http {
+            let lacking = match definition.transport {
+                Transport::Http { is_sse: true, .. } if !capabilities.mcp_capabilities.sse => Some("SSE"),
+                Transport::Http { is_sse: false, .. } if !capabilities.mcp_capabilities.http => Some("HTTP"),
+                _ => None,
+            };
+            if let Some(transport) = lacking {
                 let agent = &self.profile.name;
                 let server = definition.name;
-                self.notices.push(format!("{agent} goes without {server}, since it takes no MCP server over HTTP"));
+                self.notices
+                    .push(format!("{agent} goes without {server}, since it takes no MCP server over {transport}"));
             } else {
                 self.servers.push(mcp_server(definition));
             }

@@ -2,6 +2,7 @@
 
 mod view;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -98,6 +99,29 @@ pub struct UseVariables {
     /// Do nothing unless the session is at rest and the connection's folder is in its project.
     #[serde(default)]
     pub only_in_same_project: bool,
+}
+
+/// Gives one session MCP servers beside those that are defined, in place of any that it was given before.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UseMcpServers {
+    pub session: Name,
+    /// Each by its name. No variable in them is filled in.
+    pub servers: BTreeMap<String, McpServer>,
+}
+
+/// An MCP server, as in `mcp.json`. It has either a command or a URL.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    /// `sse` for a server of the older transport.
+    #[serde(rename = "type")]
+    pub transport: Option<String>,
 }
 
 /// Ends the turn of a session or a sub-agent. With no turn, it cancels the session's tasks and wake-ups.

@@ -64,6 +64,7 @@ fn call_of(event: &Event) -> Option<CallKey> {
 }
 
 fn describe_call(item: &mut Item, call: Call) {
+    let call = ws_agent::mcp::real_call(call);
     item.title = tools::subject(&call);
     item.tool = Some(call.name);
     item.arguments = Some(call.arguments).filter(|text| text.len() <= MAX_ARGUMENT_BYTES);

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use ws_api::session::{
     AgentOption, ConfigureSession, Defaults, FocusSession, GetDefaults, GetSession, InterruptSession, ListOptions,
     ListSessions, MarkSeen, OptionRole, OptionValue, RemoveSession, Removed, SessionView, SetOption, StopSession,
-    SubscribeToAlerts, SubscribeToSessions, UnsubscribeFromSessions, UseVariables,
+    SubscribeToAlerts, SubscribeToSessions, UnsubscribeFromSessions, UseMcpServers, UseVariables,
 };
 use ws_api::table::Handle;
 use ws_api::{Done, NewSession, Page, Report, SessionId};
@@ -121,6 +121,26 @@ impl Handle<UseVariables> for Context {
             self.subjects.sessions.take_variables(session, &origin)?;
         } else {
             self.subjects.core.environments.save(session, variables)?;
+        }
+        Ok(Done {})
+    }
+}
+
+impl Handle<UseMcpServers> for Context {
+    async fn handle(&self, params: UseMcpServers) -> Result<Done> {
+        let subjects = &self.subjects;
+        let session = subjects.core.root_of(self.session(&params.session)?)?;
+        if !subjects.mcp.set_editors(session, &params.servers)? {
+            return Ok(Done {});
+        }
+        if !subjects.core.kind(session)?.is_outside() {
+            // They start while the person writes the first message.
+            subjects.mcp.of_agent(session)?;
+        } else if subjects.core.ledger_is(session, |ledger| {
+            ledger.turn.is_none() && (ledger.outside.can_resume || !ledger.outside.has_history)
+        }) {
+            // An outside agent is told its servers as it starts.
+            subjects.outside.end_process(session);
         }
         Ok(Done {})
     }

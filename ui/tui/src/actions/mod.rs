@@ -8,6 +8,7 @@ mod fleet;
 mod history;
 mod layouts;
 mod library;
+mod mcp;
 mod models;
 mod moving;
 mod outside;
@@ -42,6 +43,7 @@ const TABLES: &[&[Action]] = &[
     history::ACTIONS,
     search::ACTIONS,
     library::ACTIONS,
+    mcp::ACTIONS,
     policy::ACTIONS,
     review::ACTIONS,
     review_tools::ACTIONS,
