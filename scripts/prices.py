@@ -28,14 +28,21 @@ def entry(prices: dict[str, Any], start: int = 0) -> dict[str, Any]:
     return result | ({"above": [min(later), entry(prices, min(later))]} if later else {})
 
 
+def input_limit(model: str, window: int) -> int:
+    """OpenAI sets 128,000 tokens of these windows aside for the reply."""
+    return 272_000 if model.startswith("gpt-5") and window == 400_000 else window
+
+
 def main() -> None:
     lines = []
     for provider in (provider for provider in providers if provider.id in NAMES):
         for model in provider.models:
-            current = model.get_prices(datetime.now(UTC))
+            # DeepSeek is cheaper at some hours. The table has the full price, whenever it is made.
+            hourly = (model.get_prices(datetime.now(UTC).replace(hour=hour)) for hour in range(24))
+            current = max(hourly, key=lambda prices: getattr(prices.input_mtok, "base", prices.input_mtok) or 0)
             prices = {name: price for name, field in FIELDS.items() if (price := getattr(current, field, None))}
             if "input" in prices and "output" in prices:
-                window = {"context": model.context_window} if model.context_window else {}
+                window = {"context": input_limit(model.id, model.context_window)} if model.context_window else {}
                 lines.append(f'"{NAMES[provider.id]}/{model.id}": {json.dumps(entry(prices) | window)}')
     table = Path(__file__).parent.parent / "agent/src/provider/prices.json"
     table.write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n")
