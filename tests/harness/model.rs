@@ -79,10 +79,10 @@ impl Model {
         let given = orders.clone();
         Self {
             orders,
-            ..Self::new(
-                Api::Chat,
-                move |it| if it.replies() == 0 { given.lock().unwrap().clone() } else { vec![say("Done.")] },
-            )
+            ..Self::new(Api::Chat, move |it| {
+                let orders = given.lock().unwrap().clone();
+                if it.replies() == 0 && !orders.is_empty() { orders } else { vec![say("Done.")] }
+            })
         }
     }
 

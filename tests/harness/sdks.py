@@ -93,6 +93,8 @@ def ollama():
     from ollama._types import ChatRequest
 
     for body in requests:
+        # The server has this field, and the SDK does not.
+        assert body.pop("truncate") is False
         assert set(body) <= set(ChatRequest.model_fields), body.keys()
         assert set(body["options"]) <= set(ollama.Options.model_fields)
         for message in body["messages"]:

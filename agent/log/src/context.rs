@@ -19,11 +19,16 @@ pub struct Context {
     pub entries: Vec<Entry>,
     /// Whether what came before some reply is no longer as it was when that reply was made.
     pub is_rebased: bool,
+    /// The last event that changed entries other than those from the latest reply on.
+    pub rewritten_at: EventId,
     /// The attachments of messages that are still queued.
     attachments: Vec<MessageContent>,
     /// The event of the latest reply among the entries.
     last_reply: EventId,
     counted: Option<ProviderCount>,
+    /// The sizes of the tools and of the first `measured_entries` entries, which are not added up again for each request.
+    measured: Breakdown,
+    measured_entries: usize,
 }
 
 /// The size of the conversation at the latest reply for which the provider gave one.
@@ -40,6 +45,16 @@ pub enum Entry {
     User(MessageContent),
     /// A reply with one result for each of its calls.
     Assistant(Reply, Vec<CallResult>),
+}
+
+impl Entry {
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        let (attached, results) = match self {
+            Self::User(message) => (&message.images[..], &[][..]),
+            Self::Assistant(_, results) => (&[][..], &results[..]),
+        };
+        attached.iter().chain(results.iter().flat_map(|result| &result.images))
+    }
 }
 
 /// What the model is told of one of its calls.
@@ -67,8 +82,8 @@ impl Breakdown {
         self.system + self.tools + self.messages + self.replies + self.results
     }
 
-    fn of(entries: &[Entry]) -> Self {
-        let mut sizes = Self::default();
+    fn with(self, entries: &[Entry]) -> Self {
+        let mut sizes = self;
         for entry in entries {
             match entry {
                 Entry::User(message) => sizes.messages += estimate(&message.text, &message.images),
@@ -97,6 +112,9 @@ impl Context {
         self.cursor = record.id;
         match record.event {
             Event::Briefed { system, tools } => {
+                let size =
+                    |tool: &ToolSpec| tool.name.len() + tool.description.len() + tool.parameters.to_string().len();
+                self.measured.tools = estimate_tokens(tools.iter().map(size).sum());
                 self.system = system;
                 self.tools = tools;
                 self.is_rebased = self.has_replies();
@@ -109,7 +127,7 @@ impl Context {
             }
             Event::Note { text, .. } => self.add_note(&text),
             Event::TurnEnded { outcome: Outcome::Interrupted } => self.add_note("The user interrupted that turn."),
-            Event::Reply(reply) if !reply.text().is_empty() || reply.calls().next().is_some() => {
+            Event::Reply(reply) if !reply.is_empty() => {
                 self.last_reply = record.id;
                 self.add_reply(reply);
             }
@@ -122,7 +140,7 @@ impl Context {
                 }
             }
             Event::Compacted { summary, kept } => {
-                *self = Self { cursor: record.id, ..Self::default() };
+                *self = Self { cursor: record.id, rewritten_at: record.id, ..Self::default() };
                 self.add_note(&format!(
                     "The conversation so far was summarised to make room. Go on from here.\n\n{summary}"
                 ));
@@ -137,7 +155,10 @@ impl Context {
                     result.images.clear();
                 }
                 self.counted = None;
+                self.measured = Breakdown { tools: self.measured.tools, ..Breakdown::default() };
+                self.measured_entries = 0;
                 self.is_rebased = true;
+                self.rewritten_at = record.id;
             }
             _ => {}
         }
@@ -148,6 +169,8 @@ impl Context {
             // Providers refuse a conversation that starts with a reply.
             self.add_note("The message that began this conversation could not be read from the store.");
         }
+        self.measured = self.measured.with(&self.entries[self.measured_entries..]);
+        self.measured_entries = self.entries.len();
         let unanswered = reply.calls().map(|call| CallResult {
             call_id: call.id.clone(),
             tool: call.name.clone(),
@@ -192,42 +215,14 @@ impl Context {
         messages
     }
 
-    /// Puts a remark in the place of each image, for a model that takes none. Returns whether there were any.
-    pub fn drop_images(&mut self) -> bool {
-        let mut had_any = false;
-        let mut replace = |text: &mut String, images: &mut Vec<Image>| {
-            if !images.is_empty() {
-                had_any = true;
-                images.clear();
-                text.push_str("\n[This model cannot be shown the image.]");
-            }
-        };
-        for entry in &mut self.entries {
-            match entry {
-                Entry::User(message) => replace(&mut message.text, &mut message.images),
-                Entry::Assistant(_, results) => {
-                    for result in results {
-                        replace(&mut result.output, &mut result.images);
-                    }
-                }
-            }
-        }
-        had_any
-    }
-
     pub fn breakdown(&self) -> Breakdown {
-        let tool = |tool: &ToolSpec| estimate(&format!("{}{}{}", tool.name, tool.description, tool.parameters), &[]);
-        Breakdown {
-            system: estimate(&self.system, &[]),
-            tools: self.tools.iter().map(tool).sum(),
-            ..Breakdown::of(&self.entries)
-        }
+        Breakdown { system: estimate(&self.system, &[]), ..self.measured.with(&self.entries[self.measured_entries..]) }
     }
 
     /// The size of the next request: the provider's last count, and an estimate of what came after.
     pub fn tokens(&self) -> u64 {
         let Some(counted) = self.counted else { return self.breakdown().total() };
-        let since = Breakdown::of(&self.entries[counted.entry..]);
+        let since = Breakdown::default().with(&self.entries[counted.entry..]);
         counted.tokens.saturating_add(since.messages + since.results)
     }
 }

@@ -2,34 +2,38 @@
 
 use std::collections::BTreeMap;
 
-use reqwest::{Method, RequestBuilder};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
-use ws_log::context::{Context, Entry};
+use ws_log::context::Entry;
 use ws_log::event::{Block, Call, Image, Reply, Stop, Usage};
 use ws_log::settings::Effort;
 
 use super::{
-    Decoder, Endpoint, Failure, Model, ModelFacts, OnProgress, Progress, Thinking, WireFormat, sendable_arguments,
+    Cloud, Decoder, Envelope, Failure, Model, ModelFacts, OnProgress, Progress, Prompt, Quirk, Thinking, WireFormat,
+    sendable_arguments,
 };
 
-pub const FORMAT: WireFormat =
-    WireFormat { request, models_path: "models?limit=1000", completion, decoder: || Box::<Stream>::default() };
+pub const FORMAT: WireFormat = WireFormat {
+    root: |base| format!("{}/v1", base.trim_end_matches("/v1")),
+    key_header: "x-api-key",
+    models_path: "models?limit=1000",
+    envelope,
+    messages_field: "messages",
+    messages,
+    decoder: || Box::<Stream>::default(),
+};
 
 /// A request asks for this many when the provider does not say what the model can write.
 const DEFAULT_OUTPUT_TOKENS: u64 = 16_000;
 const MAX_OUTPUT_TOKENS: u64 = 64_000;
-
-fn request(endpoint: &Endpoint, method: Method, path: &str) -> RequestBuilder {
-    let base = endpoint.base_url.trim_end_matches('/').trim_end_matches("/v1");
-    let request =
-        endpoint.client.request(method, format!("{base}/v1/{path}")).header("anthropic-version", "2023-06-01");
-    match &endpoint.key {
-        Some(key) => request.header("x-api-key", key),
-        None => request,
-    }
-}
+/// Some of these models cannot stop thinking altogether, so there is no level for that.
+const LEVELS: &[&str] = &["low", "medium", "high", "xhigh", "max"];
+/// On Bedrock, a model's id may be an ARN with slashes in it.
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':').remove(b'@');
 
 fn blocks(text: &str, images: &[Image]) -> Vec<Value> {
+    // A blank block is refused.
+    let text = if text.trim().is_empty() { "[No text.]" } else { text };
     let mut blocks = vec![json!({"type": "text", "text": text})];
     for image in images {
         let source = json!({"type": "base64", "media_type": image.media_type, "data": image.data});
@@ -51,13 +55,13 @@ impl From<Message> for Value {
     }
 }
 
-fn messages(model: &Model, context: &Context) -> Value {
+fn messages(model: &Model, _: &ModelFacts, entries: &[Entry]) -> Vec<Value> {
     let mut messages: Vec<Message> = Vec::new();
     let mut push = |role, block| match messages.last_mut() {
         Some(last) if last.role == role => last.content.push(block),
         _ => messages.push(Message { role, content: vec![block] }),
     };
-    for entry in &context.entries {
+    for entry in entries {
         let (reply, results) = match entry {
             Entry::User(message) => {
                 for block in blocks(&message.text, &message.images) {
@@ -75,14 +79,14 @@ fn messages(model: &Model, context: &Context) -> Value {
                 }
                 Block::Thinking { .. } => {}
                 Block::Call(call) => {
-                    let id = safe_id(&call.id);
+                    let id = &call.id;
                     let input = sendable_arguments(call);
                     push("assistant", json!({"type": "tool_use", "id": id, "name": call.name, "input": input}));
                 }
             }
         }
         for result in results {
-            let id = safe_id(&result.call_id);
+            let id = &result.call_id;
             let is_error = result.is_error;
             let content = if result.images.is_empty() {
                 json!(result.output)
@@ -92,60 +96,108 @@ fn messages(model: &Model, context: &Context) -> Value {
             push("user", json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error}));
         }
     }
-    messages.into()
+    messages.into_iter().map(Value::from).collect()
 }
 
-fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBuilder {
-    let tools = context.tools.iter();
+fn envelope(prompt: &Prompt) -> Envelope {
+    let Prompt { model, facts, .. } = prompt;
+    let tools = prompt.tools.iter();
     let tools =
         tools.map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}));
-    let max_tokens = facts.max_output.unwrap_or(DEFAULT_OUTPUT_TOKENS).min(MAX_OUTPUT_TOKENS);
-    let mut body = json!({
-        "model": model.id,
-        "max_tokens": max_tokens,
-        "stream": true,
-        "cache_control": {"type": "ephemeral"},
-        "system": context.system,
-        "tools": tools.collect::<Vec<_>>(),
-    });
-    body["messages"] = messages(model, context);
-    match (facts.thinking, model.reasoning) {
-        (None, _) | (Some(Thinking::Budgeted), Effort::Off) => {}
-        (Some(Thinking::Adaptive), effort) => {
-            body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
-            // Some of these models cannot stop thinking altogether.
-            if effort != Effort::Auto {
-                body["output_config"] = json!({"effort": if effort == Effort::Off { Effort::Low } else { effort }});
-            }
-        }
-        (Some(Thinking::Budgeted), effort) => {
-            let share = match effort {
-                Effort::Low => 16,
-                Effort::Auto | Effort::Medium => 4,
-                _ => 2,
-            };
-            body["thinking"] = json!({"type": "enabled", "budget_tokens": (max_tokens / share).max(1024)});
+    let mut max_tokens = facts.max_output.unwrap_or(DEFAULT_OUTPUT_TOKENS).min(MAX_OUTPUT_TOKENS);
+    for quirk in &facts.quirks {
+        if let Quirk::MaxOutput(limit) = quirk {
+            max_tokens = max_tokens.min(*limit);
         }
     }
+    let fields = json!({"max_tokens": max_tokens, "system": prompt.system, "tools": tools.collect::<Vec<_>>()});
+    let mut envelope = Envelope { fields, ..Envelope::default() };
+    ask_for_caching(prompt, &mut envelope);
+    ask_for_thinking(prompt, max_tokens, &mut envelope);
     let mut betas = Vec::new();
-    // Thinking is bound to all that came before it, and would be refused now that this has changed.
-    if context.is_rebased
-        && let Some(thinking) = body.get_mut("thinking")
+    // Thinking is bound to all that came before it, and would be refused once that has changed.
+    if (prompt.is_rebased || facts.has(&Quirk::BindsThinking))
+        && !facts.has(&Quirk::NoBindingControls)
+        && let Some(thinking) = envelope.fields.get_mut("thinking")
     {
         thinking["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
         betas.push("thinking-binding-controls-2026-08-01");
     }
     if model.is_fast {
-        body["speed"] = "fast".into();
+        envelope.fields["speed"] = "fast".into();
         betas.push("fast-mode-2026-02-01");
     }
-    let request = model.endpoint.request(Method::POST, "messages").json(&body);
-    if betas.is_empty() { request } else { request.header("anthropic-beta", betas.join(",")) }
+    address(model, &betas, &mut envelope);
+    envelope
 }
 
-/// Calls made through another provider may have ids that this API refuses.
-fn safe_id(id: &str) -> String {
-    id.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
+fn ask_for_caching(prompt: &Prompt, envelope: &mut Envelope) {
+    if prompt.facts.has(&Quirk::NoCaching) {
+        return;
+    }
+    if prompt.model.endpoint.cloud.is_none() && !prompt.facts.has(&Quirk::NoAutomaticCaching) {
+        envelope.fields["cache_control"] = json!({"type": "ephemeral"});
+        return;
+    }
+    envelope.fields["system"] =
+        json!([{"type": "text", "text": prompt.system, "cache_control": {"type": "ephemeral"}}]);
+    envelope.amend_last_message = Some(|message| {
+        if let Some(block) = message["content"].as_array_mut().and_then(|blocks| blocks.last_mut()) {
+            block["cache_control"] = json!({"type": "ephemeral"});
+        }
+    });
+}
+
+fn ask_for_thinking(prompt: &Prompt, max_tokens: u64, envelope: &mut Envelope) {
+    let Prompt { model, facts, .. } = prompt;
+    let Some(thinking) = facts.thinking.filter(|_| !facts.has(&Quirk::NoThinking)) else { return };
+    let fields = &mut envelope.fields;
+    if thinking == Thinking::Adaptive && !facts.has(&Quirk::NoAdaptiveThinking) {
+        fields["thinking"] = json!({"type": "adaptive"});
+        if !facts.has(&Quirk::NoThinkingSummaries) {
+            fields["thinking"]["display"] = "summarized".into();
+        }
+        envelope.level = prompt.level(LEVELS);
+        if let Some(level) = envelope.level {
+            fields["output_config"] = json!({"effort": level});
+        }
+        return;
+    }
+    let share = match model.reasoning {
+        Effort::Off => return,
+        Effort::Low => 16,
+        Effort::Auto | Effort::Medium => 4,
+        _ => 2,
+    };
+    fields["thinking"] = json!({"type": "enabled", "budget_tokens": (max_tokens / share).max(1024)});
+}
+
+/// The clouds take the model in the path, and the API's version in the body.
+fn address(model: &Model, betas: &[&str], envelope: &mut Envelope) {
+    let id = utf8_percent_encode(&model.id, ESCAPED_IN_PATH);
+    let fields = &mut envelope.fields;
+    match model.endpoint.cloud {
+        Some(Cloud::Bedrock { .. }) => {
+            envelope.path = format!("model/{id}/invoke-with-response-stream");
+            fields["anthropic_version"] = "bedrock-2023-05-31".into();
+            if !betas.is_empty() {
+                fields["anthropic_beta"] = betas.into();
+            }
+            return;
+        }
+        Some(Cloud::Vertex) => {
+            envelope.path = format!("publishers/anthropic/models/{id}:streamRawPredict");
+            fields["anthropic_version"] = "vertex-2023-10-16".into();
+        }
+        None => {
+            envelope.path = "messages".into();
+            fields["model"] = model.id.as_str().into();
+        }
+    }
+    fields["stream"] = true.into();
+    if !betas.is_empty() {
+        envelope.headers.push(("anthropic-beta", betas.join(",")));
+    }
 }
 
 #[derive(Default)]
@@ -169,7 +221,7 @@ impl Decoder for Stream {
         let event: Value = serde_json::from_str(data).unwrap_or_default();
         let index = event["index"].as_u64().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {
-            "error" => return Err(Failure::InStream(data.into())),
+            "error" => return Err(Failure::in_stream(data)),
             "message_start" => self.note_usage(&event["message"]["usage"]),
             "content_block_start" if event["content_block"].is_object() => {
                 if let Some(name) = event["content_block"]["name"].as_str() {
@@ -195,7 +247,13 @@ impl Decoder for Stream {
             "message_delta" => {
                 self.note_usage(&event["usage"]);
                 match event["delta"]["stop_reason"].as_str() {
-                    Some("max_tokens" | "model_context_window_exceeded") => self.stop = Stop::OutputLimit,
+                    Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => {
+                        self.stop = Stop::OutputLimit
+                    }
+                    Some(reason @ "schema_enforcement_failed") => return Err(Failure::in_stream(reason)),
+                    Some("tool_use") if self.blocks.values().all(|block| block["type"] != "tool_use") => {
+                        return Err(Failure::Cut);
+                    }
                     Some("refusal") => self.stop = Stop::Refused,
                     _ => {}
                 }

@@ -2,19 +2,30 @@
 
 use std::collections::HashMap;
 
-use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use ws_log::context::{Context, Entry};
+use ws_log::context::Entry;
 use ws_log::event::{Block, Call, Image, NativeReply, Reply, Stop, Usage};
 
-use super::{Api, Decoder, Failure, Model, ModelFacts, OnProgress, Progress, WireFormat, elements, sendable_arguments};
+use super::{
+    Api, Decoder, Envelope, Failure, Model, ModelFacts, OnProgress, Progress, Prompt, Quirk, WireFormat, elements,
+    levels, price, sendable_arguments,
+};
 
 pub const FORMAT: WireFormat = WireFormat {
-    request: |endpoint, method, path| endpoint.with_bearer(method, &endpoint.base_url, path),
+    root: str::to_owned,
+    key_header: "authorization",
     models_path: "models",
-    completion,
+    envelope,
+    messages_field: "messages",
+    messages,
     decoder: || Box::<Stream>::default(),
 };
+
+/// With these reasons the server gave up in the middle of a reply.
+const BROKEN_OFF: &[&str] =
+    &["abort", "aborted", "cancelled", "insufficient_system_resource", "network_error", "timeout"];
+/// The makers who refuse reasoning that has lost its signature, as OpenRouter names their formats.
+const SIGNED_FORMATS: &[&str] = &["anthropic-claude-v1", "google-gemini-v1"];
 
 /// Many chat templates insist that the roles alternate, so what the user says in a row is one message.
 #[derive(Default)]
@@ -42,10 +53,10 @@ impl UserMessage<'_> {
     }
 }
 
-fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilder {
-    let mut messages = vec![json!({"role": "system", "content": context.system})];
+fn messages(model: &Model, facts: &ModelFacts, entries: &[Entry]) -> Vec<Value> {
+    let mut messages = Vec::new();
     let mut user = UserMessage::default();
-    for entry in &context.entries {
+    for entry in entries {
         match entry {
             Entry::User(message) => {
                 user.texts.push(&message.text);
@@ -53,7 +64,7 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
             }
             Entry::Assistant(reply, results) => {
                 user.flush(&mut messages);
-                messages.push(assistant_message(model, reply));
+                messages.push(assistant_message(model, facts, reply));
                 for result in results {
                     messages.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": result.output}));
                     // A tool's message cannot hold an image.
@@ -66,25 +77,35 @@ fn completion(model: &Model, _: &ModelFacts, context: &Context) -> RequestBuilde
         }
     }
     user.flush(&mut messages);
-    let mut body = json!({"model": model.id, "stream": true, "stream_options": {"include_usage": true}});
-    if !context.tools.is_empty() {
-        body["tools"] = context.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
-    }
-    body["messages"] = messages.into();
-    if let Some(effort) = model.effort_name() {
-        body["reasoning_effort"] = effort.into();
-    }
-    if model.is_fast {
-        body["service_tier"] = "priority".into();
-    }
-    // OpenRouter caches for Anthropic's models only when it is asked to.
-    if model.id.starts_with("anthropic/") {
-        body["cache_control"] = json!({"type": "ephemeral"});
-    }
-    model.endpoint.request(Method::POST, "chat/completions").json(&body)
+    messages
 }
 
-fn assistant_message(model: &Model, reply: &Reply) -> Value {
+fn envelope(prompt: &Prompt) -> Envelope {
+    let Prompt { model, facts, .. } = prompt;
+    let mut fields = json!({"model": model.id, "stream": true});
+    if !facts.has(&Quirk::NoStreamOptions) {
+        fields["stream_options"] = json!({"include_usage": true});
+    }
+    if !prompt.tools.is_empty() {
+        fields["tools"] = prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
+    }
+    let level = prompt.level(levels::ALL);
+    if let Some(level) = level {
+        fields["reasoning_effort"] = level.into();
+    }
+    if model.is_fast {
+        fields["service_tier"] = "priority".into();
+    }
+    // OpenRouter caches for Anthropic's models only when it is asked to, and its routers may choose one of those.
+    let may_be_claude = ["anthropic/", "~anthropic/", "openrouter/"].iter().any(|maker| model.id.starts_with(maker));
+    if may_be_claude && !facts.has(&Quirk::NoAutomaticCaching) {
+        fields["cache_control"] = json!({"type": "ephemeral"});
+    }
+    let first_message = Some(json!({"role": "system", "content": prompt.system}));
+    Envelope { path: "chat/completions".into(), fields, level, first_message, ..Envelope::default() }
+}
+
+fn assistant_message(model: &Model, facts: &ModelFacts, reply: &Reply) -> Value {
     let mut message = json!({"role": "assistant", "content": reply.text()});
     let extras = model.native(reply).unwrap_or_default();
     let mut calls = Vec::new();
@@ -99,18 +120,63 @@ fn assistant_message(model: &Model, reply: &Reply) -> Value {
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
-    if !model.is_same_provider(reply) {
-        return message;
-    }
-    for block in &reply.blocks {
+    for block in reply.blocks.iter().filter(|_| model.is_same_provider(reply)) {
         let Block::Thinking { raw, .. } = block else { continue };
-        for field in ["reasoning_content", "reasoning_details"] {
-            if !raw[field].is_null() {
-                message[field] = raw[field].clone();
-            }
+        if raw["reasoning_content"].is_string() && !facts.has(&Quirk::NoReasoningContent) {
+            message["reasoning_content"] = raw["reasoning_content"].clone();
+        }
+        // One provider serves many makers' models, and none can read another's signatures.
+        if reply.model == model.name()
+            && let details = whole_details(&raw["reasoning_details"])
+            && !details.is_empty()
+        {
+            message["reasoning_details"] = details.into();
         }
     }
+    let needs_reasoning = model.endpoint.provider == "deepseek" || facts.has(&Quirk::NeedsReasoningContent);
+    if needs_reasoning && !facts.has(&Quirk::NoReasoningContent) && message.get("reasoning_content").is_none() {
+        // Some count an empty text as none.
+        message["reasoning_content"] = " ".into();
+    }
     message
+}
+
+fn is_signed(detail: &Value) -> bool {
+    detail["signature"].as_str().is_some_and(|signature| !signature.is_empty())
+}
+
+/// OpenRouter streams each block of reasoning in pieces, and takes only whole blocks back.
+fn add_detail(details: &mut Vec<Value>, piece: &Value) {
+    let field = match piece["type"].as_str() {
+        Some("reasoning.text") => Some("text"),
+        Some("reasoning.summary") => Some("summary"),
+        _ => None,
+    };
+    let goes_on =
+        |last: &&mut Value| last["type"] == piece["type"] && last["index"] == piece["index"] && !is_signed(last);
+    let (Some(field), Some(last)) = (field, details.last_mut().filter(goes_on)) else {
+        details.push(piece.clone());
+        return;
+    };
+    for (name, value) in piece.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        match (&mut last[name], value) {
+            (Value::String(text), Value::String(more)) if name == field => text.push_str(more),
+            (known, _) => *known = value.clone(),
+        }
+    }
+}
+
+/// The blocks that can be sent back. Older logs have them in pieces.
+fn whole_details(stored: &Value) -> Vec<Value> {
+    let mut details = Vec::new();
+    for piece in elements(stored) {
+        add_detail(&mut details, piece);
+    }
+    details.retain(|detail| {
+        let needs_signature = detail["format"].as_str().is_none_or(|format| SIGNED_FORMATS.contains(&format));
+        detail["type"] != "reasoning.text" || !needs_signature || is_signed(detail)
+    });
+    details
 }
 
 #[derive(Default)]
@@ -128,10 +194,35 @@ struct Stream {
     /// Gemini's signatures, by the place of their call.
     extras: Vec<Value>,
     usage: Option<Usage>,
+    cost: Option<f64>,
     stop: Option<Stop>,
 }
 
 impl Stream {
+    fn add_text(&mut self, piece: &str, show: OnProgress) {
+        self.text += piece;
+        show(Progress::Text(piece));
+    }
+
+    fn add_thinking(&mut self, piece: &str, show: OnProgress) {
+        self.thinking += piece;
+        show(Progress::Thinking(piece));
+    }
+
+    /// Mistral and Databricks send content as a list of parts, with the thinking among them.
+    fn add_part(&mut self, part: &Value, show: OnProgress) {
+        if !matches!(part["type"].as_str(), Some("thinking" | "reasoning")) {
+            if let Some(piece) = part["text"].as_str().or(part["refusal"].as_str()).or(part.as_str()) {
+                self.add_text(piece, show);
+            }
+            return;
+        }
+        let inner = elements(&part["thinking"]).chain(elements(&part["summary"])).map(|inner| &inner["text"]);
+        for piece in inner.chain([&part["thinking"], &part["text"]]).filter_map(Value::as_str) {
+            self.add_thinking(piece, show);
+        }
+    }
+
     /// The place of the call that a fragment belongs to, unless it starts one.
     ///
     /// Servers omit or reuse `index`, so a new id, or a name after whole arguments, also starts a call.
@@ -187,14 +278,14 @@ impl Stream {
 impl Decoder for Stream {
     fn feed(&mut self, data: &str, show: OnProgress) -> Result<bool, Failure> {
         if data.trim() == "[DONE]" {
-            self.stop.get_or_insert_default();
+            self.stop.get_or_insert(if self.usage.is_some() { Stop::Finished } else { Stop::Partial });
             return Ok(true);
         }
         let chunk: Value = serde_json::from_str(data).unwrap_or_default();
         let choice = &chunk["choices"][0];
         let usage = &chunk["usage"];
         if !chunk["error"].is_null() || choice["finish_reason"] == "error" {
-            return Err(Failure::InStream(data.into()));
+            return Err(Failure::in_stream(data));
         }
         if let Some(input) = usage["prompt_tokens"].as_u64() {
             let cached =
@@ -203,23 +294,26 @@ impl Decoder for Stream {
             let cache_written = usage["prompt_tokens_details"]["cache_write_tokens"].as_u64().unwrap_or_default();
             self.usage = Some(Usage { input, cached: cached.unwrap_or_default(), cache_written, output });
         }
+        self.cost = price::reported_cost(usage).or(self.cost);
         let delta = &choice["delta"];
         self.returns_thinking |= delta["reasoning_content"].is_string();
         if let Some(piece) = delta["reasoning_content"].as_str().or(delta["reasoning"].as_str()) {
-            self.thinking += piece;
-            show(Progress::Thinking(piece));
+            self.add_thinking(piece, show);
         }
-        self.details.extend(elements(&delta["reasoning_details"]).cloned());
-        if let Some(piece) = delta["content"].as_str() {
-            self.text += piece;
-            show(Progress::Text(piece));
+        for piece in elements(&delta["reasoning_details"]).filter(|piece| piece.is_object()) {
+            add_detail(&mut self.details, piece);
+        }
+        for part in [&delta["content"], &delta["refusal"]].into_iter().chain(elements(&delta["content"])) {
+            self.add_part(part, show);
         }
         for fragment in elements(&delta["tool_calls"]) {
             self.add_fragment(fragment, show);
         }
         match choice["finish_reason"].as_str() {
             None | Some("") => {}
-            Some("length") => self.stop = Some(Stop::OutputLimit),
+            Some("length" | "model_length" | "max_tokens") => self.stop = Some(Stop::OutputLimit),
+            Some("tool_calls") if self.calls.is_empty() => return Err(Failure::Cut),
+            Some(reason) if BROKEN_OFF.contains(&reason) => return Err(Failure::in_stream(reason)),
             Some("content_filter") => self.stop = Some(Stop::Refused),
             Some(_) => self.stop = Some(Stop::Finished),
         }
@@ -238,6 +332,6 @@ impl Decoder for Stream {
         blocks.extend(self.calls.into_iter().map(Block::Call));
         let native =
             if self.extras.is_empty() { None } else { Some(NativeReply { api: Api::Chat, items: self.extras }) };
-        Some(Reply { blocks, usage: self.usage, stop: self.stop?, native, ..Reply::default() })
+        Some(Reply { blocks, usage: self.usage, cost: self.cost, stop: self.stop?, native, ..Reply::default() })
     }
 }

@@ -17,6 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use uuid::Uuid;
 use ws_log::event::{Millis, now};
 
+use super::failure::Culprit;
 use super::http;
 
 pub const ISSUER: &str = "https://auth.openai.com";
@@ -40,6 +41,16 @@ pub struct Login {
     /// A refresh token works only once.
     pub refresh_token: String,
     expires_at: Millis,
+    /// Whether the latest sign-in failed. After a consent was declined, the page asks again only if it is told to.
+    #[serde(default)]
+    pub needs_consent: bool,
+}
+
+/// Whose plan a sign-in is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Account {
+    Same,
+    Another,
 }
 
 /// A sign-in that waits for the browser.
@@ -68,17 +79,22 @@ fn secret() -> String {
 }
 
 impl Attempt {
-    pub async fn begin(issuer: &str, earlier: Option<Login>) -> Result<Self> {
+    pub async fn begin(issuer: &str, earlier: Option<Login>, account: Account) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await.context("cannot listen for the browser")?;
         let redirect = format!("http://{}{CALLBACK}", listener.local_addr()?);
-        let login = earlier.filter(|login| login.issuer == issuer).unwrap_or_else(|| Login {
+        let mut login = earlier.filter(|login| login.issuer == issuer).unwrap_or_else(|| Login {
             issuer: issuer.into(),
             host_id: Uuid::new_v4().urn().to_string(),
             client_id: FIRST_CLIENT.into(),
             access_token: String::new(),
             refresh_token: String::new(),
             expires_at: 0,
+            needs_consent: false,
         });
+        // A client id belongs to the account that it was made for.
+        if account == Account::Another {
+            login.client_id = FIRST_CLIENT.into();
+        }
         let state = secret();
         let nonce = secret();
         let verifier = secret();
@@ -97,6 +113,9 @@ impl Attempt {
         ];
         if login.client_id == FIRST_CLIENT {
             query.push(("agent_name_hint", "ws"));
+        }
+        if login.needs_consent {
+            query.push(("prompt", "consent"));
         }
         let url = Url::parse_with_params(&format!("{issuer}/api/accounts/authorize"), query)?.into();
         Ok(Self { url, listener, login, redirect, state, nonce, verifier })
@@ -120,7 +139,7 @@ impl Attempt {
         if let Some(error) = query.get("error_description").or(query.get("error")) {
             bail!("ChatGPT refused the sign-in: {error}");
         }
-        let mut login = self.login.clone();
+        let mut login = Login { refresh_token: String::new(), needs_consent: false, ..self.login.clone() };
         login.client_id = query.remove("client_id").unwrap_or(login.client_id);
         let code = query.remove("code").context("the sign-in brought no code")?;
         let grant = [("code", &*code), ("redirect_uri", &self.redirect), ("code_verifier", &self.verifier)];
@@ -194,7 +213,10 @@ impl Login {
         let form = [&[("grant_type", kind), ("client_id", &self.client_id), ("resource", RESOURCE)], grant].concat();
         let request = client.post(format!("{}/api/accounts/oauth/token", self.issuer)).form(&form);
         let response = http::send(request.timeout(REQUEST_TIMEOUT)).await;
-        let response = response.map_err(|failure| anyhow!(failure.describe("ChatGPT", &self.issuer)))?;
+        let secrets = std::slice::from_ref(&self.refresh_token);
+        let culprit =
+            Culprit { provider: "ChatGPT", address: &self.issuer, key_advice: "The sign-in has ended", secrets };
+        let response = response.map_err(|failure| anyhow!(failure.describe(&culprit)))?;
         let tokens: Tokens = response.json().await.ok().context("ChatGPT sent no tokens")?;
         self.access_token = tokens.access_token.clone();
         self.refresh_token = tokens.refresh_token.clone().unwrap_or(self.refresh_token.clone());

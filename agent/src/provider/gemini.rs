@@ -1,32 +1,33 @@
 //! Gemini's `generateContent`. A thought signature has to go back on the very part that carried it.
 
-use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use ws_log::context::{CallResult, Context, Entry};
+use ws_log::context::{CallResult, Entry};
 use ws_log::event::{Block, Call, Image, NativeReply, Reply, Stop, ToolSpec, Usage};
-use ws_log::settings::Effort;
 
 use super::{
-    Api, Decoder, Endpoint, Failure, Model, ModelFacts, OnProgress, Progress, WireFormat, elements, sendable_arguments,
-    text_at,
+    Api, Decoder, Envelope, Failure, Model, ModelFacts, OnProgress, Progress, Prompt, Quirk, WireFormat, elements,
+    sendable_arguments, text_at,
 };
 
-pub const FORMAT: WireFormat =
-    WireFormat { request, models_path: "models?pageSize=1000", completion, decoder: || Box::<Stream>::default() };
+pub const FORMAT: WireFormat = WireFormat {
+    root,
+    key_header: "x-goog-api-key",
+    models_path: "models?pageSize=1000",
+    envelope,
+    messages_field: "contents",
+    messages,
+    decoder: || Box::<Stream>::default(),
+};
 
+const LEVELS: &[&str] = &["minimal", "low", "medium", "high", "xhigh"];
 /// What Google accepts on a call that another model made.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 /// With these reasons the model slipped, and may well not do so again.
 const SLIPS: &[&str] = &["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE", "OTHER"];
 
-fn request(endpoint: &Endpoint, method: Method, path: &str) -> RequestBuilder {
-    let base = endpoint.base_url.trim_end_matches('/');
+fn root(base: &str) -> String {
     let version = if base.ends_with("/v1") || base.ends_with("/v1beta") { "" } else { "/v1beta" };
-    let request = endpoint.client.request(method, format!("{base}{version}/{path}"));
-    match &endpoint.key {
-        Some(key) => request.header("x-goog-api-key", key),
-        None => request,
-    }
+    format!("{base}{version}")
 }
 
 fn image(image: &Image) -> Value {
@@ -64,7 +65,7 @@ struct Content {
     parts: Vec<Value>,
 }
 
-fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBuilder {
+fn messages(model: &Model, _: &ModelFacts, entries: &[Entry]) -> Vec<Value> {
     let mut contents: Vec<Content> = Vec::new();
     let mut push = |role, parts: Vec<Value>| {
         if parts.is_empty() {
@@ -77,7 +78,7 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
             _ => contents.push(Content { role, parts }),
         }
     };
-    for entry in &context.entries {
+    for entry in entries {
         match entry {
             Entry::User(message) => {
                 let mut parts = vec![json!({"text": message.text})];
@@ -101,26 +102,32 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
             }
         }
     }
-    let mut body = json!({"systemInstruction": {"parts": [{"text": context.system}]}});
-    if !context.tools.is_empty() {
-        body["tools"] = json!([{"functionDeclarations": context.tools.iter().map(declaration).collect::<Vec<_>>()}]);
+    contents.into_iter().map(|content| json!({"role": content.role, "parts": content.parts})).collect()
+}
+
+fn envelope(prompt: &Prompt) -> Envelope {
+    let Prompt { model, facts, .. } = prompt;
+    let mut fields = json!({"systemInstruction": {"parts": [{"text": prompt.system}]}});
+    if !prompt.tools.is_empty() {
+        let declarations: Vec<_> = prompt.tools.iter().map(|tool| declaration(tool)).collect();
+        fields["tools"] = json!([{"functionDeclarations": declarations}]);
     }
-    body["contents"] =
-        contents.into_iter().map(|content| json!({"role": content.role, "parts": content.parts})).collect();
-    if facts.thinking.is_some() {
-        let mut thinking = json!({"includeThoughts": true});
-        match model.reasoning {
-            Effort::Auto => {}
-            Effort::Off => thinking["thinkingLevel"] = "MINIMAL".into(),
-            Effort::Max => thinking["thinkingLevel"] = "XHIGH".into(),
-            effort => thinking["thinkingLevel"] = effort.to_string().to_uppercase().into(),
+    let mut level = None;
+    if facts.thinking.is_some() && !facts.has(&Quirk::NoThinking) {
+        if !facts.has(&Quirk::NoThinkingSummaries) {
+            fields["generationConfig"]["thinkingConfig"]["includeThoughts"] = true.into();
         }
-        body["generationConfig"] = json!({"thinkingConfig": thinking});
+        level = prompt.level(LEVELS);
+    }
+    if let Some(level) = level {
+        fields["generationConfig"]["thinkingConfig"]["thinkingLevel"] = level.to_uppercase().into();
     }
     if model.is_fast {
-        body["serviceTier"] = "priority".into();
+        fields["serviceTier"] = "priority".into();
     }
-    model.endpoint.request(Method::POST, &format!("models/{}:streamGenerateContent?alt=sse", model.id)).json(&body)
+    let publisher = if model.endpoint.cloud.is_some() { "publishers/google/" } else { "" };
+    let path = format!("{publisher}models/{}:streamGenerateContent?alt=sse", model.id);
+    Envelope { path, fields, level, ..Envelope::default() }
 }
 
 #[derive(Default)]
@@ -128,6 +135,9 @@ struct Stream {
     parts: Vec<Value>,
     usage: Option<Usage>,
     stop: Option<Stop>,
+    continuation_token: Option<Value>,
+    /// What the earlier streams of this reply used.
+    earlier_usage: Usage,
 }
 
 impl Stream {
@@ -161,12 +171,16 @@ impl Decoder for Stream {
         let candidate = &chunk["candidates"][0];
         let usage = &chunk["usageMetadata"];
         if !chunk["error"].is_null() {
-            return Err(Failure::InStream(data.into()));
+            return Err(Failure::in_stream(data));
         }
         let count = |name: &str| usage[name].as_u64().unwrap_or_default();
         if let Some(input) = usage["promptTokenCount"].as_u64() {
             let output = count("candidatesTokenCount").saturating_add(count("thoughtsTokenCount"));
-            self.usage = Some(Usage { input, cached: count("cachedContentTokenCount"), cache_written: 0, output });
+            let usage = Usage { input, cached: count("cachedContentTokenCount"), cache_written: 0, output };
+            self.usage = Some(usage.plus(self.earlier_usage));
+        }
+        if candidate["continuationToken"].is_string() {
+            self.continuation_token = Some(candidate["continuationToken"].clone());
         }
         for part in elements(&candidate["content"]["parts"]).filter(|part| part.is_object()) {
             self.add(part, show);
@@ -175,11 +189,20 @@ impl Decoder for Stream {
             None | Some("FINISH_REASON_UNSPECIFIED") => {}
             Some("STOP") => self.stop = Some(Stop::Finished),
             Some("MAX_TOKENS" | "CONTINUATION") => self.stop = Some(Stop::OutputLimit),
-            Some(reason) if SLIPS.contains(&reason) => return Err(Failure::InStream(reason.into())),
-            Some(reason @ "MISSING_THOUGHT_SIGNATURE") => return Err(Failure::Refused(reason.into())),
+            Some(reason) if SLIPS.contains(&reason) => return Err(Failure::in_stream(reason)),
+            Some(reason @ "MISSING_THOUGHT_SIGNATURE") => {
+                return Err(Failure::in_stream(&json!({"code": 400, "message": reason}).to_string()));
+            }
             Some(_) => self.stop = Some(Stop::Refused),
         }
         Ok(false)
+    }
+
+    fn continuation(&mut self) -> Option<(&'static str, Value)> {
+        let token = self.continuation_token.take().filter(|_| self.stop == Some(Stop::OutputLimit))?;
+        self.earlier_usage = self.usage.unwrap_or_default();
+        self.stop = None;
+        Some(("continuationToken", token))
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {

@@ -1,67 +1,14 @@
-//! HTTP clients, and the reading of a failed response.
+//! Sending a request, and the reading of a failed response.
 
-use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
-use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
-use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Response};
+use reqwest::{RequestBuilder, Response};
 
 use super::failure::Failure;
+use super::service_error::ServiceError;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_ERROR_BYTES: usize = 64 << 10;
-
-/// The proxy settings of a session's environment; the server's own are never used.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Proxies {
-    http: Option<String>,
-    https: Option<String>,
-    except: String,
-}
-
-impl Proxies {
-    pub fn from_env(env: &BTreeMap<String, String>) -> Self {
-        let get =
-            |name: &str| env.get(name).or(env.get(&name.to_uppercase())).filter(|value| !value.is_empty()).cloned();
-        let except = format!("localhost,127.0.0.0/8,::1,{}", get("no_proxy").unwrap_or_default());
-        Self { http: get("http_proxy"), https: get("https_proxy"), except }
-    }
-}
-
-/// Clients are shared, so that connections are reused and the system's certificates are read once.
-#[derive(Default)]
-pub struct Clients(Mutex<HashMap<ClientKey, Client>>);
-
-#[derive(PartialEq, Eq, Hash)]
-struct ClientKey {
-    proxies: Proxies,
-    uses_tls: bool,
-}
-
-impl Clients {
-    pub fn get(&self, base_url: &str, proxies: Proxies) -> Result<Client> {
-        let url = reqwest::Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let uses_tls = url.with_context(|| format!("{base_url:?} is not an http or https URL"))?.scheme() == "https";
-        let key = ClientKey { proxies, uses_tls };
-        if let Some(client) = self.0.lock().get(&key) {
-            return Ok(client.clone());
-        }
-        // A redirect could carry the key to another host.
-        let mut builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        builder = builder.connect_timeout(CONNECT_TIMEOUT).user_agent(concat!("ws/", env!("CARGO_PKG_VERSION")));
-        if let Some(proxy) = if uses_tls { &key.proxies.https } else { &key.proxies.http } {
-            let proxy = Proxy::all(proxy).context("the proxy in the environment is not a URL")?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&key.proxies.except)));
-        } else if !uses_tls {
-            builder = builder.tls_certs_only([]);
-        }
-        let client = builder.build().context("cannot set up HTTP")?;
-        self.0.lock().insert(key, client.clone());
-        Ok(client)
-    }
-}
+pub const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     let mut response = request.send().await.map_err(|error| {
@@ -79,8 +26,8 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     {
         body.extend(chunk);
     }
-    let body = String::from_utf8_lossy(&body).into_owned();
-    Err(Failure::Status { status: response.status().as_u16(), body, retry_after, should_retry })
+    let error = ServiceError::new(response.status().as_u16(), &String::from_utf8_lossy(&body));
+    Err(Failure::Service(ServiceError { retry_after: retry_after.or(error.retry_after), should_retry, ..error }))
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -1,23 +1,26 @@
 //! Ollama's own API. Only this one lets a client set the window, past which Ollama cuts a prompt in silence.
 
-use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
-use ws_log::context::{Context, Entry};
+use ws_log::context::Entry;
 use ws_log::event::{Block, Call, Image, Reply, Stop, Usage};
 use ws_log::settings::Effort;
 
 use super::{
-    Decoder, Endpoint, Failure, Model, ModelFacts, OnProgress, Progress, WireFormat, elements, sendable_arguments,
-    text_at,
+    Decoder, Envelope, Failure, Model, ModelFacts, OnProgress, Progress, Prompt, Quirk, WireFormat, elements,
+    sendable_arguments, text_at,
 };
 
-pub const FORMAT: WireFormat =
-    WireFormat { request, models_path: "tags", completion, decoder: || Box::<Stream>::default() };
+pub const FORMAT: WireFormat = WireFormat {
+    root: |base| format!("{}/api", base.trim_end_matches("/v1").trim_end_matches("/api")),
+    key_header: "authorization",
+    models_path: "tags",
+    envelope,
+    messages_field: "messages",
+    messages,
+    decoder: || Box::<Stream>::default(),
+};
 
-fn request(endpoint: &Endpoint, method: Method, path: &str) -> RequestBuilder {
-    let base = endpoint.base_url.trim_end_matches('/').trim_end_matches("/v1").trim_end_matches("/api");
-    endpoint.with_bearer(method, base, &format!("api/{path}"))
-}
+const LEVELS: &[&str] = &["low", "medium", "high"];
 
 fn message(role: &str, text: &str, images: &[Image]) -> Value {
     let mut message = json!({"role": role, "content": text});
@@ -27,9 +30,9 @@ fn message(role: &str, text: &str, images: &[Image]) -> Value {
     message
 }
 
-fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBuilder {
-    let mut messages = vec![message("system", &context.system, &[])];
-    for entry in &context.entries {
+fn messages(model: &Model, _: &ModelFacts, entries: &[Entry]) -> Vec<Value> {
+    let mut messages = Vec::new();
+    for entry in entries {
         let (reply, results) = match entry {
             Entry::User(content) => {
                 messages.push(message("user", &content.text, &content.images));
@@ -54,20 +57,25 @@ fn completion(model: &Model, facts: &ModelFacts, context: &Context) -> RequestBu
             messages.push(sent);
         }
     }
-    let tools: Value = context.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
-    let mut body = json!({"model": model.id, "stream": true, "tools": tools});
-    body["messages"] = messages.into();
+    messages
+}
+
+fn envelope(prompt: &Prompt) -> Envelope {
+    let Prompt { model, facts, .. } = prompt;
+    let tools: Value = prompt.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
+    // With `truncate` off, a conversation that is too long is an error, which a summary mends.
+    let mut fields = json!({"model": model.id, "stream": true, "truncate": false, "tools": tools});
     if let Some(window) = model.context.or(facts.context) {
-        body["options"] = json!({"num_ctx": window});
+        fields["options"] = json!({"num_ctx": window});
     }
-    if facts.thinking.is_some() {
-        body["think"] = match model.reasoning {
-            Effort::Auto | Effort::Off => json!(model.reasoning == Effort::Auto),
-            Effort::Xhigh | Effort::Max => json!(Effort::High),
-            effort => json!(effort),
-        };
+    let mut level = None;
+    if facts.thinking.is_some() && !facts.has(&Quirk::NoThinking) {
+        let thinks = model.reasoning != Effort::Off;
+        level = prompt.level(LEVELS).filter(|_| thinks);
+        fields["think"] = level.map_or(json!(thinks), Value::from);
     }
-    model.endpoint.request(Method::POST, "chat").json(&body)
+    let first_message = Some(message("system", prompt.system, &[]));
+    Envelope { path: "chat".into(), fields, level, first_message, ..Envelope::default() }
 }
 
 #[derive(Default)]
@@ -82,7 +90,7 @@ impl Decoder for Stream {
     fn feed(&mut self, data: &str, show: OnProgress) -> Result<bool, Failure> {
         let chunk: Value = serde_json::from_str(data).unwrap_or_default();
         if !chunk["error"].is_null() {
-            return Err(Failure::InStream(data.into()));
+            return Err(Failure::in_stream(data));
         }
         let piece = |name: &str| chunk["message"][name].as_str().filter(|piece| !piece.is_empty());
         if let Some(piece) = piece("thinking") {

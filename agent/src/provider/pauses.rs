@@ -1,4 +1,4 @@
-//! A rate limit is the provider's, so one agent that meets it pauses them all.
+//! A rate limit is on one model, or on one outside agent. Whoever meets it pauses all who use the same.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,29 +16,43 @@ pub fn tells_of_rate_limit(error: &str) -> bool {
     RATE_LIMIT.iter().any(|words| error.contains(words))
 }
 
-/// When each provider's pause ends.
+#[derive(Clone)]
+pub(super) struct Pause {
+    pub until: Instant,
+    /// What the service said.
+    pub words: String,
+}
+
+/// The pauses, by the full name of the model or by the name of the outside agent.
 #[derive(Clone, Default)]
-pub struct Pauses(Arc<Mutex<HashMap<String, Instant>>>);
+pub struct Pauses(Arc<Mutex<HashMap<String, Pause>>>);
 
 impl Pauses {
-    /// Pauses a provider whose limit was met `times` in a row. The pause grows even where it asks for next to none.
-    pub fn begin(&self, provider: &str, asked: Option<Duration>, times: u32) {
+    /// Pauses what has met its limit `times` in a row. The pause grows even where the service asks for next to none.
+    pub fn begin(&self, name: &str, asked: Option<Duration>, times: u32) {
+        self.begin_with_words(name, asked, times, String::new());
+    }
+
+    pub(super) fn begin_with_words(&self, name: &str, asked: Option<Duration>, times: u32, words: String) {
         let doubled = |first_millis: u64| Duration::from_millis(first_millis << times.min(16));
-        let pause = match asked {
+        let length = match asked {
             Some(asked) => asked.clamp(doubled(5).min(Duration::from_mins(1)), Duration::from_hours(6)),
             None => doubled(500).min(Duration::from_mins(10)),
         };
-        let until = Instant::now() + pause;
-        let mut pauses = self.0.lock();
-        let end = pauses.entry(provider.into()).or_insert(until);
-        *end = until.max(*end);
+        let until = Instant::now() + length;
+        let until = self.end_of(name).map_or(until, |end| end.max(until));
+        self.0.lock().insert(name.into(), Pause { until, words });
     }
 
-    pub fn end_of(&self, provider: &str) -> Option<Instant> {
-        self.0.lock().get(provider).copied().filter(|until| *until > Instant::now())
+    pub(super) fn current(&self, name: &str) -> Option<Pause> {
+        self.0.lock().get(name).filter(|pause| pause.until > Instant::now()).cloned()
+    }
+
+    pub fn end_of(&self, name: &str) -> Option<Instant> {
+        self.current(name).map(|pause| pause.until)
     }
 
     pub fn first_end(&self) -> Option<Instant> {
-        self.0.lock().values().copied().filter(|until| *until > Instant::now()).min()
+        self.0.lock().values().map(|pause| pause.until).filter(|until| *until > Instant::now()).min()
     }
 }

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use ws_log::event::Usage;
 
 /// Dollars for a million tokens.
@@ -49,8 +50,18 @@ impl Price {
     }
 }
 
+/// What OpenRouter and some others say that a request cost, in dollars.
+pub(super) fn reported_cost(usage: &Value) -> Option<f64> {
+    let mut cost = usage["cost"].as_f64().or(usage["cost"]["total_cost"].as_f64())?;
+    // With a person's own key for the maker, `cost` is only OpenRouter's fee.
+    if usage["is_byok"] == true {
+        cost += usage["cost_details"]["upstream_inference_cost"].as_f64().unwrap_or_default();
+    }
+    Some(cost).filter(|cost| cost.is_finite() && *cost >= 0.0)
+}
+
 /// Returns `None` for a name that does not end in a date.
-fn without_date(model: &str) -> Option<&str> {
+pub(super) fn without_date(model: &str) -> Option<&str> {
     for length in ["-20261231".len(), "-2026-12-31".len()] {
         if let Some((name, date)) = model.split_at_checked(model.len().checked_sub(length)?)
             && date.starts_with("-20")

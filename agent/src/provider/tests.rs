@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::service_error::ServiceError;
 use super::*;
 
 fn decode(api: Api, events: &[Value]) -> Option<Reply> {
@@ -115,11 +116,8 @@ fn events_of_the_wrong_shape_are_skipped() {
 
 #[test]
 fn only_passing_failures_are_retried() {
-    let status = |status, body: &str, retry_after| Failure::Status {
-        status,
-        body: body.into(),
-        retry_after,
-        should_retry: None,
+    let status = |status, body: &str, retry_after| {
+        Failure::Service(ServiceError { retry_after, ..ServiceError::new(status, body) })
     };
     assert!(status(529, "", None).retry_delay(1).is_some());
     assert_eq!(status(529, "", None).retry_delay(6), None);

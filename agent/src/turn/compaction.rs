@@ -3,10 +3,10 @@
 use anyhow::Result;
 use ws_log::clip;
 use ws_log::context::{BYTES_PER_TOKEN, Context, Entry};
-use ws_log::event::{Event, Spent};
+use ws_log::event::{Event, Spent, Stop};
 
 use crate::host::Host;
-use crate::provider::{Model, ModelFacts, Rejection};
+use crate::provider::{History, Model, ModelFacts, Progress, TooLong};
 
 const TRIES: usize = 3;
 const MAX_REQUEST_CHARS: usize = 4000;
@@ -38,7 +38,6 @@ pub async fn summarise(
     let focus = if let Cause::Asked { focus } = cause { focus } else { "" };
     let task = format!("<note>\n{TASK} {focus}\n</note>");
     let kept = context.take_unanswered();
-    context.drop_images();
     let sizes = context.breakdown();
     let tokens = (sizes.messages + sizes.replies + sizes.results).min(facts.context.unwrap_or(u64::MAX));
     let mut budget = (tokens * BYTES_PER_TOKEN) as usize;
@@ -51,12 +50,13 @@ pub async fn summarise(
             flattened(&context, budget)
         };
         request.entries.push(Entry::User(task.clone().into()));
-        let reply = match model.complete(&request, facts, &|_| {}).await {
-            Err(error) if error.downcast_ref() == Some(&Rejection::TooLong) => continue,
+        let show = |progress: Progress| progress.pass_on_from_chore(&|progress| host.show(progress));
+        let reply = match model.complete(&request, &mut History::default(), facts, &show).await {
+            Err(error) if error.is::<TooLong>() => continue,
             reply => reply?,
         };
         host.record(Event::Spent(Spent { usage: reply.usage, cost: reply.cost, ..Spent::default() }))?;
-        if !reply.text().is_empty() && reply.calls().next().is_none() {
+        if reply.stop == Stop::Finished && !reply.text().is_empty() && reply.calls().next().is_none() {
             return Ok(Some(Event::Compacted { summary: reply.text() + &appendix(host, &context), kept }));
         }
     }

@@ -1,32 +1,50 @@
 //! One request to the model: bringing it up to date, making it fit, and storing the reply.
 
-use anyhow::Result;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
 use ws_log::context::{Context, estimate_tokens};
-use ws_log::event::{Event, Reply};
+use ws_log::event::{Event, Reply, Stop};
+use ws_log::ledger::DescribedModel;
 
 use super::compaction::{self, Cause};
 use super::{news, prompt};
 use crate::files::blocking;
 use crate::host::{self, Host};
-use crate::provider::{Model, ModelFacts, Progress, Rejection};
+use crate::provider::{History, KeptConversation, Model, ModelFacts, Progress, TooLong, WEB_SEARCH_TOOL};
+use crate::safety::secrets::Mask;
 use crate::tools;
 
 /// The share of the window at which a conversation is summarised.
 pub const FULL_PERCENT: u64 = 80;
 /// No server's window is smaller than this.
 const SMALLEST_WINDOW: u64 = 2000;
+const MAX_EMPTY_REPLIES: u32 = 3;
+const AFTER_AN_EMPTY_REPLY: &str = "Your reply was empty. Go on with the task, or say that it is done.";
 
 /// The model's context during a turn, which is only a cache of the log.
 pub struct Conversation<'a> {
     host: &'a dyn Host,
     pub context: Context,
+    history: History,
+    /// The mask that the context has been read through from its start.
+    mask: Option<Arc<Mask>>,
+    /// What is assumed of a model that could not be looked up, which is not tried again in this turn.
+    assumed: Option<DescribedModel>,
     /// Whether summarising has failed in this turn. Then it is not tried again.
     has_given_up: bool,
 }
 
 impl<'a> Conversation<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
-        Self { host, context: Context::default(), has_given_up: false }
+        Self {
+            host,
+            context: Context::default(),
+            history: History::default(),
+            mask: None,
+            assumed: None,
+            has_given_up: false,
+        }
     }
 
     /// Applies the events that the context does not have yet.
@@ -47,39 +65,36 @@ impl<'a> Conversation<'a> {
         let host = self.host;
         news::tell(host).await?;
         host::take_queued_messages(host)?;
-        let (model, mut facts) = self.model().await?;
+        let (model, facts) = self.model().await?;
         if facts.context.is_some_and(|window| self.is_nearly_full(window)) && !self.has_given_up {
             self.compact(&model, &facts, Cause::NearlyFull).await?;
         }
         let mut trims = 0;
+        let mut empty_replies = 0;
         loop {
             self.brief(&model).await?;
-            if facts.is_blind {
-                self.context.drop_images();
-            }
-            let error = match model.complete(&self.context, &facts, &|progress| host.show(progress)).await {
+            match model.complete(&self.context, &mut self.history, &facts, &|progress| host.show(progress)).await {
+                Ok(reply) if reply.is_empty() && reply.stop == Stop::Finished => {
+                    host.show(Progress::Discarded(&reply));
+                    empty_replies += 1;
+                    ensure!(
+                        empty_replies < MAX_EMPTY_REPLIES,
+                        "{} sent an empty reply {empty_replies} times",
+                        model.name()
+                    );
+                    // A note takes the place of any that wait, so those go first.
+                    news::tell(host).await?;
+                    host.record(Event::Note { text: AFTER_AN_EMPTY_REPLY.into(), seen: Vec::new() })?;
+                }
                 Ok(reply) => return self.store(&model, reply),
-                Err(error) => error,
-            };
-            match error.downcast_ref() {
-                Some(Rejection::Images) => {
-                    let had_images = self.context.drop_images();
-                    if !had_images {
-                        return Err(error);
-                    }
-                    facts.is_blind = true;
-                    host.record(Event::ModelDescribed { model: model.name(), facts: facts.clone() })?;
-                    host::notice(host, format!("{} refused an image, so it is sent none: {error}", model.name()))?;
-                }
-                Some(Rejection::TooLong) if self.context.has_replies() && !self.has_given_up => {
-                    self.compact(&model, &facts, Cause::Overflowed).await?;
-                }
+                Err(error) if !error.is::<TooLong>() || !self.context.has_replies() => return Err(error),
+                Err(_) if !self.has_given_up => self.compact(&model, &facts, Cause::Overflowed).await?,
                 // The first trim leaves the latest results whole, and the second does not.
-                Some(Rejection::TooLong) if self.context.has_replies() && trims < 2 => {
+                Err(_) if trims < 2 => {
                     host.record(Event::Trimmed { spares_latest: trims == 0 })?;
                     trims += 1;
                 }
-                _ => return Err(error),
+                Err(error) => return Err(error),
             }
         }
     }
@@ -110,18 +125,46 @@ impl<'a> Conversation<'a> {
     async fn model(&mut self) -> Result<(Model, ModelFacts)> {
         let model = self.host.model().await?;
         let described = self.host.ledger().borrow().described.clone();
-        let mut facts = ModelFacts::default();
-        if let Some(known) = described
-            && known.name == model.name()
-        {
-            facts = known.facts;
+        let known = described.into_iter().chain(self.assumed.clone()).find(|known| known.name == model.name());
+        let mut facts = if let Some(known) = known {
+            known.facts
         } else if let Some(found) = model.describe().await {
             self.host.record(Event::ModelDescribed { model: model.name(), facts: found.clone() })?;
-            facts = found;
+            found
+        } else {
+            self.assumed.insert(DescribedModel { name: model.name(), facts: model.assumed_facts() }).facts.clone()
+        };
+        if self.mask.is_none() {
+            self.take_up(&model)?;
         }
         self.catch_up()?;
         facts.context = model.context.or(facts.context);
         Ok((model, facts))
+    }
+
+    /// Starts from where the last turn left off, if that is still kept and still true.
+    fn take_up(&mut self, model: &Model) -> Result<()> {
+        let mask = self.host.mask()?;
+        if let Some(kept) = model.recent.take(&model.cache_key)
+            && Arc::ptr_eq(&kept.mask, &mask)
+            && kept.rewinds == self.rewinds()
+        {
+            self.context = kept.context;
+            self.history = kept.history;
+        }
+        self.mask = Some(mask);
+        Ok(())
+    }
+
+    fn keep_for_next_turn(&mut self, model: &Model) {
+        let Some(mask) = self.mask.take() else { return };
+        let context = std::mem::take(&mut self.context);
+        let history = std::mem::take(&mut self.history);
+        model.recent.keep(&model.cache_key, KeptConversation { context, history, mask, rewinds: self.rewinds() });
+    }
+
+    fn rewinds(&self) -> usize {
+        self.host.ledger().borrow().lineage.rewinds.len()
     }
 
     /// The system prompt is made when a conversation starts or has been summarised. The tools follow the model and
@@ -130,6 +173,9 @@ impl<'a> Conversation<'a> {
         let host = self.host;
         self.catch_up()?;
         let mut tools = tools::specs(model.toolkit, &host.ledger().borrow().role);
+        if !model.can_search() {
+            tools.retain(|tool| tool.name != WEB_SEARCH_TOOL);
+        }
         tools.extend(tools::mcp::specs(host).await?);
         let mut system = self.context.system.clone();
         if system.is_empty() {
@@ -148,10 +194,13 @@ impl<'a> Conversation<'a> {
         self.catch_up()
     }
 
-    fn store(&self, model: &Model, mut reply: Reply) -> Result<()> {
+    fn store(&mut self, model: &Model, mut reply: Reply) -> Result<()> {
         match reply.usage {
             Some(usage) => self.warn_if_prompt_was_cut(model, usage.input)?,
             None => reply.estimated_tokens = Some(self.context.tokens() + estimate_tokens(reply.written_bytes())),
+        }
+        if reply.calls().next().is_none() {
+            self.keep_for_next_turn(model);
         }
         self.host.record(Event::Reply(reply))
     }

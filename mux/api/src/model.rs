@@ -62,6 +62,8 @@ pub enum Setup {
     Address,
     /// It needs `provider/begin_sign_in`.
     SignIn,
+    /// It needs `provider/begin_sign_in` with `another_account`.
+    AnotherAccount,
 }
 
 /// Saves a provider if it answers, and gives its first thousand models.
@@ -80,7 +82,11 @@ pub struct AddProvider {
 /// Begins to sign in with a ChatGPT plan.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct BeginSignIn {}
+pub struct BeginSignIn {
+    /// Use another account than last time. The present sign-in stays until the new one is finished.
+    #[serde(default)]
+    pub another_account: bool,
+}
 
 /// A sign-in that has begun.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

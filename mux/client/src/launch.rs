@@ -14,7 +14,7 @@ pub const SERVER: &str = "__server";
 pub const SUPERVISOR: &str = "__supervisor";
 
 /// Nothing else of the first client's environment stays with the server.
-const KEPT_VARIABLES: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "RUST_BACKTRACE", "TZ", logging::LEVEL_VARIABLE];
+const KEPT_VARIABLES: &[&str] = &["RUST_BACKTRACE", "TZ", logging::LEVEL_VARIABLE];
 
 pub fn command(mode: &str, paths: &Paths) -> Result<Command> {
     let mut command = Command::new(processes::own_executable()?);

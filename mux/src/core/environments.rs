@@ -147,7 +147,7 @@ impl Environments {
     /// The variables of an agent's command, which has no key to a model.
     pub fn for_agent(&self, session: SessionId, config: &Config) -> Result<Env> {
         let mut env = self.for_person(session)?;
-        for name in config.key_variables() {
+        for name in config.key_variables(&env) {
             if config.sandbox.env.iter().all(|passed| passed != name) {
                 env.remove(name);
             }

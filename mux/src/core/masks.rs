@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use parking_lot::Mutex;
 use ws_agent::library;
+use ws_agent::provider::credentials::Keyring;
 use ws_agent::safety::secrets::{Mask, Secrets, dotenv, variables};
 use ws_log::SessionId;
 use ws_log::event::{AgentKind, Event, Record};
@@ -18,6 +19,7 @@ use ws_log::place::Place;
 use ws_pty::shortage::{is_shortage, on_thread};
 
 use super::Core;
+use crate::config::makers::key_files;
 use crate::config::{Stamps, keys_in_use};
 use crate::logged::Logged;
 use crate::store::Write;
@@ -29,6 +31,7 @@ const SEARCH_INTERVAL: Duration = Duration::from_secs(30);
 pub(super) struct Masks {
     by_session: Mutex<HashMap<SessionId, Gathered>>,
     searches: Searches,
+    keyring: Keyring,
 }
 
 /// The latest search of each folder. The sessions of one project share it.
@@ -48,6 +51,7 @@ struct Gathered {
     folders: BTreeSet<PathBuf>,
     dotenv_files: BTreeSet<PathBuf>,
     stamps: Stamps,
+    keyring_revision: u64,
 }
 
 fn folders_of(place: &Place) -> impl Iterator<Item = PathBuf> {
@@ -100,6 +104,11 @@ impl Masks {
 }
 
 impl Core {
+    /// Every key that a request takes from here is in each session's mask from then on.
+    pub fn keyring(&self) -> &Keyring {
+        &self.masks.keyring
+    }
+
     /// Searches the folders of an agent's session for `.env` files, unless that was done within `max_age`.
     pub async fn search_for_secrets(&self, agent: SessionId, max_age: Duration) {
         let mut folders = self.folders_of_session(agent);
@@ -189,14 +198,17 @@ impl Core {
         for folder in &known.folders {
             known.dotenv_files.extend(self.masks.searches.files_in(folder));
         }
-        let own = [self.paths.environment(session), self.paths.keys(), self.paths.login(), self.paths.config_file()];
+        let mut own = vec![self.paths.environment(session), self.paths.config_file()];
+        own.extend(key_files(&self.paths));
         let stamps = Stamps::of(own.iter().chain(&known.folders).chain(&known.dotenv_files));
-        if !known.stamps.still_hold(&stamps) {
+        let keyring_revision = self.keyring().revision();
+        if !known.stamps.still_hold(&stamps) || known.keyring_revision != keyring_revision {
             for folder in &known.folders {
                 known.dotenv_files.extend(dotenv::files_in(folder, false));
             }
             self.gather(session, known)?;
             known.stamps = stamps;
+            known.keyring_revision = keyring_revision;
         }
         Ok(known.mask.clone())
     }
@@ -209,7 +221,8 @@ impl Core {
             Err(error) if is_short() => return Err(error),
             Err(_) => Arc::default(),
         };
-        let keys = keys_in_use(&self.paths, &env);
+        let mut keys = keys_in_use(&self.paths, &env);
+        keys.extend(self.keyring().secrets());
         let mut secrets = known.secrets.clone();
         for key in &keys {
             secrets.add_key(key);

@@ -1,15 +1,16 @@
-//! Finds a model's provider in the config or in a session's environment. A key only ever goes to the
-//! address that was given together with it.
+//! The providers and models that one config and one environment offer, and the keys and sign-ins that are stored.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use ws_agent::provider::Price;
 use ws_agent::provider::chatgpt::{self, Login};
-use ws_agent::provider::{Api, Clients, Endpoint, Model, Proxies};
+use ws_agent::provider::credentials::Keyring;
+use ws_agent::provider::{Api, Clients, Model, WebSearch};
 use ws_log::settings::Toolkit;
 
 use super::ProviderSetup;
@@ -22,9 +23,9 @@ use ws_api::Env;
 pub(super) const CHATGPT: &str = "chatgpt";
 
 #[derive(Serialize, Deserialize)]
-struct StoredKey {
-    base_url: String,
-    key: String,
+pub(super) struct StoredKey {
+    pub base_url: String,
+    pub key: String,
 }
 
 /// The ChatGPT sign-in, with the address that its tokens are for.
@@ -44,29 +45,55 @@ pub struct Catalog<'a> {
     pub config: Arc<Config>,
     pub(super) paths: &'a Paths,
     pub(super) env: &'a Env,
-    pub(super) clients: &'a Clients,
+    pub(super) project: Option<PathBuf>,
+    pub(super) clients: &'a Arc<Clients>,
+    pub(super) keyring: &'a Keyring,
 }
 
 impl Catalog<'_> {
-    fn variable(&self, name: &str) -> Option<String> {
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
         config::variable(self.env, name)
     }
 
+    fn has_key(&self, maker: &Maker) -> bool {
+        let has_token = maker.name == "anthropic" && self.variable("ANTHROPIC_AUTH_TOKEN").is_some();
+        has_token || self.variable(maker.key_variable).is_some()
+    }
+
     pub fn default_name(&self) -> Option<String> {
-        let from_key = || MAKERS.iter().find(|maker| self.variable(maker.key_variable).is_some());
-        self.config.model.clone().or_else(|| from_key().map(|maker| format!("{}/{}", maker.name, maker.default_model)))
+        if let Some(model) = &self.config.model {
+            return Some(model.clone());
+        }
+        if let Some(cloud) = self.demanded_cloud() {
+            return self.default_in_cloud(cloud);
+        }
+        let Some(maker) = MAKERS.iter().find(|maker| self.has_key(maker)) else {
+            return self.clouds().into_iter().find_map(|cloud| self.default_in_cloud(cloud));
+        };
+        let chosen = self.claude_in_variables().filter(|_| maker.name == "anthropic");
+        Some(format!("{}/{}", maker.name, chosen.as_deref().unwrap_or(maker.default_model)))
     }
 
     /// The providers that are set up.
     pub fn providers(&self) -> BTreeSet<String> {
-        let is_set_up =
-            |maker: &&Maker| self.variable(maker.key_variable).or(self.variable(maker.url_variable)).is_some();
-        MAKERS
-            .iter()
-            .filter(is_set_up)
-            .map(|maker| maker.name.into())
-            .chain(self.config.providers.keys().cloned())
-            .collect()
+        let is_set_up = |maker: &&Maker| self.has_key(maker) || self.variable(maker.url_variable).is_some();
+        let from_variables = MAKERS.iter().filter(is_set_up).map(|maker| maker.name).chain(self.clouds());
+        from_variables.map(String::from).chain(self.config.providers.keys().cloned()).collect()
+    }
+
+    /// A provider's search is outside the sandbox's list of hosts, so it opens pages only where the network is open anyway.
+    fn web_search(&self, provider: &str, api: Api) -> WebSearch {
+        let is_usual = match api {
+            Api::Chat => provider == "openrouter",
+            _ => ["anthropic", "openai", CHATGPT, "gemini"].contains(&provider),
+        };
+        let is_wanted = self.config.providers.get(provider).and_then(|provider| provider.web_search);
+        match self.config.sandbox.network {
+            _ if !is_wanted.unwrap_or(is_usual) || api == Api::Ollama => WebSearch::Off,
+            Some(false) => WebSearch::Off,
+            Some(true) => WebSearch::Live,
+            None => WebSearch::Index,
+        }
     }
 
     pub fn model(&self, name: Option<String>) -> Result<Model> {
@@ -75,17 +102,15 @@ impl Catalog<'_> {
         let (provider, id) = parts.with_context(|| format!("{name:?} is not a model; write it as PROVIDER/MODEL"))?;
         let provider = provider.to_lowercase();
         let configured = self.config.providers.get(&provider);
-        let mut endpoint = self.endpoint(&provider)?;
+        let mut endpoint = self.endpoint_for(&provider, Some(id))?;
         let toolkit = configured.and_then(|provider| provider.tools).unwrap_or(Toolkit::for_model(id));
         // People point OPENAI_BASE_URL at other makers' models, and those servers all speak Chat Completions.
-        if configured.is_none()
-            && endpoint.api == Api::Responses
-            && endpoint.base_url != OPENAI_URL
-            && toolkit != Toolkit::Openai
+        if configured.is_none() && provider == "openai" && endpoint.base_url != OPENAI_URL && toolkit != Toolkit::Openai
         {
             endpoint.api = Api::Chat;
         }
         Ok(Model {
+            web_search: self.web_search(&provider, endpoint.api),
             endpoint,
             id: id.into(),
             price: self
@@ -101,58 +126,12 @@ impl Catalog<'_> {
             is_fast: false,
             cache_key: String::new(),
             pauses: Default::default(),
+            quirks: Default::default(),
+            recent: Default::default(),
         })
     }
 
-    pub fn endpoint(&self, name: &str) -> Result<Endpoint> {
-        let maker = MAKERS.iter().find(|maker| maker.name == name);
-        let (api, base_url, key) = match (self.config.providers.get(name), maker) {
-            (Some(Provider { issuer: Some(_), api, base_url, .. }), _) => {
-                let saved = self.login().filter(|it| it.base_url == *base_url && !it.login.access_token.is_empty());
-                let saved = saved.with_context(|| format!("{name} needs a sign-in; use /provider"))?;
-                let key = Some(saved.login.access_token);
-                let setup = ProviderSetup { name: name.into(), api: *api, base_url: base_url.clone(), key };
-                return Ok(Endpoint { is_subscription: true, ..self.connect(setup)? });
-            }
-            (Some(provider), _) => {
-                let stored = self.stored_keys()?.remove(name).filter(|stored| stored.base_url == provider.base_url);
-                // The maker's variable is safe to use only where it would have gone anyway.
-                let usual =
-                    maker.filter(|maker| self.maker_url(maker) == provider.base_url).map(|maker| maker.key_variable);
-                let key = match (stored, provider.api_key_env.as_deref()) {
-                    (Some(stored), _) => Some(stored.key),
-                    (None, Some(variable)) => Some(self.required(variable, name)?),
-                    (None, None) => usual.and_then(|variable| self.variable(variable)),
-                };
-                (provider.api, provider.base_url.clone(), key)
-            }
-            (None, Some(maker)) if self.variable(maker.url_variable).is_some() => {
-                (maker.api, self.maker_url(maker), self.variable(maker.key_variable))
-            }
-            (None, Some(maker)) => (maker.api, self.maker_url(maker), Some(self.required(maker.key_variable, name)?)),
-            (None, None) => bail!(
-                "no provider is called {name:?}; add it with /provider or in {}",
-                self.paths.config_file().display()
-            ),
-        };
-        self.connect(ProviderSetup { name: name.into(), api, base_url, key })
-    }
-
-    pub fn connect(&self, setup: ProviderSetup) -> Result<Endpoint> {
-        let ProviderSetup { name, api, base_url, key } = setup;
-        let client = self.clients.get(&base_url, Proxies::from_env(self.env))?;
-        Ok(Endpoint { provider: name, api, base_url, key, client, is_subscription: false })
-    }
-
-    fn maker_url(&self, maker: &Maker) -> String {
-        self.variable(maker.url_variable).unwrap_or_else(|| maker.base_url.into())
-    }
-
-    fn required(&self, variable: &str, provider: &str) -> Result<String> {
-        self.variable(variable).with_context(|| format!("{provider} needs a key: set {variable}, or use /provider"))
-    }
-
-    fn stored_keys(&self) -> Result<BTreeMap<String, StoredKey>> {
+    pub(super) fn stored_keys(&self) -> Result<BTreeMap<String, StoredKey>> {
         let path = self.paths.keys();
         let Ok(json) = std::fs::read(&path) else { return Ok(BTreeMap::new()) };
         // The parser's message could quote a key.

@@ -1,6 +1,8 @@
 //! Models and their providers: finding an agent's, listing and adding them, and signing in.
 
 mod catalog;
+mod clouds;
+mod endpoints;
 pub mod presets;
 mod sign_in;
 
@@ -11,7 +13,7 @@ use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use ws_agent::provider::chatgpt::Attempt;
-use ws_agent::provider::{Clients, Endpoint, Model, Pauses};
+use ws_agent::provider::{Clients, Endpoint, Model, Pauses, Quirks, RecentConversations};
 use ws_log::SessionId;
 
 pub use self::catalog::Catalog;
@@ -38,8 +40,10 @@ pub struct ModelList {
 pub struct Models {
     core: Arc<Core>,
     http: Arc<Clients>,
-    /// The providers whose rate limit holds all their work back.
+    /// The models and outside agents whose rate limit holds all their work back.
     pub pauses: Pauses,
+    quirks: Quirks,
+    recent: RecentConversations,
     sign_in: Mutex<Option<Attempt>>,
     /// A refresh token works once, so only one task may renew the sign-in.
     renewing: tokio::sync::Mutex<()>,
@@ -52,6 +56,8 @@ async fn model_names(endpoint: Endpoint) -> Result<Vec<String>> {
 impl Models {
     pub fn new(core: Arc<Core>, http: Arc<Clients>) -> Arc<Self> {
         Arc::new(Self {
+            quirks: Quirks::stored_in(core.paths.state.join("quirks.json")),
+            recent: RecentConversations::default(),
             core,
             http,
             pauses: Pauses::default(),
@@ -61,27 +67,30 @@ impl Models {
     }
 
     pub fn catalog<'a>(&'a self, env: &'a Env, project: Option<&Path>) -> Result<Catalog<'a>> {
-        Ok(self.catalog_of(self.core.configs.get(project)?, env))
+        Ok(self.catalog_of(self.core.configs.get(project)?, env, project))
     }
 
     /// A person who sets up providers is there to mend a mistake in the config.
     fn catalog_for_person<'a>(&'a self, env: &'a Env) -> Result<Catalog<'a>> {
-        Ok(self.catalog_of(self.core.configs.without_mistakes(None)?, env))
+        Ok(self.catalog_of(self.core.configs.without_mistakes(None)?, env, None))
     }
 
-    fn catalog_of<'a>(&'a self, config: Arc<Config>, env: &'a Env) -> Catalog<'a> {
-        Catalog { config, paths: &self.core.paths, env, clients: &self.http }
+    fn catalog_of<'a>(&'a self, config: Arc<Config>, env: &'a Env, project: Option<&Path>) -> Catalog<'a> {
+        let project = project.map(Into::into);
+        Catalog { config, paths: &self.core.paths, env, project, clients: &self.http, keyring: self.core.keyring() }
     }
 
     /// The model that an agent's settings name.
     pub fn of_agent(&self, agent: SessionId) -> Result<Model> {
         let env = self.core.env(agent)?;
         let settings = self.core.settings(agent)?;
-        let model = self.catalog_of(self.core.config(agent)?, &env).model(settings.model)?;
+        let model = self.catalog(&env, self.core.place(agent)?.home_project())?.model(settings.model)?;
         Ok(Model {
             reasoning: settings.reasoning,
             is_fast: settings.fast,
             pauses: self.pauses.clone(),
+            quirks: self.quirks.clone(),
+            recent: self.recent.clone(),
             cache_key: format!("ws-{}-{agent}", fingerprint(&self.core.paths.state)),
             ..model
         })
@@ -115,6 +124,7 @@ impl Models {
                 Err(error) => list.errors.push(format!("{error:#}")),
             }
         }
+        list.models.extend(catalog.clouds().into_iter().filter_map(|cloud| catalog.default_in_cloud(cloud)));
         Ok(list)
     }
 
@@ -128,6 +138,7 @@ impl Models {
         );
         let catalog = self.catalog_for_person(env)?;
         let models = model_names(catalog.connect(setup.clone())?).await?;
+        self.quirks.forget(&setup.name).await;
         catalog.save(setup)?;
         Ok(ModelList { models, errors: Vec::new() })
     }

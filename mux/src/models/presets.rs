@@ -9,14 +9,19 @@ fn local(name: &str, description: &str, api: Api, base_url: &str) -> Preset {
     Preset { name: name.into(), description: description.into(), api, base_url: base_url.into(), setup: Setup::Address }
 }
 
-pub fn all() -> Vec<Preset> {
+/// `has_account` says whether there is a sign-in with ChatGPT that a person could want to change.
+pub fn all(has_account: bool) -> Vec<Preset> {
     let mut presets = Vec::new();
     for maker in MAKERS {
         let preset = Preset { setup: Setup::Key, ..local(maker.name, maker.description, maker.api, maker.base_url) };
         presets.push(preset.clone());
         if maker.name == "openai" {
             let description = "Continue with ChatGPT".into();
-            presets.push(Preset { name: CHATGPT.into(), description, setup: Setup::SignIn, ..preset });
+            presets.push(Preset { name: CHATGPT.into(), description, setup: Setup::SignIn, ..preset.clone() });
+            if has_account {
+                let description = "Continue with ChatGPT, on another account".into();
+                presets.push(Preset { name: CHATGPT.into(), description, setup: Setup::AnotherAccount, ..preset });
+            }
         }
     }
     presets.extend([

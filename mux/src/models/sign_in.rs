@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use ws_agent::provider::Proxies;
-use ws_agent::provider::chatgpt::Attempt;
+use ws_agent::provider::chatgpt::{Account, Attempt};
 
 use super::ModelList;
 use super::catalog::SavedLogin;
@@ -12,12 +12,19 @@ use super::{Models, model_names};
 use ws_api::Env;
 
 impl Models {
+    /// Whether a sign-in has ever been finished here.
+    pub fn has_account(&self) -> bool {
+        let env = Env::new();
+        let saved = self.catalog(&env, None).ok().and_then(|catalog| catalog.login());
+        saved.is_some_and(|saved| !saved.login.access_token.is_empty())
+    }
+
     /// Gives the page to open in a browser.
-    pub async fn begin_sign_in(&self, env: &Env) -> Result<String> {
+    pub async fn begin_sign_in(&self, env: &Env, account: Account) -> Result<String> {
         let catalog = self.catalog_for_person(env)?;
         let addresses = catalog.sign_in_addresses();
         let earlier = catalog.login().map(|saved| saved.login);
-        let attempt = Attempt::begin(&addresses.issuer, earlier.clone()).await?;
+        let attempt = Attempt::begin(&addresses.issuer, earlier.clone(), account).await?;
         // This machine's id has to last, even if this sign-in fails.
         if earlier.is_none() {
             catalog.save_login(&addresses.base_url, &attempt.login)?;
@@ -29,8 +36,19 @@ impl Models {
     pub async fn finish_sign_in(&self, env: &Env) -> Result<ModelList> {
         let attempt = self.sign_in.lock().take().context("no sign-in has begun")?;
         let client = self.http.get(attempt.login.issuer(), Proxies::from_env(env))?;
-        let login = attempt.finish(&client).await?;
-        let provider = self.catalog_for_person(env)?.save_subscription(&login)?;
+        let finished = attempt.finish(&client).await;
+        // A renewal of the earlier sign-in must not overwrite this one, nor be overwritten.
+        let alone = self.renewing.lock().await;
+        let catalog = self.catalog_for_person(env)?;
+        if finished.is_err()
+            && let Some(SavedLogin { base_url, mut login }) = catalog.login()
+        {
+            login.needs_consent = true;
+            catalog.save_login(&base_url, &login)?;
+        }
+        let provider = catalog.save_subscription(&finished?)?;
+        drop(alone);
+        self.quirks.forget(provider).await;
         let endpoint = self.catalog_for_person(env)?.endpoint(provider)?;
         Ok(ModelList { models: model_names(endpoint).await?, errors: Vec::new() })
     }

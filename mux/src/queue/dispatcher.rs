@@ -143,18 +143,18 @@ impl Dispatcher {
         load
     }
 
-    /// Whether a rate limit holds back all the work of this agent's provider.
+    /// Whether a rate limit holds back all the work of this agent's model, or of its kind of outside agent.
     fn is_paused(&self, agent: SessionId) -> bool {
         let models = &self.queue.models;
         if models.pauses.first_end().is_none() {
             return false;
         }
-        let provider = match self.queue.core.kind(agent) {
+        let name = match self.queue.core.kind(agent) {
             Ok(AgentKind::Acp(name)) => Some(name),
-            Ok(AgentKind::Own) => models.of_agent(agent).ok().map(|model| model.endpoint.provider),
+            Ok(AgentKind::Own) => models.of_agent(agent).ok().map(|model| model.name()),
             _ => None,
         };
-        provider.is_some_and(|name| models.pauses.end_of(&name).is_some())
+        name.is_some_and(|name| models.pauses.end_of(&name).is_some())
     }
 
     fn nap(&self) -> Option<Duration> {

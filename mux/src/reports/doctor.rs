@@ -41,8 +41,15 @@ impl Reports {
             tracing::debug!("the sign-in was not renewed, which its provider's finding will show");
         }
         let examine_provider = async |name: &String| {
-            let listed = async { catalog.endpoint(name)?.models().await };
-            let words = listed.await.map(|list| format!("answers; models listed: {}", list.len()));
+            let examining = async {
+                let endpoint = catalog.endpoint(name)?;
+                let count = endpoint.models().await?.len();
+                Ok(match endpoint.cloud {
+                    Some(_) => "has credentials, which only a request to a model can check".into(),
+                    None => format!("answers; models listed: {count}"),
+                })
+            };
+            let words: Result<String> = examining.await;
             Finding::of(name, words, "check its address and its key with /provider")
         };
         findings.extend(join_all(catalog.providers().iter().map(examine_provider)).await);

@@ -1,9 +1,9 @@
-//! Showing a reply as it is streamed. None of this is stored, but for requests that were cut and what limits tell.
+//! Showing a reply as it is streamed. Only what was spent, and what the person is told, is stored.
 
 use anyhow::Result;
 use ws_agent::Progress;
 use ws_log::SessionId;
-use ws_log::event::Event;
+use ws_log::event::{Event, Spent};
 
 use super::Runner;
 use crate::core::title;
@@ -14,8 +14,16 @@ impl Runner {
         // The draft has to follow even if the store refuses these.
         let stored = match &progress {
             Progress::Started => self.core.record(id, agent.cut_open_request()),
-            Progress::Limited(reason) => {
-                self.core.notice_once(id, format!("The work is {reason}, and goes on by itself"))
+            Progress::Limited { status, words } => {
+                // The words differ each time, if only in how long they ask to wait.
+                let start = format!("The work is {status}, and goes on by itself");
+                let is_told = agent.ledger().notices.iter().any(|notice| notice.starts_with(&start));
+                if is_told { Ok(()) } else { self.core.notice_once(id, format!("{start}. It said: {words}")) }
+            }
+            Progress::Adapted(text) => self.core.notice_once(id, text.clone()),
+            Progress::Discarded(reply) => {
+                agent.draft().is_accepted = false;
+                self.core.record(id, [Event::Spent(Spent { usage: reply.usage, cost: reply.cost, ..Spent::default() })])
             }
             Progress::Quotas(quotas) if agent.ledger().quotas != *quotas => {
                 self.core.record(id, [Event::QuotasReported { quotas: quotas.clone() }])
@@ -32,7 +40,7 @@ impl Runner {
                 draft.is_accepted = true;
                 return stored;
             }
-            Progress::Quotas(_) => return stored,
+            Progress::Quotas(_) | Progress::Adapted(_) | Progress::Discarded(_) => return stored,
             Progress::Thinking(piece) => {
                 draft.thinking += piece;
                 "thinking".into()
@@ -43,10 +51,10 @@ impl Runner {
             }
             Progress::Calling(tool) => format!("preparing {}", title(tool)),
             Progress::Delayed(reason) => reason,
-            Progress::Limited(reason) => {
+            Progress::Limited { status, .. } => {
                 draft.is_limited = true;
                 self.queue.look_again();
-                reason
+                status
             }
         };
         if draft.status == status {

@@ -35,6 +35,11 @@ impl Reply {
         texts.join("\n\n")
     }
 
+    /// Whether it has neither words nor calls. Thinking does not count.
+    pub fn is_empty(&self) -> bool {
+        self.text().is_empty() && self.calls().next().is_none()
+    }
+
     /// The size of the text and of the calls' arguments.
     pub fn written_bytes(&self) -> usize {
         self.text().len() + self.calls().map(|call| call.arguments.len()).sum::<usize>()

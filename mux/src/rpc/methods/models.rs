@@ -1,6 +1,7 @@
 //! The methods about providers and their models.
 
 use anyhow::Result;
+use ws_agent::provider::chatgpt::Account;
 use ws_api::model::{
     AddProvider, BeginSignIn, ChooseModel, FinishSignIn, ListModels, ListProviders, ModelView, Preset, SignIn,
 };
@@ -49,7 +50,7 @@ impl Handle<ChooseModel> for Context {
 
 impl Handle<ListProviders> for Context {
     async fn handle(&self, params: ListProviders) -> Result<Page<Preset>> {
-        paging::by_position(presets::all(), &params.paging)
+        paging::by_position(presets::all(self.subjects.models.has_account()), &params.paging)
     }
 }
 
@@ -62,8 +63,9 @@ impl Handle<AddProvider> for Context {
 }
 
 impl Handle<BeginSignIn> for Context {
-    async fn handle(&self, _: BeginSignIn) -> Result<SignIn> {
-        Ok(SignIn { url: self.subjects.models.begin_sign_in(&self.provider_variables().await?).await? })
+    async fn handle(&self, params: BeginSignIn) -> Result<SignIn> {
+        let account = if params.another_account { Account::Another } else { Account::Same };
+        Ok(SignIn { url: self.subjects.models.begin_sign_in(&self.provider_variables().await?, account).await? })
     }
 }
 

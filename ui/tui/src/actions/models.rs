@@ -49,12 +49,13 @@ fn set_up(app: &mut App, preset: Preset) {
     match preset.setup {
         Setup::Key => ask_for_key(app, preset),
         Setup::Address => ask_for_address(app, preset),
-        Setup::SignIn => sign_in(app, preset.name),
+        Setup::SignIn | Setup::AnotherAccount => sign_in(app, preset),
     }
 }
 
-fn sign_in(app: &mut App, provider: String) {
-    app.ask(BeginSignIn {}, |app, sign_in| {
+fn sign_in(app: &mut App, preset: Preset) {
+    let provider = preset.name;
+    app.ask(BeginSignIn { another_account: preset.setup == Setup::AnotherAccount }, |app, sign_in| {
         let url = sign_in.url;
         let waiting = format!("Sign in with your browser. If none opens, this address is on the clipboard: {url}");
         app.dialog = Some(Dialog::Busy(waiting));
@@ -82,7 +83,7 @@ fn ask_for_address(app: &mut App, preset: Preset) {
 fn ask_for_key(app: &mut App, preset: Preset) {
     let note = match preset.setup {
         Setup::Key => "It is stored in a file that only you can read.",
-        Setup::Address | Setup::SignIn => "Leave it empty if the server needs none.",
+        Setup::Address | Setup::SignIn | Setup::AnotherAccount => "Leave it empty if the server needs none.",
     };
     let title = format!("API key for {}", preset.name);
     let mut prompt = Prompt::new(&title, "", move |app, key| add_provider(app, preset, key.trim()));
