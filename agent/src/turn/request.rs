@@ -176,7 +176,8 @@ impl<'a> Conversation<'a> {
         if !model.can_search() {
             tools.retain(|tool| tool.name != WEB_SEARCH_TOOL);
         }
-        tools.extend(tools::mcp::specs(host).await?);
+        let servers = tools::mcp::offer(host, &self.context.tools).await?;
+        tools.extend(servers.tools);
         let mut system = self.context.system.clone();
         if system.is_empty() {
             let withheld = host.withheld_variables()?;
@@ -188,6 +189,7 @@ impl<'a> Conversation<'a> {
             }
             system = prompt.text;
         }
+        servers.instructions.put_into(&mut system);
         if system != self.context.system || tools != self.context.tools {
             host.record(Event::Briefed { system, tools })?;
         }

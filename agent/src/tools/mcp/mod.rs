@@ -1,7 +1,6 @@
 //! A call of an MCP server's tool.
 
 mod find;
-#[allow(dead_code)]
 mod offer;
 
 use std::sync::Arc;
@@ -44,11 +43,6 @@ pub(super) fn parse(name: &str, arguments: &str) -> serde_json::Result<Box<dyn T
         }
         _ => Ok(Box::new(McpCall { name: name.into(), arguments: serde_json::from_str(arguments)? })),
     }
-}
-
-/// The tools of [`offer`] alone.
-pub async fn specs(host: &dyn crate::Host) -> Result<Vec<ws_log::event::ToolSpec>> {
-    Ok(offer(host, &[]).await?.tools)
 }
 
 impl McpCall {
