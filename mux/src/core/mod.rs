@@ -5,6 +5,7 @@
 //! a commit. Only the server's own thread commits, so nothing changes between two lines that have no `await` between them.
 
 mod agent;
+mod borrowed_rules;
 mod commit;
 mod data;
 mod disk;
@@ -65,6 +66,7 @@ pub struct Core {
     store: Mutex<Store>,
     data: Mutex<Data>,
     masks: Masks,
+    borrowed_rules: borrowed_rules::BorrowedRules,
     /// Finding these takes a look at every session's files, so the start does not wait for it.
     ids_on_disk: OnceLock<LastIds>,
     changed: watch::Sender<()>,
@@ -84,6 +86,7 @@ impl Core {
             store: Mutex::new(store),
             data: Mutex::default(),
             masks: Masks::default(),
+            borrowed_rules: Default::default(),
             ids_on_disk: OnceLock::new(),
             changed: watch::Sender::new(()),
             watcher,

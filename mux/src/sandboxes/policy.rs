@@ -65,7 +65,9 @@ impl Sandboxes {
             None => umask_in(&self.core.environments.load(session).unwrap_or_default()),
         };
         let is_at_depth_limit = self.core.chain_of_command(agent).count() > config.limits.depth;
-        Ok(Policy { is_at_depth_limit, settings, place, rules: config.rules.clone(), confinement, umask })
+        let mut rules = config.rules.clone();
+        self.core.borrow_rules(other, &mut rules)?;
+        Ok(Policy { is_at_depth_limit, settings, place, rules, confinement, umask })
     }
 
     /// What a process of the session can reach in `place`, with all that a person has granted.

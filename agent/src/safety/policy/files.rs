@@ -47,17 +47,25 @@ impl Gravity {
     }
 }
 
+/// Has a question name every file, and show every change.
+pub(super) fn about_changes(question: Question, changes: &[(PathBuf, Diff)]) -> Question {
+    let names: Vec<_> = changes.iter().map(|(path, _)| path.display().to_string()).collect();
+    let diff = match changes {
+        [(_, only)] => only.clone(),
+        _ => {
+            let hunks = changes.iter().map(|(_, diff)| format!("@@\n {}:\n{}", diff.path, diff.hunks)).collect();
+            Diff { hunks, ..Diff::default() }
+        }
+    };
+    Question { subject: names.join("\n"), diff: Some(diff), ..question }
+}
+
 impl Policy {
     /// Several files are one question, which shows every change and is named for what goes furthest.
     pub(super) fn judge_changes(&self, changes: Vec<(PathBuf, Diff)>) -> Verdict {
         let verdicts = changes.iter().map(|(path, diff)| self.judge_file(path, Some(diff.clone())));
         match verdicts.max_by_key(Gravity::of) {
-            Some(Verdict::Ask(question)) if changes.len() > 1 => {
-                let names: Vec<_> = changes.iter().map(|(path, _)| path.display().to_string()).collect();
-                let hunks = changes.iter().map(|(_, diff)| format!("@@\n {}:\n{}", diff.path, diff.hunks)).collect();
-                let diff = Some(Diff { hunks, ..Diff::default() });
-                Verdict::Ask(Question { subject: names.join("\n"), diff, ..question })
-            }
+            Some(Verdict::Ask(question)) => Verdict::Ask(about_changes(question, &changes)),
             Some(verdict) => verdict,
             None => Verdict::Refuse("it changes no file".into()),
         }

@@ -10,6 +10,7 @@ mod risk;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod tool_rules;
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +21,7 @@ pub(crate) use self::command_line::CommandLine;
 use self::commands::Text;
 pub use self::push::{Push, short_name};
 pub use self::rules::{Rule, Rules};
+pub use self::tool_rules::{Effect, PathPattern, Starts, ToolPattern, ToolRule};
 use crate::files::paths;
 use crate::safety::sandbox::Confinement;
 use ws_log::TerminalId;
@@ -45,6 +47,7 @@ pub struct Policy {
 }
 
 /// What a call would do. Paths have their links resolved.
+#[derive(Clone)]
 pub(crate) enum Need {
     Nothing,
     /// Writing the memory, which every later session reads.
@@ -89,6 +92,34 @@ impl Need {
             Self::Write(changes) => changes.iter().map(|(path, _)| path.clone()).collect(),
             _ => Vec::new(),
         }
+    }
+
+    /// What a shell could come to run.
+    pub fn command_line(&self) -> Option<&str> {
+        match self {
+            Self::Run { command, .. } | Self::RunOutside { command, .. } => Some(command),
+            Self::Type { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The question for a call that would go through unasked, had a rule or a hook not asked for one.
+    pub fn question(&self, why: &str) -> Question {
+        let question = match self {
+            Self::Run { command, .. } => ask("run a command", command),
+            Self::RunOutside { command, .. } => ask("run outside the sandbox", command),
+            Self::Type { terminal, text, .. } => ask(format!("type into {terminal}"), text),
+            Self::Read(path) => ask("read", path.display().to_string()),
+            Self::Write(changes) => files::about_changes(ask("change a file", ""), changes),
+            Self::Fetch(url) => ask("fetch a page", url),
+            Self::UseServer { server, tool, arguments, .. } => {
+                ask("use an MCP server, outside the sandbox", format!("{server} {tool} {arguments}"))
+            }
+            Self::Delegate { task, .. } => ask("start a sub-agent", task),
+            Self::Answer(question) => return question.clone(),
+            Self::Nothing | Self::Remember => ask("go on with its call", ""),
+        };
+        Question { subject: format!("{}\n\n{why}", question.subject).trim().into(), ..question }
     }
 
     pub fn may_write(&self) -> bool {
@@ -158,6 +189,22 @@ impl Policy {
     }
 
     pub(crate) fn judge(&self, need: Need) -> Verdict {
+        let rule_with =
+            |effect| self.rules.borrowed.iter().find(|rule| rule.effect == effect && rule.pattern.matches(&need, self));
+        if let Some(rule) = rule_with(Effect::Deny) {
+            return Verdict::Refuse(format!("the user's rule `{}` denies it", rule.text));
+        }
+        let Some(rule) = rule_with(Effect::Ask) else { return self.judge_by_own_rules(need) };
+        let question = need.question(&format!("Your rule `{}` asks.", rule.text));
+        match self.judge_by_own_rules(need) {
+            Verdict::Allow(_) => Verdict::Ask(question),
+            // No rule that Always could save would end the asking.
+            Verdict::Ask(own) => Verdict::Ask(Question { rule: None, ..own }),
+            refusal @ Verdict::Refuse(_) => refusal,
+        }
+    }
+
+    fn judge_by_own_rules(&self, need: Need) -> Verdict {
         if self.settings.is_read_only() && need.is_barred_when_read_only() {
             return Verdict::Refuse(READ_ONLY.into());
         }

@@ -1,10 +1,14 @@
 //! Allow and deny rules. A rule is a command's words, in which `*` alone stands for any number of words.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::command_line::{CommandLine, Word};
 use super::risk::Risk;
+use super::tool_rules::{Effect, Starts, ToolPattern, ToolRule};
 
 /// Programs whose second word says what they will do.
 const WITH_SUBCOMMANDS: &[&str] = &["bun", "cargo", "git", "go", "gradle", "make", "mvn", "npm", "pip", "pnpm", "yarn"];
@@ -20,6 +24,11 @@ pub struct Rules {
     /// Commands that never run.
     #[schemars(with = "Vec<String>")]
     pub deny: Vec<Rule>,
+    /// Those of Claude Code and Codex.
+    #[serde(skip)]
+    pub borrowed: Arc<[ToolRule]>,
+    #[serde(skip)]
+    pub starts: Starts,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -30,6 +39,25 @@ pub struct Rule {
 }
 
 impl Rules {
+    /// Adds other agents' rules. One that denies a command is then like any of ours, also for lines that could become it.
+    pub fn borrow(&mut self, rules: Arc<[ToolRule]>, starts: Starts) {
+        for rule in rules.iter().filter(|rule| rule.effect == Effect::Deny) {
+            if let ToolPattern::Command(Some(command)) = &rule.pattern {
+                self.deny.push(Rule { text: rule.text.clone(), words: command.words.clone() });
+            }
+        }
+        self.borrowed = rules;
+        self.starts = starts;
+    }
+
+    /// Whether a search has to leave this file out.
+    pub fn hides(&self, path: &Path) -> bool {
+        self.borrowed.iter().any(|rule| match &rule.pattern {
+            ToolPattern::Reading(Some(pattern)) => pattern.matches(path, &self.starts),
+            _ => false,
+        })
+    }
+
     /// Why a command line is denied, if it plainly is.
     pub fn denial(&self, command: &str) -> Option<String> {
         // Parsing is spared where nothing could be denied.
@@ -88,7 +116,7 @@ fn glob<P, T>(pattern: &[P], items: &[T], is_star: impl Fn(&P) -> bool, fits: im
     matched[items.len()]
 }
 
-fn word_matches(pattern: &str, word: &str) -> bool {
+pub(super) fn word_matches(pattern: &str, word: &str) -> bool {
     glob(pattern.as_bytes(), word.as_bytes(), |byte| *byte == b'*', |wanted, byte| wanted == byte)
 }
 
@@ -118,7 +146,7 @@ impl Rule {
     }
 
     /// Matches as a deny rule does: its options may stand anywhere in the command, and others may stand beside them.
-    fn catches(&self, command: &[Word]) -> bool {
+    pub(super) fn catches(&self, command: &[Word]) -> bool {
         if self.matches(command) {
             return true;
         }

@@ -1,11 +1,11 @@
 use super::*;
 
-fn policy(permissions: Permissions, allow: &[&str], deny: &[&str]) -> Policy {
+pub(super) fn policy(permissions: Permissions, allow: &[&str], deny: &[&str]) -> Policy {
     let rules = |texts: &[&str]| texts.iter().map(|text| text.to_string().try_into().unwrap()).collect();
     Policy {
         settings: Settings { permissions, ..Settings::default() },
         place: Place::default(),
-        rules: Rules { allow: rules(allow), deny: rules(deny) },
+        rules: Rules { allow: rules(allow), deny: rules(deny), ..Rules::default() },
         confinement: None,
         is_at_depth_limit: false,
         umask: None,
