@@ -137,6 +137,18 @@ def the_project():
     assert "best-of" in names("workflow/list")
     assert items("file/search", query="gitign")[0]["path"] == ".gitignore"
 
+    Path("../shop/kit/commands").mkdir(parents=True)
+    Path("../shop/kit/commands/ship.md").write_text("Ship it.")
+    Path("../shop/.claude-plugin").mkdir()
+    Path("../shop/.claude-plugin/marketplace.json").write_text(
+        '{"name": "shop", "plugins": [{"name": "kit", "source": "./kit"}]}'
+    )
+    assert call("plugin/fetch", source="../shop")["marketplace"] == "shop"
+    [offer] = items("plugin/search", query="kit")
+    call("plugin/install", sha256=call("plugin/fetch", source=offer["source"])["plugin"]["sha256"])
+    assert "kit" in names("plugin/list")
+    call("plugin/remove", name="kit")
+
     Path(".agents").mkdir()
     Path(".agents/config.toml").write_text("permissions = 'accept-all'\n")
     [untrusted] = items("trust/list")

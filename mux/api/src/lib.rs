@@ -14,6 +14,7 @@ pub mod message;
 pub mod model;
 pub mod notification;
 mod page;
+pub mod plugin;
 pub mod project;
 pub mod pull_request;
 pub mod queue;

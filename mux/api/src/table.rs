@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::target::OnMachine;
 use crate::{
     Done, Error, ErrorCode, Machine, NewSession, Page, Paged, Paging, Report, Scope, bin, command, conversation,
-    history, message, model, project, pull_request, queue, report, request, review, server, session, terminal,
+    history, message, model, plugin, project, pull_request, queue, report, request, review, server, session, terminal,
     transcript,
 };
 
@@ -233,6 +233,12 @@ methods! {
         "environment/list", project::ListEnvironments => Page<project::EnvironmentView>, Read, Safe, by location;
         "file/search", project::SearchFiles => Page<project::FileView>, Message, Safe, by location;
 
+        "plugin/list", plugin::ListPlugins => Page<plugin::PluginView>, Admin, Safe;
+        "plugin/search", plugin::SearchPlugins => Page<plugin::PluginOffer>, Read, Safe;
+        "plugin/fetch", plugin::FetchPlugin => plugin::FetchedPlugin, Admin, Safe;
+        "plugin/install", plugin::InstallPlugin => plugin::PluginView, Admin, Unsafe;
+        "plugin/remove", plugin::RemovePlugin => Done, Admin, Unsafe;
+
         "model/list", model::ListModels => Page<model::ModelView>, Read, Safe;
         "model/choose", model::ChooseModel => Done, Admin, Safe, by session;
         "provider/list", model::ListProviders => Page<model::Preset>, Read, Safe;
@@ -290,6 +296,8 @@ paged! {
     project::ListSkills => project::SkillView,
     project::ListEnvironments => project::EnvironmentView,
     project::SearchFiles => project::FileView,
+    plugin::ListPlugins => plugin::PluginView,
+    plugin::SearchPlugins => plugin::PluginOffer,
     model::ListModels => model::ModelView,
     model::ListProviders => model::Preset,
     report::ListAudit => report::AuditEntry,

@@ -4,6 +4,7 @@ mod changes;
 mod messages;
 mod models;
 mod outside;
+mod plugins;
 mod projects;
 mod pull_requests;
 mod queue;
