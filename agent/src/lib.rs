@@ -3,13 +3,14 @@
 //! The loop keeps no state of its own: each step is worked out from the log, so after a crash it simply runs again.
 //!
 //! Each module imports only those before it: [`files`], [`provider`], [`safety`], [`library`], [`mcp`], [`browser`],
-//! [`diagnostics`], [`host`], [`tools`], [`workflow`], [`outside`], [`turn`].
+//! [`diagnostics`], [`host`], [`hooks`], [`tools`], [`workflow`], [`outside`], [`turn`].
 
 pub mod browser;
 pub mod diagnostics;
 pub mod files;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+pub mod hooks;
 pub mod host;
 pub mod library;
 pub mod mcp;

@@ -26,6 +26,7 @@ pub mod access;
 pub mod context;
 pub mod delivery;
 pub mod event;
+pub mod hook;
 mod ids;
 pub mod ledger;
 pub mod lineage;

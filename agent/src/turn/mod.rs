@@ -10,18 +10,37 @@ use ws_log::event::{AgentKind, Answer, CallStatus, Event, Outcome, Purpose, Ques
 use ws_log::ledger::{Ledger, Turn};
 
 use self::request::Conversation;
+use crate::files::blocking;
+use crate::hooks::{EndReason, Hooks, Identity};
 use crate::host::{Host, Writing};
+use crate::library::ScopedRule;
 use crate::outside::acp;
 use crate::{tools, workflow};
 
 const STOP_AT_REPEATS: u32 = 5;
 
 /// Carries the open turn on from wherever the log stands. The caller records its end.
-pub async fn run(host: &dyn Host) -> Result<()> {
+pub async fn run(host: &dyn Host, identity: Identity) -> Result<()> {
     let kind = host.ledger().borrow().kind.clone();
-    if kind == AgentKind::Workflow {
-        return workflow::run(host).await;
+    match kind {
+        AgentKind::Workflow => workflow::run(host).await,
+        AgentKind::Own => {
+            let library = host.library()?;
+            let (hooks, rules) =
+                tokio::try_join!(Hooks::load(host, identity), blocking(move || Ok(library.scoped_rules())))?;
+            hooks.start_turn(host).await?;
+            let worked = take_steps(host, &hooks, &rules).await;
+            if open_turn(host)?.unattended && host.ledger().borrow().queue.is_empty() {
+                hooks.end_session(host, EndReason::Other).await?;
+            }
+            worked
+        }
+        // An outside agent has hooks and rules of its own.
+        _ => take_steps(host, &Hooks::default(), &[]).await,
     }
+}
+
+async fn take_steps(host: &dyn Host, hooks: &Hooks, rules: &[ScopedRule]) -> Result<()> {
     let mut conversation = Conversation::new(host);
     loop {
         match next_step(host)? {
@@ -35,7 +54,8 @@ pub async fn run(host: &dyn Host) -> Result<()> {
                 let _reservation = reserve_request(host).await?;
                 conversation.ask_model().await?;
             }
-            Step::RunCalls => tools::run_open_calls(host).await?,
+            Step::RunCalls => tools::run_open_calls(host, hooks, rules).await?,
+            Step::End if hooks.keep_working(host).await? => {}
             Step::End => return Ok(()),
         }
     }
@@ -61,6 +81,9 @@ fn next_step(host: &dyn Host) -> Result<Step> {
     let ledger = host.ledger();
     let ledger = ledger.borrow();
     let turn = ledger.turn.as_ref().context("no turn is open")?;
+    if let Some(reason) = &turn.halt {
+        bail!("stopped by a hook: {reason}");
+    }
     if let Some(focus) = &turn.compaction
         && turn.calls.is_empty()
     {

@@ -87,6 +87,9 @@ impl Runner {
     pub fn on_commit(self: &Arc<Self>, commit: &Commit) {
         for record in commit.records.iter().filter(|record| matches!(record.event, Event::TurnEnded { .. })) {
             self.abort(record.session);
+            if record.event == (Event::TurnEnded { outcome: Outcome::Interrupted }) && !self.core.is_stopping() {
+                tokio::spawn(self.sessions.clone().tell_hooks_of_interruption(record.session));
+            }
         }
         for agent in &commit.removed_agents {
             self.abort(*agent);
@@ -160,6 +163,6 @@ impl Runner {
     async fn run_turn(self: &Arc<Self>, agent: SessionId) -> Result<()> {
         self.changes.await_setup(agent).await?;
         self.core.search_for_secrets(agent, RECENT_SEARCH).await;
-        turn::run(&self.host(agent)?).await
+        turn::run(&self.host(agent)?, self.sessions.hook_identity(agent)?).await
     }
 }

@@ -26,7 +26,7 @@ use crate::queue::{CommandRunner, Queue};
 use crate::reports::Reports;
 use crate::runner::Runner;
 use crate::sandboxes::Sandboxes;
-use crate::sessions::{Sessions, Views};
+use crate::sessions::{AgentHosts, Sessions, Views};
 use crate::store::Store;
 use crate::subjects::Subjects;
 use crate::terminals::{DoorHandler, Doors, Terminals};
@@ -73,6 +73,7 @@ impl Assembly {
                 changes: changes.clone(),
                 outside: outside.clone(),
                 agents: agents.clone(),
+                hosts: this.clone(),
                 lines: Default::default(),
             });
             let views = Views::new(core.clone(), sandboxes.clone());
@@ -159,6 +160,12 @@ impl DoorHandler for Assembly {
     async fn serve(&self, agent: SessionId, caller: Caller) -> Result<()> {
         let runner = &self.subjects.runner;
         runner.serve_caller(runner.find_caller(agent, &caller.hello).await, caller).await
+    }
+}
+
+impl AgentHosts for Assembly {
+    fn host(&self, agent: SessionId) -> Result<Box<dyn ws_agent::Host>> {
+        Ok(Box::new(self.subjects.runner.host(agent)?))
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use ws_agent::hooks::EndReason;
 use ws_log::SessionId;
 use ws_pty::relay::Door;
 
@@ -31,6 +32,7 @@ impl Sessions {
         self.mcp.release(agent).await;
         self.terminals.await_closed(&terminals).await?;
         self.core.wait_until(|| !self.checkouts.has_claim(is_meant)).await;
+        self.end_for_hooks(agent, EndReason::Other).await;
         self.sandboxes.end(|session| session == agent).await;
         Ok(())
     }

@@ -5,6 +5,7 @@ mod creating;
 mod ending;
 mod faces;
 mod history;
+mod hooks;
 mod imports;
 mod messages;
 mod moving;
@@ -14,10 +15,11 @@ mod sending;
 mod settings;
 mod views;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 pub use self::creating::{FirstWork, SubAgent, Target};
 pub use self::ending::Removal;
+pub use self::hooks::AgentHosts;
 pub use self::planning::{library_at, place_of};
 pub use self::sending::UNNAMED;
 pub use self::views::{Views, name_of};
@@ -42,5 +44,6 @@ pub struct Sessions {
     pub(crate) changes: Arc<Changes>,
     pub(crate) outside: Arc<OutsideAgents>,
     pub(crate) agents: Arc<Agents>,
+    pub(crate) hosts: Weak<dyn AgentHosts>,
     pub(crate) lines: sending::Lines,
 }

@@ -23,7 +23,7 @@ use crate::role::Role;
 use crate::settings::Settings;
 use crate::spend::Spend;
 use crate::workflow::Workflow;
-use crate::{CallKey, EventId, SessionId, TerminalId, delivery, outside, task};
+use crate::{CallKey, EventId, SessionId, TerminalId, delivery, hook, outside, task};
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;
@@ -209,6 +209,7 @@ pub enum Event {
     Outside(outside::Event),
     Task(task::Event),
     Delivery(delivery::Event),
+    Hook(hook::Event),
     /// What a workflow's session runs.
     Scripted {
         workflow: Arc<Workflow>,

@@ -6,7 +6,7 @@ use ws_pty_protocol::Exit;
 
 use super::{DescribedModel, EndedTurn, Ledger, Message, Turn, WorktreeState};
 use crate::event::{AgentKind, Event, KnownTerminal, Purpose, Record, Stop};
-use crate::{delivery, outside, task, workflow};
+use crate::{delivery, hook, outside, task, workflow};
 
 const MAX_NOTICES: usize = 50;
 const MAX_TASK_CHARS: usize = 400;
@@ -140,6 +140,12 @@ impl Ledger {
             Event::Checked { command, exit, output, .. } if *exit != Some(Exit::Code(0)) => {
                 self.add_note(format!("The check `{command}` still fails. Keep working.\n{output}"));
             }
+            Event::Hook(hook::Event::SessionStarted) => self.has_started_hooks = true,
+            Event::Hook(hook::Event::SessionEnded) => self.has_started_hooks = false,
+            Event::Hook(hook::Event::AddedContext { text }) => self.add_note(text.clone()),
+            Event::Hook(hook::Event::KeptWorking { reason }) => {
+                self.add_note(format!("A hook does not let you stop yet: {reason}"));
+            }
             Event::Reviewed { text } => self.add_note(format!("The user reviewed your changes. {text}")),
             Event::Notice { text } if self.notices.len() < MAX_NOTICES => {
                 Arc::make_mut(&mut self.notices).insert(text.clone());
@@ -179,6 +185,7 @@ impl Ledger {
             | Event::CompactionAsked { .. }
             | Event::Cut { .. }
             | Event::Delivery(_)
+            | Event::Hook(hook::Event::Halted { .. })
             | Event::Notice { .. }
             | Event::Outside(_)
             | Event::Paused { .. }

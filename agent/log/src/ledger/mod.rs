@@ -62,6 +62,9 @@ pub struct Ledger {
     // A checkpoint of another build stands in for a damaged event.
     #[serde(default)]
     pub delivery: Delivery,
+    /// Whether hooks were told that the session began, and not yet that it ended.
+    #[serde(default)]
+    pub has_started_hooks: bool,
     /// The model that was last looked up, and what its provider said of it.
     pub described: Option<DescribedModel>,
 

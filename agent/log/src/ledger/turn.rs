@@ -7,7 +7,7 @@ use ws_pty_protocol::Exit;
 
 use super::{OpenCall, OpenCalls};
 use crate::event::{Answer, Event, Millis, Purpose, Question, Record, Reply, Stop};
-use crate::{CallKey, EventId, TerminalId};
+use crate::{CallKey, EventId, TerminalId, hook};
 
 /// An agent's work from a message to its answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +36,17 @@ pub struct Turn {
     pub failure: Option<String>,
     /// What a person wants a summary to dwell on, until it is made.
     pub compaction: Option<String>,
+    #[serde(default)]
+    pub is_only_for_summary: bool,
+    /// Whether a hook has sent the agent back to work.
+    #[serde(default)]
+    pub was_kept_working: bool,
+    /// How often one has done so since the last call.
+    #[serde(default)]
+    pub idle_continuations: u32,
+    /// Why a hook wants the turn to end.
+    #[serde(default)]
+    pub halt: Option<String>,
     /// What the latest reply asked for, to tell whether the next repeats it.
     last_calls: Arc<[CallText]>,
 }
@@ -61,6 +72,7 @@ impl Turn {
             Event::TurnResumed => self.resumes += 1,
             Event::Prompt { .. } => {
                 self.has_prompt = true;
+                self.is_only_for_summary = false;
                 self.final_stop = None;
                 self.repeats = 0;
             }
@@ -86,6 +98,7 @@ impl Turn {
             Event::ToolFinished { call, result } => {
                 Arc::make_mut(&mut self.calls).remove(*call);
                 self.resumes = 0;
+                self.idle_continuations = 0;
                 if result.progressed {
                     self.repeats = 0;
                 }
@@ -106,10 +119,19 @@ impl Turn {
                 }
             }
 
+            Event::Hook(hook::Event::KeptWorking { .. }) => {
+                self.final_stop = None;
+                self.has_passed = false;
+                self.was_kept_working = true;
+                self.idle_continuations += 1;
+            }
+            Event::Hook(hook::Event::Halted { reason }) => self.halt = Some(reason.clone()),
+
             Event::CompactionAsked { focus, is_alone } => {
                 self.compaction = Some(focus.clone());
                 // Such a turn has nothing left to do once the summary is made.
                 if *is_alone {
+                    self.is_only_for_summary = true;
                     self.final_stop = Some(Stop::Finished);
                     self.has_prompt = true;
                     self.has_passed = true;
