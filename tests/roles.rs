@@ -110,7 +110,7 @@ fn skills_are_found_everywhere_and_loaded_only_on_demand() {
     }
     let first = model.requests()[0].text();
     assert!(first.contains("- deploy: ours") && first.contains("- lint: theirs") && !first.contains("body-of"));
-    assert_has(world.notices("s1"), "broken/SKILL.md: ");
+    assert_has(first, "- broken: still usable");
 
     assert_has(world.ws(&["skill"]), "lint");
     world.ws(&["skill", "lint", "src", "only"]);

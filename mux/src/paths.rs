@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ws_agent::library::{Library, Trust};
+use ws_agent::library::{Library, PluginStore, Trust};
 use ws_agent::tools::SeenFiles;
 use ws_api::Env;
 pub(crate) use ws_client::fingerprint;
@@ -80,14 +80,22 @@ impl Paths {
     /// What people have written for the agents that work in `place`.
     pub fn library(&self, place: Place, env: &Env) -> Library {
         let root = place.home_project().unwrap_or(&place.cwd);
+        let folder_in = |variable| env.get(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
         Library {
             home: env.get("HOME").map(Into::into),
+            claude_home: folder_in("CLAUDE_CONFIG_DIR"),
+            codex_home: folder_in("CODEX_HOME"),
+            plugin_store: self.plugins(),
             config: self.config.clone(),
             memory: self.config.join(format!("memory/{}-{:.8}.md", name_of(root), fingerprint(root))),
             trust: Trust(self.project(root).join("trusted")),
             manual: &[],
             place,
         }
+    }
+
+    pub(crate) fn plugins(&self) -> PluginStore {
+        PluginStore(self.state.join("plugins"))
     }
 
     /// A checkout's record of changes.

@@ -1,10 +1,16 @@
-//! The files that people write for their agents: instructions, roles, skills, workflows and memory.
+//! The files that people write for their agents: instructions, roles, skills, hooks, plugins, workflows and memory.
 //!
 //! A project may be a stranger's. Its links are not followed out of it, and whatever could start a program or reach
 //! beyond it counts only once it is trusted.
 
 mod attachments;
+pub mod borrowed_rules;
+mod front_matter;
+mod hook_files;
 mod instructions;
+mod inventory;
+mod other_agents;
+pub mod plugins;
 mod roles;
 mod skills;
 mod trust;
@@ -17,10 +23,15 @@ use anyhow::Result;
 use ws_log::place::Place;
 
 pub use self::attachments::attachments;
+pub use self::hook_files::{Hook, HookEvent, HookOwner};
+pub use self::instructions::ScopedRule;
+pub use self::inventory::Inventory;
+pub use self::plugins::{Plugin, PluginStore};
 pub use self::roles::Role;
-pub use self::skills::Skill;
+pub use self::skills::{Invoker, LoadedSkill, Piece, ShellLine, Skill, find_skill};
 pub use self::trust::Trust;
 pub use crate::files::{MAX_TEXT_BYTES as MAX_FILE_BYTES, read_text as read};
+use crate::safety::sandbox::Env;
 
 /// The project's file of MCP servers.
 pub const MCP_FILE: &str = ".mcp.json";
@@ -33,11 +44,16 @@ pub type Manual = &'static [(&'static str, &'static str)];
 pub struct Library {
     pub place: Place,
     pub home: Option<PathBuf>,
+    /// Claude Code's folder, where a variable has moved it from `~/.claude`.
+    pub claude_home: Option<PathBuf>,
+    /// Likewise for `~/.codex`.
+    pub codex_home: Option<PathBuf>,
     /// `ws`'s own config folder.
     pub config: PathBuf,
     /// The project's memory file.
     pub memory: PathBuf,
     pub trust: Trust,
+    pub plugin_store: PluginStore,
     pub manual: Manual,
 }
 
@@ -62,6 +78,42 @@ fn inside(path: &Path, root: &Path) -> Option<PathBuf> {
     path.canonicalize().ok().filter(|real| real.starts_with(root))
 }
 
+/// A name as it is typed after a `/`.
+fn plain_name(written: &str) -> String {
+    let is_plain = |sign: char| sign.is_alphanumeric() || "-_:".contains(sign);
+    let words = written.split(|sign| !is_plain(sign)).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+struct MarkdownFile {
+    /// It is `a:b` for `a/b.md`.
+    name: String,
+    path: PathBuf,
+}
+
+/// The Markdown files in a folder and below it, or the one file that `top` is. A README is about the others.
+fn markdown_files(top: &Path) -> Vec<MarkdownFile> {
+    const MAX_DEPTH: usize = 4;
+    const MAX_ENTRIES: usize = 2000;
+    if !top.exists() {
+        return Vec::new();
+    }
+    let start = if top.is_file() { top.parent().unwrap_or(top) } else { top };
+    let mut walk = ignore::WalkBuilder::new(top);
+    walk.standard_filters(false).hidden(true).follow_links(true).max_depth(Some(MAX_DEPTH));
+    let mut files = Vec::new();
+    for path in walk.sort_by_file_name(Ord::cmp).build().take(MAX_ENTRIES).flatten().map(ignore::DirEntry::into_path) {
+        let inner = path.strip_prefix(start).unwrap_or(&path).to_string_lossy().to_lowercase();
+        if let Some(name) = inner.strip_suffix(".md")
+            && name != "readme"
+            && path.is_file()
+        {
+            files.push(MarkdownFile { name: plain_name(&name.replace(std::path::MAIN_SEPARATOR, ":")), path });
+        }
+    }
+    files
+}
+
 /// The YAML files of a folder, by their names in lower case.
 pub fn yaml_files(folder: &Path) -> Vec<(String, PathBuf)> {
     let named = |path: PathBuf| {
@@ -75,6 +127,32 @@ pub fn yaml_files(folder: &Path) -> Vec<(String, PathBuf)> {
 }
 
 impl Library {
+    /// Where the person has what is usually at this path in the home folder.
+    pub fn in_home(&self, usual: &str) -> Option<PathBuf> {
+        for (name, moved) in [(".claude", &self.claude_home), (".codex", &self.codex_home)] {
+            if let Some(moved) = moved
+                && let Ok(inner) = Path::new(usual).strip_prefix(name)
+            {
+                return Some(moved.iter().chain(inner).collect());
+            }
+        }
+        Some(self.home.as_ref()?.join(usual))
+    }
+
+    /// Of the folder `own` in the config and the `usual` ones in the home folder, those that exist.
+    fn persons_folders(&self, own: &str, usual: &[&str]) -> Vec<PathBuf> {
+        let mut folders = vec![self.config.join(own)];
+        folders.extend(usual.iter().filter_map(|name| self.in_home(name)));
+        folders.retain(|folder| folder.exists());
+        folders
+    }
+
+    /// What hooks and skills that were written for Claude Code expect to be told.
+    fn project_variables(&self) -> Env {
+        let root = self.place.project.as_ref().unwrap_or(&self.place.cwd);
+        Env::from([("CLAUDE_PROJECT_DIR".into(), root.display().to_string())])
+    }
+
     /// A file of the person's own checkout, by its path in there. A link out of it counts as no file.
     pub fn project_file(&self, name: &Path) -> Result<Option<String>> {
         match self.place.home_project().and_then(|root| inside(&root.join(name), root)) {

@@ -1,6 +1,6 @@
 //! Agents as files. A role can only take away from what its session may do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +9,7 @@ pub use ws_log::role::Role;
 use ws_log::role::TOOL_NAMES;
 use ws_log::settings::{Effort, Mode};
 
+use super::other_agents::OtherAgents;
 use super::{Library, Named, Source, inside, read, yaml};
 use crate::safety::sandbox::expand;
 
@@ -65,30 +66,78 @@ impl RoleFile {
     }
 }
 
-impl Library {
-    fn role_definitions(&self) -> Vec<Named> {
-        let mut own_folders = vec![self.config.join("agents")];
-        if let Some(home) = &self.home {
-            own_folders.push(home.join(FOLDER));
+/// A role that can be asked for by name.
+enum Definition {
+    /// It is in `ws`'s own form, and is read when it is wanted.
+    File(Named),
+    /// It was written for another agent, and extends no other.
+    Whole(Role),
+}
+
+impl Definition {
+    fn name(&self) -> &str {
+        match self {
+            Self::File(named) => &named.name,
+            Self::Whole(role) => &role.name,
         }
-        self.definitions(FOLDER, &own_folders, BUILT_IN)
+    }
+}
+
+impl Library {
+    /// The project's come first, then the person's, those of plugins, and those that are built in.
+    fn role_definitions(&self) -> Vec<Definition> {
+        let mut own_folders = vec![self.config.join("agents")];
+        own_folders.extend(self.in_home(FOLDER));
+        let mut files = self.definitions(FOLDER, &own_folders, BUILT_IN);
+        let whole = |others: OtherAgents| others.agents.into_iter().map(|agent| Definition::Whole(agent.role));
+        let mut all = Vec::new();
+        all.extend(files.extract_if(.., |file| matches!(file.source, Source::Project(_))).map(Definition::File));
+        all.extend(whole(self.projects_other_agents()));
+        all.extend(files.extract_if(.., |file| matches!(file.source, Source::Person(_))).map(Definition::File));
+        all.extend(whole(self.persons_other_agents()));
+        all.extend(files.into_iter().map(Definition::File));
+        all
     }
 
     pub fn role_names(&self) -> BTreeSet<String> {
-        self.role_definitions().into_iter().map(|role| role.name).collect()
+        self.role_definitions().iter().map(|role| role.name().into()).collect()
     }
 
-    /// Returns `None` when no file has that name.
+    /// Every role by its name, or what is wrong with it.
+    pub fn roles(&self) -> BTreeMap<String, Result<Role>> {
+        let all = self.role_definitions();
+        let mut roles = BTreeMap::new();
+        for (position, definition) in all.iter().enumerate() {
+            roles.entry(definition.name().into()).or_insert_with(|| self.role_at(&all, position));
+        }
+        roles
+    }
+
+    /// Returns `None` when no file has that name. A plugin's agent is also found without the plugin's name.
     pub fn role(&self, name: &str) -> Result<Option<Role>> {
         let all = self.role_definitions();
         let name = name.trim().to_lowercase();
-        let Some(mut position) = all.iter().position(|role| role.name == name) else { return Ok(None) };
+        let ending = format!(":{name}");
+        let exact = all.iter().position(|role| role.name() == name);
+        let position = exact.or_else(|| all.iter().position(|role| role.name().ends_with(&ending)));
+        position.map(|position| self.role_at(&all, position)).transpose()
+    }
+
+    fn role_at(&self, all: &[Definition], mut position: usize) -> Result<Role> {
+        let name = all[position].name().to_owned();
+        let mut role = Role::default();
         let mut visited: Vec<usize> = Vec::new();
         let mut files = Vec::new();
         loop {
-            let Named { name: own, source } = &all[position];
+            let Named { name: own, source } = match &all[position] {
+                Definition::File(named) => named,
+                Definition::Whole(whole) => {
+                    role = whole.clone();
+                    break;
+                }
+            };
             if visited.contains(&position) {
-                let names: Vec<_> = visited.iter().map(|earlier| all[*earlier].name.as_str()).collect();
+                let names: Vec<_> = visited.iter().map(|earlier| all[*earlier].name()).collect();
                 bail!("agents extend each other in a cycle: {} → {own}", names.join(" → "));
             }
             visited.push(position);
@@ -99,14 +148,13 @@ impl Library {
             // A file that extends its own name means the one that it hides.
             let first = if base == *own { position + 1 } else { 0 };
             position = (first..all.len())
-                .find(|other| all[*other].name == base)
+                .find(|other| all[*other].name() == base)
                 .with_context(|| format!("the agent {own} extends {base:?}, and no other agent is called that"))?;
         }
-        let mut role = Role { name, ..Role::default() };
         for file in files.into_iter().rev() {
             role = file.over(role);
         }
-        Ok(Some(role))
+        Ok(Role { name, ..role })
     }
 
     fn load_role(&self, name: &str, source: &Source) -> Result<RoleFile> {

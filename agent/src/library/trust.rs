@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use ws_sys::files::{private_folder, write_atomically};
 
-use super::{Library, MCP_FILE, roles, workflows};
+use super::{Library, MCP_FILE, hook_files, roles, workflows};
 use crate::files::sha256;
 
 /// These can hold anything, so they always need trust.
@@ -57,7 +57,12 @@ impl Library {
         for (_, name) in self.project_yaml(workflows::FOLDER) {
             consider(name, &|_, text| workflows::needs_trust(text));
         }
+        for name in hook_files::PROJECT_FILES {
+            consider(name.into(), &|_, text| hook_files::has_hooks(text));
+        }
         untrusted.extend(self.withheld_imports());
+        untrusted
+            .extend(self.skills_with_shell_lines().into_iter().filter(|(name, text)| !self.trust.covers(name, text)));
         untrusted
     }
 }

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use ws_log::event::{CallStatus, ToolResult};
 
 use super::{CallContext, Tool, ToolDefinition, blocking, clip, parse, schema};
+use crate::hooks::finish_skill;
+use crate::library::Invoker;
 use crate::safety::policy::Need;
 
 pub(super) const SKILL: ToolDefinition = ToolDefinition {
@@ -43,7 +45,13 @@ impl Tool for LoadSkill {
     async fn run(&self, context: &CallContext) -> Result<ToolResult> {
         let library = context.host.library()?;
         let Self { name, file } = self.clone();
-        let text = blocking(move || library.load_skill(&name, file.as_deref().filter(|file| !file.is_empty()))).await?;
+        let text = match file.filter(|file| !file.is_empty()) {
+            Some(file) => blocking(move || library.skill_file(&name, &file)).await?,
+            None => {
+                let skill = blocking(move || library.load_skill(&name, "", Invoker::Model)).await?;
+                finish_skill(context.host, skill).await?
+            }
+        };
         Ok(ToolResult::new(CallStatus::Done, clip(&text, MAX_CHARS)))
     }
 }

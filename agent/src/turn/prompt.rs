@@ -1,11 +1,16 @@
 //! The system prompt. It is short, because people who run local models wait for every token of it.
 
+use ws_log::clip;
 use ws_log::ledger::Ledger;
 use ws_sys::System;
 
-use crate::library::Library;
+use crate::library::{Library, Skill};
 
-const MAX_SKILLS: usize = 100;
+/// Skills past this much are listed by name alone.
+const MAX_DESCRIBED_BYTES: usize = 8000;
+/// Skills past this much are not listed.
+const MAX_LISTED_BYTES: usize = 16_000;
+const MAX_ROLE_CHARS: usize = 400;
 const MAX_WITHHELD: usize = 40;
 const ROLE: &str = "\
 You are a coding agent in ws, a terminal workspace. Finish the task, check your work, then answer briefly.
@@ -44,25 +49,42 @@ pub fn system(ledger: &Ledger, library: &Library, withheld: &[String]) -> System
     }
     if role.has_tool("agent") {
         text += "\n\nAgents:";
-        for name in library.role_names() {
+        for (name, other) in library.roles() {
             // A role with a mistake is left out. Whoever starts it is told what the mistake is.
             if role.may_start(&name)
-                && let Ok(Some(other)) = library.role(&name)
+                && let Ok(other) = other
             {
-                text += &format!("\n- {name}: {}", other.description);
+                text += &format!("\n- {name}: {}", clip(&other.description, MAX_ROLE_CHARS));
             }
         }
     }
     if role.has_tool("skill") {
         let (skills, skill_problems) = library.skills();
         problems.extend(skill_problems);
-        text += "\n\nSkills, to load when one fits the task:";
-        for skill in skills.iter().take(MAX_SKILLS) {
-            text += &format!("\n- {}: {}", skill.name, skill.description);
-        }
+        text += &list_skills(&skills, &mut problems);
     }
     let instructions = library.instructions();
     text += &instructions.text;
     problems.extend(instructions.problems);
     SystemPrompt { text, problems }
+}
+
+/// The project's skills come first, so they are the last to lose their descriptions.
+fn list_skills(skills: &[Skill], problems: &mut Vec<String>) -> String {
+    let mut text = String::from("\n\nSkills, to load when one fits the task:");
+    let mut left_out = 0;
+    for skill in skills.iter().filter(|skill| skill.is_announced) {
+        if text.len() < MAX_DESCRIBED_BYTES {
+            text += &format!("\n- {}: {}", skill.name, skill.description);
+        } else if text.len() < MAX_LISTED_BYTES {
+            text += &format!("\n- {}", skill.name);
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out > 0 {
+        problems
+            .push(format!("There are too many skills to tell the model of the last {left_out}; /NAME still uses one"));
+    }
+    text
 }

@@ -1,11 +1,12 @@
 //! What `/status`, `/context`, `/usage`, `/skills` and `/tools` say.
 
 use anyhow::Result;
+use ws_agent::library::{Inventory, Library, Skill};
 use ws_agent::turn::request::{Conversation, FULL_PERCENT};
 use ws_agent::{mcp, tools};
 use ws_api::session::{AgentView, Quota};
 use ws_log::SessionId;
-use ws_log::event::{self, Millis};
+use ws_log::event::{self, AgentKind, Millis};
 
 use super::Reports;
 
@@ -43,8 +44,47 @@ fn use_of(quota: &Quota, now: Millis) -> String {
     format!("{used}, resets in {wait}")
 }
 
+/// What the own agent takes from people's files, and what it finds and does not use.
+fn describe_files(library: &Library, env: &ws_api::Env) -> String {
+    let Inventory { instructions, skills, agents, hooks, rules, plugins, mut unused } = library.inventory();
+    for Skill { name, .. } in skills.iter().filter(|skill| ws_api::command::find(&skill.name).is_some()) {
+        unused.push(format!("your /{name}, since ws has one; /skill {name} uses yours"));
+    }
+    for mcp::UnusedServer { name, file, .. } in library.unused_mcp_servers(env) {
+        unused.push(format!("the MCP server {name} of {}, until /mcp add {name}", library.shortened(&file)));
+    }
+    let listed = |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };
+    let mut text = rows([
+        ("reads", listed(instructions.iter().map(|path| library.shortened(path)).collect())),
+        ("skills", skills.len().to_string()),
+        ("agents", agents.to_string()),
+        ("hooks", hooks.to_string()),
+        ("rules", format!("{rules} of Claude Code and Codex")),
+        // It is as wide as the widest name above, so that both tables line up.
+        ("plugins  ", listed(plugins)),
+    ]);
+    if !unused.is_empty() {
+        text += "\n\nFound, and not used:";
+    }
+    for what in unused {
+        text += &format!("\n- {what}");
+    }
+    text
+}
+
 impl Reports {
-    pub fn status(&self, agent: SessionId) -> Result<String> {
+    pub async fn status(&self, agent: SessionId) -> Result<String> {
+        let settings = self.settings(agent)?;
+        if self.core.kind(agent)? != AgentKind::Own {
+            return Ok(settings);
+        }
+        let library = self.core.library(agent)?;
+        let env = self.core.env(agent)?;
+        let files = tools::blocking(move || Ok(describe_files(&library, &env))).await?;
+        Ok(format!("{settings}\n\n{files}"))
+    }
+
+    fn settings(&self, agent: SessionId) -> Result<String> {
         let view = self.views.session(self.core.root_of(agent)?)?;
         let own = view.agent(self.core.lead_of(agent)).unwrap_or(view.lead());
         let model = match &own.outside {

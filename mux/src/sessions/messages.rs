@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use ws_agent::library;
+use ws_agent::hooks::finish_skill;
+use ws_agent::library::{self, Invoker};
 use ws_agent::safety::policy::Policy;
 use ws_agent::tools::blocking;
 use ws_log::SessionId;
@@ -49,7 +50,9 @@ impl Sessions {
             let attached = library::attachments(&text, &policy, home.as_deref(), &seen_files)?;
             Ok(Message { text, attached })
         });
-        attaching.await
+        let message = attaching.await?;
+        self.submit_to_hooks(agent, &message.text).await?;
+        Ok(message)
     }
 
     /// `words` are a skill's name, and then what it is to be used for.
@@ -57,11 +60,17 @@ impl Sessions {
         self.check_ready(agent).await?;
         let (name, purpose) = words.split_once(char::is_whitespace).unwrap_or((words, ""));
         ensure!(!name.is_empty(), "/skill needs a name; /skills lists them");
+        let is_own = self.core.kind(agent)? == AgentKind::Own;
         let library = self.core.library(agent)?;
         let wanted = name.to_owned();
-        let skill = blocking(move || library.load_skill(&wanted, None)).await?.replace("$ARGUMENTS", purpose.trim());
+        let words = purpose.trim().to_owned();
+        let loaded = blocking(move || library.load_skill(&wanted, &words, Invoker::Person)).await?;
+        if is_own {
+            self.submit_to_hooks(agent, format!("/{name} {}", purpose.trim()).trim_end()).await?;
+        }
+        let skill = finish_skill(&*self.host(agent)?, loaded).await?;
         let text = format!("Use the {name} skill. {}", purpose.trim()).trim_end().to_owned();
-        if self.core.kind(agent)? != AgentKind::Own {
+        if !is_own {
             return Ok(Message::plain(format!("{text}\n\n{skill}")));
         }
         Ok(Message { text, attached: vec![Event::Attached { name: name.into(), content: skill.into() }] })

@@ -116,9 +116,8 @@ fn agent_choices(library: &Library, config: &Config, env: &Env) -> Result<Vec<Ag
             Err(error) => choices.push(plain_choice(name, AgentKind::Outside, Err(error))),
         }
     }
-    for name in library.role_names() {
-        let described = library.role(&name).map(|role| role.unwrap_or_default().description);
-        choices.push(plain_choice(name, AgentKind::Role, described));
+    for (name, role) in library.roles() {
+        choices.push(plain_choice(name, AgentKind::Role, role.map(|role| role.description)));
     }
     let others = REGISTRY.iter().filter(|listed| choices.iter().all(|choice| choice.name != listed.name));
     let profiles = others.filter_map(|listed| Profile::of_registry(listed.name));
