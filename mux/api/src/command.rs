@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 use crate::message::Sent;
 use crate::{Name, Paging, Scope, SessionId, Target};
 
-/// Lists a session's commands, with those that its outside agent offers.
+/// Lists a session's commands, with its skills, or with those that its outside agent offers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListCommands {
-    /// Without it, all of ws's own.
+    /// Without this or `cwd`, all of ws's own.
     pub session: Option<Name>,
+    /// List those that a new session of the own agent would have in this folder.
+    pub cwd: Option<std::path::PathBuf>,
     #[serde(flatten)]
     pub paging: Paging,
 }
@@ -28,6 +30,9 @@ pub struct CommandView {
     pub scope: Scope,
     /// It is an outside agent's own.
     pub is_agents_own: bool,
+    /// It is a skill, a command from a file, or an MCP server's prompt.
+    #[serde(default)]
+    pub is_skill: bool,
 }
 
 /// Runs a command. It needs the scope that `command/list` gives for it.
@@ -87,15 +92,19 @@ pub const COMMANDS: &[CommandInfo] = &[
     any("branch", "[NAME]", Scope::Message, "Copy the conversation into a new session"),
     any("check", "[COMMAND]", Scope::Shell, "Run a check in each attempt at the task"),
     any("checks", "", Scope::Message, "Ask how the pull request stands"),
+    own("clear", "", Scope::Message, "Start the conversation afresh, in the same folder"),
     own("compact", "[FOCUS]", Scope::Message, "Summarise the conversation to make room"),
     own("context", "", Scope::Read, "Show what fills the model's window"),
+    own("cost", "", Scope::Read, "Show the session's tokens and cost"),
     any("deny", "[REQUEST]", Scope::Approve, "Deny the request that is shown"),
+    own("diff", "", Scope::Read, "Review the session's changes"),
     any("env", "[NAME]", Scope::Admin, "Choose where commands run"),
     any("everywhere", "[REQUEST]", Scope::Admin, "Approve it, and save its rule for every project"),
     own("fast", "[on|off]", Scope::Message, "Pay for the provider's faster tier, or stop"),
     any("fix", "[anyone]", Scope::Admin, "Give the agent the pull request's failed checks, comments and conflicts"),
     any("follow-up", "[on|off]", Scope::Admin, "Have the agent mend the pull request by itself, or stop"),
     any("handover", "AGENT [review] [WORDS]", Scope::Message, "Give the work to another agent, to go on or to review"),
+    own("init", "[WORDS]", Scope::Message, "Have the agent write this project's AGENTS.md"),
     any("interrupt", "", Scope::Message, "Interrupt the agent or the terminal"),
     any("keep", "", Scope::Admin, "Keep this attempt, and put the others' work in the bin"),
     own("mcp", "[login|logout|add SERVER]", Scope::Admin, "Show the MCP servers, or sign in to one"),
@@ -127,6 +136,7 @@ pub const COMMANDS: &[CommandInfo] = &[
     any("stop", "", Scope::Shell, "End the session's turn and all its terminals"),
     any("switch", "", Scope::Admin, "Move the conversation between ws and the agent's own interface"),
     own("tools", "", Scope::Read, "List the tools and the MCP servers"),
+    own("undo", "", Scope::Approve, "Take back the last turn's changes to files"),
     any("usage", "", Scope::Read, "Show the session's tokens and cost"),
     any("workflow", "NAME [KEY=VALUE…]", Scope::Admin, "Run a workflow"),
     any("yolo", "", Scope::Admin, "Stop asking, or start again"),
@@ -152,6 +162,7 @@ impl CommandInfo {
             argument: self.argument.into(),
             scope: self.scope,
             is_agents_own: false,
+            is_skill: false,
         }
     }
 }

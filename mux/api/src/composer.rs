@@ -25,7 +25,7 @@ impl<'a> Typed<'a> {
         let Some(rest) = text.strip_prefix('/') else { return Self::Message(text) };
         let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         // A message may well start with a path.
-        if name.chars().all(|character| character.is_ascii_alphanumeric() || character == '-') {
+        if name.chars().all(|character| character.is_ascii_alphanumeric() || "-_:".contains(character)) {
             Self::Slash { name, argument: argument.trim() }
         } else {
             Self::Message(text)

@@ -3,6 +3,7 @@
 mod handover;
 mod mcp;
 mod settings;
+pub mod skills;
 
 use std::path::Path;
 
@@ -45,7 +46,17 @@ pub fn find(name: &str, kind: &AgentKind) -> Option<&'static CommandInfo> {
     command::find(name).filter(|command| !command.needs_own_agent || *kind == AgentKind::Own)
 }
 
-pub fn list(ledger: &Ledger) -> Vec<CommandView> {
+pub async fn list(subjects: &Subjects, agent: SessionId) -> Result<Vec<CommandView>> {
+    let mut views = subjects.core.read(agent, built_in)?;
+    if subjects.core.kind(agent)? == AgentKind::Own {
+        views.extend(skills::list(subjects.core.library(agent)?).await?);
+        views.extend(skills::prompts(subjects, agent)?);
+    }
+    Ok(views)
+}
+
+/// Those of `ws`, and those that an outside agent offers.
+fn built_in(ledger: &Ledger) -> Vec<CommandView> {
     let own = COMMANDS.iter().filter(|command| find(command.name, &ledger.kind).is_some());
     let mut views: Vec<_> = own.map(CommandInfo::view).collect();
     for (name, description) in &ledger.outside.offer.commands {
@@ -56,6 +67,7 @@ pub fn list(ledger: &Ledger) -> Vec<CommandView> {
                 argument: "[WORDS]".into(),
                 scope: AGENTS_OWN_SCOPE,
                 is_agents_own: true,
+                is_skill: false,
             });
         }
     }
@@ -101,6 +113,11 @@ pub async fn run(
     let ledger = subjects.core.read(session, Ledger::clone)?;
     let audience = Audience::from_unattended(unattended);
     let Some(command) = find(name, &ledger.kind) else {
+        if ledger.kind == AgentKind::Own
+            && let Some(sent) = skills::run(subjects, session, invocation, in_order).await?
+        {
+            return Ok(started(sent));
+        }
         return pass_on(subjects, session, &ledger, invocation).await;
     };
     if let Some(text) = run_at_once(subjects, session, command.name, argument)? {
@@ -113,6 +130,12 @@ pub async fn run(
             let message = subjects.sessions.prepare_skill(session, argument).await?;
             return Ok(started(subjects.sessions.deliver(session, message, audience)?));
         }
+        "init" => {
+            let text = format!("{}\n{argument}", include_str!("init.md")).trim_end().to_owned();
+            let message = subjects.sessions.prepare_message(session, text).await?;
+            return Ok(started(subjects.sessions.deliver(session, message, audience)?));
+        }
+        "clear" => return Ok(said(session, subjects.sessions.clear(session).await?)),
         "retry" => {
             subjects.sessions.check_ready(session).await?;
             let last_event = || subjects.core.read(session, |ledger| ledger.last_event);
@@ -155,18 +178,20 @@ pub async fn run(
         "run" => subjects.changes.run(session, argument).await?,
         "mcp" => return mcp::run(subjects, session, argument, audience).await,
         "reload-mcp" => mcp::reload(subjects, session).await?,
-        "review" => subjects.changes.review(session, Whose::Own).await?.patch,
+        "diff" | "review" => subjects.changes.review(session, Whose::Own).await?.patch,
         "rewind" => rewind(subjects, session, argument).await?,
         "rollback" => {
             let RollBack { snapshot, undo, .. } =
                 RollBack::parse(session.into(), argument).map_err(|why| anyhow!(why))?;
             subjects.changes.rollback(session, snapshot, undo.into()).await?
         }
+        "settings" | "status" => subjects.reports.status(session).await?,
         "skills" => subjects.reports.skills(session).await?,
         "snapshot" => {
             subjects.changes.snapshot(session, if argument.is_empty() { "by hand" } else { argument }).await?
         }
         "tools" => subjects.reports.tools(session).await?,
+        "undo" => subjects.changes.rollback(session, None, Default::default()).await?,
         name => bail!("/{name} cannot be used here"),
     };
     Ok(said(session, text))
@@ -205,9 +230,8 @@ fn run_at_once(subjects: &Subjects, session: SessionId, name: &str, argument: &s
             lines(waiting.iter().map(|it| format!("{}: {} {}", it.id, it.agent, it.words())), "Nothing is waiting")
         }
         "set" => settings::set(subjects, session, argument)?,
-        "settings" | "status" => subjects.reports.status(session)?,
         "stop" => subjects.agents.stop(session).map(|_| String::new())?,
-        "usage" => subjects.reports.usage(session)?,
+        "cost" | "usage" => subjects.reports.usage(session)?,
         "yolo" => settings::yolo(subjects, session)?,
         _ => return Ok(None),
     };
@@ -228,7 +252,7 @@ async fn pass_on(
     let Invocation { name, argument, unattended, may_be_agents_own, .. } = invocation;
     let is_offered = !ledger.outside.is_connected || ledger.outside.offer.commands.iter().any(|(own, _)| own == name);
     if !matches!(ledger.kind, AgentKind::Acp(_)) || !is_offered {
-        let names: Vec<_> = list(ledger).iter().map(|command| format!("/{}", command.name)).collect();
+        let names: Vec<_> = built_in(ledger).iter().map(|command| format!("/{}", command.name)).collect();
         let why = format!("this session has no command /{}; it has {}", title(name), names.join(", "));
         bail!(Error::new(ErrorCode::NotFound, why));
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
+use ws_agent::hooks::EndReason;
 use ws_log::event::{AgentKind, Event, Record, Reply, ToolResult};
 use ws_log::lineage::Lineage;
 use ws_log::{CallKey, EventId, SessionId};
@@ -168,6 +169,18 @@ impl Sessions {
         let to = if point.kind == PointKind::Prompt { EventId(point.id.0 - 1) } else { point.id };
         self.core.record(agent, [Event::Rewound { to, from }])?;
         Ok(format!("Rewound. {done}").trim_end().into())
+    }
+
+    /// Starts the conversation afresh in the same folder. It is a rewind, so `/rewind` leads back.
+    pub async fn clear(&self, agent: SessionId) -> Result<String> {
+        let points = self.points(agent).await?;
+        let Some(first) = points.iter().find(|point| point.kind == PointKind::Prompt) else {
+            return Ok("The conversation is empty".into());
+        };
+        self.agents.ensure_at_rest(agent)?;
+        self.end_for_hooks(agent, EndReason::Cleared).await;
+        self.rewind(agent, first.id, None).await?;
+        Ok("Cleared; /rewind leads back".into())
     }
 
     fn ensure_own_loop(&self, agent: SessionId) -> Result<()> {

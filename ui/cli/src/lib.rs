@@ -9,6 +9,7 @@ mod host;
 mod list;
 mod log;
 mod options;
+mod plugin;
 mod project;
 mod queue;
 mod reference;
@@ -22,10 +23,12 @@ mod server;
 mod service;
 mod sessions;
 mod stdio;
+mod task;
 mod term;
 mod wait;
 mod workflow;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -53,7 +56,8 @@ pub struct ServerCode {
 
 /// A terminal workspace for coding agents, in which every shell they drive is live.
 ///
-/// Without a command, opens the workspace. SESSION is an id or a name.
+/// Without a command, opens the workspace. With a task in quotes, as in `ws "fix the tests"`, opens it on a new session
+/// that has that task. SESSION is an id or a name.
 #[derive(Parser)]
 #[command(name = "ws", version)]
 struct Cli {
@@ -116,6 +120,9 @@ enum Command {
     Usage(Format),
     /// Show this project's files that need trust, and trust them
     Trust(project::Trust),
+    /// Install, list, update and remove plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Queue tasks, and steer the queue
     #[command(subcommand)]
     Queue(queue::Command),
@@ -185,6 +192,7 @@ impl Command {
             Self::Audit(audit) => audit.execute(paths).await?,
             Self::Usage(format) => reports::usage(paths, format).await?,
             Self::Trust(trust) => trust.execute(paths).await?,
+            Self::Plugin(command) => command.execute(paths).await?,
             Self::Queue(command) => command.execute(paths).await?,
             Self::Away(away) => away.execute(paths).await?,
             Self::Schedule(command) => command.execute(paths).await?,
@@ -206,14 +214,22 @@ impl Command {
 }
 
 pub async fn run(server_code: ServerCode) -> Result<ExitCode> {
-    let cli = Cli::parse();
+    let (cli, task) = task::parse::<Cli>();
     let mut paths = Paths::from_env()?;
     if let Some(name) = &cli.host {
         paths.remote = Some(Host::find(&paths, name)?);
     }
+    ensure!(task.is_none() || cli.command.is_none(), "a task in quotes takes no command; `ws run TASK` runs one");
+    if let Some(task) = task.clone().filter(|_| !std::io::stdout().is_terminal()) {
+        return run::Run::of_task(task, cli.options).execute(&paths).await;
+    }
     let options = cli.options.enter(&paths)?;
     let Some(command) = cli.command else {
-        runtime::run(&paths, Opening::Here(options)).await?;
+        let opening = match task {
+            Some(task) => Opening::Task { options, task },
+            None => Opening::Here(options),
+        };
+        runtime::run(&paths, opening).await?;
         return Ok(ExitCode::SUCCESS);
     };
     ensure!(options == Options::default(), "a session's options go after the command");

@@ -39,6 +39,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn of_task(task: String, options: SessionOptions) -> Self {
+        Self { task: vec![task], resume: None, json: false, options }
+    }
+
     /// Takes the first word of the task as the name of a skill.
     pub fn of_skill(mut self) -> Self {
         self.task.insert(0, "/skill".into());

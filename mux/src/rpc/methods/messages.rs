@@ -18,7 +18,7 @@ use crate::commands::{self, AGENTS_OWN_SCOPE, Invocation};
 use crate::reports::turn::{self, TurnEnd};
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
-use crate::sessions::Target;
+use crate::sessions::{Target, library_at};
 
 impl Handle<SendMessage> for Context {
     async fn handle(&self, params: SendMessage) -> Result<Sent> {
@@ -167,8 +167,15 @@ impl Context {
 impl Handle<ListCommands> for Context {
     async fn handle(&self, params: ListCommands) -> Result<Page<CommandView>> {
         let views = match &params.session {
-            Some(name) => self.subjects.core.read(self.agent(name)?, commands::list)?,
-            None => command::COMMANDS.iter().map(command::CommandInfo::view).collect(),
+            Some(name) => commands::list(&self.subjects, self.agent(name)?).await?,
+            None => {
+                let mut views: Vec<_> = command::COMMANDS.iter().map(command::CommandInfo::view).collect();
+                if params.cwd.is_some() {
+                    let library = library_at(&self.subjects.core, &self.origin(params.cwd)?)?;
+                    views.extend(commands::skills::list(library).await?);
+                }
+                views
+            }
         };
         paging::by_position(views, &params.paging)
     }

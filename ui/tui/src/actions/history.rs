@@ -14,6 +14,8 @@ pub const ACTIONS: &[Action] = &[
     server_command("branch", branch).when(has_subject),
     server_command("snapshot", |app, label| app.run_command("snapshot", label)).when(has_subject),
     server_command("rollback", roll_back).when(has_subject),
+    server_command("undo", undo).when(has_own_loop),
+    server_command("clear", |app, _| app.run_command("clear", "")).when(has_own_loop),
 ];
 
 /// A way back, while the person is still choosing how to go.
@@ -168,6 +170,11 @@ fn roll_back(app: &mut App, words: &str) {
         let params = RollBack { session: session.into(), snapshot: Some(point.id), undo: Undo::default() };
         start(app, GoingBack::RollBack(params));
     });
+}
+
+fn undo(app: &mut App, _: &str) {
+    let Some(session) = app.subject_id() else { return };
+    start(app, GoingBack::RollBack(RollBack { session: session.into(), snapshot: None, undo: Undo::default() }));
 }
 
 fn branch(app: &mut App, name: &str) {

@@ -10,11 +10,11 @@ use crate::app::{App, Effect};
 
 pub const ACTIONS: &[Action] = &[
     server_command("status", |app, _| show_report(app, "Status", "status")).when(has_subject),
-    server_command("usage", |app, _| show_report(app, "Usage", "usage")).when(has_subject),
+    server_command("usage", |app, _| show_report(app, "Usage", "usage")).also(&["cost"]).when(has_subject),
     server_command("context", |app, _| show_report(app, "Context", "context")).when(has_own_loop),
     server_command("tools", |app, _| show_report(app, "Tools", "tools")).when(has_own_loop),
     server_command("reload-mcp", |app, _| show_report(app, "Tools", "reload-mcp")).when(has_subject),
-    server_command("skill", skill).also("skills").when(in_workspace),
+    server_command("skill", skill).also(&["skills"]).when(in_workspace),
     command("memory", "Edit what agents remember of this project", edit_memory)
         .when(|app| in_workspace(app) && app.is_here()),
     key("paste-image", "Attach the clipboard's image", |app, _| app.effects.push_back(Effect::PasteImage))

@@ -13,6 +13,7 @@ mod models;
 mod moving;
 mod outside;
 mod panes;
+mod plugins;
 mod policy;
 mod pull_requests;
 mod queue;
@@ -44,6 +45,7 @@ const TABLES: &[&[Action]] = &[
     search::ACTIONS,
     library::ACTIONS,
     mcp::ACTIONS,
+    plugins::ACTIONS,
     policy::ACTIONS,
     review::ACTIONS,
     review_tools::ACTIONS,
@@ -61,7 +63,7 @@ const TABLES: &[&[Action]] = &[
 
 pub struct Action {
     pub name: &'static str,
-    pub alias: Option<&'static str>,
+    pub aliases: &'static [&'static str],
     pub about: &'static str,
     /// It gets the words after a `/command`.
     pub run: fn(&mut App, &str),
@@ -75,7 +77,7 @@ pub struct Action {
 
 /// Makes an action that only makes sense on a key.
 const fn key(name: &'static str, about: &'static str, run: fn(&mut App, &str)) -> Action {
-    Action { name, alias: None, about, run, when: |_| true, is_command: false, repeats: false }
+    Action { name, aliases: &[], about, run, when: |_| true, is_command: false, repeats: false }
 }
 
 /// Makes an action that is also a `/command` of this screen's own.
@@ -96,8 +98,8 @@ impl Action {
         Self { when, ..self }
     }
 
-    const fn also(self, alias: &'static str) -> Self {
-        Self { alias: Some(alias), ..self }
+    const fn also(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
     }
 
     const fn repeating(self) -> Self {
@@ -127,7 +129,7 @@ pub fn all() -> impl Iterator<Item = &'static Action> {
 }
 
 pub fn find(name: &str) -> Option<&'static Action> {
-    all().find(|action| action.name == name || action.alias == Some(name))
+    all().find(|action| action.name == name || action.aliases.contains(&name))
 }
 
 /// The action that `/name` stands for, in any letter case.

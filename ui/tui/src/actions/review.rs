@@ -19,7 +19,7 @@ pub const ACTIONS: &[Action] = &[
         toggle_worktree,
     )
     .when(in_workspace),
-    server_command("review", open).when(has_subject),
+    server_command("review", open).also(&["diff"]).when(has_subject),
     key("next-file", "Go to the next file", |app, _| step_file(app, 1)),
     key("previous-file", "Go to the previous file", |app, _| step_file(app, -1)),
     key("comment", "Comment on the line", comment).when(has_changes),

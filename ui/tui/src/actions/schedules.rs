@@ -10,7 +10,7 @@ use crate::app::dialog::{Choice, Picker, Prompt};
 use crate::text;
 
 pub const ACTIONS: &[Action] =
-    &[command("cron", "Schedule a task, or list the schedules", cron).also("schedule").when(in_workspace)];
+    &[command("cron", "Schedule a task, or list the schedules", cron).also(&["schedule"]).when(in_workspace)];
 
 /// A schedule whose time the server has checked.
 struct Proposal {

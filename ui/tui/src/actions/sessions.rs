@@ -12,7 +12,7 @@ use crate::app::{App, Focus};
 pub const ACTIONS: &[Action] = &[
     command("new", "Start a new session", new).when(in_workspace),
     command("sessions", "Show the session list", toggle_list).when(in_workspace),
-    command("detach", "Leave; everything keeps running", |app, _| app.detach()).also("quit"),
+    command("detach", "Leave; everything keeps running", |app, _| app.detach()).also(&["quit", "exit"]),
     command("next-needing", "Go to the next thing that needs you", next_needing).when(in_workspace),
     command("next-session", "Open the next session", |app, _| step(app, 1)).when(has_sessions),
     command("previous-session", "Open the previous session", |app, _| step(app, -1)).when(has_sessions),

@@ -54,7 +54,11 @@ impl App {
         if self.dialog.is_some() {
             self.edit_dialog(change);
         } else if self.is_composing() {
+            let was_command = self.draft().starts_with('/');
             change(self.draft_editor());
+            if !was_command && self.draft().starts_with('/') {
+                self.refresh_skills();
+            }
             self.composer = Composer::default();
             let word = self.draft_editor().word_before_cursor().to_owned();
             self.search_files(&word);
@@ -94,7 +98,7 @@ impl App {
         };
         for action in actions::all().filter(|action| action.is_command && (action.when)(self)) {
             offer(action.name, action.about, Some(action.name));
-            if let Some(alias) = action.alias {
+            for alias in action.aliases {
                 offer(alias, action.about, Some(action.name));
             }
         }
@@ -106,7 +110,16 @@ impl App {
                 offer(&command.name, &command.description, None);
             }
         }
-        found.sort_by_key(|completion| completion.text[1..] != *start);
+        for skill in &self.offer.skills {
+            let short_name = skill.name.rsplit([':', ' ']).next().unwrap_or_default();
+            let is_hidden = actions::find_command(&skill.name).is_some();
+            let text = if is_hidden { format!("/skill {}", skill.name) } else { format!("/{}", skill.name) };
+            if !start.contains(' ') && (text[1..].starts_with(start) || short_name.starts_with(start)) {
+                found.push(Completion { text, about: skill.description.clone(), action: None });
+            }
+        }
+        let is_whole = |completion: &Completion| completion.text[1..].rsplit(':').next() == Some(start);
+        found.sort_by_key(|completion| (completion.text[1..] != *start, !is_whole(completion)));
         found
     }
 

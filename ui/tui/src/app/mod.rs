@@ -137,6 +137,8 @@ pub struct App {
     pub now: Millis,
     size: Size,
     startup: Startup,
+    /// The task from the command line, until it is sent.
+    first_task: Option<String>,
 
     /// Each machine's server, by [`Machine`].
     pub servers: Vec<ServerState>,
@@ -250,6 +252,7 @@ impl App {
             damage: Damage::default(),
             effects: VecDeque::new(),
             exit_message: None,
+            first_task: None,
         };
         app.start(opening)?;
         Ok(app)
@@ -264,8 +267,11 @@ impl App {
             return Ok(());
         }
         self.look.load_keys(&self.paths, &self.origin.env)?;
-        if let Opening::Here(options) = &opening {
+        if let Opening::Here(options) | Opening::Task { options, .. } = &opening {
             self.options = options.clone();
+        }
+        if let Opening::Task { task, .. } = &opening {
+            self.first_task = Some(task.clone());
         }
         self.startup = Startup::Asking(opening);
         for machine in self.machines() {

@@ -4,7 +4,7 @@
 
 use ws_api::command::{CommandView, ListCommands};
 use ws_api::session::{AgentOption, ListOptions};
-use ws_api::{EventId, Machine, Name, Paging, SessionId};
+use ws_api::{EventId, Location, Machine, Name, Paging, SessionId};
 
 use super::App;
 
@@ -29,6 +29,8 @@ pub struct Offer {
     source: Option<Source>,
     is_stale: bool,
     pub commands: Vec<CommandView>,
+    /// The own agent's skills, as they were when a `/` was last typed.
+    pub skills: Vec<CommandView>,
     pub options: Vec<AgentOption>,
 }
 
@@ -48,6 +50,22 @@ impl App {
         Source::OwnAgent(self.machine())
     }
 
+    /// Nothing tells of a new file, so the server is asked each time a draft becomes a command.
+    pub(super) fn refresh_skills(&mut self) {
+        self.offer.skills.clear();
+        if self.outside_agent().is_some() {
+            return;
+        }
+        let Location { session, cwd } = self.location();
+        let params = ListCommands { session, cwd: cwd.or(Some(".".into())), paging: Paging::default() };
+        self.try_ask_list(params, |app, list| match list {
+            Ok(list) => app.offer.skills = list.items.into_iter().filter(|command| command.is_skill).collect(),
+            Err(error) => tracing::debug!(code = error.code.name(), "cannot list the skills"),
+        });
+        // An Enter that is typed ahead would otherwise complete a skill's name to another command's.
+        self.hold_input();
+    }
+
     pub(super) fn refresh_offer(&mut self) {
         let source = self.offer_source();
         if self.offer.source == Some(source) && !self.offer.is_stale {
@@ -59,7 +77,7 @@ impl App {
         self.offer.source = Some(source);
         self.offer.is_stale = false;
         let session = source.session().map(Name::from);
-        self.try_ask_list(ListCommands { session: session.clone(), paging: Paging::default() }, move |app, list| {
+        self.try_ask_list(ListCommands { session: session.clone(), ..ListCommands::default() }, move |app, list| {
             match list {
                 Ok(list) if app.offer.source == Some(source) => app.offer.commands = list.items,
                 Ok(_) => {}

@@ -9,6 +9,11 @@ use super::App;
 pub enum Opening {
     /// The latest session of this project, or a new one. Any option asks for a new one.
     Here(Options),
+    /// A new session, which is given this task.
+    Task {
+        options: Options,
+        task: String,
+    },
     /// The latest session of any project.
     Latest,
     Session(SessionId),
@@ -40,7 +45,7 @@ impl App {
             }
             Opening::Here(options) if *options == Options::default() => Some(".".into()),
             Opening::Latest => None,
-            Opening::Here(_) | Opening::Terminal(_) => return self.take_first_session(Ok(None)),
+            Opening::Here(_) | Opening::Task { .. } | Opening::Terminal(_) => return self.take_first_session(Ok(None)),
         };
         let latest = ListSessions { cwd: folder, in_turn: false, order: Order::NewestFirst, paging: Paging::first(1) };
         self.try_ask_on(machine, latest, |app, page| app.take_first_session(page.map(|mut page| page.items.pop())));
@@ -72,6 +77,9 @@ impl App {
         {
             self.startup = Startup::Done;
             self.open(session);
+            if let Some(task) = self.first_task.take() {
+                self.send_as_draft(&task);
+            }
         }
     }
 }

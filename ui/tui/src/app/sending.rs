@@ -47,6 +47,16 @@ impl App {
         }
     }
 
+    /// Sends text as Enter would, with its questions. A draft that was there stays.
+    pub(super) fn send_as_draft(&mut self, text: &str) {
+        if self.draft().is_empty() && matches!(Typed::parse(text), Typed::Message(_)) {
+            self.draft_editor().set(text);
+            self.settle_choices_and_submit();
+        } else {
+            self.send_typed(text);
+        }
+    }
+
     /// A message may have to wait until the person has chosen an objective's check, or where to work.
     fn settle_choices_and_submit(&mut self) {
         let settings = self.settings();
