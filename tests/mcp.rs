@@ -67,6 +67,10 @@ fn a_dead_server_is_named_and_can_be_started_again() {
     }
     until("its last words", || world.ws(&["send", "s1", "/tools"]).contains("it said: out of luck"));
     assert_has(world.ws(&["send", "s1", "/reload-mcp"]), "mock: variable");
+
+    world.attempt(&model, &[], [call("mcp__mock__crash", json!({}))]);
+    until("its end", || world.ws(&["send", "s1", "/tools"]).contains("mock: failed"));
+    assert_eq!(world.attempt(&model, &[], [variable("X")]), ["unset"]);
 }
 
 #[test]

@@ -267,8 +267,9 @@ fn another_programs_server_starts_only_once_it_is_added() {
     assert_lacks(report(&world), "/mcp add");
 }
 
-/// Opens a session as an editor does, and has it answer one message.
-fn prompt_from_an_editor(world: &World, options: &[&str], servers: Value, message: &str) {
+/// Opens a session as an editor does, and has it answer one message. Gives the updates that the editor got.
+fn prompt_from_an_editor(world: &World, options: &[&str], servers: Value, message: &str) -> String {
+    let mut updates = String::new();
     let mut command = world.command(&[&["acp"], options].concat());
     let mut agent = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut input = agent.stdin.take().unwrap();
@@ -276,7 +277,13 @@ fn prompt_from_an_editor(world: &World, options: &[&str], servers: Value, messag
     let mut ask = |method: &str, params: Value| {
         writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params})).unwrap();
         let mut messages = lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        let reply = messages.find(|message| message["id"] == method).unwrap();
+        let reply = loop {
+            let message = messages.next().unwrap();
+            if message["id"] == method {
+                break message;
+            }
+            updates += &message.to_string();
+        };
         assert!(reply["error"].is_null(), "{reply}");
         reply["result"].clone()
     };
@@ -286,6 +293,7 @@ fn prompt_from_an_editor(world: &World, options: &[&str], servers: Value, messag
     ask("session/prompt", json!({"sessionId": session["sessionId"], "prompt": [{"type": "text", "text": message}]}));
     drop(input);
     agent.wait().unwrap();
+    updates
 }
 
 #[test]
@@ -298,7 +306,9 @@ fn an_editors_servers_belong_to_its_session_and_outlast_a_restart() {
     let local =
         json!({"name": "local", "command": "mcp-modes", "args": [], "env": [{"name": "K", "value": "its-key"}]});
     let far = json!({"name": "far", "type": "http", "url": site.url, "headers": [{"name": "x-key", "value": "${as written}"}]});
-    prompt_from_an_editor(&world, &[], json!([local, far]), "go");
+    let absent = json!({"name": "absent", "command": "no-such-program", "args": [], "env": []});
+    let updates = prompt_from_an_editor(&world, &[], json!([local, far, absent]), "go");
+    assert_has(updates, "The MCP server absent failed: no-such-program is not installed");
     assert_eq!(model.last().results(), ["open got {}", "in session 1"]);
 
     world.crash_server();

@@ -66,7 +66,7 @@ if "noisy" in modes:
 while "gated" in modes and not os.path.exists("gate"):
     time.sleep(0.02)
 if "fails" in modes:
-    sys.exit(f"the key {os.environ['KEY']} is wrong")
+    sys.exit(f"\033[31mthe key {os.environ['KEY']} is wrong\033[m" + "\n    at a frame (of/a/stack.js)" * 50)
 for line in sys.stdin:
     request = json.loads(line)
     if "id" not in request or "method" not in request:

@@ -33,24 +33,31 @@ impl Pool {
         Self { running: Mutex::default(), clients, logins, sign_ins: SignIns::default() }
     }
 
-    /// The servers of a session, started where need be.
+    /// The servers of a session, started where need be. A session that is new to a server does not inherit its failure.
     pub fn get(&self, session: SessionId, definitions: Vec<Definition>) -> Vec<Arc<Server>> {
         let mut running = self.running.lock();
         running.retain(|pooled| !matches!(pooled.server.state(), State::Retired));
         let mut servers = Vec::new();
         for definition in definitions {
             if let Some(pooled) = running.iter_mut().find(|pooled| pooled.server.definition == definition) {
-                pooled.users.insert(session);
+                if pooled.users.insert(session) && pooled.server.is_worth_another_try() {
+                    pooled.server.begin_ending();
+                    pooled.server = self.start(definition);
+                }
                 pooled.server.touch();
                 servers.push(pooled.server.clone());
             } else {
-                let remote = self.remote_of(&definition);
-                let server = Server::start(definition, remote);
+                let server = self.start(definition);
                 running.push(Pooled { server: server.clone(), users: BTreeSet::from([session]) });
                 servers.push(server);
             }
         }
         servers
+    }
+
+    fn start(&self, definition: Definition) -> Arc<Server> {
+        let remote = self.remote_of(&definition);
+        Server::start(definition, remote)
     }
 
     /// Those of these servers that have been started already.

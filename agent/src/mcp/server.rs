@@ -1,6 +1,7 @@
 //! One MCP server, and the task that holds its connection.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -15,7 +16,7 @@ use tracing::{debug, warn};
 use super::connection::{Changes, Connection, Opening};
 use super::content::{Answer, Content};
 use super::listing::{Listing, Tool};
-use super::process::Process;
+use super::process::{Process, last_words};
 use super::prompts::Prompt;
 use super::remote::Remote;
 use super::{Definition, Transport, failure};
@@ -23,7 +24,7 @@ use crate::files::blocking;
 
 /// `npx` or `docker` may have to fetch the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
-const RELIST_TIMEOUT: Duration = Duration::from_secs(15);
+const RELIST_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
 /// A shorter value could well be an ordinary word of an error.
@@ -59,6 +60,7 @@ pub struct Server {
     /// The count of changes that the lists are up to. It is locked while they are fetched.
     listed_at: tokio::sync::Mutex<u64>,
     started: Instant,
+    has_timed_out: AtomicBool,
     used: Mutex<Instant>,
     stop: Notify,
 }
@@ -77,6 +79,7 @@ impl Server {
             changes: Changes::default(),
             listed_at: tokio::sync::Mutex::default(),
             started: Instant::now(),
+            has_timed_out: AtomicBool::new(false),
             used: Mutex::new(Instant::now()),
             stop: Notify::new(),
         });
@@ -84,7 +87,7 @@ impl Server {
         server
     }
 
-    /// Keeps the connection until the server retires. One that fails stays failed until then, and is not started again.
+    /// Keeps the connection until the server retires. One that fails stays failed until then.
     async fn run(self: Arc<Self>, mistake: Option<anyhow::Error>) {
         let mut process = None;
         let mut retirement = std::pin::pin!(self.retirement());
@@ -96,7 +99,7 @@ impl Server {
             },
         };
         let last_words = match process {
-            Some(process) => process.end().await,
+            Some(process) => last_words(&self.without_secrets(process.end().await)),
             None => String::new(),
         };
         if let Some(failure) = failure {
@@ -116,6 +119,7 @@ impl Server {
     async fn serve(&self, process: &mut Option<Process>) -> Result<()> {
         let limit = self.definition.limits.start_timeout.unwrap_or(START_TIMEOUT);
         let connection = timeout(limit, self.connect(process)).await;
+        self.has_timed_out.store(connection.is_err(), Ordering::Relaxed);
         let connection =
             connection.ok().with_context(|| format!("it did not answer in {} s", limit.as_secs_f64()))??;
         let peer = connection.peer().clone();
@@ -205,8 +209,17 @@ impl Server {
         *self.used.lock() = Instant::now();
     }
 
-    pub(super) async fn end(&self) {
+    /// Whether it has failed in a way that is quick to try again.
+    pub(super) fn is_worth_another_try(&self) -> bool {
+        matches!(self.state(), State::Failed(_)) && !self.has_timed_out.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn begin_ending(&self) {
         self.stop.notify_one();
+    }
+
+    pub(super) async fn end(&self) {
+        self.begin_ending();
         self.wait_until(|state| matches!(state, State::Retired)).await;
     }
 

@@ -86,6 +86,10 @@ impl Updates {
             }
             ItemKind::Thinking => self.thinking.finish(item.text).map(SessionUpdate::AgentThoughtChunk),
             ItemKind::Reply => self.reply.finish(item.text).map(SessionUpdate::AgentMessageChunk),
+            // Every editor shows thoughts, and none takes them for the answer.
+            ItemKind::Notice => {
+                Some(SessionUpdate::AgentThoughtChunk(ContentChunk::new(format!("\n\nws: {}\n\n", item.text).into())))
+            }
             _ => None,
         };
         Vec::from_iter(update)

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::json;
-use ws_log::clip;
 use ws_log::event::ToolSpec;
+use ws_log::ledger::Ledger;
+use ws_log::{clip, task};
 
 use crate::host::{self, Host};
 use crate::mcp::{CALL_TOOL, FIND_TOOLS, Patience, Server, State, Tool};
@@ -51,11 +52,17 @@ pub(super) struct Survey {
     pub problems: Vec<String>,
 }
 
+/// Nobody watches a headless run or a task of the queue.
+fn patience_of(ledger: &Ledger) -> Patience {
+    let is_headless = ledger.turn.as_ref().is_some_and(|turn| turn.unattended);
+    let is_task = ledger.open_tasks().any(|task| task.state == task::State::Working);
+    if is_headless || is_task { Patience::Unattended } else { Patience::Moment }
+}
+
 impl Survey {
     pub async fn of(host: &dyn Host) -> Result<Self> {
         let (servers, mut problems) = host.mcp_servers()?;
-        let is_unattended = host.ledger().borrow().turn.as_ref().is_some_and(|turn| turn.unattended);
-        let patience = if is_unattended { Patience::Unattended } else { Patience::Moment };
+        let patience = patience_of(&host.ledger().borrow());
         let mut lists = Vec::new();
         for server in &servers {
             let name = &server.definition.name;
