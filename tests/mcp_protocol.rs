@@ -186,6 +186,27 @@ fn a_server_that_has_forgotten_its_session_gets_a_new_one() {
 }
 
 #[test]
+fn a_call_whose_answer_never_comes_fails_and_the_next_one_works() {
+    let model = Model::obeying();
+    let mut world = World::with(&model);
+    let site = Site::new(|visit| match &visit.body {
+        body if body.contains("nameless") => {
+            ("200 OK".into(), r#"{"jsonrpc": "2.0", "id": null, "error": {"code": -1, "message": "no good"}}"#.into())
+        }
+        body if body.contains("broken") => {
+            ("200 OK\r\ncontent-type: text/event-stream".into(), "id: 1\ndata:\n\n".into())
+        }
+        _ if visit.head.contains("last-event-id: 1") => ("502 Bad Gateway".into(), String::new()),
+        _ => answer(visit, 1),
+    });
+    define(&mut world, json!({"s": {"url": site.url}}));
+    let calls = ["nameless", "broken", "sound"].map(|how| call("mcp__s__open", json!({"how": how})));
+    for (result, part) in world.attempt(&model, &[], calls).iter().zip(["no good", "s failed", "in session 1"]) {
+        assert_has(result, part);
+    }
+}
+
+#[test]
 fn each_failure_is_told_in_plain_words_and_costs_only_its_own_server() {
     let model = Model::obeying();
     let mut world = World::with(&model);

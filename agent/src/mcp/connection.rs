@@ -8,8 +8,6 @@ use rmcp::model::{ClientConfig, ErrorCode, Implementation, ProtocolVersion, Subs
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode as Lifecycle, ClientServiceExt, NotificationContext, RunningService,
 };
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, Peer, RoleClient};
 
 use super::failure::http_error_in;
@@ -118,8 +116,6 @@ impl Opening<'_> {
             return Ok(handler.serve_with_lifecycle(Sse::open(remote.clone()).await?, lifecycle).await?);
         }
         let client = Streamable { remote: remote.clone(), changes: self.changes.clone() };
-        // The client has the address. This one can only end up in an error.
-        let config = StreamableHttpClientTransportConfig::with_uri(remote.url.origin().ascii_serialization());
-        Ok(handler.serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), lifecycle).await?)
+        Ok(handler.serve_with_lifecycle(client.into_transport(), lifecycle).await?)
     }
 }

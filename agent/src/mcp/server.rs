@@ -241,7 +241,7 @@ impl Server {
         let started = self.wait_until(|state| !matches!(state, State::Starting));
         let limit = match patience {
             Patience::Moment => Some(Duration::from_secs(4)),
-            Patience::Unattended if self.definition.limits.start_timeout.is_none() => Some(Duration::from_secs(30)),
+            Patience::Unattended if self.definition.limits.start_timeout.is_none() => Some(Duration::from_secs(20)),
             Patience::Unattended | Patience::UntilStarted => None,
         };
         if let Some(limit) = limit {

@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use reqwest::header::{ACCEPT, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::common::client_side_sse::BoxedSseResponse;
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::{BoxedSseResponse, ExponentialBackoff};
 use rmcp::transport::streamable_http_client::{
-    StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Posted,
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpPostResponse as Posted,
 };
 
 use super::connection::Changes;
@@ -17,6 +20,9 @@ use super::remote::{EVENT_STREAM, HttpError, Remote, events_of, is_event_stream}
 use super::web::body_of;
 
 const SESSION_HEADER: &str = "mcp-session-id";
+/// A stream that broke off is asked for again this often, with a pause that doubles. Then its call has failed.
+const MAX_RESUMES: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Outcome<T> = Result<T, StreamableHttpError<HttpError>>;
@@ -46,6 +52,16 @@ fn means_forgotten_session(error: &HttpError) -> bool {
 }
 
 impl Streamable {
+    pub fn into_transport(self) -> StreamableHttpClientTransport<Self> {
+        let mut retries = ExponentialBackoff::default();
+        retries.max_times = Some(MAX_RESUMES);
+        retries.base_duration = FIRST_PAUSE;
+        // Requests go to the remote's own address. This one can only end up in an error.
+        let mut config = StreamableHttpClientTransportConfig::with_uri(self.remote.url.origin().ascii_serialization());
+        config.retry_config = Arc::new(retries);
+        StreamableHttpClientTransport::with_client(self, config)
+    }
+
     fn request(&self, method: Method, session: Option<&str>, headers: Headers) -> RequestBuilder {
         let mut headers: reqwest::header::HeaderMap = headers.into_iter().collect();
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
@@ -97,10 +113,14 @@ impl StreamableHttpClient for Streamable {
             return Ok(Posted::Sse(events_of(response), session));
         }
         let body = body_of(response).await.map_err(HttpError::Other)?;
-        let Ok(answer) = serde_json::from_slice(&body) else {
+        let Ok(mut answer) = serde_json::from_slice(&body) else {
             let what = if body.trim_ascii().starts_with(b"<") { "a web page" } else { "something other than MCP" };
             return Err(HttpError::Other(anyhow!("it answered with {what}; check its url")).into());
         };
+        // An error that names no request can only be about this one, which would otherwise go on waiting.
+        if let (JsonRpcMessage::Error(error), JsonRpcMessage::Request(request)) = (&mut answer, message) {
+            error.id = Some(request.id);
+        }
         Ok(Posted::Json(answer, session))
     }
 
