@@ -166,7 +166,7 @@ fn the_screen_installs_one_and_completes_its_commands() {
         .sees("Install kit?")
         .sees("SessionStart: sh");
     window.press("y").sees("Installed kit");
-    window.press("/shi").sees_row(&["/kit:ship", "Ships it"]).press("\t").enter("now").sees("Done.");
+    window.press("/shi").sees_row(&["/ship ", "Ships it"]).press("\t").enter("now").sees("Done.");
     assert_has(model.last().text(), "Ship now from rotterdam.");
     window.enter("/plugins").sees_row(&["kit", "installed"]).press(ENTER).sees("update").enter("remove");
     window.sees("Remove kit?").press("y").sees("Removed kit");

@@ -130,7 +130,7 @@ impl PluginView {
         text += &format!("\nIt has {}.\n", self.contents());
         let sections = [
             ("Hooks, which run by themselves where the agent's commands do:", &self.hooks),
-            ("Shell lines, which run there when a command or a skill is used:", &self.shell_lines),
+            ("Shell lines, which run where the agent's commands do, when a command is used:", &self.shell_lines),
             ("MCP servers, which run on this machine, outside the sandbox:", &self.mcp_servers),
             ("Not used:", &self.unused),
         ];

@@ -46,6 +46,9 @@ pub async fn run(
     } else {
         // The server may take a while to start.
         drop(in_order);
+        let prompts = subjects.mcp.prompts(agent)?;
+        let by_short_name = prompts.iter().find(|prompt| prompt.command.ends_with(&format!(":{name}")));
+        let name = by_short_name.map_or(name, |prompt| &prompt.command);
         let Some(text) = subjects.mcp.prompt_text(agent, name, argument).await? else { return Ok(None) };
         subjects.sessions.check_ready(agent).await?;
         Message::plain(text)

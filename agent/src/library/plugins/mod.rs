@@ -107,7 +107,7 @@ impl Plugin {
             commands: count(&self.parts.commands),
             agents: count(&self.parts.agents),
             hooks: Vec::new(),
-            shell_lines: self.shell_lines(),
+            shell_lines: self.shell_lines().into_iter().collect(),
             servers: Vec::new(),
             unused: self.parts.unused.clone(),
         };

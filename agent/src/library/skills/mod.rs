@@ -309,7 +309,7 @@ impl Library {
 
 impl Plugin {
     /// The shell lines in its skills and commands.
-    pub(super) fn shell_lines(&self) -> Vec<String> {
+    pub(super) fn shell_lines(&self) -> BTreeSet<String> {
         let mut files: Vec<_> = self.paths(&self.parts.skills).flat_map(|it| skills_in(&it, &Owner::Person)).collect();
         files.extend(self.paths(&self.parts.commands).flat_map(|it| commands_in(&it, &Owner::Person)));
         let texts = files.iter().filter_map(|file| read(&file.path).ok().flatten());

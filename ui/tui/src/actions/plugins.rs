@@ -1,10 +1,11 @@
 //! `/plugins`: looking at, installing, updating and removing them.
 
-use ws_api::plugin::{FetchPlugin, InstallPlugin, ListPlugins, PluginView, RemovePlugin, SearchPlugins};
+use ws_api::plugin::{FetchPlugin, FetchedPlugin, InstallPlugin, ListPlugins, PluginView, RemovePlugin, SearchPlugins};
 
 use super::{Action, command, in_workspace};
 use crate::app::App;
-use crate::app::dialog::{Choice, Picker, Prompt};
+use crate::app::dialog::{Choice, Dialog, Picker, Prompt};
+use crate::text;
 
 pub const ACTIONS: &[Action] =
     &[command("plugins", "Install, update or remove plugins; it takes a SOURCE to add", open)
@@ -13,6 +14,8 @@ pub const ACTIONS: &[Action] =
 
 /// No plugin's name has a space.
 const ADD: &str = "add one…";
+/// The longest name sets the column, and would leave the descriptions no room.
+const NAME_CELLS: usize = 26;
 
 fn open(app: &mut App, words: &str) {
     // These are the words that Claude Code takes.
@@ -35,7 +38,7 @@ fn list(app: &mut App) {
             }
             choices.push(Choice::new(ADD, "from a folder, a git URL or a marketplace"));
             for offer in offers.items {
-                let name = offer.source.split('@').next().unwrap_or_default().to_owned();
+                let name = text::fit(offer.source.split('@').next().unwrap_or_default(), NAME_CELLS);
                 if installed.items.iter().all(|plugin| plugin.source != offer.source) {
                     choices.push(Choice { label: name, ..Choice::new(offer.source, offer.description) });
                 }
@@ -80,9 +83,21 @@ fn update(app: &mut App, name: &str) {
 }
 
 fn fetch(app: &mut App, params: FetchPlugin) {
+    app.dialog = Some(Dialog::Busy(format!("Fetching {}…", params.source)));
+    app.try_ask(params, |app, fetched| {
+        if !app.end_busy() {
+            return;
+        }
+        match fetched {
+            Ok(fetched) => offer(app, fetched),
+            Err(error) => app.show_error(error.message),
+        }
+    });
+}
+
+fn offer(app: &mut App, fetched: FetchedPlugin) {
     let machine = app.machine();
-    app.show_info("Fetching…");
-    app.ask(params, move |app, fetched| match &fetched.plugin {
+    match &fetched.plugin {
         None => list(app),
         Some(plugin) if fetched.is_installed() => app.show_info(format!("{} is up to date", plugin.name)),
         Some(plugin) => {
@@ -96,7 +111,7 @@ fn fetch(app: &mut App, params: FetchPlugin) {
                 app.hold_input();
             });
         }
-    });
+    }
 }
 
 fn confirm_removal(app: &mut App, name: String) {

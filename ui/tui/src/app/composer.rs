@@ -110,16 +110,32 @@ impl App {
                 offer(&command.name, &command.description, None);
             }
         }
-        for skill in &self.offer.skills {
-            let short_name = skill.name.rsplit([':', ' ']).next().unwrap_or_default();
-            let is_hidden = actions::find_command(&skill.name).is_some();
-            let text = if is_hidden { format!("/skill {}", skill.name) } else { format!("/{}", skill.name) };
-            if !start.contains(' ') && (text[1..].starts_with(start) || short_name.starts_with(start)) {
-                found.push(Completion { text, about: skill.description.clone(), action: None });
+        found.extend(self.skill_completions(start));
+        found.sort_by_key(|completion| completion.text[1..] != *start);
+        found
+    }
+
+    /// A skill is offered without its plugin's or its folder's name, where that is then still its alone.
+    fn skill_completions(&self, start: &str) -> Vec<Completion> {
+        let short = |name: &str| name.rsplit([':', ' ']).next().unwrap_or_default().to_owned();
+        let is_taken = |name: &str| actions::find_command(name).is_some() || ws_api::command::find(name).is_some();
+        let skills = &self.offer.skills;
+        let mut found = Vec::new();
+        for skill in skills.iter().filter(|_| !start.contains(' ')) {
+            let short_name = short(&skill.name);
+            if !short_name.starts_with(start) && !skill.name.starts_with(start) {
+                continue;
             }
+            let is_alone = skills.iter().filter(|other| short(&other.name) == short_name).count() == 1;
+            let name = if is_taken(&skill.name) {
+                format!("skill {}", skill.name)
+            } else if is_alone && !is_taken(&short_name) && !start.contains(':') {
+                short_name
+            } else {
+                skill.name.clone()
+            };
+            found.push(Completion { text: format!("/{name}"), about: skill.description.clone(), action: None });
         }
-        let is_whole = |completion: &Completion| completion.text[1..].rsplit(':').next() == Some(start);
-        found.sort_by_key(|completion| (completion.text[1..] != *start, !is_whole(completion)));
         found
     }
 
