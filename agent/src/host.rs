@@ -14,6 +14,8 @@ use ws_log::workflow::StepConfig;
 use ws_log::{CallKey, EventId, SessionId, TerminalId};
 use ws_pty::Terminal;
 
+use crate::browser::BrowserSeat;
+use crate::diagnostics::Checker;
 use crate::files::SeenFiles;
 use crate::library::Library;
 use crate::mcp;
@@ -151,6 +153,15 @@ pub trait Host: Send + Sync {
 
     /// Starts a program on pipes, with no terminal: confined by `policy` as a command is, or on the host without one.
     async fn start_program(&self, program: Program, policy: Option<&Policy>) -> Result<(Process, Pipes)>;
+
+    /// The agent's browser. One that was started under another confinement is ended first.
+    fn browser(&self, policy: &Policy) -> Result<BrowserSeat>;
+
+    /// What checks changed files, unless no language server may run under `policy`.
+    fn checker(&self, policy: &Policy) -> Result<Option<Checker>>;
+
+    /// The connections that the sandbox has refused since the model last heard, a sentence each.
+    fn take_refusals(&self) -> Vec<String>;
 
     /// Finds a terminal, but only one that this agent or its sub-agents started.
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)>;

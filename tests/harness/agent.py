@@ -120,18 +120,26 @@ def spend(_):
     update("usage_update", used=250, size=1000, cost={"amount": state["cost"], "currency": "USD"})
 
 
-def wake(arguments):
+def use_tool(name, arguments):
     server = json.loads(MEMORY.with_name("servers").read_text())[-1]
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "fake", "version": "1"}}
     messages = [
         {"id": 1, "method": "initialize", "params": hello},
         {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/call", "params": {"name": "schedule_wakeup", "arguments": json.loads(arguments)}},
+        {"id": 2, "method": "tools/call", "params": {"name": name, "arguments": json.loads(arguments)}},
     ]
     with subprocess.Popen([server["command"], *server["args"]], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as mcp:
         mcp.stdin.write("".join(json.dumps({"jsonrpc": "2.0", **it}) + "\n" for it in messages).encode())
         mcp.stdin.flush()
-        say(next(it for it in map(json.loads, mcp.stdout) if it.get("id") == 2)["result"]["content"][0]["text"])
+        return next(it for it in map(json.loads, mcp.stdout) if it.get("id") == 2)["result"]["content"]
+
+
+def wake(arguments):
+    say(use_tool("schedule_wakeup", arguments)[0]["text"])
+
+
+def browse(arguments):
+    say("".join(it.get("text") or f"{it['mimeType']} {len(it['data'])}" for it in use_tool("browser", arguments)))
 
 
 def form(properties):
@@ -195,7 +203,7 @@ def crash(_):
 
 
 STEPS = {
-    **{step.__name__: step for step in (say, run, ask, edit, late, flood, terminal, spend, wake, crash, gate)},
+    **{step.__name__: step for step in (say, run, ask, edit, late, flood, terminal, spend, wake, browse, crash, gate)},
     **{step.__name__: step for step in (form, propose, withdraw, delegate, quota, tool)},
     "join": lambda _: state["worker"].join(),
     "listen": lambda _: say(f"heard {steered.get()}"),

@@ -16,6 +16,7 @@ pub const TOOL_NAMES: &[&str] = &[
     "plan",
     "ask",
     "fetch",
+    "browser",
     "remember",
     "skill",
     "schedule_wakeup",

@@ -8,6 +8,7 @@ pub mod piped;
 pub mod policy;
 pub mod sandbox;
 pub mod secrets;
+pub mod slot;
 mod tool_settings;
 
 /// A process's variables, by name.

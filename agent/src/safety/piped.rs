@@ -4,11 +4,14 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
+use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use ws_pty::{Guest, UMASK};
 use ws_sys::processes::{GroupGuard, exit_code, in_new_group};
 
 use super::Env;
+
+const TAIL_BYTES: usize = 600;
 
 /// What to start for an agent.
 #[derive(Clone, Debug, Default)]
@@ -95,6 +98,15 @@ impl Process {
     pub async fn wait(&mut self) -> Result<u8> {
         Ok(exit_code(self.child.wait().await?))
     }
+}
+
+/// Reads a program's standard error to its end, and gives the last of it.
+pub async fn read_tail(mut stderr: ChildStderr) -> String {
+    let mut tail = Vec::new();
+    while let Ok(1..) = (&mut stderr).take(4096).read_buf(&mut tail).await {
+        tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+    }
+    String::from_utf8_lossy(&tail).trim().into()
 }
 
 /// Starts a shell that removes the container once its standard input closes. A container outlives the `engine` that ran it.

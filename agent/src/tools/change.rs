@@ -9,7 +9,8 @@ use ws_log::event::{CallStatus, Diff, ToolResult};
 use ws_sys::files::{FileId, link_count, mode};
 
 use super::seen::{self, Extent};
-use super::{CallContext, count, encoding};
+use super::{CallContext, count, encoding, new_errors};
+use crate::diagnostics::Revision;
 pub(crate) use crate::files::read_judged as existing;
 use crate::files::utf16::decoded;
 use crate::files::{self, diff_between};
@@ -17,6 +18,8 @@ use crate::safety::policy::Need;
 use crate::safety::secrets::Mask;
 
 const MAX_DIFF_CHARS: usize = 100_000;
+/// A larger file is not shown to a language server.
+const MAX_CHECKED_BYTES: usize = 1 << 20;
 const SET_GROUP_ID: u32 = 0o2000;
 
 /// A change that has been worked out and not yet made.
@@ -87,6 +90,7 @@ impl Change {
         }
         let mut result = ToolResult::new(CallStatus::Done, "");
         let mut lines = Vec::new();
+        let mut revisions = Vec::new();
         for (change, path, is_known) in checked {
             match change.make(&path, context.policy.umask) {
                 Ok(report) => lines.push(report),
@@ -99,9 +103,19 @@ impl Change {
             if is_known {
                 context.host.seen_files()?.remember(&path, change.contents.as_deref());
             }
+            revisions.extend(change.revision());
             result.diffs.push(shortened(change.diff));
         }
+        lines.extend(new_errors::report(context, revisions).await);
         Ok(ToolResult { output: lines.join("\n"), ..result })
+    }
+
+    /// A file that has moved is left out, since it brings errors along that cannot be told from new ones.
+    fn revision(&self) -> Option<Revision> {
+        let after =
+            self.contents.as_ref().filter(|bytes| bytes.len() <= MAX_CHECKED_BYTES && self.permissions.is_none())?;
+        let before = self.before.as_deref().map(|bytes| decoded(bytes).into_owned());
+        Some(Revision { path: self.path.clone(), before, after: decoded(after).into_owned() })
     }
 
     fn make(&self, path: &Path, umask: Option<u32>) -> Result<String> {

@@ -2,12 +2,14 @@
 
 mod agent;
 mod ask;
+mod browser;
 pub(crate) mod change;
 mod edit;
 mod encoding;
 mod fetch;
 pub(crate) mod mcp;
 mod near_miss;
+mod new_errors;
 mod patch;
 pub(crate) mod patch_format;
 mod patch_in_shell;
@@ -43,6 +45,7 @@ use ws_log::ledger::OpenCall;
 use ws_log::role::{Role, TOOL_NAMES};
 use ws_log::settings::Toolkit;
 
+pub use self::browser::BrowserCall;
 pub(crate) use self::change::shortened;
 pub use self::report::OUTPUT_BYTES;
 pub(crate) use self::run::{await_answer, run_open_calls};
@@ -72,6 +75,7 @@ const TOOLS: &[ToolDefinition] = &[
     plan::UPDATE_PLAN,
     ask::ASK,
     fetch::FETCH,
+    browser::BROWSER,
     remember::REMEMBER,
     skill::SKILL,
     wakeup::SCHEDULE_WAKEUP,

@@ -45,8 +45,10 @@ pub(super) async fn ensure_exists(context: &CallContext<'_>, name: &str) -> Resu
         Ok(found)
     });
     // A person who let it use one path has not let it list the folder. A name that looks the same tells it nothing new.
-    let may_name =
-        |it: &Candidate| it.similarity == 1.0 || matches!(policy.judge(Need::Read(it.path.clone())), Verdict::Allow(_));
+    let may_name = |it: &Candidate| {
+        (it.similarity == 1.0 && !policy.rules.hides(&it.path))
+            || matches!(policy.judge(Need::Read(it.path.clone())), Verdict::Allow(_))
+    };
     let spell = |it: Candidate| spelled_out(it.path.strip_prefix(&policy.place.cwd).unwrap_or(&it.path));
     let names: Vec<_> = finding.await?.into_iter().filter(may_name).take(MAX_NAMED).map(spell).collect();
     if names.is_empty() {

@@ -1,16 +1,18 @@
-//! A small MCP server that gives outside agents the tool `schedule_wakeup`.
+//! A small MCP server that gives outside agents the tools `schedule_wakeup` and `browser`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::Value;
+use serde_json::{Value, json};
+use ws_log::event::{CallStatus, ToolResult};
 
+use super::browser::BROWSER;
 use super::wakeup::SCHEDULE_WAKEUP;
 use crate::files::blocking;
 
@@ -33,9 +35,15 @@ impl ServerHandler for WakeupServer {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let spec = SCHEDULE_WAKEUP.spec();
-        let schema = spec.parameters.as_object().cloned().unwrap_or_default();
-        Ok(ListToolsResult::with_all_items(vec![Tool::new(spec.name, spec.description, schema)]))
+        let mut tools = Vec::new();
+        for spec in [SCHEDULE_WAKEUP.spec(), BROWSER.spec()] {
+            tools.push(Tool::new(
+                spec.name,
+                spec.description,
+                spec.parameters.as_object().cloned().unwrap_or_default(),
+            ));
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -45,12 +53,22 @@ impl ServerHandler for WakeupServer {
     ) -> Result<CallToolResponse, ErrorData> {
         let door = self.door.clone();
         let arguments = Value::Object(call.arguments.unwrap_or_default());
-        let result = match blocking(move || ws_pty::relay::ask(&door, arguments)).await {
-            Ok(words) => CallToolResult::success(vec![ContentBlock::text(words)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
-        };
-        Ok(result.into())
+        let result = blocking(move || ask(&door, &call.name, arguments)).await;
+        let result = result.unwrap_or_else(|error| ToolResult::new(CallStatus::Failed, format!("{error:#}")));
+        let mut blocks = vec![ContentBlock::text(result.output)];
+        blocks.extend(result.images.into_iter().map(|image| ContentBlock::image(image.data, image.media_type)));
+        let is_done = result.ending == CallStatus::Done;
+        Ok(if is_done { CallToolResult::success(blocks) } else { CallToolResult::error(blocks) }.into())
     }
+}
+
+fn ask(door: &Path, tool: &str, arguments: Value) -> Result<ToolResult> {
+    if tool == BROWSER.name {
+        let file = ws_pty::relay::ask(door, json!({"browser": arguments}))?;
+        return Ok(serde_json::from_slice(&std::fs::read(door.join(file))?)?);
+    }
+    ensure!(tool == SCHEDULE_WAKEUP.name, "there is no tool called {tool:?}");
+    Ok(ToolResult::new(CallStatus::Done, ws_pty::relay::ask(door, arguments)?))
 }
 
 pub async fn serve(door: PathBuf) -> Result<()> {

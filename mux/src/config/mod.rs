@@ -17,6 +17,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use ws_agent::browser::BrowserConfig;
+use ws_agent::diagnostics::DiagnosticsConfig;
 use ws_agent::outside::{AgentConfig, Profile};
 use ws_agent::provider::Price;
 use ws_agent::safety::policy::Rules;
@@ -78,6 +80,8 @@ pub struct Config {
     pub sandbox: SandboxConfig,
     pub environments: BTreeMap<String, Container>,
     pub worktree: WorktreeCommands,
+    pub browser: BrowserConfig,
+    pub diagnostics: DiagnosticsConfig,
     pub limits: Limits,
     pub prices: BTreeMap<String, Price>,
     pub notify: Notify,
@@ -143,6 +147,8 @@ impl Default for Config {
             sandbox: SandboxConfig::default(),
             environments: BTreeMap::new(),
             worktree: WorktreeCommands::default(),
+            browser: BrowserConfig::default(),
+            diagnostics: DiagnosticsConfig::default(),
             limits: Limits::default(),
             prices: BTreeMap::new(),
             notify: Notify::default(),

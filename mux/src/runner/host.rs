@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use tokio::sync::watch;
 use url::Url;
+use ws_agent::browser::BrowserSeat;
+use ws_agent::diagnostics::Checker;
 use ws_agent::host::Wakeup;
 use ws_agent::library::Library;
 use ws_agent::outside::Profile;
@@ -170,6 +172,18 @@ impl Host for AgentHost {
 
     async fn start_program(&self, program: Program, policy: Option<&Policy>) -> Result<(Process, Pipes)> {
         self.runner.sandboxes.start_program(self.id, program, policy).await
+    }
+
+    fn browser(&self, policy: &Policy) -> Result<BrowserSeat> {
+        self.runner.sandboxes.browser(self.id, policy)
+    }
+
+    fn checker(&self, policy: &Policy) -> Result<Option<Checker>> {
+        self.runner.sandboxes.checker(self.id, policy)
+    }
+
+    fn take_refusals(&self) -> Vec<String> {
+        self.runner.sandboxes.take_refusals(self.id)
     }
 
     fn terminal(&self, id: TerminalId) -> Result<(Terminal, Reach)> {

@@ -97,6 +97,7 @@ fn yes_if(holds: bool) -> Answer {
 impl Sandboxes {
     /// Ends all that is left in the sandboxes of the sessions that are meant.
     pub async fn end(&self, is_meant: impl Fn(SessionId) -> bool) {
+        self.kept.lock().end(&is_meant);
         for sandbox in self.running.lock().values_mut().filter(|sandbox| is_meant(sandbox.key.session)) {
             sandbox.is_ending = true;
             sandbox.send(Order::Quit);

@@ -5,6 +5,7 @@ mod entering;
 mod explaining;
 mod files;
 mod holders;
+mod kept;
 mod network;
 mod policy;
 mod ports;
@@ -39,6 +40,7 @@ pub struct Sandboxes {
     running: Mutex<BTreeMap<String, holders::Sandbox>>,
     /// What each agent's commands were refused since its model last heard of one.
     refusals: Mutex<HashMap<SessionId, Vec<String>>>,
+    kept: Mutex<kept::KeptPrograms>,
     probes: probe::Probes,
     is_broken: AtomicBool,
     surveys: ConfinementCache,
@@ -61,6 +63,7 @@ impl Sandboxes {
             checkouts,
             running: Mutex::default(),
             refusals: Mutex::default(),
+            kept: Mutex::default(),
             probes: Default::default(),
             is_broken: AtomicBool::new(false),
             surveys: ConfinementCache::default(),
@@ -75,6 +78,7 @@ impl Sandboxes {
     }
 
     pub fn on_commit(&self, commit: &Commit) {
+        self.kept.lock().on_commit(commit);
         for agent in &commit.removed_agents {
             self.refusals.lock().remove(agent);
         }

@@ -66,12 +66,13 @@ impl Tool for Search {
         // A folder that a person let it search is searched whole; any other, as far as the sandbox shows it.
         let confinement =
             context.policy.confinement.clone().filter(|sandbox| sandbox.access(&seen_as) > Access::Hidden);
+        let rules = context.policy.rules.clone();
         let name_of = move |path: &Path| {
             let seen: PathBuf = seen_as.iter().chain(path.strip_prefix(&root).ok()?).collect();
             let is_shown = confinement
                 .as_ref()
                 .is_none_or(|sandbox| sandbox.access(&seen) > Access::Hidden && sandbox.on_host(&seen) == path);
-            if !is_shown {
+            if !is_shown || rules.hides(&seen) {
                 return None;
             }
             Some(seen.strip_prefix(&cwd).unwrap_or(&seen).to_owned())
@@ -126,6 +127,9 @@ fn search(scope: &Scope<impl Fn(&Path) -> Option<PathBuf>>, text: Option<&str>) 
     if found.results.is_empty() {
         let everywhere = scope.scan(pattern.as_ref(), Ignored::SearchedUntil(Instant::now() + IGNORED_PATIENCE));
         lines.push(why_nothing(&found, &everywhere));
+        if found.has_hidden_files {
+            lines.push("[Files that you may not read were left out.]".into());
+        }
         lines.extend(note("Links are not followed; give one as the path to search it", &found.links));
         lines.extend(note("Lines of over 4 MiB were searched in pieces, so a very long match is missed", &found.cut));
     }

@@ -56,6 +56,7 @@ pub struct Findings {
     pub links: Vec<String>,
     /// Files with a line that was searched in pieces.
     pub cut: Vec<String>,
+    pub has_hidden_files: bool,
     pub ran_out_of_time: bool,
 }
 
@@ -120,7 +121,10 @@ impl<F: Fn(&Path) -> Option<PathBuf>> Scope<F> {
         found: &mut Findings,
     ) {
         let Some(kind) = entry.file_type().filter(|kind| kind.is_file() || kind.is_symlink()) else { return };
-        let Some(name) = (self.name_of)(entry.path()) else { return };
+        let Some(name) = (self.name_of)(entry.path()) else {
+            found.has_hidden_files = true;
+            return;
+        };
         let is_wanted = self.wanted.as_ref().is_none_or(|it| it.is_match(&name)) && !self.unwanted.is_match(&name);
         let name = name.display().to_string();
         if kind.is_symlink() && (pattern.is_some() || entry.path().is_dir()) {

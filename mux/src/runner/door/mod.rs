@@ -1,6 +1,9 @@
-//! Serving those who call at an agent's door: its shim with a command, its MCP server with a wake-up, its git with a
-//! transfer.
+//! Serving those who call at an agent's door: its shim with a command, its MCP server with a wake-up or a call to the
+//! browser, its git with a transfer.
 
+mod browsing;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -23,7 +26,7 @@ use crate::terminals::TerminalSpec;
 const CALL_PATIENCE: Duration = Duration::from_millis(500);
 
 impl Runner {
-    pub async fn serve_caller(&self, agent: SessionId, mut caller: Caller) -> Result<()> {
+    pub async fn serve_caller(self: &Arc<Self>, agent: SessionId, mut caller: Caller) -> Result<()> {
         let Hello { command, call, wish, .. } = caller.hello.clone();
         let Some(wish) = wish else { return self.relay_command(agent, caller, command, call.as_deref()).await };
         let welcome = tokio::select! {
@@ -42,7 +45,7 @@ impl Runner {
         if self.core.is_seated(agent) { Ok(Reach::Host) } else { self.core.read(agent, |it| it.settings.reach()) }
     }
 
-    async fn grant(&self, agent: SessionId, mut wish: Value) -> Result<String> {
+    async fn grant(self: &Arc<Self>, agent: SessionId, mut wish: Value) -> Result<String> {
         if let Some(transfer) = wish.get_mut("git").map(Value::take) {
             return self.sandboxes.transfer(agent, serde_json::from_value(transfer)?).await;
         }
@@ -51,6 +54,9 @@ impl Runner {
             let Intention { command, call } = serde_json::from_value(intention)?;
             let vetted = self.vet(agent, &command, call.as_deref(), Stage::Hook).await;
             return Ok(vetted.err().map(|why| format!("{why:#}")).unwrap_or_default());
+        }
+        if let Some(call) = wish.get_mut("browser").map(Value::take) {
+            return browsing::browse(self, agent, serde_json::from_value(call)?).await;
         }
         self.agents.schedule_wakeup(agent, serde_json::from_value(wish)?)
     }
