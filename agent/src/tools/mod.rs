@@ -30,6 +30,7 @@ mod terminal_use;
 mod tests;
 mod wakeup;
 pub mod wakeup_server;
+mod web_search;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -75,6 +76,7 @@ const TOOLS: &[ToolDefinition] = &[
     plan::UPDATE_PLAN,
     ask::ASK,
     fetch::FETCH,
+    web_search::WEB_SEARCH,
     browser::BROWSER,
     remember::REMEMBER,
     skill::SKILL,
@@ -104,6 +106,8 @@ impl ToolDefinition {
     fn is_allowed(&self, role: &Role) -> bool {
         match &self.variant {
             Some(variant) => variant.replaces.iter().all(|name| role.has_tool(name)),
+            // A search leaves the machine as a fetch does, so a role allows both or neither.
+            None if self.name == web_search::WEB_SEARCH.name => role.has_tool("fetch"),
             None => role.has_tool(self.name),
         }
     }

@@ -49,6 +49,7 @@ fn each_offered_argument_is_read() {
 
 #[test]
 fn a_role_can_name_exactly_the_standard_tools() {
-    let standard: Vec<_> = TOOLS.iter().filter(|tool| tool.variant.is_none()).map(|tool| tool.name).collect();
+    let mut standard: Vec<_> = TOOLS.iter().filter(|tool| tool.variant.is_none()).map(|tool| tool.name).collect();
+    standard.retain(|name| *name != web_search::WEB_SEARCH.name);
     assert_eq!(standard, TOOL_NAMES);
 }
