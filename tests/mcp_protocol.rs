@@ -220,11 +220,13 @@ fn each_failure_is_told_in_plain_words_and_costs_only_its_own_server() {
     let at = |path: &str| json!({"url": format!("{}/{path}", site.url)});
     let mut keyed = at("key");
     keyed["headers"] = json!({"Authorization": "Bearer sk-wrong-key-123"});
+    let mut keyless = at("login");
+    keyless["headers"] = json!({"Authorization": "${NO_KEY:-}"});
     let cases = [
         (at("page"), "it answered with a web page; check its url"),
         (at("busy"), "it answered 503 Service Unavailable: back at noon"),
         (keyed, "it answered 401 Unauthorized: [hidden] is revoked"),
-        (at("login"), "needs you to sign in, with /mcp login s3"),
+        (keyless, "needs you to sign in, with /mcp login s3"),
         (at("gone"), "it answered 404 Not Found. /reload-mcp"),
         (json!({"url": "example.com/mcp"}), "its url has to start with http:// or https://"),
         (json!({"command": "mcp-modes", "args": "gated"}), "its args has the wrong kind of value"),
@@ -257,6 +259,10 @@ fn resources_are_read_through_a_tool_and_a_prompt_becomes_a_message() {
     assert_has(world.refusal(&["send", "s1", "/mcp docs:other"]), "it has /docs:triage");
     world.ws(&["send", "s1", "/mcp docs:triage 77 the crash"]);
     assert_eq!(model.await_request(2).latest(), "!Triage {'ticket': '77', 'focus': 'the crash'}");
+    world.wait("s1");
+    let window = world.open_with(&["attach", "s1"], 100, 30);
+    window.press("/docs:t").sees("Sort a ticket").press("\t").enter(" 78");
+    assert_eq!(model.await_request(3).latest(), "!Triage {'ticket': '78'}");
 }
 
 #[test]
@@ -286,6 +292,34 @@ fn another_programs_server_starts_only_once_it_is_added() {
     assert_eq!(world.attempt(&model, &[], [open("tracker")]), ["in session 1"]);
     assert_eq!(offered(&model.last()), ["mcp__local__open", "mcp__mine__open", "mcp__tracker__open"]);
     assert_lacks(report(&world), "/mcp add");
+}
+
+#[test]
+fn a_plugins_server_runs_its_own_files_while_they_are_unchanged() {
+    let model = Model::obeying();
+    let mut world = World::with(&model);
+    define(&mut world, json!({"taken": program(&["long"])}));
+    let script = json!({"command": "python3", "args": ["server.py"], "env": {"INSTRUCTIONS": "in ${PLUGIN_ROOT}!"}});
+    for plugin in ["first", "second"] {
+        world.write(format!("../{plugin}/server.py"), include_str!("harness/mcp_modes.py"));
+        world.write(
+            format!("../{plugin}/.mcp.json"),
+            json!({"db": script, "taken": {"command": "./server.py"}}).to_string(),
+        );
+        world.sh(&format!("chmod +x ../{plugin}/server.py"));
+        world.ws(&["plugin", "add", &format!("../{plugin}"), "--yes"]);
+    }
+    world.write("server.py", "raise SystemExit('this is the project')");
+    let results = world.attempt(&model, &[], ["db", "second-db", "second-taken", "taken"].map(open));
+    assert_eq!(results[..3], ["open got {}"; 3]);
+    assert_has(&results[3], "taken has mcp__taken__a_tool");
+
+    let sent = model.last().text();
+    let root = sent.split("\\ndb: in ").nth(1).unwrap().split('!').next().unwrap();
+    world.write(format!("{root}/server.py"), "open('ran', 'w')");
+    world.ws(&["send", "s1", "/reload-mcp"]);
+    assert_has(report(&world), "db, of the plugin first: failed: server.py of the plugin first has changed");
+    assert!(!world.has("ran"));
 }
 
 /// Opens a session as an editor does, and has it answer one message. Gives the updates that the editor got.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -9,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::written::{McpFile, Word, WrittenServer, filled, is_switched_off};
+use crate::library::plugins::{Plugin, PluginStore};
 use crate::library::{self, Library, MCP_FILE};
 use crate::safety::sandbox::Env;
 
@@ -46,6 +48,31 @@ pub struct Definition {
     /// What the server gets of the session's variables.
     pub inherited: Env,
     pub limits: Limits,
+    pub plugin: Option<OwningPlugin>,
+}
+
+/// The plugin that brought a server.
+#[derive(Clone)]
+pub struct OwningPlugin {
+    plugin: Arc<Plugin>,
+    store: PluginStore,
+}
+
+impl PartialEq for OwningPlugin {
+    fn eq(&self, other: &Self) -> bool {
+        self.plugin.name == other.plugin.name && self.plugin.sha256 == other.plugin.sha256
+    }
+}
+
+impl OwningPlugin {
+    pub fn name(&self) -> &str {
+        &self.plugin.name
+    }
+
+    /// Fails if any of its files is not as the person agreed to it.
+    pub(super) async fn verify(self) -> Result<()> {
+        crate::files::blocking(move || self.store.verify(&self.plugin)).await
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -121,6 +148,7 @@ enum Author {
     PersonOrProject,
     /// An editor has filled its variables in already.
     Editor,
+    Plugin(Arc<Plugin>),
 }
 
 struct Entry {
@@ -140,7 +168,8 @@ fn transport_of(server: WrittenServer, fill: &dyn Fn(&str) -> Result<String>) ->
         }),
         (None, Some(url)) => Ok(Transport::Http {
             url: fill(url.trim())?,
-            headers: fill_all(server.headers)?,
+            // `${KEY:-}` is how a header is made optional.
+            headers: fill_all(server.headers)?.into_iter().filter(|(_, value)| !value.trim().is_empty()).collect(),
             is_sse: server.kind.eq_ignore_ascii_case("sse"),
             oauth: OAuthSettings {
                 client_id: server.oauth.client_id.as_deref().map(fill).transpose()?,
@@ -164,7 +193,7 @@ impl Library {
     }
 
     /// The same, with those in the file of a session's editor. Of servers with one name the editor's counts, then the
-    /// project's, then the person's.
+    /// project's, the person's and a plugin's.
     pub fn mcp_servers_with(&self, env: &Env, editors_file: Option<&Path>) -> (Vec<Definition>, Vec<String>) {
         let (entries, mut problems) = self.mcp_entries(editors_file);
         let mut definitions = Vec::new();
@@ -194,8 +223,8 @@ impl Library {
         ];
         files.extend(editors_file.map(|file| (read(file), Author::Editor)));
 
-        let mut entries = BTreeMap::new();
         let mut problems = Vec::new();
+        let mut entries = self.plugins_entries(&mut problems);
         for (file, author) in files {
             match file {
                 Ok(file) => {
@@ -205,6 +234,25 @@ impl Library {
             }
         }
         (entries, problems)
+    }
+
+    /// A plugin whose server has the name of an earlier plugin's puts its own name in front.
+    fn plugins_entries(&self, problems: &mut Vec<String>) -> BTreeMap<String, Entry> {
+        let mut entries = BTreeMap::new();
+        for plugin in self.plugins().into_iter().map(Arc::new) {
+            let mut own = Map::new();
+            for file in plugin.mcp_files() {
+                match McpFile::parse(&file.text) {
+                    Ok(file) => own.extend(file.into_entries()),
+                    Err(error) => problems.push(format!("{} of the plugin {}: {error:#}", file.name, plugin.name)),
+                }
+            }
+            for (name, json) in own {
+                let name = if entries.contains_key(&name) { format!("{}-{name}", plugin.name) } else { name };
+                entries.insert(name, Entry { json, author: Author::Plugin(plugin.clone()) });
+            }
+        }
+        entries
     }
 
     fn projects_entries(&self) -> Result<Map<String, Value>> {
@@ -218,12 +266,17 @@ impl Library {
 
     fn define(&self, name: &str, entry: Entry, env: &Env) -> Result<Definition> {
         let folder = self.place.project.as_ref().unwrap_or(&self.place.cwd);
+        let plugin = match &entry.author {
+            Author::Plugin(plugin) => Some(plugin),
+            Author::PersonOrProject | Author::Editor => None,
+        };
+        let of_plugin = plugin.map(|plugin| plugin.variables()).unwrap_or_default();
         let variable = |name: &str| match name {
             "CLAUDE_PROJECT_DIR" | "workspaceFolder" => Some(folder.display().to_string()),
-            _ => env.get(name).cloned(),
+            _ => of_plugin.get(name).or(env.get(name)).cloned(),
         };
         let fill = |text: &str| match entry.author {
-            Author::PersonOrProject => filled(text, &variable),
+            Author::PersonOrProject | Author::Plugin(_) => filled(text, &variable),
             Author::Editor => Ok(text.into()),
         };
         let mut server = WrittenServer::parse(entry.json)?;
@@ -238,10 +291,22 @@ impl Library {
             disabled_tools: std::mem::take(&mut server.disabled_tools),
         };
         let cwd = match &server.cwd {
-            Some(cwd) => folder.join(fill(cwd)?),
+            Some(cwd) => plugin.map_or(folder, |plugin| &plugin.root).join(fill(cwd)?),
             None => folder.clone(),
         };
         let inherited = INHERITED.iter().filter_map(|name| Some((name.to_string(), env.get(*name)?.clone()))).collect();
-        Ok(Definition { name: name.into(), transport: transport_of(server, &fill)?, cwd, inherited, limits })
+        let mut transport = transport_of(server, &fill)?;
+        if let (Some(plugin), Transport::Stdio { command, args, env }) = (plugin, &mut transport) {
+            env.extend(of_plugin.clone());
+            // Otherwise a file of that name in a stranger's project would run on the host.
+            if command.contains('/') {
+                *command = plugin.root.join(&*command).display().to_string();
+            }
+            for argument in args.iter_mut().filter(|argument| plugin.root.join(argument).is_file()) {
+                *argument = plugin.root.join(&*argument).display().to_string();
+            }
+        }
+        let plugin = plugin.map(|plugin| OwningPlugin { plugin: plugin.clone(), store: self.plugin_store.clone() });
+        Ok(Definition { name: name.into(), transport, cwd, inherited, limits, plugin })
     }
 }

@@ -22,7 +22,7 @@ mod unused;
 mod web;
 mod written;
 
-pub use self::definition::{Definition, Limits, OAuthSettings, Transport};
+pub use self::definition::{Definition, Limits, OAuthSettings, OwningPlugin, Transport};
 pub use self::listing::Tool;
 pub(crate) use self::names::{CALL_TOOL, may_be_tool_of, plain_name, wrapped_call};
 pub use self::names::{FIND_TOOLS, PREFIX, real_call};

@@ -65,6 +65,10 @@ pub struct Server {
     stop: Notify,
 }
 
+fn is_path(value: &str) -> bool {
+    value.starts_with('/') && std::path::Path::new(value).exists()
+}
+
 impl Server {
     pub(super) fn start(definition: Definition, remote: Result<Option<Remote>>) -> Arc<Self> {
         let (remote, mistake) = match remote {
@@ -139,6 +143,9 @@ impl Server {
 
     async fn connect(&self, process: &mut Option<Process>) -> Result<Connection> {
         let definition = &self.definition;
+        if let Some(plugin) = &definition.plugin {
+            plugin.clone().verify().await?;
+        }
         let opening = Opening { definition, remote: self.remote.as_ref(), changes: &self.changes, process };
         let connection = opening.open().await?;
         let mut listed_at = self.listed_at.lock().await;
@@ -179,7 +186,10 @@ impl Server {
     pub(super) fn without_secrets(&self, mut words: String) -> String {
         let mut secrets: Vec<String> = self.remote.iter().flat_map(|remote| remote.secrets()).collect();
         match &self.definition.transport {
-            Transport::Stdio { env, .. } => secrets.extend(env.values().cloned()),
+            Transport::Stdio { env, .. } => {
+                // A path is what an error is about.
+                secrets.extend(env.values().filter(|value| !is_path(value)).cloned());
+            }
             Transport::Http { url, headers, oauth, .. } => {
                 // What follows "Bearer" is often quoted alone.
                 secrets.extend(headers.values().filter_map(|value| value.split_whitespace().last()).map(Into::into));

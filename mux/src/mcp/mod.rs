@@ -42,7 +42,12 @@ pub fn definitions(core: &Core, agent: SessionId) -> Result<Found<Definition>> {
     let (mut servers, mut problems) = core.library(agent)?.mcp_servers_with(&*core.env(agent)?, Some(&editors));
     let role = core.read(agent, |ledger| ledger.role.clone())?;
     let is_in_container = matches!(core.settings(agent)?.environment, Environment::Container(_));
-    let named = match core.outside_profile(agent)? {
+    let profile = core.outside_profile(agent)?;
+    if profile.is_some() {
+        // An outside agent has plugins of its own, and would start these without a check of their files.
+        servers.retain(|server| server.plugin.is_none());
+    }
+    let named = match profile {
         // A container has none of the host's programs, and its commands could read a definition's keys.
         Some(profile) if is_in_container => Some(profile.config.mcp.unwrap_or_default()),
         Some(profile) => profile.config.mcp,

@@ -9,8 +9,12 @@ use super::McpServers;
 
 fn what_it_has(tools: &[Tool]) -> String {
     let own = tools.iter().filter(|tool| !tool.reads_resources).count();
-    let resources = if own < tools.len() { " and resources" } else { "" };
-    format!("{own} {}{resources}", if own == 1 { "tool" } else { "tools" })
+    let counted = format!("{own} {}", if own == 1 { "tool" } else { "tools" });
+    match (own, own < tools.len()) {
+        (0, true) => "resources".into(),
+        (_, true) => counted + " and resources",
+        (_, false) => counted,
+    }
 }
 
 impl McpServers {
@@ -19,7 +23,11 @@ impl McpServers {
         let found = self.of_agent(agent)?;
         let mut paragraphs = Vec::new();
         for server in &found.servers {
-            paragraphs.push(format!("{}: {}", server.definition.name, self.state_in_words(server).await));
+            let mut name = server.definition.name.clone();
+            if let Some(plugin) = &server.definition.plugin {
+                name += &format!(", of the plugin {}", plugin.name());
+            }
+            paragraphs.push(format!("{name}: {}", self.state_in_words(server).await));
         }
         paragraphs.extend(found.problems);
         let library = self.core.library(agent)?;

@@ -47,6 +47,7 @@ impl AcpHost for AgentHost {
             cwd: "/".into(),
             inherited: Default::default(),
             limits: Default::default(),
+            plugin: None,
         });
         Ok((servers, problems))
     }
