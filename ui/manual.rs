@@ -9,6 +9,7 @@ macro_rules! pages {
 pub const PAGES: ws_agent::library::Manual = pages!(
     "workspace",
     "agents",
+    "tools",
     "models",
     "outside-agents",
     "history",
