@@ -77,6 +77,11 @@ impl McpServers {
         Ok(Found { servers: self.pool.get(self.core.root_of(agent)?, servers), problems })
     }
 
+    /// Those of these servers that run or have failed. It starts none.
+    pub fn started(&self, definitions: &[Definition]) -> Vec<Arc<mcp::Server>> {
+        self.pool.started(definitions)
+    }
+
     /// Finds one of an agent's servers by the name that a person typed.
     fn definition_of(&self, agent: SessionId, name: &str) -> Result<Definition> {
         let Found { mut servers, problems } = definitions(&self.core, agent)?;

@@ -13,7 +13,7 @@ impl McpServers {
         if self.pool.is_empty() {
             return Ok(Vec::new());
         }
-        let servers = self.pool.started(&definitions(&self.core, agent)?.servers);
+        let servers = self.started(&definitions(&self.core, agent)?.servers);
         Ok(servers.iter().flat_map(|server| server.prompts()).collect())
     }
 
