@@ -44,7 +44,7 @@ async fn take_steps(host: &dyn Host, hooks: &Hooks, rules: &[ScopedRule]) -> Res
     let mut conversation = Conversation::new(host);
     loop {
         match next_step(host)? {
-            Step::Compact { focus } => conversation.compact_as_asked(&focus).await?,
+            Step::Compact { focus } => conversation.compact_as_asked(hooks, &focus).await?,
             Step::Check { command } => run_check(host, command).await?,
             Step::HandOver => {
                 stay_within_limits(host).await?;
@@ -52,7 +52,7 @@ async fn take_steps(host: &dyn Host, hooks: &Hooks, rules: &[ScopedRule]) -> Res
             }
             Step::AskModel => {
                 let _reservation = reserve_request(host).await?;
-                conversation.ask_model().await?;
+                conversation.ask_model(hooks).await?;
             }
             Step::RunCalls => tools::run_open_calls(host, hooks, rules).await?,
             Step::End if hooks.keep_working(host).await? => {}

@@ -10,6 +10,7 @@ use ws_log::ledger::DescribedModel;
 use super::compaction::{self, Cause};
 use super::{news, prompt};
 use crate::files::blocking;
+use crate::hooks::{Compaction, Hooks};
 use crate::host::{self, Host};
 use crate::provider::{History, KeptConversation, Model, ModelFacts, Progress, TooLong, WEB_SEARCH_TOOL};
 use crate::safety::secrets::Mask;
@@ -61,13 +62,13 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    pub(super) async fn ask_model(&mut self) -> Result<()> {
+    pub(super) async fn ask_model(&mut self, hooks: &Hooks) -> Result<()> {
         let host = self.host;
         news::tell(host).await?;
         host::take_queued_messages(host)?;
         let (model, facts) = self.model().await?;
         if facts.context.is_some_and(|window| self.is_nearly_full(window)) && !self.has_given_up {
-            self.compact(&model, &facts, Cause::NearlyFull).await?;
+            self.compact(hooks, &model, &facts, Cause::NearlyFull).await?;
         }
         let mut trims = 0;
         let mut empty_replies = 0;
@@ -88,7 +89,7 @@ impl<'a> Conversation<'a> {
                 }
                 Ok(reply) => return self.store(&model, reply),
                 Err(error) if !error.is::<TooLong>() || !self.context.has_replies() => return Err(error),
-                Err(_) if !self.has_given_up => self.compact(&model, &facts, Cause::Overflowed).await?,
+                Err(_) if !self.has_given_up => self.compact(hooks, &model, &facts, Cause::Overflowed).await?,
                 // The first trim leaves the latest results whole, and the second does not.
                 Err(_) if trims < 2 => {
                     host.record(Event::Trimmed { spares_latest: trims == 0 })?;
@@ -108,16 +109,23 @@ impl<'a> Conversation<'a> {
         sizes.system + sizes.tools < window / 2
     }
 
-    pub(super) async fn compact_as_asked(&mut self, focus: &str) -> Result<()> {
+    pub(super) async fn compact_as_asked(&mut self, hooks: &Hooks, focus: &str) -> Result<()> {
         let (model, facts) = self.model().await?;
-        self.compact(&model, &facts, Cause::Asked { focus }).await
+        self.compact(hooks, &model, &facts, Cause::Asked { focus }).await
     }
 
-    async fn compact(&mut self, model: &Model, facts: &ModelFacts, cause: Cause<'_>) -> Result<()> {
+    async fn compact(&mut self, hooks: &Hooks, model: &Model, facts: &ModelFacts, cause: Cause<'_>) -> Result<()> {
+        let focus = if let Cause::Asked { focus } = cause { Some(focus) } else { None };
+        hooks.before_summary(self.host, Compaction { focus }).await?;
         self.host.show(Progress::Delayed("summarising the conversation".into()));
         let compacted = compaction::summarise(self.host, model, facts, self.context.clone(), cause).await?;
         self.has_given_up = compacted.is_none();
-        self.host.record(compacted.unwrap_or(Event::Trimmed { spares_latest: true }))?;
+        self.host.record(compacted.clone().unwrap_or(Event::Trimmed { spares_latest: true }))?;
+        if let Some(Event::Compacted { summary, .. }) = compacted {
+            hooks.after_summary(self.host, Compaction { focus }, &summary).await?;
+        }
+        // What the hooks add has to reach the very next request.
+        news::tell(self.host).await?;
         self.catch_up()
     }
 
