@@ -1,9 +1,11 @@
 //! Following a turn or a person's command to its end. It goes on from its cursors when the server restarts or a link drops.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::value::RawValue;
+use tokio::time::{Instant, timeout_at};
 use ws_api::message::{Sent, TurnState, TurnView, WaitForTurn};
 use ws_api::session::{SessionView, SubscribeToSessions};
 use ws_api::terminal::{TerminalView, WaitForTerminal};
@@ -11,6 +13,9 @@ use ws_api::transcript::{Draft, EventView, Item, SubscribeToEvents, SubscribeToT
 use ws_api::{ErrorCode, EventId, Notification, SessionId, TerminalId, TurnId};
 
 use crate::{Client, Disconnected, Incoming};
+
+/// The server sends its news with each reply, and news calls for a probe. Without a gap, the two would keep each other busy.
+const PROBE_INTERVAL: Duration = Duration::from_millis(33);
 
 /// What has happened in the session since the work was sent.
 #[derive(Debug)]
@@ -50,6 +55,7 @@ pub struct Follower {
     subscribe_calls: Vec<u64>,
     wait_call: Option<u64>,
     probe: Option<Probe>,
+    next_probe_at: Instant,
     /// This news may be of the next turn, which can start before the reply that says where ours ended.
     held: VecDeque<News>,
     ready: VecDeque<News>,
@@ -74,6 +80,7 @@ impl Follower {
             subscribe_calls: Vec::new(),
             wait_call: None,
             probe: None,
+            next_probe_at: Instant::now(),
             held: VecDeque::new(),
             ready: VecDeque::new(),
         }
@@ -111,10 +118,20 @@ impl Follower {
                 self.ready.append(&mut self.held);
                 return Ok(());
             };
+            if Instant::now() < self.next_probe_at
+                && let Ok(incoming) = timeout_at(self.next_probe_at, client.next()).await
+            {
+                return self.take(incoming?);
+            }
+            self.next_probe_at = Instant::now() + PROBE_INTERVAL;
             let call = client.start(&WaitForTurn { turn, timeout_seconds: Some(0.0) }).await?;
             self.probe = Some(Probe { call, covered: self.held.len() });
         }
-        match client.next().await? {
+        self.take(client.next().await?)
+    }
+
+    fn take(&mut self, incoming: Incoming) -> Result<()> {
+        match incoming {
             Incoming::Notification(notification) => self.hold(notification),
             Incoming::Reply { id, result } => {
                 let is_wait = self.wait_call == Some(id) || self.probe.is_some_and(|probe| probe.call == id);
