@@ -226,6 +226,10 @@ impl Core {
         let mut secrets = known.secrets.clone();
         for key in &keys {
             secrets.add_key(key);
+            // Gateways also hand out keys that are as short as a dummy.
+            if variables::is_distinctive(key) {
+                secrets.add("KEY", key);
+            }
         }
         for (name, value) in env.iter() {
             if variables::is_secret(name, value) {
