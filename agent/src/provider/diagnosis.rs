@@ -204,21 +204,21 @@ impl Refused<'_> {
     /// The tool that the error gives by its name, or by its place in the request.
     fn blamed_tool(&self) -> Option<&ToolSpec> {
         let words = &self.error.words;
-        let place = ["function_declarations[", "tools[", "tools."].iter().find_map(|before| {
-            let (_, rest) = words.split_once(before)?;
-            rest.split(|it: char| !it.is_ascii_digit()).next()?.parse::<usize>().ok()
-        });
         let tools = &self.context.tools;
-        if let Some(place) = place {
-            let sent = schemas::as_sent(tools, self.model.endpoint.api, self.facts);
-            return tools.iter().find(|tool| sent.get(place).is_some_and(|sent| sent.name == tool.name));
-        }
         let is_named = |tool: &&ToolSpec| {
             let name = tool.name.to_lowercase();
             // The names of our own tools are ordinary words.
             words.contains(&if schemas::is_from_a_server(tool) { name } else { format!("function '{name}'") })
         };
-        tools.iter().filter(is_named).max_by_key(|tool| tool.name.len())
+        if let Some(named) = tools.iter().filter(is_named).max_by_key(|tool| tool.name.len()) {
+            return Some(named);
+        }
+        let place = ["function_declarations[", "].tools[", "tools[", "tools."].iter().find_map(|before| {
+            let (_, rest) = words.split_once(before)?;
+            rest.split(|it: char| !it.is_ascii_digit()).next()?.parse::<usize>().ok()
+        })?;
+        let sent = schemas::as_sent(tools, self.model.endpoint.api, self.facts);
+        tools.iter().find(|tool| sent.get(place).is_some_and(|sent| sent.name == tool.name))
     }
 
     fn named_tool(&self) -> Option<Remedy> {

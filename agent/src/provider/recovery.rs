@@ -9,7 +9,6 @@ use ws_log::settings::Effort;
 use super::diagnosis::{Refused, Remedy};
 use super::exchange::Draft;
 use super::history::{self, History};
-use super::service_error::ServiceError;
 use super::{Failure, Model, OnProgress, Progress, decoder};
 
 /// Each of an MCP server's tools may take one.
@@ -75,7 +74,7 @@ impl Model {
                 continue;
             }
             let refused = Refused { model: &model, facts: &facts, context, envelope: &draft.envelope, error };
-            let remedies = model.remedies(&refused, show).await;
+            let remedies = model.remedies(&refused, &trials, show).await;
             if remedies.is_empty() {
                 return Err(self.endpoint.explain(&failure));
             }
@@ -108,7 +107,7 @@ impl Model {
         reply
     }
 
-    async fn remedies(&self, refused: &Refused<'_>, show: OnProgress<'_>) -> Vec<Remedy> {
+    async fn remedies(&self, refused: &Refused<'_>, trials: &[Trial], show: OnProgress<'_>) -> Vec<Remedy> {
         let Refused { error, context, .. } = refused;
         // A summary is the remedy for length, but there is nothing to summarise before the first reply.
         let is_too_heavy = error.status == 413 && (!context.has_replies() || error.mentions(&["image"]));
@@ -118,10 +117,14 @@ impl Model {
         if let Some(remedy) = refused.remedy() {
             return vec![remedy];
         }
-        if error.is_about_images() || is_too_heavy { self.image_remedies(refused, show).await } else { Vec::new() }
+        if error.is_about_images() || is_too_heavy {
+            self.image_remedies(refused, trials, show).await
+        } else {
+            Vec::new()
+        }
     }
 
-    async fn image_remedies(&self, refused: &Refused<'_>, show: OnProgress<'_>) -> Vec<Remedy> {
+    async fn image_remedies(&self, refused: &Refused<'_>, trials: &[Trial], show: OnProgress<'_>) -> Vec<Remedy> {
         let Refused { error, context, facts, .. } = *refused;
         let sent = history::sent_images(context, facts);
         let leave_out = |image: &Image| {
@@ -139,7 +142,10 @@ impl Model {
         if let [only] = &sent[..] {
             return vec![leave_out(only.image)];
         }
-        for suspects in [unseen, seen].into_iter().filter(|_| !error.mentions(TOO_MANY_IMAGES)) {
+        // Each probe is paid for, so none is made once it is known that the number is at fault.
+        let is_the_number = error.mentions(TOO_MANY_IMAGES)
+            || trials.iter().any(|trial| matches!(trial.remedy.quirk, Quirk::MaxImages(_)));
+        for suspects in [unseen, seen].into_iter().filter(|_| !is_the_number) {
             let mut remedies = Vec::new();
             for suspect in suspects.iter().rev().take(MAX_PROBED_IMAGES) {
                 if self.refuses_alone(suspect.image, facts, show).await {
@@ -169,9 +175,7 @@ impl Model {
                 show(Progress::Discarded(&reply));
                 false
             }
-            Err(failure) => failure
-                .service_error()
-                .is_some_and(|error: &ServiceError| error.is_about_images() || error.status == 413),
+            Err(failure) => failure.service_error().is_some_and(|error| error.is_about_images() || error.status == 413),
         }
     }
 }

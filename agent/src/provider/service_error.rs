@@ -22,7 +22,9 @@ const OUT_OF_CREDIT: &[&str] = &[
     "insufficient balance",
     "budget_exceeded",
 ];
-const DAILY_QUOTA: &[&str] = &["perday", "per-day", "per_day", "per day", "daily"];
+/// Google gives a short delay even with these, which lasts until the next day all the same.
+const GOOGLES_DAILY_QUOTA: &[&str] = &["perday", "per_day"];
+const DAILY_QUOTA: &[&str] = &["per-day", "per day", "daily"];
 const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
     "exceed_context_size_error",
@@ -173,7 +175,8 @@ impl ServiceError {
     pub fn is_out_of_quota(&self) -> bool {
         let mut after_zero = self.words.split("limit: 0").skip(1);
         let is_zero = after_zero.any(|rest| !rest.trim_start_matches('.').starts_with(|it: char| it.is_ascii_digit()));
-        self.mentions(OUT_OF_CREDIT) || (self.status == 429 && (is_zero || self.mentions(DAILY_QUOTA)))
+        let is_daily = self.mentions(GOOGLES_DAILY_QUOTA) || (self.mentions(DAILY_QUOTA) && self.retry_after.is_none());
+        self.mentions(OUT_OF_CREDIT) || (self.status == 429 && (is_zero || is_daily))
     }
 
     pub fn is_rate_limit(&self) -> bool {
@@ -214,4 +217,49 @@ fn duration(text: &str) -> Option<Duration> {
 fn delay_in(words: &str) -> Option<Duration> {
     let (_, rest) = words.split_once("try again in ").or_else(|| words.split_once("retry in "))?;
     duration(rest.split_whitespace().next()?.trim_end_matches(['.', ',']))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_limit_is_waited_out_for_as_long_as_its_error_says() {
+        for (error, millis) in [
+            (json!({"message": "Limit reached on tokens per day. Please try again in 7m1.5s."}), Some(421_500)),
+            (json!({"message": "Please try again in 250ms. Visit our site"}), Some(250)),
+            (json!({"message": "Quota exceeded, limit: 0.5", "details": [{"retryDelay": "34s"}]}), Some(34_000)),
+            (json!({"message": "Rate limit exceeded: free-models-per-day"}), None),
+            (json!({"message": "Quota exceeded, limit: 0. Please retry in 3s."}), None),
+        ] {
+            let error = ServiceError::new(429, &json!({"error": error}).to_string());
+            let wait = if error.is_rate_limit() { Some(error.retry_after.unwrap().as_millis()) } else { None };
+            assert_eq!(wait, millis, "{}", error.message);
+        }
+    }
+
+    #[test]
+    fn nothing_beside_the_error_object_changes_the_verdict() {
+        let bait =
+            [OUT_OF_CREDIT, OVERFLOW, DAILY_QUOTA, &["rate limit", "image", "limit: 0", "try again in 9s"]].concat();
+        let verdict = |event: &Value| {
+            let error = ServiceError::in_stream(&event.to_string());
+            (error.status, error.words, error.retry_after)
+        };
+        let events = [
+            json!({"type": "response.failed", "response": {"error": {"code": "server_error", "message": "Oops"}}}),
+            json!({"type": "response.failed", "response": {"error": null}}),
+            json!({"type": "error", "code": "invalid_prompt", "message": "No"}),
+            json!({"error": {"code": 502, "message": "Upstream"}}),
+        ];
+        let mut rng = fastrand::Rng::with_seed(1);
+        for event in events.iter().cycle().take(200) {
+            let mut echoing = event.clone();
+            echoing["response"]["instructions"] = json!(rng.choice(&bait));
+            echoing["choices"] = json!([{"delta": {"content": rng.choice(&bait)}}]);
+            assert_eq!(verdict(&echoing), verdict(event));
+        }
+    }
 }

@@ -1,5 +1,10 @@
 use serde_json::json;
 
+use ws_log::context::Context;
+use ws_log::event::{Block, CallStatus, Event, Image, Record, ToolResult};
+use ws_log::{CallKey, EventId, SessionId};
+
+use super::exchange::Draft;
 use super::service_error::ServiceError;
 use super::*;
 
@@ -143,5 +148,81 @@ fn gemini_text_is_whole_and_each_signature_stays_on_its_part() {
             parts.iter().filter(|part| part["thoughtSignature"].is_string()).cloned().collect::<Vec<_>>()
         };
         assert_eq!(signed(&reply.native.unwrap().items), signed(&parts), "seed {seed}");
+    }
+}
+
+fn model(api: Api) -> Model {
+    let base_url = "http://unused.invalid";
+    let endpoint = Endpoint {
+        provider: "p".into(),
+        api,
+        base_url: base_url.into(),
+        cloud: None,
+        key: Default::default(),
+        key_header: None,
+        headers: Vec::new(),
+        keyring: Default::default(),
+        client: Clients::default().get(base_url, Proxies::default()).unwrap(),
+        is_subscription: false,
+    };
+    Model {
+        endpoint,
+        id: "m".into(),
+        context: None,
+        stall_timeout: Duration::ZERO,
+        price: None,
+        toolkit: Toolkit::Standard,
+        reasoning: Effort::Auto,
+        is_fast: false,
+        web_search: WebSearch::Off,
+        cache_key: String::new(),
+        pauses: Default::default(),
+        quirks: Default::default(),
+        recent: Default::default(),
+    }
+}
+
+fn random_event(rng: &mut fastrand::Rng, last_reply: EventId) -> Event {
+    let text = "word ".repeat(rng.usize(1..80));
+    match rng.u8(..20) {
+        0 => Event::Trimmed { spares_latest: rng.bool() },
+        1 => Event::Compacted { summary: text, kept: Vec::new() },
+        2..6 => Event::Note { text, seen: Vec::new() },
+        6..13 => {
+            let call = |n| Block::Call(Call { id: format!("call_{n}"), name: "read".into(), ..Call::default() });
+            let blocks = [Block::Text(text)].into_iter().chain((0..rng.usize(..3)).map(call)).collect();
+            Event::Reply(Reply { model: rng.choice(["p/m", "other/m"]).unwrap().into(), blocks, ..Reply::default() })
+        }
+        _ => {
+            let images = vec![Image { media_type: "image/png".into(), data: text.clone() }; rng.usize(..3)];
+            let result = ToolResult { images, ..ToolResult::new(CallStatus::Done, text) };
+            Event::ToolFinished { call: CallKey { reply: last_reply, index: rng.usize(..2) }, result }
+        }
+    }
+}
+
+#[test]
+fn a_history_that_was_kept_up_gives_the_request_that_a_new_one_does() {
+    for api in [Api::Anthropic, Api::Chat, Api::Responses, Api::Gemini, Api::Ollama] {
+        let model = model(api);
+        for seed in 0..20 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let facts = ModelFacts { quirks: vec![Quirk::MaxImages(rng.usize(1..12))], ..ModelFacts::default() };
+            let body = |context: &Context, history: &mut History| {
+                let body = Draft::new(&model, &facts, context, history).outgoing(api, history).body.unwrap();
+                serde_json::from_slice::<Value>(&body).unwrap()
+            };
+            let mut context = Context::default();
+            let mut kept = History::default();
+            let mut last_reply = EventId(0);
+            for id in (1..40).map(EventId) {
+                let event = random_event(&mut rng, last_reply);
+                if matches!(event, Event::Reply(_)) {
+                    last_reply = id;
+                }
+                context.apply(Record { id, session: SessionId(1), at: 0, event });
+                assert_eq!(body(&context, &mut kept), body(&context, &mut History::default()), "{api:?}, seed {seed}");
+            }
+        }
     }
 }
