@@ -128,6 +128,8 @@ BENCHES: dict[str, tuple[Bench, set[str]]] = {
     "fleet-10": (lambda mux, _: bench_scale.fleet(mux, 10), {"ws-pane"}),
     "fleet-100": (lambda mux, _: bench_scale.fleet(mux, 100), {"ws-pane"}),
     "long-session": (bench_scale.long_session, {"ws"}),
+    "request-after-call": (lambda mux, _: bench_scale.cpu_per_request(mux, is_one_turn=True), {"ws"}),
+    "request-after-message": (lambda mux, _: bench_scale.cpu_per_request(mux, is_one_turn=False), {"ws"}),
     "soak": (bench_scale.soak, {"ws"}),
     "held-up": (bench_server.held_up, {"ws"}),
     "finished-200": (lambda mux, _: bench_server.finished_sessions(mux, 200), {"ws"}),

@@ -1,9 +1,12 @@
 """How ws grows: with agents, with the length of a session, and with time."""
 
+import ctypes
 import json
+import socket
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +15,10 @@ from contenders import READY, Bare, Figures, descendants, ms_since, time_keys
 from scripted_model import Json, calls, config, say, serve
 
 LONG_SESSION, ROUNDS, CALLS_A_ROUND = 1000, 100, 50
+SETTINGS = (
+    'permissions = "accept-all"\nenvironment = "host"\n'
+    "limits = {agents = 100, turns = 9999, tokens = 999999999, dollars = 99999}\n"
+)
 
 
 def script(task: str, replies: int) -> Iterator[Json]:
@@ -32,17 +39,17 @@ def script(task: str, replies: int) -> Iterator[Json]:
 def start_model(mux: Bare) -> None:
     model = subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE, text=True)
     assert model.stdout
-    settings = (
-        'permissions = "accept-all"\nenvironment = "host"\n'
-        "limits = {agents = 100, turns = 9999, tokens = 999999999, dollars = 99999}\n"
-    )
-    (mux.home / "config.toml").write_text(settings + config(model.stdout.readline().strip()))
+    (mux.home / "config.toml").write_text(SETTINGS + config(model.stdout.readline().strip()))
+
+
+def server_pid(mux: Bare) -> int:
+    pid: int = json.loads(mux.call("server", "status", "--json"))["pid"]
+    assert pid in descendants()
+    return pid
 
 
 def server_file(mux: Bare, name: str) -> str:
-    pid = json.loads(mux.call("server", "status", "--json"))["pid"]
-    assert pid in descendants()
-    return Path(f"/proc/{pid}/{name}").read_text()
+    return Path(f"/proc/{server_pid(mux)}/{name}").read_text()
 
 
 def fleet(mux: Bare, count: int) -> Figures:
@@ -82,6 +89,56 @@ def long_session(mux: Bare, _: Path) -> Figures:
         figures[f"{prefix}: a call, ms"] = statistics.fmean(results[at] - replies[at] for at in span)
         figures[f"{prefix}: a request, ms"] = statistics.fmean(replies[at + 1] - results[at] for at in span)
     return figures
+
+
+def cpu_per_request(mux: Bare, is_one_turn: bool) -> Figures:
+    """The server's CPU from one request to the next, and what a bare send of the same bytes takes.
+
+    A request follows either a call that reads a small file, or a new message. Each figure is the median of 50 requests.
+    """
+    cpu_ms: list[float] = []
+    sizes: list[int] = []
+
+    def reply(_task: str, replies: int) -> Iterator[Json]:
+        cpu_ms.append(process_cpu_ms(pid))
+        goes_on = is_one_turn and replies < LONG_SESSION
+        yield calls(("read", {"path": "notes", "offset": 1 + replies % 2})) if goes_on else say("Done. " * 50)
+
+    (mux.home / "notes").write_text("A line of the notes, about as long as a line of code.\n" * 10)
+    (mux.home / "config.toml").write_text(SETTINGS + config(serve(reply, on_request=sizes.append)))
+    session = mux.call("new")
+    pid = server_pid(mux)
+    for _ in range(1 if is_one_turn else LONG_SESSION + 1):
+        mux.call("run", "--resume", session, "go on")
+    figures = {}
+    for number in (100, LONG_SESSION):
+        label = f"The {number:,}th request, after {'a call' if is_one_turn else 'a message'}"
+        figures[f"{label}: CPU, ms"] = statistics.median(
+            cpu_ms[at] - cpu_ms[at - 1] for at in range(number - 50, number)
+        )
+        figures[f"{label}: only sending its bytes, ms"] = sending_cpu_ms(sizes[number - 25])
+    return figures
+
+
+def process_cpu_ms(pid: int) -> float:
+    """Unlike the files of /proc, this clock is exact and includes threads that have ended."""
+    clock = ctypes.c_int()
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return time.clock_gettime_ns(clock.value) / 1e6
+
+
+def sending_cpu_ms(size: int) -> float:
+    body, times = bytes(size), []
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        for _ in range(21):
+            with socket.create_connection(listener.getsockname()) as near, listener.accept()[0] as far:
+                reader = threading.Thread(target=far.recv, args=(size, socket.MSG_WAITALL))
+                reader.start()
+                start = time.thread_time()
+                near.sendall(body)
+                times.append((time.thread_time() - start) * 1000)
+                reader.join()
+    return statistics.median(times)
 
 
 def soak(mux: Bare, _: Path) -> Figures:

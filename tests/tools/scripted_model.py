@@ -126,8 +126,8 @@ def reply(script: Script, body: Json) -> Iterable[Json]:
     return with_own_shell(script("\n".join(texts).strip(), replies), body)
 
 
-def serve(script: Script, model: str = "scripted") -> str:
-    """Starts the server in the background, and gives its address."""
+def serve(script: Script, model: str = "scripted", on_request: Callable[[int], None] = lambda _: None) -> str:
+    """Starts the server in the background, and gives its address. `on_request` is told the size of each request."""
 
     class Handler(BaseHTTPRequestHandler):
         disable_nagle_algorithm = True
@@ -155,6 +155,7 @@ def serve(script: Script, model: str = "scripted") -> str:
             wire = next((wire for path, wire in wires.items() if self.path.split("?")[0].endswith(path)), None)
             if wire is None:
                 return self.send_error(404)
+            on_request(len(body))
             self.begin("text/event-stream")
             try:
                 for event in wire(reply(script, json.loads(body)), len(body) // 4):
