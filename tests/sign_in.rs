@@ -73,6 +73,7 @@ fn a_sign_in_is_checked_kept_private_and_renewed() {
         world.sh("rm -f page");
         window.enter("/provider").enter("chatgpt").sees("Sign in with your browser");
         let mut query = fields(world.await_file("page").trim().split_once('?').unwrap().1);
+        assert_eq!(query.get("prompt").is_some_and(|prompt| prompt == "consent"), !forges_nonce);
         query.insert("issuer".into(), issuer.url.clone());
         query.extend(forges_nonce.then(|| ("nonce".into(), "another".into())));
         *asked.lock().unwrap() = query.clone();
@@ -95,4 +96,22 @@ fn a_sign_in_is_checked_kept_private_and_renewed() {
     assert!(runs.into_iter().all(|run| run.wait_with_output().unwrap().status.success()));
     assert_has(model.last().headers, "Bearer dummy-access-token-3");
     assert_lacks(window.output(), "dummy-access");
+
+    for (choice, client) in [("another account", "dynamic_agent_client"), ("chatgpt", "own-id")] {
+        world.sh("rm -f page");
+        window.enter("/provider").enter(choice).sees("Sign in with your browser");
+        let mut query = fields(world.await_file("page").trim().split_once('?').unwrap().1);
+        assert_eq!((query["client_id"].as_str(), query.get("prompt")), (client, None));
+        query.insert("issuer".into(), issuer.url.clone());
+        *asked.lock().unwrap() = query.clone();
+        assert_has(come_back(&query["redirect_uri"], &query["state"]), "signed in");
+        window.sees("chatgpt/other").enter("").loses("chatgpt/other");
+    }
+
+    let other = Model::replying([vec![shell("true")]]);
+    world.add_provider("other", &other);
+    world.ws(&["run", "--name", "moved", "--model", "other/m", "go"]);
+    world.ws(&["run", "--resume", "moved", "--model", "chatgpt/m", "more"]);
+    assert_eq!(model.last().messages()[1]["namespace"], "ws");
+    assert_has(model.last().headers, "Bearer dummy-access-token-5");
 }

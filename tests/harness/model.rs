@@ -118,12 +118,14 @@ fn serve(
 ) -> std::io::Result<()> {
     let visit = Visit::read(&stream)?;
     let mut respond = |status: u16, body: &Value| {
-        write!(stream, "HTTP/1.1 {status} X\r\nconnection: close\r\nretry-after-ms: 5\r\n\r\n{body}")
+        let delay = if status == 402 { "" } else { "retry-after-ms: 5\r\n" };
+        write!(stream, "HTTP/1.1 {status} X\r\nconnection: close\r\n{delay}\r\n{body}")
     };
     if visit.head.contains("wrong-key") {
         return respond(401, &json!({"error": {"message": "Incorrect API key provided: wrong-key"}}));
     }
     let Some(api) = Api::at(visit.path()) else { return respond(200, &wires::description(visit.path())) };
+    let is_bedrock = visit.path().ends_with(wires::BEDROCK_PATH);
     let request = {
         let mut log = log.lock().unwrap();
         let request = Request { number: log.len(), api, headers: visit.head, body: serde_json::from_str(&visit.body)? };
@@ -137,9 +139,14 @@ fn serve(
     if let [Step::Status(status, body)] = &steps[..] {
         return respond(*status, body);
     }
-    stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
-    let mut send =
-        |events: Vec<Value>| events.iter().try_for_each(|event| stream.write_all(api.frame(event).as_bytes()));
+    let kind = if is_bedrock { "application/vnd.amazon.eventstream" } else { "text/event-stream" };
+    stream.write_all(format!("HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n").as_bytes())?;
+    let frame = |event: &Value| match event {
+        _ if is_bedrock => wires::aws_frame(event),
+        Value::String(bare) => format!("data: {bare}\n\n").into_bytes(),
+        _ => api.frame(event).into_bytes(),
+    };
+    let mut send = |events: Vec<Value>| events.iter().try_for_each(|event| stream.write_all(&frame(event)));
     let is_raw = steps.iter().any(|step| matches!(step, Step::Raw(_)));
     if !is_raw {
         send(api.opening(request.number))?;

@@ -100,6 +100,15 @@ impl Request {
         names(&self.body)
     }
 
+    /// The path and the query.
+    pub fn target(&self) -> &str {
+        self.headers.split(' ').nth(1).unwrap()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
     pub fn text(&self) -> String {
         self.body.to_string()
     }

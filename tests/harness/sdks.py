@@ -101,6 +101,7 @@ def ollama():
             assert set(message) <= set(ollama.Message.model_fields), message
             message["images"] = [ollama.Image(value=data) for data in message.get("images", [])]
         ChatRequest.model_validate(body)
+    del first["truncate"]
     chunks = list(ollama.Client(url.removesuffix("/v1")).chat(**first, stream=True))
     call = next(chunk.message.tool_calls[0].function for chunk in chunks if chunk.message.tool_calls)
     text = "".join(chunk.message.content or "" for chunk in chunks)

@@ -1,5 +1,7 @@
 //! What each model API streams. Every reply counts 100 tokens in, 40 of them cached, and 20 out.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::{Step, Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -9,6 +11,32 @@ pub enum Api {
     Responses,
     Gemini,
     Ollama,
+}
+
+pub const BEDROCK_PATH: &str = "/invoke-with-response-stream";
+
+/// An event in AWS's binary framing. One with `exception` becomes an exception of that name.
+pub fn aws_frame(event: &Value) -> Vec<u8> {
+    let (kinds, payload) = match event["exception"].as_str() {
+        Some(name) => {
+            ([(":message-type", "exception"), (":exception-type", name)], json!({"message": event["message"]}))
+        }
+        None => (
+            [(":message-type", "event"), (":event-type", "chunk")],
+            json!({"bytes": BASE64_STANDARD.encode(event.to_string())}),
+        ),
+    };
+    let mut headers = Vec::new();
+    for (name, value) in kinds {
+        headers.extend([&[name.len() as u8], name.as_bytes(), &[7, 0, value.len() as u8], value.as_bytes()].concat());
+    }
+    let payload = payload.to_string().into_bytes();
+    let mut frame =
+        [16 + headers.len() + payload.len(), headers.len()].map(|length| (length as u32).to_be_bytes()).concat();
+    frame.extend(Api::crc32(&frame).to_be_bytes());
+    frame.extend([headers, payload].concat());
+    frame.extend(Api::crc32(&frame).to_be_bytes());
+    frame
 }
 
 /// The answer to any request that is not for a reply.
@@ -31,11 +59,25 @@ impl Api {
         let endings = [
             ("/chat/completions", Self::Chat),
             ("/messages", Self::Anthropic),
+            (BEDROCK_PATH, Self::Anthropic),
+            (":streamRawPredict", Self::Anthropic),
             ("/responses", Self::Responses),
             (":streamGenerateContent", Self::Gemini),
             ("/api/chat", Self::Ollama),
         ];
         endings.into_iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, api)| api)
+    }
+
+    /// The checksum of AWS's frames, and of PNG.
+    pub fn crc32(bytes: &[u8]) -> u32 {
+        let mut crc = u32::MAX;
+        for byte in bytes {
+            crc ^= u32::from(*byte);
+            for _ in 0..8 {
+                crc = (crc >> 1) ^ if crc & 1 == 1 { 0xedb8_8320 } else { 0 };
+            }
+        }
+        !crc
     }
 
     pub fn name(self) -> String {
