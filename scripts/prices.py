@@ -17,12 +17,16 @@ FIELDS = {
 }
 
 
+def base_price(price: Any) -> float:
+    return float(getattr(price, "base", price))
+
+
 def entry(prices: dict[str, Any], start: int = 0) -> dict[str, Any]:
     """The prices of requests above `start` tokens, with those of the next tier inside."""
     result: dict[str, Any] = {}
     later = set()
     for name, price in prices.items():
-        tiers = {0: getattr(price, "base", price)} | {tier.start: tier.price for tier in getattr(price, "tiers", [])}
+        tiers = {0: base_price(price)} | {tier.start: tier.price for tier in getattr(price, "tiers", [])}
         result[name] = float(tiers[max(tokens for tokens in tiers if tokens <= start)])
         later |= {tokens for tokens in tiers if tokens > start}
     return result | ({"above": [min(later), entry(prices, min(later))]} if later else {})
@@ -39,7 +43,7 @@ def main() -> None:
         for model in provider.models:
             # DeepSeek is cheaper at some hours. The table has the full price, whenever it is made.
             hourly = (model.get_prices(datetime.now(UTC).replace(hour=hour)) for hour in range(24))
-            current = max(hourly, key=lambda prices: getattr(prices.input_mtok, "base", prices.input_mtok) or 0)
+            current = max(hourly, key=lambda it: base_price(it.input_mtok or 0))
             prices = {name: price for name, field in FIELDS.items() if (price := getattr(current, field, None))}
             if "input" in prices and "output" in prices:
                 window = {"context": input_limit(model.id, model.context_window)} if model.context_window else {}
