@@ -64,6 +64,7 @@ fn an_agent_uses_a_page_of_its_own_development_server() {
     let page = world.unasked("s1", &open(&address));
     assert_has(&page, "Page \"Shop\" at http://localhost:24173/");
     assert_has(&page, "textbox \"Name\" value=\"nobody\"");
+    assert_has(&page, "\"Nothing ordered yet\"");
     let act = |action: &str, words: &str, text: &str| {
         world.unasked("s1", &order(json!({"action": action, "ref": reference(&page, words), "text": text})))
     };
@@ -71,7 +72,7 @@ fn an_agent_uses_a_page_of_its_own_development_server() {
 
     assert_has(act("type", "combobox", "Plum"), "its choices are \"Apple\", \"Pear\"");
     act("type", "combobox", "Pear");
-    act("type", "date \"Day", "2030-01-31");
+    assert_has(act("type", "date \"Day", "2030-01-31"), "value=\"2030-01-31\"");
     assert_has(act("click", "checkbox", ""), "checkbox \"Gift\" checked");
     assert_has(act("type", "textbox", "Zoë\n"), "Ordered Zoë Pear 2030-01-31 on of 7");
     act("press", "textbox", "Backspace");
@@ -102,6 +103,10 @@ fn an_agent_uses_a_page_of_its_own_development_server() {
     assert_has(act("click", "button \"Order", ""), "the page has no e");
     let agree = order(json!({"action": "click", "ref": reference(&terms, "Agree")}));
     assert_has(world.unasked("s1", &agree), "Page \"Shop\"");
+
+    let failing = open(&address.replace("24173", "24174"));
+    assert_has(world.unasked("s1", &failing), "ERR_CONNECTION_REFUSED");
+    assert_has(ask("back", ""), "Page \"Shop\"");
 
     // Vite tells the page over a WebSocket.
     world.write("index.html", "<h1>Closed today</h1>");

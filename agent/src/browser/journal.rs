@@ -75,7 +75,10 @@ pub fn shown(object: &Value) -> String {
 
 pub fn thrown(details: &Value) -> String {
     let exception = details.get("exception").map(shown).unwrap_or_default();
-    format!("{} {exception}", text_at(details, "text")).trim().into()
+    let text = text_at(details, "text");
+    // For a promise, the text has the exception's first line too.
+    let heading = text.trim_end_matches(exception.lines().next().unwrap_or_default()).trim_end();
+    format!("{heading} {exception}").trim().into()
 }
 
 impl Journal {

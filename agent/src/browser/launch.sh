@@ -13,7 +13,7 @@ done
 
 profile=${WS_BROWSER_FOLDER:-${TMPDIR:-/tmp}}/$WS_BROWSER_NAME
 rm -rf "$profile"
-mkdir -p -m 700 "$profile" || exit
+(umask 077 && mkdir -p "$profile") || exit
 export XDG_CONFIG_HOME="$profile/config" XDG_CACHE_HOME="$profile/cache" XDG_DATA_HOME="$profile/data"
 [ -w "${HOME:-/nowhere}" ] || export HOME="$profile"
 # Chromium refuses to use its own sandbox as root.

@@ -30,6 +30,11 @@ pub use self::launch::{ChromiumSandbox, Installation};
 use crate::safety::piped::Process;
 use crate::safety::slot::{Lease, Slot};
 
+/// A call gets this answer, and has done nothing, while one page gives way to the next.
+const BETWEEN_PAGES: &str = "Not attached to an active page";
+const MAX_TRIES: u32 = 100;
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
 /// The browser that agents use.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -127,7 +132,14 @@ impl Browser {
     }
 
     async fn call(&self, method: &str, parameters: Value) -> Result<Value> {
-        self.connection.call(Some(&self.tab.session), method, parameters).await
+        let mut tries = 1;
+        loop {
+            match self.connection.call(Some(&self.tab.session), method, parameters.clone()).await {
+                Err(error) if tries < MAX_TRIES && error.to_string().ends_with(BETWEEN_PAGES) => tries += 1,
+                answered => return answered,
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
     }
 
     async fn turn_to(&mut self, target: String) -> Result<()> {

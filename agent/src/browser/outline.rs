@@ -28,6 +28,11 @@ const WRAPPERS: &[&str] = &[
     "LayoutTableCell",
 ];
 const UNSHOWN: &[&str] = &["InlineTextBox", "LineBreak", "ListMarker"];
+/// These get their name from the text in them, which then needs no line.
+const NAMED_BY_CONTENT: &[&str] =
+    &["button", "link", "heading", "cell", "gridcell", "columnheader", "rowheader", "option", "tab", "menuitem"];
+/// These fields are typed into as a whole, and their parts are the browser's own.
+const WHOLE_FIELDS: &[&str] = &["Date", "DateTime", "InputTime"];
 const STATES: &[&str] = &["checked", "pressed", "selected", "expanded", "disabled", "required", "invalid", "focused"];
 
 /// The browser's own number for a node, which it gives out again in another document.
@@ -106,7 +111,7 @@ fn describe(node: &Value, said: &str) -> Option<String> {
         return None;
     }
     if role == "StaticText" {
-        return if said.contains(name) { None } else { Some(quoted(name).to_string()) };
+        return if name.is_empty() || said.contains(name) { None } else { Some(quoted(name).to_string()) };
     }
     if WRAPPERS.contains(&role) && name.is_empty() && *property(node, "focusable") != true {
         return None;
@@ -140,6 +145,8 @@ struct Pending<'a> {
     node: &'a Value,
     depth: usize,
     said: &'a str,
+    /// The paragraph whose running text it is part of.
+    paragraph: Option<NodeId>,
 }
 
 /// `frames` starts with the page itself. A page can nest deeper than the stack could, so this does not recurse.
@@ -148,20 +155,43 @@ pub fn of(frames: &[Frame]) -> Outline {
         elements(&frame.nodes).enumerate().filter_map(|(at, it)| Some((it["nodeId"].as_str()?.into(), at))).collect()
     };
     let mut unvisited: Vec<_> = frames.iter().map(by_id).collect();
-    let root_of =
-        |frame: usize, depth| Some(Pending { frame, node: frames.get(frame)?.nodes.get(0)?, depth, said: "" });
+    let root_of = |frame: usize, depth| {
+        Some(Pending { frame, node: frames.get(frame)?.nodes.get(0)?, depth, said: "", paragraph: None })
+    };
     let mut pending = Vec::from_iter(root_of(0, 0));
     let title = pending.first().map_or("", |root| value_of(root.node, "name")).into();
     let mut lines = Vec::new();
-    while let Some(Pending { frame, node, mut depth, mut said }) = pending.pop() {
+    // The paragraph of the last line, if that is running text, with the text so far.
+    let mut sentence: Option<(NodeId, String)> = None;
+    while let Some(Pending { frame, node, mut depth, mut said, mut paragraph }) = pending.pop() {
         let id = node["backendDOMNodeId"].as_u64();
+        let role = value_of(node, "role");
+        let name = value_of(node, "name");
+        if role == "StaticText"
+            && let Some((earlier, text)) = &mut sentence
+            && paragraph == Some(*earlier)
+            && text.len() + name.len() <= MAX_TEXT_CHARS
+            && let Some(Line { text: shown, .. }) = lines.last_mut()
+        {
+            text.push_str(name);
+            *shown = quoted(text).to_string();
+            continue;
+        }
         if let Some(text) = describe(node, said) {
             lines.push(Line { depth, node: id, text });
+            sentence = paragraph.take().filter(|_| role == "StaticText").map(|paragraph| (paragraph, name.into()));
             depth += 1;
-            said = value_of(node, "name");
+            said = if NAMED_BY_CONTENT.contains(&role) { name } else { "" };
         }
-        // A field's value is on its line, and what is inside is the browser's own.
-        if *property(node, "editable") == "plaintext" || value_of(node, "role") == "StaticText" {
+        match role {
+            "paragraph" => paragraph = id,
+            // The browser keeps such a node inside a paragraph mostly because it can be clicked.
+            "generic" if node["ignored"] != true => paragraph = None,
+            "LineBreak" => sentence = None,
+            _ => {}
+        }
+        // A field's value is on its line.
+        if *property(node, "editable") == "plaintext" || role == "StaticText" || WHOLE_FIELDS.contains(&role) {
             continue;
         }
         if let Some(inner) = frames.iter().position(|inner| id.is_some() && inner.owner == id) {
@@ -169,7 +199,7 @@ pub fn of(frames: &[Frame]) -> Outline {
         }
         for child in node["childIds"].as_array().into_iter().flatten().rev() {
             if let Some(at) = child.as_str().and_then(|child| unvisited[frame].remove(child)) {
-                pending.push(Pending { frame, node: &frames[frame].nodes[at], depth, said });
+                pending.push(Pending { frame, node: &frames[frame].nodes[at], depth, said, paragraph });
             }
         }
     }

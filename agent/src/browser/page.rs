@@ -41,14 +41,13 @@ impl Browser {
         self.connection.journal.lock().start_over();
         let started = Instant::now();
         let navigation = self.call("Page.navigate", json!({"url": url.as_str()})).await?;
+        self.settle(started).await;
         match navigation["errorText"].as_str() {
             // The server's status is in the list of requests, and the browser shows a page of its own.
-            None | Some("" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE") => {}
+            None | Some("" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE") => Ok(()),
             Some(_) if navigation["isDownload"] == true => bail!("{url} is a download, not a page"),
             Some(why) => bail!("cannot open {url}: {why}"),
         }
-        self.settle(started).await;
-        Ok(())
     }
 
     pub async fn go_back(&self) -> Result<()> {
