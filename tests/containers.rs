@@ -167,3 +167,26 @@ fn an_outside_agent_runs_in_a_container_with_live_panes_and_its_login_only_if_as
     }
     assert_eq!(engine.world.sh(&format!("{} ps --all --quiet", engine.podman)), "");
 }
+
+#[test]
+fn a_program_on_pipes_has_a_container_that_goes_with_its_session_or_with_ws() {
+    let model = Model::running();
+    let engine = Engine::new(&model);
+    let world = &engine.world;
+    world.configure("idle_exit_seconds = 600\nbrowser.program = '/data/browser'");
+    world.write("../data/browser", "#!/bin/sh\ntouch made; exec sleep 600");
+    world.sh("chmod +x ../data/browser");
+    for session in ["s1", "s2"] {
+        world.ws(&["new", r#"browser {"action": "open", "url": "page.html"}"#]);
+        until("the program to run", || {
+            world.sh(&format!("{0} exec $({0} ps -q) ps 2>&1 || true", engine.podman)).contains("sleep 600")
+        });
+        if session == "s1" {
+            world.ws(&["stop", session]);
+        } else {
+            world.crash_server();
+        }
+        engine.has_no_container_left();
+    }
+    assert!(!world.has("made"));
+}

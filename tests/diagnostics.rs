@@ -135,3 +135,26 @@ fn a_silent_or_missing_server_does_not_hold_a_change_up() {
     assert_eq!(world.ws(&["run", &write("a.txt", "hang bad\n")]), "Wrote a.txt (+1 -0).");
     assert_eq!(world.ask("s1", &write("a.md", "bad\n")), "Wrote a.md (+1 -0).");
 }
+
+#[test]
+fn all_that_a_server_has_started_ends_with_the_session_or_with_ws_in_either_kind_of_sandbox() {
+    let family =
+        "diagnostics.servers.x = { command = ['sh', '-c', 'setsid sleep 6007 & sleep 6007'], extensions = ['x'] }";
+    for can_be_joined in [true, false] {
+        let (_model, mut world) = set_up(&format!("diagnostics.wait_seconds = 5\n{family}"));
+        if !can_be_joined {
+            let real = world.sh("command -v bwrap");
+            world.install("bwrap", &format!("#!/bin/sh\n[ \"$1\" != --info-fd ] && exec {real} \"$@\"\n"));
+        }
+        for session in ["s1", "s2"] {
+            world.ws(&["run", &write("a.x", session)]);
+            until("the family to start", || running(&world, "sleep\x006007") == 2);
+            if session == "s1" {
+                world.ws(&["stop", session]);
+            } else {
+                world.crash_server();
+            }
+            until("the family to end", || running(&world, "6007") == 0);
+        }
+    }
+}

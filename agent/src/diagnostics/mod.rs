@@ -17,11 +17,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::debug;
 
@@ -87,7 +88,11 @@ pub struct Revision {
 
 /// The language servers of one checkout, by what they serve. They end with the last clone.
 #[derive(Clone, Default)]
-pub struct LanguageServers(Arc<Mutex<HashMap<Choice, Slot<State>>>>);
+pub struct LanguageServers {
+    slots: Arc<Mutex<HashMap<Choice, Slot<State>>>>,
+    /// Nothing is sent on this. It closes with the last clone, which ends the checks that still hold a server.
+    lifeline: watch::Sender<()>,
+}
 
 #[derive(Default)]
 struct State {
@@ -142,7 +147,7 @@ impl Checker {
         deadline: Instant,
         start: &impl Fn(Program) -> F,
     ) -> Result<Vec<Diagnostic>> {
-        let slot = self.servers.0.lock().entry(choice.clone()).or_default().clone();
+        let slot = self.servers.slots.lock().entry(choice.clone()).or_default().clone();
         let mut state = slot.lease(Duration::from_secs(self.config.idle_seconds.get().into())).await;
         let mut may_restart = true;
         while state.late_checks < MAX_LATE_CHECKS {
@@ -153,9 +158,17 @@ impl Checker {
                 may_restart = false;
             }
             // The work goes on if the caller stops waiting, so that a server which starts slowly is ready next time.
-            let (returned, errors) = tokio::spawn(finish_check(state, revisions.clone(), deadline)).await?;
+            let checking = finish_check(state, revisions.clone(), deadline);
+            let mut lifeline = self.servers.lifeline.subscribe();
+            let task = tokio::spawn(async move {
+                tokio::select! {
+                    finished = checking => Some(finished),
+                    _ = lifeline.changed() => None,
+                }
+            });
+            let (returned, outcome) = task.await?.context("the session has ended")?;
             state = returned;
-            match errors {
+            match outcome {
                 Outcome::Checked(errors) => return Ok(errors),
                 Outcome::NeverStarted => {}
                 Outcome::Ended if may_restart => {}

@@ -43,6 +43,8 @@ pub enum Wrapper {
 }
 
 /// A running program. Dropping it ends the program and all that it started, and so does the end of this process.
+///
+/// Without a sandbox on Linux or a container, a process that has left the program's group is out of reach.
 pub struct Process {
     child: Child,
     _group: Option<GroupGuard>,
