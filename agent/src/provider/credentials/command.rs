@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use ws_sys::processes::{GroupGuard, in_new_group};
+use ws_sys::shell::POSIX_SHELL;
 
 use super::Env;
 
@@ -28,7 +29,7 @@ pub async fn output(name: &str, line: &str, env: &Env) -> Result<String> {
 }
 
 async fn run(line: &str, env: &Env) -> Result<String> {
-    let mut command = Command::new("/bin/sh");
+    let mut command = Command::new(POSIX_SHELL);
     command.args(["-c", line]).env_clear().envs(env).current_dir("/").kill_on_drop(true);
     in_new_group(command.as_std_mut());
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
