@@ -1,0 +1,4 @@
+/** The built-in themes, which the build fills in. */
+declare const THEME_NAMES: string[];
+
+declare module "*.css";
