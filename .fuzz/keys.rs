@@ -16,6 +16,7 @@ mod keymap;
 #[path = "../ui/tui/src/look/keys.rs"]
 mod keys;
 
+#[cfg(test)]
 mod look {
     pub(crate) use crate::keys;
 }
@@ -54,7 +55,7 @@ impl FileKind {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    if let Ok(key) = keys::parse(&text) {
+    if let Ok(key) = text.parse() {
         keys::label(&[key]);
     }
     if let Ok(mut keymap) = keymap::Keymap::load(&Paths::new("/".into(), "/".into()), &text) {

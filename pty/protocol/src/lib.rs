@@ -4,6 +4,7 @@
 //! messages that they do not know.
 
 pub mod input;
+mod key_names;
 pub mod screen;
 
 use std::ops::Range;

@@ -148,7 +148,7 @@ impl Keys {
         };
         let mut sequences = Vec::new();
         for text in texts {
-            let sequence: Vec<Key> = text.split_whitespace().map(keys::parse).collect::<Result<_, _>>()?;
+            let sequence: Vec<Key> = text.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
             if sequence.is_empty() {
                 return Err("a key is empty; the space bar is \"space\"".into());
             }

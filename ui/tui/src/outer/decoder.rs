@@ -6,8 +6,6 @@
 use ws_api::MAX_MESSAGE_BYTES;
 use ws_pty::input::{Button, Gesture, Key, KeyCode, Modifiers, Mouse};
 
-use crate::look::keys::normal;
-
 const ESC: u8 = 0x1b;
 const PASTE_END: &[u8] = b"\x1b[201~";
 const MAX_SEQUENCE_BYTES: usize = 256;
@@ -229,7 +227,7 @@ fn csi(bytes: &[u8]) -> Step {
     let held = number(1).saturating_sub(1);
     // Nothing is bound to Super, and it must not type the bare letter.
     let key = |code: Option<KeyCode>, held: u32| {
-        code.filter(|_| held & SUPER == 0).map(|code| Received::Key(normal(code, modifiers(held)), None))
+        code.filter(|_| held & SUPER == 0).map(|code| Received::Key(Key::normal(code, modifiers(held)), None))
     };
     let event = match (body.bytes().next(), last) {
         (_, b'~') if body == "200" => return Step::PasteStart(end + 1),
