@@ -5,6 +5,8 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // Cargo sees a change to a file that is built in, but not a new one.
+    println!("cargo::rerun-if-changed=ui/web/dist");
     let target = std::env::var("TARGET").unwrap_or_default();
     if target.ends_with("-linux-gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
 use ws_agent::outside::acp::opencode;
 use ws_agent::outside::{codex_hook, shim};
 use ws_agent::safety::network::transfer;
@@ -21,6 +22,12 @@ use ws_mux::server::{self, launch};
 use ws_pty::sandbox;
 
 const SERVER_CODE: ServerCode = ServerCode { config_schema: Config::schema, settle_store: server::settle_store };
+
+static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/ui/web/dist");
+
+fn page_file(name: &str) -> Option<&'static [u8]> {
+    Some(PAGE.get_file(name)?.contents())
+}
 
 fn main() -> ExitCode {
     let error = match run() {
@@ -69,7 +76,7 @@ fn run_mode(mut arguments: ArgsOs) -> Result<ExitCode> {
         Some(wakeup_server::SERVER) => block_on(wakeup_server::serve(path()?))?,
         Some(ssh::FAR_END) => block_on(ssh::serve(&path()?.to_string_lossy()))?,
         Some(launch::SUPERVISOR) => return launch::supervise(&Paths::new(path()?, path()?)),
-        Some(launch::SERVER) => block_on(server::run(Paths::new(path()?, path()?), manual::PAGES))?,
+        Some(launch::SERVER) => block_on(server::run(Paths::new(path()?, path()?), manual::PAGES, page_file))?,
         _ => return block_on(ws_cli::run(SERVER_CODE)),
     }
     Ok(ExitCode::SUCCESS)

@@ -55,6 +55,8 @@ mod reports;
 
 mod notify;
 
+mod gateways;
+
 // A handle to each subject, and what serves clients with those.
 mod subjects;
 

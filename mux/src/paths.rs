@@ -48,7 +48,16 @@ impl Paths {
     }
 
     pub(crate) fn worktree(&self, repository: &Path, agent: SessionId) -> PathBuf {
-        self.state.join(format!("worktrees/{}-{agent}", name_of(repository)))
+        self.worktrees().join(format!("{}-{agent}", name_of(repository)))
+    }
+
+    pub(crate) fn worktrees(&self) -> PathBuf {
+        self.state.join("worktrees")
+    }
+
+    /// Holds the devices, and the settings of the page and the other gateways.
+    pub(crate) fn gateways(&self) -> PathBuf {
+        self.state.join("gateways")
     }
 
     /// Holds a session's private temp folder.

@@ -6,6 +6,7 @@ use crate::agents::Agents;
 use crate::changes::Changes;
 use crate::checkouts::Checkouts;
 use crate::core::Core;
+use crate::gateways::Gateways;
 use crate::mcp::McpServers;
 use crate::models::Models;
 use crate::notify::Notifier;
@@ -35,4 +36,5 @@ pub struct Subjects {
     pub runner: Arc<Runner>,
     pub reports: Arc<Reports>,
     pub notifier: Arc<Notifier>,
+    pub gateways: Gateways,
 }

@@ -53,6 +53,9 @@ pub struct Order {
     /// A workflow's `/command`, which comes before the text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// It came from a caller who may attach only the project's own files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_narrowed: bool,
 }
 
 /// Who filed a task.
@@ -288,7 +291,7 @@ mod tests {
         for number in 1..3000 {
             let event = if open.is_empty() || random.bool() {
                 open.push(TaskId(number));
-                Event::Filed(Order { text: "x".into(), source: Source::Person, command: None })
+                Event::Filed(Order { text: "x".into(), source: Source::Person, command: None, is_narrowed: false })
             } else {
                 let task = open.remove(random.usize(..open.len()));
                 let ended =

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use pulldown_cmark::{Event as Markdown, Parser, Tag};
 use ws_log::event::{Event, MessageContent};
 
+use super::Library;
 use crate::files::{DEFAULT_LINES, SeenFiles, image, numbered_lines};
 use crate::safety::policy::{Need, Policy, Verdict};
 use crate::safety::sandbox::expand;
@@ -57,15 +58,29 @@ fn image_paths(text: &str) -> Vec<String> {
     paths
 }
 
-/// An image may be anywhere. Text is attached only where the agent could read it anyway, since pasted logs have `@` too.
-pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>, seen_files: &SeenFiles) -> Result<Vec<Event>> {
+/// Whether a path that has no link in it is in the project.
+fn is_in_project(real: &Path, policy: &Policy) -> bool {
+    policy.place.project.as_ref().is_some_and(|project| real.starts_with(project))
+}
+
+/// Text is attached only where the agent could read it anyway, since pasted logs have `@` too. An image may be anywhere,
+/// unless the sender is `project_only`: then any file has to be in the project and readable, and others stay mere words.
+pub fn attachments(
+    message: &str,
+    policy: &Policy,
+    home: Option<&Path>,
+    seen_files: &SeenFiles,
+    project_only: bool,
+) -> Result<Vec<Event>> {
     let mentioned = mentions(message);
     let dropped = image_paths(message);
     let mut events = Vec::new();
     let mut paths: Vec<PathBuf> = Vec::new();
     for name in mentioned.iter().copied().chain(dropped.iter().map(String::as_str)) {
         let Ok(path) = expand(name, home, &policy.place.cwd).canonicalize() else { continue };
-        if !path.is_file() || paths.contains(&path) {
+        let is_readable = || matches!(policy.judge(Need::Read(path.clone())), Verdict::Allow(_));
+        let is_out_of_reach = project_only && !(is_in_project(&path, policy) && is_readable());
+        if is_out_of_reach || !path.is_file() || paths.contains(&path) {
             continue;
         }
         paths.push(path.clone());
@@ -73,7 +88,7 @@ pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>, seen_fil
         let failure = || format!("cannot attach {name}");
         let content = if let Some(image) = image::read(&path).with_context(failure)? {
             MessageContent { text: format!("<image path={name:?}/>"), images: vec![image] }
-        } else if mentioned.contains(&name) && matches!(policy.judge(Need::Read(path.clone())), Verdict::Allow(_)) {
+        } else if mentioned.contains(&name) && is_readable() {
             seen_files.remember_as_it_is(&path);
             let lines = numbered_lines(&path, 1, DEFAULT_LINES).with_context(failure)?;
             MessageContent::from(format!("<file path={name:?}>\n{}</file>", lines.text))
@@ -83,6 +98,43 @@ pub fn attachments(message: &str, policy: &Policy, home: Option<&Path>, seen_fil
         events.push(Event::Attached { name: name.into(), content });
     }
     Ok(events)
+}
+
+impl Library {
+    /// Outside agents attach files by themselves, in code too. This puts a backslash before each `@` that could lead one of
+    /// them out of the project.
+    pub fn escape_outside_mentions(&self, text: &str, policy: &Policy) -> String {
+        const MAX_PATH_CHARS: usize = 1024;
+        const MAX_CHECKED: usize = 1000;
+        let stays_inside = |name: &str| {
+            let path = expand(name, self.home.as_deref(), &policy.place.cwd);
+            let nearest = path.ancestors().find_map(|part| part.canonicalize().ok());
+            nearest.is_some_and(|real| is_in_project(&real, policy))
+        };
+        let starts_word =
+            |at: usize| !text[..at].ends_with(|before: char| before.is_ascii_alphanumeric() || before == '\\');
+        let mut escaped = String::new();
+        let mut copied = 0;
+        for (count, (at, _)) in text.match_indices('@').filter(|(at, _)| starts_word(*at)).enumerate() {
+            let is_harmless = count < MAX_CHECKED && {
+                let rest: String = text[at + 1..].chars().take(MAX_PATH_CHARS).collect();
+                let whole = match rest.strip_prefix('"') {
+                    Some(quoted) => quoted.split('"').next(),
+                    None => rest.split(char::is_whitespace).next(),
+                };
+                let whole = whole.unwrap_or_default();
+                // Some take `#L10` for a line's number, and what ends a sentence for no part of the path.
+                let bare =
+                    whole.split('#').next().unwrap_or_default().trim_end_matches(|last: char| !last.is_alphanumeric());
+                whole.len() < MAX_PATH_CHARS - 1 && !whole.contains('\\') && stays_inside(whole) && stays_inside(bare)
+            };
+            if !is_harmless {
+                escaped.extend([&text[copied..at], "\\"]);
+                copied = at;
+            }
+        }
+        escaped + &text[copied..]
+    }
 }
 
 #[cfg(test)]

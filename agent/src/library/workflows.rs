@@ -1,5 +1,7 @@
 //! Finding a workflow's file, and reading it as it is written. Whether its steps could run is checked elsewhere.
 
+mod editing;
+
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};

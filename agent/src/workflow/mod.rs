@@ -8,5 +8,5 @@ pub(crate) mod template;
 pub use ws_log::workflow::{Run, Step, StepConfig, Work, Workflow};
 
 pub(crate) use self::engine::run;
-pub use self::parse::parse;
+pub use self::parse::{parse, parse_without_inputs};
 pub use crate::host::Assignment;

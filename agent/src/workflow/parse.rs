@@ -23,8 +23,24 @@ impl Library {
     }
 }
 
+/// What becomes of an input that has no value.
+#[derive(Clone, Copy, PartialEq)]
+enum MissingInput {
+    Refused,
+    Empty,
+}
+
 /// `file` is for the errors, and names a workflow that has no name of its own.
 pub fn parse(file: &str, text: &str, given: &[(String, String)]) -> Result<Workflow> {
+    parse_with(file, text, given, MissingInput::Refused)
+}
+
+/// For finding mistakes in a workflow that is not about to run.
+pub fn parse_without_inputs(file: &str, text: &str) -> Result<Workflow> {
+    parse_with(file, text, &[], MissingInput::Empty)
+}
+
+fn parse_with(file: &str, text: &str, given: &[(String, String)], missing_input: MissingInput) -> Result<Workflow> {
     let written: WorkflowFile = yaml::parse(file, text)?;
     let mut inputs = BTreeMap::new();
     for (key, default) in &written.inputs {
@@ -36,7 +52,7 @@ pub fn parse(file: &str, text: &str, given: &[(String, String)]) -> Result<Workf
         inputs.insert(key.to_lowercase(), value.clone());
     }
     let used_inputs = written.inputs.keys().map(|key| key.to_lowercase()).collect();
-    let mut checker = Checker { inputs: &inputs, used_inputs, ids: BTreeSet::new() };
+    let mut checker = Checker { inputs: &inputs, missing_input, used_inputs, ids: BTreeSet::new() };
     let steps =
         checker.list(&written.steps, "steps", &mut BTreeSet::new(), Order::InTurn).with_context(|| file.to_owned())?;
     if let Some(spare) = inputs.keys().find(|key| !checker.used_inputs.contains(*key)) {
@@ -57,6 +73,7 @@ enum Order {
 /// In its methods, `known` has the ids of the steps whose output may be used, and `path` says where in the file a step is.
 struct Checker<'a> {
     inputs: &'a BTreeMap<String, String>,
+    missing_input: MissingInput,
     used_inputs: BTreeSet<String>,
     ids: BTreeSet<String>,
 }
@@ -72,8 +89,11 @@ impl Checker<'_> {
         template::fill(text, |reference| match reference {
             Reference::Input(key) => {
                 self.used_inputs.insert(key.to_lowercase());
-                let missing = || format!("the input {key} is missing; give it as --input {key}=VALUE");
-                self.inputs.get(&key.to_lowercase()).cloned().with_context(missing)
+                match self.inputs.get(&key.to_lowercase()) {
+                    Some(value) => Ok(value.clone()),
+                    None if self.missing_input == MissingInput::Empty => Ok(String::new()),
+                    None => bail!("the input {key} is missing; give it as --input {key}=VALUE"),
+                }
             }
             Reference::Output(id) if known.contains(&id.to_lowercase()) => Ok(String::new()),
             Reference::Output(id) => bail!("no earlier step is called {id}"),

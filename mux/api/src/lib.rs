@@ -7,6 +7,7 @@ pub mod bin;
 pub mod command;
 pub mod composer;
 pub mod conversation;
+pub mod device;
 mod error;
 pub mod history;
 pub mod layout;
@@ -32,6 +33,7 @@ mod target;
 pub mod terminal;
 pub mod transcript;
 pub mod wire;
+pub mod workflow;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -168,6 +168,29 @@ pub struct EnvironmentView {
     pub description: String,
 }
 
+/// Lists the MCP servers that are defined for a folder. It starts none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListMcpServers {
+    #[serde(flatten)]
+    pub location: Location,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+/// An MCP server, and how it stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "McpServerStatus")]
+pub struct McpServerView {
+    pub name: String,
+    /// In a few words, such as `connected` or `not started`.
+    pub state: String,
+    /// Its program's name or its host, without arguments or keys.
+    pub description: String,
+    /// How many tools it has. This is 0 until it has connected.
+    pub tools: u32,
+}
+
 /// Finds files by a part of their path, the likeliest first. It looks at the first 50,000 that git does not ignore.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -22,6 +22,13 @@ pub struct Initialize {
     /// The environment variables of new sessions. This needs the `admin` scope. With none, a session gets those of its
     /// project's latest session.
     pub variables: Option<Env>,
+    /// From now on, refuse folders outside the projects of `project/list`, and attach to a message only files of its own
+    /// project. This holds for every device, and nothing takes it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub known_projects_only: bool,
+    /// A device's token. It goes in the first call on a WebSocket, and nowhere else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
 }
 
 /// What a connection has been given.

@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 use crate::target::OnMachine;
 use crate::{
     Done, Error, ErrorCode, Machine, NewSession, Page, Paged, Paging, Report, Scope, bin, command, conversation,
-    history, message, model, plugin, project, pull_request, queue, report, request, review, server, session, terminal,
-    transcript,
+    device, history, message, model, plugin, project, pull_request, queue, report, request, review, server, session,
+    terminal, transcript, workflow,
 };
 
 /// A method's parameters. The type is the method.
@@ -32,6 +32,12 @@ pub struct MethodInfo {
     pub repeat: Repeat,
     /// `None` for a method that only ws's own clients use, which may change in any release.
     pub(crate) schemas: Option<Schemas>,
+}
+
+impl MethodInfo {
+    pub fn is_internal(&self) -> bool {
+        self.schemas.is_none()
+    }
 }
 
 /// Whether a call may be sent again when its reply was lost.
@@ -174,8 +180,10 @@ methods! {
         "transcript/subscribe", transcript::SubscribeToTranscript => Done, Read, Safe, by session;
         "transcript/unsubscribe", transcript::UnsubscribeFromTranscript => Done, Read, Safe, by session;
         "event/list", transcript::ListEvents => Page<transcript::EventView>, Read, Safe, by session;
+        "event/get", transcript::GetEvent => transcript::EventView, Read, Safe, by session;
         "event/subscribe", transcript::SubscribeToEvents => Done, Read, Safe, by session;
         "event/unsubscribe", transcript::UnsubscribeFromEvents => Done, Read, Safe, by session;
+        "image/get", transcript::GetImage => transcript::ImageView, Read, Safe, by session;
 
         "history/list", history::ListHistory => Page<history::Point>, Read, Safe, by session;
         "history/rewind", history::Rewind => Report, Message, Unsafe, by session;
@@ -201,7 +209,9 @@ methods! {
         "terminal/list", terminal::ListTerminals => Page<terminal::TerminalView>, Read, Safe, by session;
         "terminal/create", terminal::CreateTerminal => terminal::TerminalView, Shell, Unsafe, by session;
         "terminal/read", terminal::ReadTerminal => terminal::ScreenView, Read, Safe, by terminal;
+        "terminal/list_history", terminal::ListScrollback => Page<terminal::HistoryRow>, Read, Safe, by terminal;
         "terminal/write", terminal::WriteTerminal => Done, Shell, Unsafe, by terminal;
+        "terminal/input", terminal::SendInput => Done, Shell, Unsafe, by terminal;
         "terminal/resize", terminal::ResizeTerminal => Done, Shell, Safe, by terminal;
         "terminal/rename", terminal::RenameTerminal => Done, Shell, Safe, by terminal;
         "terminal/interrupt", terminal::InterruptTerminal => Done, Shell, Unsafe, by terminal;
@@ -222,6 +232,9 @@ methods! {
         "schedule/add", queue::AddSchedule => queue::ScheduleView, Message, Unsafe, by session;
         "schedule/remove", queue::RemoveSchedule => Done, Message, Safe, by schedule;
         "workflow/list", queue::ListWorkflows => Page<queue::WorkflowView>, Read, Safe, by location;
+        "workflow/get", workflow::GetWorkflow => workflow::WorkflowSource, Read, Safe, by location;
+        "workflow/check", workflow::CheckWorkflow => workflow::WorkflowCheck, Read, Safe, by location;
+        "workflow/save", workflow::SaveWorkflow => workflow::WorkflowSource, Admin, Unsafe, by location;
         "workflow/run", queue::RunWorkflow => message::Sent, Admin, Unsafe, by session;
 
         "project/list", project::ListProjects => Page<project::KnownProject>, Read, Safe;
@@ -231,6 +244,7 @@ methods! {
         "agent/list", project::ListAgents => Page<project::AgentChoice>, Read, Safe, by location;
         "skill/list", project::ListSkills => Page<project::SkillView>, Read, Safe, by location;
         "environment/list", project::ListEnvironments => Page<project::EnvironmentView>, Read, Safe, by location;
+        "mcp_server/list", project::ListMcpServers => Page<project::McpServerView>, Read, Safe, by location;
         "file/search", project::SearchFiles => Page<project::FileView>, Message, Safe, by location;
 
         "plugin/list", plugin::ListPlugins => Page<plugin::PluginView>, Admin, Safe;
@@ -248,6 +262,14 @@ methods! {
 
         "audit/list", report::ListAudit => Page<report::AuditEntry>, Read, Safe, by session;
         "usage/list", report::ListUsage => Page<report::UsageRow>, Read, Safe;
+
+        "host/list", device::ListHosts => Page<device::HostView>, Read, Safe;
+        "device/list", device::ListDevices => Page<device::DeviceView>, Read, Safe;
+        "device/pair", device::PairDevice => device::Pairing, Admin, Unsafe;
+        "device/revoke", device::RevokeDevice => Done, Read, Unsafe;
+        "push/get_key", device::GetPushKey => device::PushKey, Read, Safe;
+        "push/subscribe", device::SubscribeToPush => Done, Read, Safe;
+        "push/unsubscribe", device::UnsubscribeFromPush => Done, Read, Safe;
     }
     internal {
         "layout/change", terminal::ChangeLayout => Done, Shell, Unsafe, by session;
@@ -258,6 +280,9 @@ methods! {
         "seat/next_message", terminal::NextSeatMessage => terminal::SeatMessage, Read, Safe, by agent;
         "seat/await_dismissal", terminal::AwaitDismissal => Done, Read, Safe, by agent;
         "seat/ask", terminal::AskForSeat => terminal::SeatAnswer, Admin, Safe, by agent;
+        "web/turn_on", device::TurnOnWeb => device::WebView, Admin, Safe;
+        "web/turn_off", device::TurnOffWeb => Done, Admin, Safe;
+        "web/create_token", device::CreateToken => device::IssuedToken, Admin, Unsafe;
     }
 }
 
@@ -302,4 +327,8 @@ paged! {
     model::ListProviders => model::Preset,
     report::ListAudit => report::AuditEntry,
     report::ListUsage => report::UsageRow,
+    terminal::ListScrollback => terminal::HistoryRow,
+    project::ListMcpServers => project::McpServerView,
+    device::ListHosts => device::HostView,
+    device::ListDevices => device::DeviceView,
 }

@@ -188,6 +188,28 @@ pub struct Item {
     /// The names of the files that went with a prompt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
+    /// The images that went with a prompt or came from a tool, as ids for `image/get`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+}
+
+/// Gives one of a transcript's images.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetImage {
+    pub session: Name,
+    /// One of an item's `images`.
+    pub image: String,
+}
+
+/// A picture that a model was shown.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Image")]
+pub struct ImageView {
+    /// As in `image/png`.
+    pub media_type: String,
+    /// The bytes of the file, in base64.
+    pub data: String,
 }
 
 /// What an entry of a transcript is.
@@ -283,6 +305,15 @@ pub struct ListEvents {
     pub session: Name,
     #[serde(flatten)]
     pub paging: Paging,
+}
+
+/// Gives one stored event of a session or its sub-agents, without its images.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetEvent {
+    pub session: Name,
+    /// An item's id begins with that of its event.
+    pub event: EventId,
 }
 
 /// Starts `event/added` for a session and its sub-agents.

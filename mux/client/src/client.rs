@@ -52,7 +52,13 @@ impl Identity {
             // Many calls need no folder, and work from one that has been deleted.
             None => (origin::current_folder().ok(), origin::current_variables()),
         };
-        Initialize { client: self.name.clone(), scopes: self.scopes.clone(), cwd, variables: Some(variables) }
+        Initialize {
+            client: self.name.clone(),
+            scopes: self.scopes.clone(),
+            cwd,
+            variables: Some(variables),
+            ..Initialize::default()
+        }
     }
 }
 
@@ -69,7 +75,8 @@ pub enum Incoming {
 pub struct Client {
     /// Marks the ids that it reads.
     pub machine: Machine,
-    identity: Identity,
+    /// It is `None` on a connection that somebody else has opened and initialized.
+    identity: Option<Identity>,
     paths: Paths,
     connection: Connection,
     is_introduced: bool,
@@ -87,16 +94,21 @@ impl Client {
 
     pub fn over(connection: Connection, paths: &Paths, identity: impl Into<Identity>) -> Result<Self> {
         connection.check_version(paths)?;
-        Ok(Self {
+        Ok(Self { identity: Some(identity.into()), ..Self::over_initialized(connection, paths) })
+    }
+
+    /// It never reconnects, since a new connection would lack the limits that this one was given.
+    pub fn over_initialized(connection: Connection, paths: &Paths) -> Self {
+        Self {
             machine: Machine::default(),
-            identity: identity.into(),
+            identity: None,
             paths: paths.clone(),
             connection,
             is_introduced: false,
             last_id: INITIALIZE_ID,
             unread: VecDeque::new(),
             unanswered: BTreeMap::new(),
-        })
+        }
     }
 
     pub fn server(&self) -> &Hello {
@@ -112,6 +124,7 @@ impl Client {
     ///
     /// Every call still gets one reply. Subscriptions have to be made again.
     pub async fn reconnect(&mut self) -> Result<bool> {
+        anyhow::ensure!(self.identity.is_some(), "the server has ended this connection");
         let Some(connection) = Connection::reach(&self.paths, Start::AfterGrace).await? else { return Ok(false) };
         connection.check_version(&self.paths)?;
         // Only the server that may have seen a call knows its idempotency key.
@@ -172,8 +185,10 @@ impl Client {
 
     async fn write(&mut self, lines: &[u8]) -> Result<()> {
         let mut bytes = Vec::new();
-        if !std::mem::replace(&mut self.is_introduced, true) {
-            let mut introduction = Request::new(&self.identity.introduction(&self.connection))?;
+        if !std::mem::replace(&mut self.is_introduced, true)
+            && let Some(identity) = &self.identity
+        {
+            let mut introduction = Request::new(&identity.introduction(&self.connection))?;
             introduction.id = Some(INITIALIZE_ID.into());
             bytes = wire::to_line(&introduction)?;
         }

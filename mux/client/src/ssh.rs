@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use ws_api::VERSION;
 use ws_api::wire::Hello;
+use ws_api::{Env, VERSION};
 use ws_pty::wire::{self, Lines};
 use ws_sys::{processes, shell};
 
@@ -21,6 +21,7 @@ use crate::{Origin, Paths};
 pub const FAR_END: &str = "__remote";
 /// Comes before the greeting, since a login profile may print anything.
 const MARK: &str = "ws-greeting ";
+const WITHOUT_PROMPTS: &[&str] = &["-T", "-o", "BatchMode=yes"];
 /// The `PATH` of a command over SSH often lacks the folders that people install into.
 const FIND_WS: &str = r#"sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin"; exec "$0" "$@"'"#;
 
@@ -120,7 +121,17 @@ impl Host {
 
     /// `None` when no server runs there and `start` starts none.
     pub(crate) async fn connect(&self, start: Start) -> Result<Option<Connection>> {
-        let mut ssh = self.ssh(&["-T", "-o", "BatchMode=yes"], None, start)?;
+        self.greet(self.ssh(WITHOUT_PROMPTS, None, start)?).await
+    }
+
+    /// The same for the server, which has no variables of its own by which to find `ssh` and the person's keys.
+    pub async fn connect_with(&self, start: Start, env: &Env) -> Result<Option<Connection>> {
+        let mut ssh = self.ssh(WITHOUT_PROMPTS, None, start)?;
+        ssh.env_clear().envs(env);
+        self.greet(ssh).await
+    }
+
+    async fn greet(&self, mut ssh: Command) -> Result<Option<Connection>> {
         // In a group of its own, Ctrl+C leaves the link for the client to say so.
         processes::in_new_group(&mut ssh).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut ssh = tokio::process::Command::from(ssh);

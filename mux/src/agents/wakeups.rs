@@ -32,7 +32,7 @@ impl Agents {
             next: if let Timing::At(moment) = timing { Some(moment) } else { None },
             timing,
             target: ScheduleTarget::Existing(agent),
-            task: TaskSpec { text: text.into(), workflow: None },
+            task: TaskSpec { text: text.into(), workflow: None, is_narrowed: false },
             source: Source::Agent,
             failure: None,
         };

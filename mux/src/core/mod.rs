@@ -13,6 +13,7 @@ mod environments;
 mod errors;
 mod loading;
 mod masks;
+pub mod narrowing;
 mod new_agent;
 mod queries;
 mod scans;
@@ -62,6 +63,8 @@ pub struct Core {
     pub environments: Environments,
     /// Slow reads of the store go through this.
     pub reader: Reader,
+    /// The port on which the page is served, or was last. Sandboxes neither take it nor reach it.
+    pub page_port: Mutex<Option<u16>>,
     manual: Manual,
     store: Mutex<Store>,
     data: Mutex<Data>,
@@ -82,6 +85,7 @@ impl Core {
             environments: Environments::new(paths.clone()),
             paths,
             reader,
+            page_port: Mutex::default(),
             manual,
             store: Mutex::new(store),
             data: Mutex::default(),

@@ -10,6 +10,7 @@ use ws_log::task::{self, Task};
 
 use super::Queue;
 use crate::agents::{Audience, Message, cost_so_far, task_began, task_event};
+use crate::core::narrowing;
 use crate::logged::Logged;
 use crate::store::Write;
 use ws_api::composer::Typed;
@@ -105,11 +106,13 @@ impl Queue {
         }
         let mut text = task.order.text.to_string();
         if task.order.source.is_persons() && kind != AgentKind::Workflow {
-            let message = match Typed::parse(&text) {
-                Typed::Slash { name: "skill", argument } => self.sessions.prepare_skill(agent, argument).await?,
-                _ => self.sessions.prepare_message(agent, text).await?,
+            let preparing = async {
+                match Typed::parse(&text) {
+                    Typed::Slash { name: "skill", argument } => self.sessions.prepare_skill(agent, argument).await,
+                    _ => self.sessions.prepare_message(agent, text.clone()).await,
+                }
             };
-            return Ok(Start::Message(message));
+            return Ok(Start::Message(narrowing::with(task.order.is_narrowed, preparing).await?));
         }
         // An outside agent would take a value that starts with a slash for a command.
         if text.starts_with('/') && kind.is_outside() {

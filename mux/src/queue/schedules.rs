@@ -116,6 +116,9 @@ impl Queue {
         let target = match schedule.target.clone() {
             ScheduleTarget::Existing(agent) => Target::Existing(agent),
             ScheduleTarget::New(cwd, options) => {
+                // The path had no link in it when it was checked.
+                let leads_elsewhere = schedule.task.is_narrowed && cwd.canonicalize().is_ok_and(|real| real != cwd);
+                ensure!(!leads_elsewhere, "{} now leads to another folder", cwd.display());
                 Target::New(Origin { cwd, env: (*self.core.environments.load(schedule.id)?).clone() }, options)
             }
         };

@@ -9,7 +9,7 @@ use ws_log::{EventId, SessionId, TaskId, TurnId};
 
 use super::{Queue, workflows};
 use crate::agents::{QueuedMessages, task_event};
-use crate::core::{AgentTask, not_found};
+use crate::core::{AgentTask, narrowing, not_found};
 use crate::sessions::FirstWork;
 use crate::sessions::Target;
 use crate::store::{TaskSpec, Write};
@@ -102,13 +102,16 @@ impl Queue {
                 checking.await?;
             }
         }
-        Ok(CheckedTask { target, spec: TaskSpec { text: text.into(), workflow: None } })
+        Ok(CheckedTask {
+            target,
+            spec: TaskSpec { text: text.into(), workflow: None, is_narrowed: narrowing::applies() },
+        })
     }
 
     /// Stores the task and `other_writes` together, with its session if that is new. Gives its agent.
     pub(super) async fn file(&self, task: CheckedTask, source: Source, other_writes: Vec<Write>) -> Result<SessionId> {
-        let TaskSpec { text, workflow } = task.spec;
-        let order = Order { text: text.clone(), source, command: None };
+        let TaskSpec { text, workflow, is_narrowed } = task.spec;
+        let order = Order { text: text.clone(), source, command: None, is_narrowed };
         match task.target {
             Target::New(origin, options) => {
                 let topic = workflow.as_ref().map_or(&*text, |workflow| &workflow.name).to_owned();
@@ -138,11 +141,12 @@ impl Queue {
         };
         let text = text.into();
         let words = words.to_owned();
+        let is_narrowed = narrowing::applies();
         let checking = self.sessions.on_thread(move |sessions| {
             sessions.ensure_config_is_sound(&origin)?;
             let workflow = workflows::load(sessions, &origin, &mut options, &words)?;
             sessions.plan(&origin, options.clone())?;
-            let spec = TaskSpec { text, workflow: Some(workflow.into()) };
+            let spec = TaskSpec { text, workflow: Some(workflow.into()), is_narrowed };
             Ok(CheckedTask { target: Target::New(origin, options), spec })
         });
         checking.await

@@ -1,8 +1,9 @@
 //! Loading a workflow for a new session, and giving its steps their agents.
 
 use anyhow::{Context, Result, ensure};
+use ws_agent::library::MAX_FILE_BYTES;
 use ws_agent::outside;
-use ws_agent::workflow::{Assignment, Step, StepConfig, Work, Workflow};
+use ws_agent::workflow::{Assignment, Step, StepConfig, Work, Workflow, parse_without_inputs};
 use ws_log::event::Event;
 use ws_log::task::{self, Order, Source};
 use ws_log::{CallKey, SessionId};
@@ -73,6 +74,20 @@ impl Queue {
         Ok(listed.into_iter().map(|(name, (description, inputs))| WorkflowView { name, description, inputs }).collect())
     }
 
+    /// Gives the first mistake that would keep a workflow from starting, whatever its inputs. `file` is for its words.
+    pub async fn mistake_in_workflow(&self, origin: Origin, file: String, text: String) -> Result<Option<String>> {
+        let check = move |sessions: &Sessions| {
+            ensure!(text.len() <= MAX_FILE_BYTES, "{file} is larger than 1 MiB");
+            let workflow = parse_without_inputs(&file, &text)?;
+            for step in workflow.steps.iter().flat_map(Step::flattened) {
+                check_step(sessions, &origin, &Options::default(), step)
+                    .with_context(|| format!("step {}", step.id))?;
+            }
+            Ok(())
+        };
+        self.sessions.on_thread(move |sessions| Ok(check(sessions).err().map(|error| format!("{error:#}")))).await
+    }
+
     /// Queues a step as a task, and gives its agent. The task and the call's note of that agent are stored together, so a
     /// restart never files a step twice.
     pub async fn assign(&self, workflow: SessionId, call: CallKey, step: &Assignment) -> Result<SessionId> {
@@ -92,8 +107,12 @@ impl Queue {
         for (option, value) in step.config.options.clone() {
             writes.push(Write::Event(agent, Event::Outside(outside::Event::Chosen { option, value })));
         }
-        let order =
-            Order { text: step.prompt.as_str().into(), source: Source::Workflow, command: step.command.clone() };
+        let order = Order {
+            text: step.prompt.as_str().into(),
+            source: Source::Workflow,
+            command: step.command.clone(),
+            is_narrowed: false,
+        };
         writes.push(task_event(agent, task::Event::Filed(order)));
         writes.push(Write::Event(workflow, Event::AgentStarted { call, agent }));
         self.core.commit(writes)?;

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use ws_api::device::DeviceId;
 use ws_api::server::Initialize;
 use ws_api::{Env, Environment, Error, ErrorCode, Permissions, Scope, Settings};
 
 use super::errors::invalid;
+use crate::gateways::Visitor;
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -18,6 +20,9 @@ pub struct Caller {
     /// The client that it has since handed the connection to, as `ws api` does.
     later_name: Option<String>,
     scopes: BTreeSet<Scope>,
+    /// It has to keep to the projects that the server knows.
+    is_narrowed: bool,
+    pub device: Option<DeviceId>,
     pub cwd: Option<PathBuf>,
     pub variables: Option<Arc<Env>>,
 }
@@ -25,11 +30,30 @@ pub struct Caller {
 impl Caller {
     /// Only the person can reach the socket, so a connection starts with every scope.
     pub fn on_socket() -> Self {
-        Self { first_name: String::new(), later_name: None, scopes: Scope::ALL.into(), cwd: None, variables: None }
+        Self {
+            first_name: String::new(),
+            later_name: None,
+            scopes: Scope::ALL.into(),
+            is_narrowed: false,
+            device: None,
+            cwd: None,
+            variables: None,
+        }
     }
 
+    /// It counts as initialized from the start.
+    pub fn visiting(visitor: Visitor) -> Self {
+        let Visitor { name, scopes, device } = visitor;
+        Self { first_name: name, scopes: scopes.into_iter().collect(), is_narrowed: true, device, ..Self::on_socket() }
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        self.is_narrowed
+    }
+
+    /// A visitor always is, which keeps the calls that have no scopes from it.
     pub fn is_initialized(&self) -> bool {
-        !self.first_name.is_empty()
+        self.is_narrowed || !self.first_name.is_empty()
     }
 
     /// The caller that it becomes. That never has more than this one.
@@ -38,12 +62,16 @@ impl Caller {
         if name.is_empty() {
             return Err(invalid("initialize: client has to be a name"));
         }
+        if params.token.is_some() {
+            return Err(invalid("initialize: a token goes only in the first call on a WebSocket"));
+        }
         let mut caller = self.clone();
         if caller.is_initialized() {
             caller.later_name = Some(name);
         } else {
             caller.first_name = name;
         }
+        caller.is_narrowed |= params.known_projects_only;
         if let Some(variables) = params.variables {
             // A variable such as PATH or BASH_ENV chooses what runs.
             self.require(Scope::Admin, "giving variables")?;

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tracing::Instrument;
+use ws_api::device::DeviceId;
 use ws_api::server::Initialize;
 use ws_api::table::{self, MethodInfo, Repeat};
 use ws_api::terminal::AskForSeat;
@@ -18,6 +19,7 @@ use ws_api::{Error, ErrorCode, Method, Scope};
 
 use super::errors;
 use super::methods::Context;
+use crate::core::narrowing;
 use crate::logged::Logged;
 
 const REMEMBERED_KEYS: usize = 4096;
@@ -37,11 +39,13 @@ struct Remembered {
     reply: Shared<Reply>,
 }
 
-/// A reply is not for a caller with other scopes, which might not have been given it.
+/// A reply is not for another device, or a caller with other limits, which might not have been given it.
 #[derive(PartialEq)]
 struct Key {
     method: &'static str,
     scopes: Vec<Scope>,
+    is_narrowed: bool,
+    device: Option<DeviceId>,
     text: String,
 }
 
@@ -50,6 +54,12 @@ pub fn admit(context: &Context, request: &Request) -> Result<&'static MethodInfo
     let method = table::find(&request.method)?;
     if !context.caller.is_initialized() && method.name != Initialize::INFO.name {
         return Err(Error::new(ErrorCode::InvalidRequest, "the first call has to be initialize"));
+    }
+    if method.is_internal() && context.caller.is_narrowed() {
+        return Err(Error::new(
+            ErrorCode::Forbidden,
+            format!("{} is only for ws's own screen and commands", method.name),
+        ));
     }
     if let Some(scope) = method.scope {
         context.caller.require(scope, method.name)?;
@@ -69,7 +79,14 @@ pub fn begin(context: Context, method: &'static MethodInfo, request: Request) ->
         return start(context, method, request.params);
     };
     let service = context.service.clone();
-    let key = Key { method: method.name, scopes: context.caller.scopes(), text };
+    let caller = &context.caller;
+    let key = Key {
+        method: method.name,
+        scopes: caller.scopes(),
+        is_narrowed: caller.is_narrowed(),
+        device: caller.device,
+        text,
+    };
     let params_digest = digest(request.params.as_deref());
     if let Some(first) = service.replies.repeat(&key, &params_digest) {
         return first;
@@ -127,7 +144,8 @@ async fn run(context: Context, method: &'static MethodInfo, params: Option<Box<R
             None => RawValue::from_string("{}".into()).map_err(|_| bug())?,
         };
         load_named_session(&context, &params).await;
-        let outcome = match AssertUnwindSafe(table::dispatch(&context, method, &params)).catch_unwind().await {
+        let handling = narrowing::with(context.caller.is_narrowed(), table::dispatch(&context, method, &params));
+        let outcome = match AssertUnwindSafe(handling).catch_unwind().await {
             Ok(result) => result.map_err(errors::for_caller),
             Err(_) => Err(bug()),
         };

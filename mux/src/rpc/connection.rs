@@ -10,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use ws_api::server::{Initialize, RestartServer, StopServer};
@@ -26,6 +26,7 @@ use super::calls::{self, Outcome};
 use super::methods::Context;
 use super::subscriptions::Subscriptions;
 use super::{Service, versionless};
+use crate::gateways::Visitor;
 
 /// The gap between updates under load. The first after a pause goes out at once.
 const UPDATE_INTERVAL: Duration = Duration::from_millis(33);
@@ -59,6 +60,8 @@ pub enum Room {
 pub struct Shared {
     pub caller: Mutex<Caller>,
     pub subscriptions: Mutex<Subscriptions>,
+    /// Is held while input goes to a terminal, which keeps keys in their order.
+    pub typing: tokio::sync::Mutex<()>,
 }
 
 struct Finished {
@@ -87,10 +90,26 @@ pub async fn serve(
 ) -> Result<()> {
     let hello = Hello { pid: std::process::id(), version: VERSION.into(), protocol: PROTOCOL };
     writer.write_all(&wire::to_line(&hello)?).await?;
+    serve_caller(service, Caller::on_socket(), reader, writer, room).await
+}
+
+/// The same for a gateway's client, which gets no greeting and starts with the limits of its visitor.
+pub async fn serve_visitor(service: Arc<Service>, visitor: Visitor, pipe: DuplexStream) -> Result<()> {
+    let (reader, writer) = tokio::io::split(pipe);
+    serve_caller(service, Caller::visiting(visitor), reader, writer, Room::Enough).await
+}
+
+async fn serve_caller(
+    service: Arc<Service>,
+    caller: Caller,
+    reader: impl AsyncRead + Unpin,
+    writer: impl AsyncWrite + Unpin,
+    room: Room,
+) -> Result<()> {
     let mut lines = Lines::new(reader);
     let (frame_sender, mut frames) = mpsc::channel(1);
     let subscriptions = Mutex::new(Subscriptions::new(frame_sender));
-    let shared = Arc::new(Shared { caller: Mutex::new(Caller::on_socket()), subscriptions });
+    let shared = Arc::new(Shared { caller: Mutex::new(caller), subscriptions, typing: Default::default() });
     let mut changes = service.subjects.core.subscribe();
     let mut alerts = service.subjects.notifier.subscribe();
     let mut connection =
@@ -118,7 +137,7 @@ pub async fn serve(
                 leave_at = Instant::now() + SHORT_VISIT;
             }
             Some(frame) = frames.recv() => {
-                connection.write(vec![frame], Vec::new()).await?;
+                connection.write(Vec::from_iter(frame), Vec::new()).await?;
                 continue;
             }
             alert = alerts.recv() => {

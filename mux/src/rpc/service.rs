@@ -18,6 +18,7 @@ pub struct Service {
     pub(super) replies: RememberedReplies,
     /// Is held while an archived session is loaded ahead of a call.
     pub(super) loading: Mutex<()>,
+    pub(super) saving_workflow: Mutex<()>,
     quit: Notify,
 }
 
@@ -27,6 +28,7 @@ impl Service {
             subjects,
             replies: RememberedReplies::default(),
             loading: Mutex::default(),
+            saving_workflow: Mutex::default(),
             quit: Notify::new(),
         })
     }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 use ws_agent::safety::network::{Proxies, target_of};
 use ws_agent::safety::policy::Policy;
@@ -61,7 +61,9 @@ impl Sandboxes {
             url.set_port(Some(port)).ok().context("it can have no port")?;
             return Ok(url);
         }
-        if !self.core.read(agent, |ledger| ledger.calls().iter().any(|open| is_approved_fetch_of(open, &target)))? {
+        if self.is_the_page(&target)
+            || !self.core.read(agent, |ledger| ledger.calls().iter().any(|open| is_approved_fetch_of(open, &target)))?
+        {
             self.require(agent, &target).await?;
         }
         if let Some(nearby) = nearby_address_of(&target).await {
@@ -76,6 +78,10 @@ impl Sandboxes {
         target: &Target,
         entrant: Entrant,
     ) -> Result<Answer> {
+        if self.is_the_page(target) {
+            self.note_refusal(agent, format!("{target} is ws's own page, which no sandbox may reach"));
+            return Ok(Answer::No);
+        }
         let env = self.core.env(agent)?;
         let proxies = Proxies::of(&env);
         if proxies.includes(target) {
@@ -99,6 +105,11 @@ impl Sandboxes {
             format!("ws's sandbox kept it from reaching {target}, which the user has not allowed"),
         );
         Ok(Answer::No)
+    }
+
+    /// Nobody is asked about it, and no setting allows it.
+    fn is_the_page(&self, target: &Target) -> bool {
+        target.host == LOOPBACK && *self.core.page_port.lock() == Some(target.port)
     }
 
     /// Whether the project's remotes, the person's tools or their config name it.
@@ -139,6 +150,7 @@ impl Sandboxes {
     }
 
     async fn require(self: &Arc<Self>, agent: SessionId, target: &Target) -> Result<()> {
+        ensure!(!self.is_the_page(target), "{target} is ws's own page, which no sandbox may reach");
         match self.allow(agent, target).await? {
             answer if answer.is_approval() => Ok(()),
             event::Answer::NobodyToAsk => {

@@ -12,6 +12,7 @@ use ws_pty::shortage::on_thread;
 use super::Sandboxes;
 use crate::core::Core;
 use crate::mcp;
+use ws_api::device::DEFAULT_PORT;
 use ws_api::session::PortView;
 
 /// Where Ollama and LM Studio listen, and where Codex and OpenCode wait for a browser's sign-in.
@@ -66,7 +67,9 @@ impl Sandboxes {
 
     /// Whoever connects to such a port expects another program there, and may send it a key.
     pub(super) async fn is_port_reserved(&self, port: u16) -> Result<bool> {
-        if WELL_KNOWN_PORTS.contains(&port) {
+        // A page served from the same origin as ours could read a browser's token.
+        let is_for_page = port == DEFAULT_PORT || *self.core.page_port.lock() == Some(port);
+        if is_for_page || WELL_KNOWN_PORTS.contains(&port) {
             return Ok(true);
         }
         let mut sessions = self.core.active_sessions();

@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use tokio::io::DuplexStream;
 use ws_agent::library::Manual;
 use ws_agent::provider::Clients;
 use ws_log::SessionId;
@@ -16,6 +17,7 @@ use crate::changes::Changes;
 use crate::checkouts::Checkouts;
 use crate::commands::{self, Invocation};
 use crate::core::{Commit, Core, Watcher};
+use crate::gateways::{ApiServer, Gateways, PageFiles, Visitor};
 use crate::mcp::McpServers;
 use crate::models::Models;
 use crate::notify::Notifier;
@@ -24,6 +26,7 @@ use crate::paths::Paths;
 use crate::pull_requests::PullRequests;
 use crate::queue::{CommandRunner, Queue};
 use crate::reports::Reports;
+use crate::rpc::{Service, connection};
 use crate::runner::Runner;
 use crate::sandboxes::Sandboxes;
 use crate::sessions::{AgentHosts, Sessions, Views};
@@ -33,11 +36,12 @@ use crate::terminals::{DoorHandler, Doors, Terminals};
 
 pub struct Assembly {
     pub subjects: Arc<Subjects>,
+    pub service: Arc<Service>,
     access: Arc<Access>,
 }
 
 impl Assembly {
-    pub fn new(paths: Paths, store: Store, manual: Manual) -> Result<Arc<Self>> {
+    pub fn new(paths: Paths, store: Store, manual: Manual, page: PageFiles) -> Result<Arc<Self>> {
         let reader = store.reader()?;
         Ok(Arc::new_cyclic(|this: &Weak<Self>| {
             let core = Core::new(paths, store, reader, manual, this.clone());
@@ -81,8 +85,9 @@ impl Assembly {
             let queue = Queue::new(sessions.clone(), views.clone(), this.clone());
             let runner = Runner::new(http.clone(), sessions.clone(), queue.clone());
             let reports = Reports::new(sessions.clone(), views.clone(), runner.clone());
-            let notifier = Notifier::new(core.clone(), http, views.clone());
-            let subjects = Subjects {
+            let notifier = Notifier::new(core.clone(), http.clone(), views.clone());
+            let gateways = Gateways::new(core.clone(), http, this.clone(), page);
+            let subjects = Arc::new(Subjects {
                 core,
                 models,
                 mcp,
@@ -99,8 +104,9 @@ impl Assembly {
                 runner,
                 reports,
                 notifier,
-            };
-            Self { subjects: Arc::new(subjects), access }
+                gateways,
+            });
+            Self { service: Service::new(subjects.clone()), subjects, access }
         }))
     }
 
@@ -122,6 +128,7 @@ impl Assembly {
         subjects.runner.resume_turns();
         subjects.queue.start();
         subjects.pull_requests.start();
+        subjects.gateways.start();
         tokio::spawn(crate::archiver::keep_archiving(subjects.clone()));
         Ok(())
     }
@@ -137,6 +144,7 @@ impl Assembly {
             || subjects.mcp.is_busy()
             || subjects.queue.is_busy()
             || subjects.pull_requests.is_busy()
+            || subjects.gateways.is_busy()
     }
 }
 
@@ -160,6 +168,13 @@ impl DoorHandler for Assembly {
     async fn serve(&self, agent: SessionId, caller: Caller) -> Result<()> {
         let runner = &self.subjects.runner;
         runner.serve_caller(runner.find_caller(agent, &caller.hello).await, caller).await
+    }
+}
+
+#[async_trait]
+impl ApiServer for Assembly {
+    async fn serve_visitor(&self, visitor: Visitor, pipe: DuplexStream) -> Result<()> {
+        connection::serve_visitor(self.service.clone(), visitor, pipe).await
     }
 }
 

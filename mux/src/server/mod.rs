@@ -25,9 +25,9 @@ use self::clients::Clients;
 use self::removal_watch::RemovalWatch;
 pub use crate::core::SEATED;
 use crate::core::{merge_abandoned_wal, open_store};
+pub use crate::gateways::PageFiles;
 use crate::logged::Logged;
 use crate::paths::Paths;
-use crate::rpc::Service;
 
 /// After a connection could not be accepted, most likely for lack of descriptors. Some may be free by then.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
@@ -44,12 +44,12 @@ pub fn settle_store(paths: &ws_client::Paths) -> Result<()> {
 }
 
 /// Runs until it is told to stop or has had nothing to do for a while. The caller holds the lock.
-pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
+pub async fn run(paths: Paths, manual: Manual, page: PageFiles) -> Result<()> {
     ws_pty::logging::start(&paths.log(), "server");
     let store = open_store(&paths).with_context(|| format!("cannot open {}", paths.database().display()))?;
     let mut removal = RemovalWatch::new(&paths);
     let signals = Signals::listen(&[Signal::Terminate, Signal::ChildChanged])?;
-    let assembly = Assembly::new(paths.clone(), store, manual)?;
+    let assembly = Assembly::new(paths.clone(), store, manual, page)?;
     assembly.start()?;
     tracing::info!("ws {VERSION} started, pid {}", std::process::id());
 
@@ -79,7 +79,7 @@ pub async fn run(paths: Paths, manual: Manual) -> Result<()> {
 async fn serve(assembly: &Assembly, mut signals: Signals, removal: &mut RemovalWatch) -> Result<()> {
     let subjects = &assembly.subjects;
     let paths = &subjects.core.paths;
-    let service = Service::new(subjects.clone());
+    let service = &assembly.service;
     let clients = Clients::new(service.clone());
     let mut changes = subjects.core.subscribe();
     let mut doorbell = Doorbell::hold(&paths.doorbell())?;

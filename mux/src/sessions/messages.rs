@@ -13,6 +13,7 @@ use ws_log::settings::Mode;
 
 use super::Sessions;
 use crate::agents::Message;
+use crate::core::narrowing;
 use ws_api::composer::Typed;
 
 impl Sessions {
@@ -36,6 +37,7 @@ impl Sessions {
     pub async fn prepare_message(&self, agent: SessionId, text: String) -> Result<Message> {
         let policy = self.check_ready(agent).await?;
         if self.core.kind(agent)? != AgentKind::Own {
+            let text = self.within_senders_reach(agent, text, policy).await?;
             // An outside agent would take it for one of its own commands.
             let looks_like_command = !matches!(Typed::parse(text.trim_start()), Typed::Message(_));
             return Ok(Message::plain(if looks_like_command {
@@ -46,8 +48,9 @@ impl Sessions {
         }
         let home = self.core.library(agent)?.home;
         let seen_files = self.core.paths.seen_files(self.core.root_of(agent)?, agent);
+        let project_only = narrowing::applies();
         let attaching = blocking(move || {
-            let attached = library::attachments(&text, &policy, home.as_deref(), &seen_files)?;
+            let attached = library::attachments(&text, &policy, home.as_deref(), &seen_files, project_only)?;
             Ok(Message { text, attached })
         });
         let message = attaching.await?;
@@ -55,9 +58,18 @@ impl Sessions {
         Ok(message)
     }
 
+    /// Keeps a text for an outside agent from naming files that its sender may not attach.
+    async fn within_senders_reach(&self, agent: SessionId, text: String, policy: Policy) -> Result<String> {
+        if !narrowing::applies() {
+            return Ok(text);
+        }
+        let library = self.core.library(agent)?;
+        blocking(move || Ok(library.escape_outside_mentions(&text, &policy))).await
+    }
+
     /// `words` are a skill's name, and then what it is to be used for.
     pub async fn prepare_skill(&self, agent: SessionId, words: &str) -> Result<Message> {
-        self.check_ready(agent).await?;
+        let policy = self.check_ready(agent).await?;
         let (name, purpose) = words.split_once(char::is_whitespace).unwrap_or((words, ""));
         ensure!(!name.is_empty(), "/skill needs a name; /skills lists them");
         let is_own = self.core.kind(agent)? == AgentKind::Own;
@@ -71,7 +83,7 @@ impl Sessions {
         let skill = finish_skill(&*self.host(agent)?, loaded).await?;
         let text = format!("Use the {name} skill. {}", purpose.trim()).trim_end().to_owned();
         if !is_own {
-            return Ok(Message::plain(format!("{text}\n\n{skill}")));
+            return Ok(Message::plain(self.within_senders_reach(agent, format!("{text}\n\n{skill}"), policy).await?));
         }
         Ok(Message { text, attached: vec![Event::Attached { name: name.into(), content: skill.into() }] })
     }

@@ -40,6 +40,9 @@ pub struct TaskSpec {
     pub text: Arc<str>,
     /// The workflow as its file was when the person asked for it.
     pub workflow: Option<Arc<Workflow>>,
+    /// It came from a caller who has to keep to known projects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_narrowed: bool,
 }
 
 impl Schedule {

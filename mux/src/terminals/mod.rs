@@ -81,18 +81,34 @@ impl Terminals {
 
     /// Sends a person's request. A kill returns once the terminal has closed.
     pub async fn control(&self, id: TerminalId, request: Request) -> Result<()> {
-        let row = self.core.terminal(id)?;
-        ensure!(!row.is_view_only, "{id} {VIEW_ONLY}");
         let terminal = self.core.paths.terminal(id);
+        if matches!(request, Request::Input(..) | Request::Interrupt(_)) {
+            self.expect_input(id)?;
+        } else {
+            self.steerable(id)?;
+        }
         if matches!(request, Request::Kill { .. }) {
             terminal.send(request).await.or_debug(format_args!("cannot reach {id}"));
             return self.await_closed(&[id]).await;
         }
+        terminal.send(request).await.with_context(|| format!("cannot reach {id}"))
+    }
+
+    /// Comes before a person's input is sent, and refuses a terminal that cannot take any.
+    pub fn expect_input(&self, id: TerminalId) -> Result<()> {
+        let row = self.steerable(id)?;
+        let entry = self.core.open_terminal(id).with_context(|| format!("cannot reach {id}: it has ended"))?;
         // A script that answers a prompt and then waits must not see the old prompt.
-        if matches!(request, Request::Input(..) | Request::Interrupt(_)) {
+        if entry.status.waiting.is_some() {
             self.core.update_terminal_status(row.session, id, |status| status.waiting = None);
         }
-        terminal.send(request).await.with_context(|| format!("cannot reach {id}"))
+        Ok(())
+    }
+
+    fn steerable(&self, id: TerminalId) -> Result<TerminalRow> {
+        let row = self.core.terminal(id)?;
+        ensure!(!row.is_view_only, "{id} {VIEW_ONLY}");
+        Ok(row)
     }
 
     pub fn rename(&self, id: TerminalId, name: &str) -> Result<()> {

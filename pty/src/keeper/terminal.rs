@@ -161,7 +161,7 @@ impl Terminal {
 
     /// The terminal as it is, or as its keeper left it.
     pub async fn snapshot(&self) -> Result<Snapshot> {
-        match self.ask(None).await? {
+        match self.ask(Vec::new()).await? {
             Some(snapshot) => Ok(snapshot),
             None => Ok(self.try_saved()?),
         }
@@ -179,18 +179,22 @@ impl Terminal {
 
     /// Has the keeper carry out `request`.
     pub async fn send(&self, request: Request) -> Result<()> {
-        self.ask(Some(request)).await?.context("it has ended")?;
+        self.send_all(vec![request]).await
+    }
+
+    /// Has the keeper carry out `requests`, in order.
+    pub async fn send_all(&self, requests: Vec<Request>) -> Result<()> {
+        self.ask(requests).await?.context("it has ended")?;
         Ok(())
     }
 
-    /// Sends `first`, and gives the snapshot from after it. `None` when the keeper is gone.
-    async fn ask(&self, first: Option<Request>) -> Result<Option<Snapshot>> {
+    /// Sends `batch`, and gives the snapshot from after it. `None` when the keeper is gone.
+    async fn ask(&self, mut batch: Vec<Request>) -> Result<Option<Snapshot>> {
         let exchange = async {
             let Some(stream) = resident::try_connect(self.folder(), &self.socket).await? else {
                 return Ok(None);
             };
             let Link { mut notices, mut requests } = self.link(stream);
-            let mut batch = Vec::from_iter(first);
             batch.push(Request::Snapshot);
             // A long paste fills the socket of a stopped keeper, so the wait for an answer starts with the write.
             if notices.watchdog.wait_for(requests.send(&batch)).await.is_err() {

@@ -110,7 +110,7 @@ fn trimmed_text(packed: &[u8]) -> String {
 }
 
 /// Where to start in text that was cut at an arbitrary byte: at a line, or failing that at a character.
-fn whole_lines_start(packed: &[u8]) -> usize {
+pub(super) fn whole_lines_start(packed: &[u8]) -> usize {
     let near = &packed[..packed.len().min(LINE_SEARCH_BYTES)];
     match memchr::memchr(b'\n', near) {
         Some(newline) => newline + 1,

@@ -3,6 +3,7 @@
 pub(crate) mod excerpt;
 pub(crate) mod history;
 pub mod packed;
+pub mod scrollback;
 pub mod style;
 
 pub use ws_pty_protocol::screen::*;

@@ -26,6 +26,7 @@ mod stdio;
 mod task;
 mod term;
 mod wait;
+mod web;
 mod workflow;
 
 use std::io::IsTerminal;
@@ -140,6 +141,8 @@ enum Command {
     /// Look at, restart or stop the server
     #[command(subcommand)]
     Server(server::Command),
+    /// Turn the page for browsers and phones on, and print a link that pairs one
+    Web(web::Web),
     /// Serve the own agent to an editor, over the Agent Client Protocol on standard input and output
     Acp(SessionOptions),
     /// Serve the API on standard input and output, as JSON-RPC 2.0 with a message to a line
@@ -199,6 +202,7 @@ impl Command {
             Self::Workflow(command) => return command.execute(paths).await,
             Self::Term(command) => command.execute(paths).await?,
             Self::Server(command) => command.execute(paths, server_code).await?,
+            Self::Web(web) => web.execute(paths).await?,
             Self::Acp(options) => ws_acp::serve(paths, options.enter(paths)?).await?,
             Self::Api(api) => api.execute(paths).await?,
             Self::Log(log) => log.execute(paths).await?,

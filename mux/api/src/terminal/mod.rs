@@ -1,11 +1,13 @@
 //! Starting, reading and steering terminals.
 
+mod input;
 mod internal;
 mod view;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::input::{SendInput, TerminalInput};
 pub use self::internal::{
     AskForSeat, AwaitDismissal, ChangeLayout, GetScrollback, KeeperNews, NextSeatMessage, OpenSeat, RelayToKeeper,
     Relayed, ReportSeat, Scrollback, Seat, SeatAnswer, SeatMessage,
@@ -101,6 +103,25 @@ pub struct ScreenView {
     pub id: TerminalId,
     /// A line for each row.
     pub lines: Vec<String>,
+}
+
+/// Lists the rows that have scrolled off a terminal's screen, newest first and wrapped at its width. The rows of one line
+/// stay together, so a page can pass its limit. Secrets are not masked here.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListScrollback {
+    pub terminal: TerminalId,
+    #[serde(flatten)]
+    pub paging: Paging,
+}
+
+/// A row that has scrolled off a terminal's screen. Its fields mean what those of a row on the screen do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HistoryRow {
+    pub text: String,
+    pub styled: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub widths: Option<String>,
 }
 
 /// Types into a terminal.
@@ -207,4 +228,7 @@ pub struct ScreenRow {
     pub text: String,
     /// The same with its colours and links, as SGR and OSC 8 sequences. It has no other escape sequence.
     pub styled: String,
+    /// How many cells each code point of `text` takes, as a digit: 0, 1 or 2. It is left out where each takes one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub widths: Option<String>,
 }

@@ -10,7 +10,7 @@ use ws_agent::tools;
 use ws_api::transcript::{Item, ItemId, ItemKind, ItemStatus};
 use ws_log::access::AccessRequest;
 use ws_log::event::{
-    AgentKind, Answer, Block, Call, CallStatus, Event, Outcome, Purpose, Question, Reach, Record, Reply, Stop,
+    AgentKind, Answer, Block, Call, CallStatus, Event, Image, Outcome, Purpose, Question, Reach, Record, Reply, Stop,
 };
 use ws_log::{CallKey, EventId, SessionId, TerminalId};
 use ws_pty::protocol::Exit;
@@ -28,12 +28,17 @@ pub struct Fold {
     changed: BTreeSet<ItemId>,
     /// The item of each command that has not ended.
     commands: HashMap<TerminalId, ItemId>,
-    /// The names of files whose message is still queued.
-    attachments: BTreeMap<EventId, String>,
+    /// The files whose message is still queued.
+    attachments: BTreeMap<EventId, Attachment>,
     /// What to say if an open request is denied for want of a person.
     denials: HashMap<Asker, String>,
     /// The agents whose present turn it has seen from its start.
     whole_turns: BTreeSet<SessionId>,
+}
+
+struct Attachment {
+    name: String,
+    images: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -61,6 +66,11 @@ fn call_of(event: &Event) -> Option<CallKey> {
         | Event::TerminalOpened { purpose: Purpose::Tool(call), .. } => Some(*call),
         _ => None,
     }
+}
+
+/// An image's id has the form of an item's: its event, and its position there.
+fn image_ids(event: EventId, images: &[Image]) -> Vec<String> {
+    (0..images.len()).map(|index| ItemId { event, index }.to_string()).collect()
 }
 
 fn describe_call(item: &mut Item, call: Call) {
@@ -142,7 +152,7 @@ impl Fold {
         self.start.get_or_insert(id);
         let new_items = match event {
             Event::Reply(reply) => items_of_reply(id, reply),
-            event if call_of(&event).is_some() => Vec::from_iter(self.update_call(at, event).map(|item| (0, item))),
+            event if call_of(&event).is_some() => Vec::from_iter(self.update_call(id, at, event).map(|item| (0, item))),
             event => Vec::from_iter(self.item_of(Record { id, session: agent, at, event }).map(|item| (0, item))),
         };
         for (index, item) in new_items {
@@ -159,7 +169,7 @@ impl Fold {
     }
 
     /// Gives the denial that the event is, if it is one.
-    fn update_call(&mut self, at: ws_api::Millis, event: Event) -> Option<Item> {
+    fn update_call(&mut self, id: EventId, at: ws_api::Millis, event: Event) -> Option<Item> {
         let call = call_of(&event)?;
         if matches!(event, Event::Answered { .. }) {
             return Some(words(ItemKind::Denial, "ws", self.denials.remove(&Asker::Call(call))?));
@@ -185,6 +195,7 @@ impl Fold {
                 item.text = result.output;
                 item.remark = result.remark;
                 item.diffs = result.diffs;
+                item.images = image_ids(id, &result.images);
             }
             _ => {}
         }
@@ -196,9 +207,13 @@ impl Fold {
         let Record { id, session: agent, at, event } = record;
         match event {
             Event::Prompt { text, queued } => {
+                let mut prompt = words(ItemKind::Prompt, "You", text);
                 // A message's files are the events straight after the one that queued it.
-                let attachments = (queued.0 + 1..).map_while(|id| self.attachments.remove(&EventId(id))).collect();
-                return Some(Item { attachments, ..words(ItemKind::Prompt, "You", text) });
+                for attachment in (queued.0 + 1..).map_while(|id| self.attachments.remove(&EventId(id))) {
+                    prompt.attachments.push(attachment.name);
+                    prompt.images.extend(attachment.images);
+                }
+                return Some(prompt);
             }
             Event::Replied { text, .. } => return Some(words(ItemKind::Answer, "You", text)),
             Event::Planned { steps } => return Some(Item { steps, ..words(ItemKind::Plan, "Plan", "") }),
@@ -253,8 +268,8 @@ impl Fold {
                 item.ended_at = Some(at);
                 item.text = output;
             }
-            Event::Attached { name, .. } => {
-                self.attachments.insert(id, name);
+            Event::Attached { name, content } => {
+                self.attachments.insert(id, Attachment { name, images: image_ids(id, &content.images) });
             }
             Event::TurnStarted { .. } => {
                 self.whole_turns.insert(agent);

@@ -1,6 +1,8 @@
 //! A handler for each method of the table, in a file for each subject, and what they share.
 
 mod changes;
+mod devices;
+mod mcp_servers;
 mod messages;
 mod models;
 mod outside;
@@ -12,6 +14,7 @@ mod reports;
 mod server;
 mod sessions;
 mod terminals;
+mod workflows;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -72,7 +75,10 @@ impl Context {
 
     /// The folder that a call means, with the variables that a session there would get.
     fn origin(&self, cwd: Option<PathBuf>) -> Result<Origin> {
-        let cwd = self.caller.folder(cwd)?;
+        let mut cwd = self.caller.folder(cwd)?;
+        if self.caller.is_narrowed() {
+            cwd = self.subjects.core.known_folder(&cwd)?;
+        }
         Ok(Origin { env: self.variables(Some(&cwd))?, cwd })
     }
 

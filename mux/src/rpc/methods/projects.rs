@@ -26,7 +26,7 @@ const MAX_SEARCHED_FILES: usize = 50_000;
 
 impl Context {
     /// For a session this is the library that its agents have, which a worktree takes from its own files.
-    fn library(&self, location: Location) -> Result<Library> {
+    pub(super) fn library(&self, location: Location) -> Result<Library> {
         let Some(name) = &location.session else { return library_at(&self.subjects.core, &self.origin(location.cwd)?) };
         let agent = self.agent(name)?;
         self.subjects.core.library(agent)

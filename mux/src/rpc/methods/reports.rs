@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use ws_api::report::{AuditEntry, ListAudit, ListUsage, UsageRow};
 use ws_api::table::Handle;
 use ws_api::transcript::{
-    EventView, Hit, Item, ListEvents, ListTranscript, SearchTranscripts, SubscribeToEvents, SubscribeToTranscript,
-    UnsubscribeFromEvents, UnsubscribeFromTranscript,
+    EventView, GetEvent, GetImage, Hit, ImageView, Item, ItemId, ListEvents, ListTranscript, SearchTranscripts,
+    SubscribeToEvents, SubscribeToTranscript, UnsubscribeFromEvents, UnsubscribeFromTranscript,
 };
-use ws_api::{Done, EventId, Page, SessionId};
+use ws_api::{Done, EventId, Name, Page, SessionId};
+use ws_log::event::{Event, Record};
 
 use super::Context;
+use crate::core::not_found;
 use crate::reports::{audit, transcript};
 use crate::rpc::paging;
 use crate::rpc::subscriptions::{EventFeed, TranscriptFeed, event_view};
@@ -83,6 +85,40 @@ impl Handle<ListEvents> for Context {
                 Ok(Page::new(events, next))
             })
             .await
+    }
+}
+
+impl Context {
+    /// An event of a session or of one of its sub-agents.
+    async fn stored_event(&self, session: &Name, id: EventId) -> Result<Record> {
+        let session = self.session(session)?;
+        let core = &self.subjects.core;
+        let stored = core.reader.read(move |store| store.event(id)).await?;
+        let own = stored.filter(|record| core.root_of(record.session).is_ok_and(|root| root == session));
+        own.with_context(|| not_found(format!("{session} has no event {id}")))
+    }
+}
+
+impl Handle<GetEvent> for Context {
+    async fn handle(&self, params: GetEvent) -> Result<EventView> {
+        let mut record = self.stored_event(&params.session, params.event).await?;
+        record.event.drop_images();
+        let mask = self.subjects.core.fresh_mask(record.session).await?;
+        event_view(&record, &mask)
+    }
+}
+
+impl Handle<GetImage> for Context {
+    async fn handle(&self, params: GetImage) -> Result<ImageView> {
+        let unknown = || not_found("no image is called that; an item's `images` has their ids".to_owned());
+        let id: ItemId = params.image.parse().ok().with_context(unknown)?;
+        let images = match self.stored_event(&params.session, id.event).await?.event {
+            Event::Attached { content, .. } => content.images,
+            Event::ToolFinished { result, .. } => result.images,
+            _ => Vec::new(),
+        };
+        let image = images.into_iter().nth(id.index).with_context(unknown)?;
+        Ok(ImageView { media_type: image.media_type, data: image.data })
     }
 }
 

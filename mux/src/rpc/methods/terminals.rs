@@ -1,16 +1,18 @@
 //! The methods that start, read and steer terminals.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ws_agent::tools::blocking;
 use ws_api::layout::Placement;
 use ws_api::table::Handle;
 use ws_api::terminal::{
-    ChangeLayout, CreateTerminal, GetScrollback, InterruptTerminal, KillTerminal, ListTerminals, ReadTerminal,
-    RelayToKeeper, RenameTerminal, ResizeTerminal, RunShell, ScreenView, Scrollback, SubscribeToTerminal, TerminalView,
-    UnsubscribeFromTerminal, WaitForTerminal, WriteTerminal,
+    ChangeLayout, CreateTerminal, GetScrollback, HistoryRow, InterruptTerminal, KillTerminal, ListScrollback,
+    ListTerminals, ReadTerminal, RelayToKeeper, RenameTerminal, ResizeTerminal, RunShell, ScreenView, Scrollback,
+    SendInput, SubscribeToTerminal, TerminalInput, TerminalView, UnsubscribeFromTerminal, WaitForTerminal,
+    WriteTerminal,
 };
-use ws_api::{Done, OWN_LOOP, Page, TerminalId};
+use ws_api::{Done, MAX_MESSAGE_BYTES, OWN_LOOP, Page, TerminalId};
+use ws_log::clip;
 use ws_pty::input::Input;
 use ws_pty::protocol::{Actor, Request};
 use ws_pty::screen::Size;
@@ -18,8 +20,30 @@ use ws_pty::screen::Size;
 use super::{Context, timeout};
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
+use crate::rpc::subscriptions::row_view;
 use crate::sessions::Target;
 use crate::terminals::{Extent, Sharing, file_name};
+
+const MAX_INPUTS: usize = 4096;
+/// No key's name is longer, and an error quotes it.
+const MAX_KEY_NAME_CHARS: usize = 64;
+
+fn keeper_requests(inputs: Vec<TerminalInput>) -> Result<Vec<Request>> {
+    let bytes: usize = inputs.iter().flat_map(|input| [&input.text, &input.paste]).flatten().map(String::len).sum();
+    let is_too_much = inputs.len() > MAX_INPUTS || bytes > MAX_MESSAGE_BYTES;
+    ensure!(!is_too_much, invalid("there are at most 4,096 inputs, with 8 MiB of text in all"));
+    let mut requests = Vec::new();
+    for TerminalInput { key, text, paste } in inputs {
+        let input = match (key, text, paste) {
+            (Some(name), None, None) => Input::Key(clip(&name, MAX_KEY_NAME_CHARS).parse().map_err(invalid)?),
+            (None, Some(text), None) => Input::Text(text),
+            (None, None, Some(text)) => Input::Paste(text),
+            _ => bail!(invalid("an input has exactly one of key, text and paste")),
+        };
+        requests.push(Request::Input(input, Actor::Person));
+    }
+    Ok(requests)
+}
 
 fn size(cols: u16, rows: u16) -> Result<Size> {
     let size = Size { cols, rows };
@@ -84,6 +108,37 @@ impl Handle<WriteTerminal> for Context {
     async fn handle(&self, params: WriteTerminal) -> Result<Done> {
         let keys = params.text + if params.enter { "\r" } else { "" };
         self.control(params.terminal, Request::Input(Input::Text(keys), Actor::Person)).await
+    }
+}
+
+impl Handle<SendInput> for Context {
+    async fn handle(&self, params: SendInput) -> Result<Done> {
+        let id = params.terminal;
+        let requests = keeper_requests(params.inputs)?;
+        let _in_order = self.connection.typing.lock().await;
+        self.subjects.terminals.expect_input(id)?;
+        // A keeper hurries the next frame only for the viewer that has typed.
+        if self.connection.subscriptions.lock().terminals.is_watching(id) {
+            self.connection.subscriptions.lock().terminals.send(id, requests)?;
+        } else {
+            let terminal = self.subjects.core.paths.terminal(id);
+            terminal.send_all(requests).await.with_context(|| format!("cannot reach {id}"))?;
+        }
+        Ok(Done {})
+    }
+}
+
+impl Handle<ListScrollback> for Context {
+    async fn handle(&self, params: ListScrollback) -> Result<Page<HistoryRow>> {
+        let end = paging::cursor(&params.paging)?;
+        let id = self.subjects.core.terminal(params.terminal)?.id;
+        let terminal = self.subjects.core.paths.terminal(id);
+        let snapshot = terminal.snapshot().await?;
+        blocking(move || {
+            let page = terminal.scrollback(&snapshot, end, params.paging.size());
+            Ok(Page::new(page.rows.into_iter().map(row_view).collect(), page.next.map(|offset| offset.to_string())))
+        })
+        .await
     }
 }
 

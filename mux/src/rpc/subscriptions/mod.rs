@@ -14,6 +14,7 @@ use ws_api::{Notification, SessionId};
 pub use self::logs::{EventFeed, TranscriptFeed, event_view};
 pub use self::sessions::SessionFeed;
 use self::terminals::TerminalFeeds;
+pub use self::terminals::row_view;
 use crate::notify::Viewing;
 use crate::subjects::Subjects;
 
@@ -38,7 +39,7 @@ pub struct News {
 
 impl Subscriptions {
     /// Terminals' screens go to `frames` as they change, and are not part of the news.
-    pub fn new(frames: mpsc::Sender<Notification>) -> Self {
+    pub fn new(frames: mpsc::Sender<Option<Notification>>) -> Self {
         Self {
             sessions: None,
             transcripts: BTreeMap::new(),

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::TrySendError;
-use ws_api::terminal::{KeeperNews, Position, Relayed, ScreenRow, TerminalChanged};
+use unicode_width::UnicodeWidthChar;
+use ws_api::terminal::{HistoryRow, KeeperNews, Position, Relayed, ScreenRow, TerminalChanged};
 use ws_api::{Error, ErrorCode, Notification, TerminalId};
 use ws_client::keeper::{self, MAX_UNSENT_BATCHES};
 use ws_pty::protocol::Request;
@@ -13,13 +14,29 @@ use ws_pty::screen::{Frame, Header, Row};
 use ws_pty::{Terminal, packed};
 
 pub struct TerminalFeeds {
-    frames: mpsc::Sender<Notification>,
+    frames: mpsc::Sender<Option<Notification>>,
     /// Dropping a sender ends its watch.
     keepers: BTreeMap<TerminalId, mpsc::Sender<Vec<Request>>>,
 }
 
+/// A client cannot work the widths out, since fonts disagree with the emulator.
+pub fn row_view(styled: String) -> HistoryRow {
+    let text = packed::plain(styled.as_bytes());
+    let digit = |character: char| match character.width() {
+        None | Some(0) => '0',
+        Some(1) => '1',
+        Some(_) => '2',
+    };
+    let is_all_narrow = text.is_ascii() || text.chars().all(|character| digit(character) == '1');
+    let widths = if is_all_narrow { None } else { Some(text.chars().map(digit).collect()) };
+    HistoryRow { text, styled, widths }
+}
+
 fn changed(terminal: TerminalId, header: Header, rows: impl Iterator<Item = (u16, Row)>) -> TerminalChanged {
-    let row = |(row, Row { text: styled, .. })| ScreenRow { row, text: packed::plain(styled.as_bytes()), styled };
+    let row = |(row, Row { text: styled, .. })| {
+        let HistoryRow { text, styled, widths } = row_view(styled);
+        ScreenRow { row, text, styled, widths }
+    };
     let cursor = header.cursor;
     TerminalChanged {
         terminal,
@@ -33,32 +50,34 @@ fn changed(terminal: TerminalId, header: Header, rows: impl Iterator<Item = (u16
 }
 
 /// In the form that the API promises.
-fn public_news(terminal: TerminalId, news: KeeperNews) -> Notification {
-    match news {
-        KeeperNews::Frame(Frame { header, rows }) => {
-            Notification::TerminalChanged(changed(terminal, header, rows.into_iter()))
-        }
+fn public_news(terminal: TerminalId, news: KeeperNews) -> Option<Notification> {
+    let changed = match news {
+        KeeperNews::Frame(Frame { header, rows }) => changed(terminal, header, rows.into_iter()),
         KeeperNews::Closed { last, .. } => {
             let whole = changed(terminal, last.screen.header, (0..).zip(last.screen.rows));
-            Notification::TerminalChanged(TerminalChanged { is_closed: true, ..whole })
+            TerminalChanged { is_closed: true, ..whole }
         }
-        // A keeper tells of a copy only the viewer that has just typed, which a subscriber never does.
-        news @ KeeperNews::Clipboard(_) => Notification::Relayed(Relayed { terminal, news }),
-    }
+        KeeperNews::Clipboard(_) => return None,
+    };
+    Some(Notification::TerminalChanged(changed))
 }
 
 impl TerminalFeeds {
-    pub fn new(frames: mpsc::Sender<Notification>) -> Self {
+    pub fn new(frames: mpsc::Sender<Option<Notification>>) -> Self {
         Self { frames, keepers: BTreeMap::new() }
     }
 
-    fn watch(&mut self, id: TerminalId, terminal: Terminal, wrap: fn(TerminalId, KeeperNews) -> Notification) {
+    fn watch(&mut self, id: TerminalId, terminal: Terminal, wrap: fn(TerminalId, KeeperNews) -> Option<Notification>) {
         let (sender, requests) = mpsc::channel(MAX_UNSENT_BATCHES);
         tokio::spawn(keeper::watch(terminal, requests, self.frames.clone(), move |news| wrap(id, news)));
         self.keepers.insert(id, sender);
     }
 
-    fn send(&self, id: TerminalId, requests: Vec<Request>) -> Result<()> {
+    pub fn is_watching(&self, id: TerminalId) -> bool {
+        self.keepers.get(&id).is_some_and(|keeper| !keeper.is_closed())
+    }
+
+    pub fn send(&self, id: TerminalId, requests: Vec<Request>) -> Result<()> {
         match self.keepers.get(&id).map(|keeper| keeper.try_send(requests)) {
             Some(Err(TrySendError::Full(_))) => {
                 Err(Error::new(ErrorCode::Overloaded, format!("{id} is not taking input")).into())
@@ -76,7 +95,7 @@ impl TerminalFeeds {
     /// The keeper's own messages go both ways.
     pub fn relay(&mut self, id: TerminalId, terminal: Terminal, requests: Vec<Request>) -> Result<()> {
         if !self.keepers.contains_key(&id) {
-            self.watch(id, terminal, |terminal, news| Notification::Relayed(Relayed { terminal, news }));
+            self.watch(id, terminal, |terminal, news| Some(Notification::Relayed(Relayed { terminal, news })));
         }
         self.send(id, requests)
     }
