@@ -244,6 +244,18 @@ class SessionMethods:
             ),
         )
 
+    async def use_mcp_servers(self, *, session: str, servers: dict[str, types.McpServer]) -> types.Done:
+        """Gives one session MCP servers beside those that are defined, in place of any that it was given before.
+
+        Scope: `admin`.
+
+        :param session: A session's id or name, or a sub-agent's id.
+        :param servers: Each by its name. No variable in them is filled in.
+        """
+        return cast(
+            types.Done, await self._call("session/use_mcp_servers", {"session": session, "servers": servers}, None)
+        )
+
     async def interrupt(self, *, session: str, idempotency_key: str | None = None) -> types.Done:
         """Ends the turn of a session or a sub-agent. With no turn, it cancels the session's tasks and wake-ups.
 
@@ -415,27 +427,28 @@ class CommandMethods:
         self._call = call
 
     async def list(
-        self, *, session: str | None = None, after: str | None = None, limit: int | None = None
+        self, *, session: str | None = None, cwd: str | None = None, after: str | None = None, limit: int | None = None
     ) -> types.CommandPage:
-        """Lists a session's commands, with those that its outside agent offers.
+        """Lists a session's commands, with its skills, or with those that its outside agent offers.
 
         Scope: `read`.
 
-        :param session: Without it, all of ws's own.
+        :param session: Without this or `cwd`, all of ws's own.
+        :param cwd: List those that a new session of the own agent would have in this folder.
         :param after: The `next` of the page before.
         :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
         fewer.
         """
         return cast(
             types.CommandPage,
-            await self._call("command/list", {"session": session, "after": after, "limit": limit}, None),
+            await self._call("command/list", {"session": session, "cwd": cwd, "after": after, "limit": limit}, None),
         )
 
     def list_all(
-        self, *, session: str | None = None, after: str | None = None, limit: int | None = None
+        self, *, session: str | None = None, cwd: str | None = None, after: str | None = None, limit: int | None = None
     ) -> AsyncIterator[types.Command]:
         """Gives the items of every page of `list`."""
-        return all_items(self._call, "command/list", {"session": session, "after": after, "limit": limit})
+        return all_items(self._call, "command/list", {"session": session, "cwd": cwd, "after": after, "limit": limit})
 
     async def run(
         self,
@@ -637,6 +650,16 @@ class EventMethods:
         """Gives the items of every page of `list`."""
         return all_items(self._call, "event/list", {"session": session, "after": after, "limit": limit})
 
+    async def get(self, *, session: str, event: str) -> types.Event:
+        """Gives one stored event of a session or its sub-agents, without its images.
+
+        Scope: `read`.
+
+        :param session: A session's id or name, or a sub-agent's id.
+        :param event: An item's id begins with that of its event.
+        """
+        return cast(types.Event, await self._call("event/get", {"session": session, "event": event}, None))
+
     async def subscribe(self, *, session: str, after: str | None = None) -> types.Done:
         """Starts `event/added` for a session and its sub-agents.
 
@@ -655,6 +678,21 @@ class EventMethods:
         :param session: A session's id or name, or a sub-agent's id.
         """
         return cast(types.Done, await self._call("event/unsubscribe", {"session": session}, None))
+
+
+class ImageMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def get(self, *, session: str, image: str) -> types.Image:
+        """Gives one of a transcript's images.
+
+        Scope: `read`.
+
+        :param session: A session's id or name, or a sub-agent's id.
+        :param image: One of an item's `images`.
+        """
+        return cast(types.Image, await self._call("image/get", {"session": session, "image": image}, None))
 
 
 class HistoryMethods:
@@ -1074,6 +1112,30 @@ class TerminalMethods:
         """
         return cast(types.Screen, await self._call("terminal/read", {"terminal": terminal, "history": history}, None))
 
+    async def list_history(
+        self, *, terminal: str, after: str | None = None, limit: int | None = None
+    ) -> types.HistoryRowPage:
+        """Lists the rows that have scrolled off a terminal's screen, newest first and wrapped at its width. The
+        rows of one line stay together, so a page can pass its limit. Secrets are not masked here.
+
+        Scope: `read`.
+
+        :param terminal: The id of a terminal, such as `t4`.
+        :param after: The `next` of the page before.
+        :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
+        fewer.
+        """
+        return cast(
+            types.HistoryRowPage,
+            await self._call("terminal/list_history", {"terminal": terminal, "after": after, "limit": limit}, None),
+        )
+
+    def list_history_all(
+        self, *, terminal: str, after: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[types.HistoryRow]:
+        """Gives the items of every page of `list_history`."""
+        return all_items(self._call, "terminal/list_history", {"terminal": terminal, "after": after, "limit": limit})
+
     async def write(
         self, *, terminal: str, text: str, enter: bool | None = None, idempotency_key: str | None = None
     ) -> types.Done:
@@ -1089,6 +1151,22 @@ class TerminalMethods:
         return cast(
             types.Done,
             await self._call("terminal/write", {"terminal": terminal, "text": text, "enter": enter}, idempotency_key),
+        )
+
+    async def input(
+        self, *, terminal: str, inputs: Sequence[types.TerminalInput], idempotency_key: str | None = None
+    ) -> types.Done:
+        """Presses keys, types and pastes, in order and in the form that the program has asked for. It never
+        resizes the terminal. On a connection that has subscribed to the terminal, the echo comes sooner.
+
+        Scope: `shell`.
+
+        :param terminal: The id of a terminal, such as `t4`.
+        :param inputs: At most 4,096, with 8 MiB of text in all. If one is wrong, none is sent.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(
+            types.Done, await self._call("terminal/input", {"terminal": terminal, "inputs": inputs}, idempotency_key)
         )
 
     async def resize(self, *, terminal: str, cols: int, rows: int) -> types.Done:
@@ -1390,6 +1468,64 @@ class WorkflowMethods:
         """Gives the items of every page of `list`."""
         return all_items(self._call, "workflow/list", {"session": session, "cwd": cwd, "after": after, "limit": limit})
 
+    async def get(self, *, name: str, session: str | None = None, cwd: str | None = None) -> types.WorkflowSource:
+        """Gives a workflow as it is written.
+
+        Scope: `read`.
+
+        :param name: A name from `workflow/list`.
+        :param session: Look in this session's folder.
+        :param cwd: Look in this folder. Without this or `session`, in the connection's.
+        """
+        return cast(
+            types.WorkflowSource, await self._call("workflow/get", {"name": name, "session": session, "cwd": cwd}, None)
+        )
+
+    async def check(self, *, text: str, session: str | None = None, cwd: str | None = None) -> types.WorkflowCheck:
+        """Looks for a mistake in a workflow's text. It runs and saves nothing.
+
+        Scope: `read`.
+
+        :param text: At most 1 MiB.
+        :param session: Look in this session's folder.
+        :param cwd: Look in this folder. Without this or `session`, in the connection's.
+        """
+        return cast(
+            types.WorkflowCheck,
+            await self._call("workflow/check", {"text": text, "session": session, "cwd": cwd}, None),
+        )
+
+    async def save(
+        self,
+        *,
+        name: str,
+        text: str,
+        sha256: str | None = None,
+        session: str | None = None,
+        cwd: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> types.WorkflowSource:
+        """Writes a workflow where it was. A new one, or one that was built in, goes into the project's
+        `.agents/workflows/`. It refuses text with a mistake, and a file that has changed since it was read.
+
+        Scope: `admin`.
+
+        :param name: For a new one, letters, digits, `-` and `_`.
+        :param text: All of the file.
+        :param sha256: As `workflow/get` gave it, or null for a new one.
+        :param session: Look in this session's folder.
+        :param cwd: Look in this folder. Without this or `session`, in the connection's.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(
+            types.WorkflowSource,
+            await self._call(
+                "workflow/save",
+                {"name": name, "text": text, "sha256": sha256, "session": session, "cwd": cwd},
+                idempotency_key,
+            ),
+        )
+
     async def run(
         self,
         *,
@@ -1598,6 +1734,37 @@ class EnvironmentMethods:
         )
 
 
+class McpServerMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def list(
+        self, *, session: str | None = None, cwd: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> types.McpServerStatusPage:
+        """Lists the MCP servers that are defined for a folder. It starts none.
+
+        Scope: `read`.
+
+        :param session: Look in this session's folder.
+        :param cwd: Look in this folder. Without this or `session`, in the connection's.
+        :param after: The `next` of the page before.
+        :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
+        fewer.
+        """
+        return cast(
+            types.McpServerStatusPage,
+            await self._call("mcp_server/list", {"session": session, "cwd": cwd, "after": after, "limit": limit}, None),
+        )
+
+    def list_all(
+        self, *, session: str | None = None, cwd: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[types.McpServerStatus]:
+        """Gives the items of every page of `list`."""
+        return all_items(
+            self._call, "mcp_server/list", {"session": session, "cwd": cwd, "after": after, "limit": limit}
+        )
+
+
 class FileMethods:
     def __init__(self, call: Call) -> None:
         self._call = call
@@ -1643,6 +1810,83 @@ class FileMethods:
         return all_items(
             self._call, "file/search", {"query": query, "session": session, "cwd": cwd, "after": after, "limit": limit}
         )
+
+
+class PluginMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def list(self, *, after: str | None = None, limit: int | None = None) -> types.PluginPage:
+        """Lists the plugins that are installed.
+
+        Scope: `admin`.
+
+        :param after: The `next` of the page before.
+        :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
+        fewer.
+        """
+        return cast(types.PluginPage, await self._call("plugin/list", {"after": after, "limit": limit}, None))
+
+    def list_all(self, *, after: str | None = None, limit: int | None = None) -> AsyncIterator[types.Plugin]:
+        """Gives the items of every page of `list`."""
+        return all_items(self._call, "plugin/list", {"after": after, "limit": limit})
+
+    async def search(
+        self, *, query: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> types.PluginOfferPage:
+        """Lists what the known marketplaces offer, Claude Code's among them.
+
+        Scope: `read`.
+
+        :param query: Only plugins whose name or description has all of these words.
+        :param after: The `next` of the page before.
+        :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
+        fewer.
+        """
+        return cast(
+            types.PluginOfferPage,
+            await self._call("plugin/search", {"query": query, "after": after, "limit": limit}, None),
+        )
+
+    def search_all(
+        self, *, query: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> AsyncIterator[types.PluginOffer]:
+        """Gives the items of every page of `search`."""
+        return all_items(self._call, "plugin/search", {"query": query, "after": after, "limit": limit})
+
+    async def fetch(self, *, source: str, update: bool | None = None, cwd: str | None = None) -> types.FetchedPlugin:
+        """Gets a plugin ready to be installed, and runs nothing of it. A marketplace is added at once.
+
+        Scope: `admin`.
+
+        :param source: A folder, a git URL that may end in `#REF`, `OWNER/REPOSITORY` on GitHub, or
+        `NAME@MARKETPLACE`.
+        :param update: `source` is the name of an installed plugin, which is fetched from where it came.
+        :param cwd: Where a relative folder starts. Without it, in the connection's.
+        """
+        return cast(
+            types.FetchedPlugin,
+            await self._call("plugin/fetch", {"source": source, "update": update, "cwd": cwd}, None),
+        )
+
+    async def install(self, *, sha256: str, idempotency_key: str | None = None) -> types.Plugin:
+        """Installs exactly the files that `plugin/fetch` showed.
+
+        Scope: `admin`.
+
+        :param sha256: As `plugin/fetch` gave it.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(types.Plugin, await self._call("plugin/install", {"sha256": sha256}, idempotency_key))
+
+    async def remove(self, *, name: str, idempotency_key: str | None = None) -> types.Done:
+        """Removes a plugin, or else the marketplace of that name.
+
+        Scope: `admin`.
+
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(types.Done, await self._call("plugin/remove", {"name": name}, idempotency_key))
 
 
 class ModelMethods:
@@ -1708,12 +1952,17 @@ class ProviderMethods:
             await self._call("provider/add", {"name": name, "api": api, "base_url": base_url, "key": key}, None),
         )
 
-    async def begin_sign_in(self) -> types.SignIn:
+    async def begin_sign_in(self, *, another_account: bool | None = None) -> types.SignIn:
         """Begins to sign in with a ChatGPT plan.
 
         Scope: `admin`.
+
+        :param another_account: Use another account than last time. The present sign-in stays until the new one
+        is finished.
         """
-        return cast(types.SignIn, await self._call("provider/begin_sign_in", {}, None))
+        return cast(
+            types.SignIn, await self._call("provider/begin_sign_in", {"another_account": another_account}, None)
+        )
 
     async def finish_sign_in(self, *, idempotency_key: str | None = None) -> types.ModelPage:
         """Waits until the browser has come back, saves the sign-in, and gives its models.
@@ -1773,6 +2022,103 @@ class UsageMethods:
         return all_items(self._call, "usage/list", {"after": after, "limit": limit})
 
 
+class HostMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def list(self, *, after: str | None = None, limit: int | None = None) -> types.HostPage:
+        """Lists the other machines that the config names.
+
+        Scope: `read`.
+
+        :param after: The `next` of the page before.
+        :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
+        fewer.
+        """
+        return cast(types.HostPage, await self._call("host/list", {"after": after, "limit": limit}, None))
+
+    def list_all(self, *, after: str | None = None, limit: int | None = None) -> AsyncIterator[types.Host]:
+        """Gives the items of every page of `list`."""
+        return all_items(self._call, "host/list", {"after": after, "limit": limit})
+
+
+class DeviceMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def list(self, *, after: str | None = None, limit: int | None = None) -> types.DevicePage:
+        """Lists the devices, oldest first. Without the `admin` scope, it gives only the caller's own.
+
+        Scope: `read`.
+
+        :param after: The `next` of the page before.
+        :param limit: The most items to give: 200 by default, and 1,000 at most. A page of large items has
+        fewer.
+        """
+        return cast(types.DevicePage, await self._call("device/list", {"after": after, "limit": limit}, None))
+
+    def list_all(self, *, after: str | None = None, limit: int | None = None) -> AsyncIterator[types.Device]:
+        """Gives the items of every page of `list`."""
+        return all_items(self._call, "device/list", {"after": after, "limit": limit})
+
+    async def pair(
+        self, *, scopes: Sequence[types.Scope] | None = None, idempotency_key: str | None = None
+    ) -> types.Pairing:
+        """Makes a code that pairs one browser, within ten minutes. The page has to be on.
+
+        Scope: `admin`.
+
+        :param scopes: What the browser may do, which is no more than the caller may. Without it, the caller's
+        scopes but `admin`.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(types.Pairing, await self._call("device/pair", {"scopes": scopes}, idempotency_key))
+
+    async def revoke(self, *, device: str, idempotency_key: str | None = None) -> types.Done:
+        """Shuts a device out, and ends its connections. For any but the caller's own, this needs the `admin`
+        scope.
+
+        Scope: `read`.
+
+        :param device: The id of a device, such as `d4`.
+        :param idempotency_key: A repeat with the same key has no second effect.
+        """
+        return cast(types.Done, await self._call("device/revoke", {"device": device}, idempotency_key))
+
+
+class PushMethods:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    async def get_key(self) -> types.PushKey:
+        """Gives the key that a browser needs in order to subscribe to pushes.
+
+        Scope: `read`.
+        """
+        return cast(types.PushKey, await self._call("push/get_key", {}, None))
+
+    async def subscribe(self, *, endpoint: str, p256dh: str, auth: str) -> types.Done:
+        """Has the calling device sent a Web Push whenever an agent needs a person. It replaces the device's
+        earlier subscription.
+
+        Scope: `read`.
+
+        :param endpoint: An address at a browser's push service.
+        :param p256dh: The browser's public key, in base64url.
+        :param auth: The browser's secret, in base64url.
+        """
+        return cast(
+            types.Done, await self._call("push/subscribe", {"endpoint": endpoint, "p256dh": p256dh, "auth": auth}, None)
+        )
+
+    async def unsubscribe(self) -> types.Done:
+        """Ends the calling device's subscription to pushes.
+
+        Scope: `read`.
+        """
+        return cast(types.Done, await self._call("push/unsubscribe", {}, None))
+
+
 class Methods:
     def __init__(self, call: Call) -> None:
         self._call = call
@@ -1786,6 +2132,7 @@ class Methods:
         self.request = RequestMethods(call)
         self.transcript = TranscriptMethods(call)
         self.event = EventMethods(call)
+        self.image = ImageMethods(call)
         self.history = HistoryMethods(call)
         self.conversation = ConversationMethods(call)
         self.review = ReviewMethods(call)
@@ -1802,11 +2149,16 @@ class Methods:
         self.agent = AgentMethods(call)
         self.skill = SkillMethods(call)
         self.environment = EnvironmentMethods(call)
+        self.mcp_server = McpServerMethods(call)
         self.file = FileMethods(call)
+        self.plugin = PluginMethods(call)
         self.model = ModelMethods(call)
         self.provider = ProviderMethods(call)
         self.audit = AuditMethods(call)
         self.usage = UsageMethods(call)
+        self.host = HostMethods(call)
+        self.device = DeviceMethods(call)
+        self.push = PushMethods(call)
 
     async def initialize(
         self,
@@ -1815,6 +2167,8 @@ class Methods:
         scopes: Sequence[types.Scope] | None = None,
         cwd: str | None = None,
         variables: dict[str, str] | None = None,
+        known_projects_only: bool | None = None,
+        token: str | None = None,
     ) -> types.Initialized:
         """Says who is calling. On the server's socket it has to come first; `ws api` has already called it.
         Calling it again can give scopes up, and never gets any back.
@@ -1824,10 +2178,23 @@ class Methods:
         :param cwd: The folder that calls mean where they name none.
         :param variables: The environment variables of new sessions. This needs the `admin` scope. With none, a
         session gets those of its project's latest session.
+        :param known_projects_only: From now on, refuse folders outside the projects of `project/list`, and
+        attach to a message only files of its own project. This holds for every device, and nothing takes it
+        back.
+        :param token: A device's token. It goes in the first call on a WebSocket, and nowhere else.
         """
         return cast(
             types.Initialized,
             await self._call(
-                "initialize", {"client": client, "scopes": scopes, "cwd": cwd, "variables": variables}, None
+                "initialize",
+                {
+                    "client": client,
+                    "scopes": scopes,
+                    "cwd": cwd,
+                    "variables": variables,
+                    "known_projects_only": known_projects_only,
+                    "token": token,
+                },
+                None,
             ),
         )

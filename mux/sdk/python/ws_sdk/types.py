@@ -214,6 +214,8 @@ class Command(TypedDict):
     """What a caller needs to run it."""
     is_agents_own: bool
     """It is an outside agent's own."""
+    is_skill: bool
+    """It is a skill, a command from a file, or an MCP server's prompt."""
 
 
 class _CommandPageRequired(TypedDict):
@@ -280,6 +282,36 @@ class Deleted(TypedDict):
 
     count: int
     """How many files it deleted."""
+
+
+class Device(TypedDict):
+    """A browser, a program or a chat that has been let in."""
+
+    id: str
+    """The id of a device, such as `d4`."""
+    name: str
+    kind: DeviceKind
+    scopes: list[Scope]
+    created_at: int
+    last_seen_at: int | None
+    """When it last connected or made a request. It is null until then."""
+    has_push: bool
+    """It is sent a push when an agent needs a person."""
+    is_current: bool
+    """It is the one that is calling."""
+
+
+class _DevicePageRequired(TypedDict):
+    items: list[Device]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class DevicePage(_DevicePageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
 
 
 class Diff(TypedDict):
@@ -392,6 +424,17 @@ class EventsAdded(TypedDict):
     events: list[Event]
 
 
+class FetchedPlugin(TypedDict):
+    """What `plugin/fetch` found: a plugin or a marketplace."""
+
+    plugin: Plugin | None
+    """Show it to the person before `plugin/install`."""
+    installed: Plugin | None
+    """The installed plugin of that name, which it would replace."""
+    marketplace: str | None
+    """The name of the marketplace that was added."""
+
+
 class File(TypedDict):
     """A file that a search found."""
 
@@ -460,6 +503,58 @@ class HistoryPointPage(_HistoryPointPageRequired, total=False):
     """What kept the list from being whole, such as a file that cannot be read."""
 
 
+class _HistoryRowRequired(TypedDict):
+    text: str
+    styled: str
+
+
+class HistoryRow(_HistoryRowRequired, total=False):
+    """A row that has scrolled off a terminal's screen. Its fields mean what those of a row on the screen do."""
+
+    widths: str | None
+
+
+class _HistoryRowPageRequired(TypedDict):
+    items: list[HistoryRow]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class HistoryRowPage(_HistoryRowPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
+
+
+class Host(TypedDict):
+    """Another machine, which `/api?host=NAME` reaches."""
+
+    name: str
+
+
+class _HostPageRequired(TypedDict):
+    items: list[Host]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class HostPage(_HostPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
+
+
+class Image(TypedDict):
+    """A picture that a model was shown."""
+
+    media_type: str
+    """As in `image/png`."""
+    data: str
+    """The bytes of the file, in base64."""
+
+
 class Initialized(TypedDict):
     """What a connection has been given."""
 
@@ -508,6 +603,8 @@ class Item(_ItemRequired, total=False):
     """A plan's steps."""
     attachments: list[str]
     """The names of the files that went with a prompt."""
+    images: list[str]
+    """The images that went with a prompt or came from a tool, as ids for `image/get`."""
 
 
 class _ItemPageRequired(TypedDict):
@@ -546,6 +643,43 @@ class _KnownProjectPageRequired(TypedDict):
 
 
 class KnownProjectPage(_KnownProjectPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
+
+
+class McpServer(TypedDict, total=False):
+    """An MCP server, as in `mcp.json`. It has either a command or a URL."""
+
+    command: str | None
+    args: list[str]
+    env: dict[str, str]
+    url: str | None
+    headers: dict[str, str]
+    type: str | None
+    """`sse` for a server of the older transport."""
+
+
+class McpServerStatus(TypedDict):
+    """An MCP server, and how it stands."""
+
+    name: str
+    state: str
+    """In a few words, such as `connected` or `not started`."""
+    description: str
+    """Its program's name or its host, without arguments or keys."""
+    tools: int
+    """How many tools it has. This is 0 until it has connected."""
+
+
+class _McpServerStatusPageRequired(TypedDict):
+    items: list[McpServerStatus]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class McpServerStatusPage(_McpServerStatusPageRequired, total=False):
     """A part of a list."""
 
     warnings: list[str]
@@ -637,6 +771,16 @@ class Overlap(TypedDict):
     """The files that those lines are in."""
 
 
+class Pairing(TypedDict):
+    """A way in for one browser."""
+
+    link: str
+    """The page's address, with the code in its fragment."""
+    code: str
+    """The code alone, for typing. Letter case, dashes and spaces do not matter."""
+    expires_at: int
+
+
 class PaneTerminal(TypedDict):
     """This terminal's pane."""
 
@@ -678,6 +822,68 @@ class PlacementInsteadOf(TypedDict):
 
     instead_of: str
     """The id of a terminal, such as `t4`."""
+
+
+class Plugin(TypedDict):
+    """A plugin, with all that it can run."""
+
+    name: str
+    version: str | None
+    description: str
+    source: str
+    """Where it came from, without any login."""
+    sha256: str
+    """It covers all of its files."""
+    skills: int
+    """How many skills it has."""
+    commands: int
+    """How many commands it has."""
+    agents: int
+    """How many sub-agents it has."""
+    hooks: list[str]
+    """The command of each hook, after its event. They run where the agent's commands do."""
+    shell_lines: list[str]
+    """The shell lines of its skills and commands, which run there too."""
+    mcp_servers: list[str]
+    """Each MCP server's name and definition. They run on the host."""
+    unused: list[str]
+    """What it has that ws does not use."""
+    problem: str | None
+    """Why its hooks and shell lines do not run, if they do not."""
+
+
+class PluginOffer(TypedDict):
+    """A plugin that a marketplace lists."""
+
+    source: str
+    """`NAME@MARKETPLACE`, for `plugin/fetch`."""
+    description: str
+
+
+class _PluginOfferPageRequired(TypedDict):
+    items: list[PluginOffer]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class PluginOfferPage(_PluginOfferPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
+
+
+class _PluginPageRequired(TypedDict):
+    items: list[Plugin]
+    next: str | None
+    """Pass it as `after` for the next page. It is null on the last one."""
+
+
+class PluginPage(_PluginPageRequired, total=False):
+    """A part of a list."""
+
+    warnings: list[str]
+    """What kept the list from being whole, such as a file that cannot be read."""
 
 
 class Port(TypedDict):
@@ -791,6 +997,13 @@ class Push(TypedDict):
     """The branch or tag."""
     description: str
     """All of it in a sentence, with whether it overwrites or deletes."""
+
+
+class PushKey(TypedDict):
+    """The key with which the server signs its pushes."""
+
+    key: str
+    """The public VAPID key, in base64url."""
 
 
 class Quota(TypedDict):
@@ -947,15 +1160,20 @@ class Screen(TypedDict):
     """A line for each row."""
 
 
-class ScreenRow(TypedDict):
-    """One row of a terminal's screen."""
-
+class _ScreenRowRequired(TypedDict):
     row: int
     """Counted from zero."""
     text: str
     """Plain text."""
     styled: str
     """The same with its colours and links, as SGR and OSC 8 sequences. It has no other escape sequence."""
+
+
+class ScreenRow(_ScreenRowRequired, total=False):
+    """One row of a terminal's screen."""
+
+    widths: str | None
+    """How many cells each code point of `text` takes, as a digit: 0, 1 or 2. It is left out where each takes one."""
 
 
 class SearchHit(TypedDict):
@@ -1237,6 +1455,17 @@ class TerminalChanged(TypedDict):
     """This is its last screen."""
 
 
+class TerminalInput(TypedDict, total=False):
+    """One thing that a person does to a terminal. It has exactly one of these fields."""
+
+    key: str | None
+    """A key as keymaps name it, such as `a`, `enter`, `S-tab`, `C-c` or `f5`."""
+    text: str | None
+    """Text, which is written as it is."""
+    paste: str | None
+    """Text, which is marked as a paste if the program has asked for that."""
+
+
 class _TerminalPageRequired(TypedDict):
     items: list[Terminal]
     next: str | None
@@ -1370,6 +1599,13 @@ class Workflow(TypedDict):
     """The inputs that have no default."""
 
 
+class WorkflowCheck(TypedDict):
+    """How the check of a workflow came out."""
+
+    error: str | None
+    """The first mistake. It is null where there is none."""
+
+
 class _WorkflowPageRequired(TypedDict):
     items: list[Workflow]
     next: str | None
@@ -1381,6 +1617,18 @@ class WorkflowPage(_WorkflowPageRequired, total=False):
 
     warnings: list[str]
     """What kept the list from being whole, such as a file that cannot be read."""
+
+
+class WorkflowSource(TypedDict):
+    """A workflow as it is written."""
+
+    text: str
+    path: str | None
+    """It is null for one that is built in."""
+    sha256: str
+    """Pass it to `workflow/save`."""
+    error: str | None
+    """Why it could not run."""
 
 
 class SessionChangedNotification(TypedDict):
@@ -1433,6 +1681,9 @@ Checks: TypeAlias = Literal["none", "pending", "passed", "failed"]
 
 Contested: TypeAlias = Literal["keep", "lines", "all"]
 """What to do with files that both the session and someone else have changed."""
+
+DeviceKind: TypeAlias = Literal["browser", "token", "telegram"]
+"""How a device was let in."""
 
 Effort: TypeAlias = Literal["auto", "off", "low", "medium", "high", "xhigh", "max"]
 """How much a model reasons before it answers.
@@ -1530,7 +1781,7 @@ ReviewKind: TypeAlias = Literal["own", "uncommitted", "worktree"]
 Scope: TypeAlias = Literal["read", "message", "approve", "shell", "admin"]
 """A group of methods that a caller may use. No scope includes another."""
 
-Setup: TypeAlias = Literal["key", "address", "sign_in"]
+Setup: TypeAlias = Literal["key", "address", "sign_in", "another_account"]
 """What a person has to give to set a provider up."""
 
 StepStatus: TypeAlias = Literal["pending", "in_progress", "completed"]

@@ -120,6 +120,15 @@ export class SessionMethods {
   }
 
   /**
+   * Gives one session MCP servers beside those that are defined, in place of any that it was given before.
+   *
+   * Scope: `admin`.
+   */
+  useMcpServers(params: types.SessionUseMcpServersParams): Promise<types.Done> {
+    return this.#call("session/use_mcp_servers", params) as Promise<types.Done>;
+  }
+
+  /**
    * Ends the turn of a session or a sub-agent. With no turn, it cancels the session's tasks and wake-ups.
    *
    * Scope: `message`.
@@ -275,7 +284,7 @@ export class CommandMethods {
   }
 
   /**
-   * Lists a session's commands, with those that its outside agent offers.
+   * Lists a session's commands, with its skills, or with those that its outside agent offers.
    *
    * Scope: `read`.
    */
@@ -411,6 +420,15 @@ export class EventMethods {
   }
 
   /**
+   * Gives one stored event of a session or its sub-agents, without its images.
+   *
+   * Scope: `read`.
+   */
+  get(params: types.EventGetParams): Promise<types.Event> {
+    return this.#call("event/get", params) as Promise<types.Event>;
+  }
+
+  /**
    * Starts `event/added` for a session and its sub-agents.
    *
    * Scope: `read`.
@@ -426,6 +444,23 @@ export class EventMethods {
    */
   unsubscribe(params: types.EventUnsubscribeParams): Promise<types.Done> {
     return this.#call("event/unsubscribe", params) as Promise<types.Done>;
+  }
+}
+
+export class ImageMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Gives one of a transcript's images.
+   *
+   * Scope: `read`.
+   */
+  get(params: types.ImageGetParams): Promise<types.Image> {
+    return this.#call("image/get", params) as Promise<types.Image>;
   }
 }
 
@@ -709,12 +744,37 @@ export class TerminalMethods {
   }
 
   /**
+   * Lists the rows that have scrolled off a terminal's screen, newest first and wrapped at its width. The rows of
+   * one line stay together, so a page can pass its limit. Secrets are not masked here.
+   *
+   * Scope: `read`.
+   */
+  listHistory(params: types.TerminalListHistoryParams): Promise<types.HistoryRowPage> {
+    return this.#call("terminal/list_history", params) as Promise<types.HistoryRowPage>;
+  }
+
+  /** Gives the items of every page of `listHistory`. */
+  listHistoryAll(params: types.TerminalListHistoryParams): AsyncGenerator<types.HistoryRow> {
+    return allItems(this.#call, "terminal/list_history", params);
+  }
+
+  /**
    * Types into a terminal.
    *
    * Scope: `shell`.
    */
   write(params: types.TerminalWriteParams, options?: CallOptions): Promise<types.Done> {
     return this.#call("terminal/write", params, options) as Promise<types.Done>;
+  }
+
+  /**
+   * Presses keys, types and pastes, in order and in the form that the program has asked for. It never resizes the
+   * terminal. On a connection that has subscribed to the terminal, the echo comes sooner.
+   *
+   * Scope: `shell`.
+   */
+  input(params: types.TerminalInputParams, options?: CallOptions): Promise<types.Done> {
+    return this.#call("terminal/input", params, options) as Promise<types.Done>;
   }
 
   /**
@@ -943,6 +1003,34 @@ export class WorkflowMethods {
   }
 
   /**
+   * Gives a workflow as it is written.
+   *
+   * Scope: `read`.
+   */
+  get(params: types.WorkflowGetParams): Promise<types.WorkflowSource> {
+    return this.#call("workflow/get", params) as Promise<types.WorkflowSource>;
+  }
+
+  /**
+   * Looks for a mistake in a workflow's text. It runs and saves nothing.
+   *
+   * Scope: `read`.
+   */
+  check(params: types.WorkflowCheckParams): Promise<types.WorkflowCheck> {
+    return this.#call("workflow/check", params) as Promise<types.WorkflowCheck>;
+  }
+
+  /**
+   * Writes a workflow where it was. A new one, or one that was built in, goes into the project's
+   * `.agents/workflows/`. It refuses text with a mistake, and a file that has changed since it was read.
+   *
+   * Scope: `admin`.
+   */
+  save(params: types.WorkflowSaveParams, options?: CallOptions): Promise<types.WorkflowSource> {
+    return this.#call("workflow/save", params, options) as Promise<types.WorkflowSource>;
+  }
+
+  /**
    * Queues a workflow, in a session of its own. A workflow can choose its steps' permissions, hence the scope.
    *
    * Scope: `admin`.
@@ -1080,6 +1168,28 @@ export class EnvironmentMethods {
   }
 }
 
+export class McpServerMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Lists the MCP servers that are defined for a folder. It starts none.
+   *
+   * Scope: `read`.
+   */
+  list(params: types.McpServerListParams = {}): Promise<types.McpServerStatusPage> {
+    return this.#call("mcp_server/list", params) as Promise<types.McpServerStatusPage>;
+  }
+
+  /** Gives the items of every page of `list`. */
+  listAll(params: types.McpServerListParams = {}): AsyncGenerator<types.McpServerStatus> {
+    return allItems(this.#call, "mcp_server/list", params);
+  }
+}
+
 export class FileMethods {
   readonly #call: Call;
 
@@ -1100,6 +1210,69 @@ export class FileMethods {
   /** Gives the items of every page of `search`. */
   searchAll(params: types.FileSearchParams): AsyncGenerator<types.File> {
     return allItems(this.#call, "file/search", params);
+  }
+}
+
+export class PluginMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Lists the plugins that are installed.
+   *
+   * Scope: `admin`.
+   */
+  list(params: types.PluginListParams = {}): Promise<types.PluginPage> {
+    return this.#call("plugin/list", params) as Promise<types.PluginPage>;
+  }
+
+  /** Gives the items of every page of `list`. */
+  listAll(params: types.PluginListParams = {}): AsyncGenerator<types.Plugin> {
+    return allItems(this.#call, "plugin/list", params);
+  }
+
+  /**
+   * Lists what the known marketplaces offer, Claude Code's among them.
+   *
+   * Scope: `read`.
+   */
+  search(params: types.PluginSearchParams = {}): Promise<types.PluginOfferPage> {
+    return this.#call("plugin/search", params) as Promise<types.PluginOfferPage>;
+  }
+
+  /** Gives the items of every page of `search`. */
+  searchAll(params: types.PluginSearchParams = {}): AsyncGenerator<types.PluginOffer> {
+    return allItems(this.#call, "plugin/search", params);
+  }
+
+  /**
+   * Gets a plugin ready to be installed, and runs nothing of it. A marketplace is added at once.
+   *
+   * Scope: `admin`.
+   */
+  fetch(params: types.PluginFetchParams): Promise<types.FetchedPlugin> {
+    return this.#call("plugin/fetch", params) as Promise<types.FetchedPlugin>;
+  }
+
+  /**
+   * Installs exactly the files that `plugin/fetch` showed.
+   *
+   * Scope: `admin`.
+   */
+  install(params: types.PluginInstallParams, options?: CallOptions): Promise<types.Plugin> {
+    return this.#call("plugin/install", params, options) as Promise<types.Plugin>;
+  }
+
+  /**
+   * Removes a plugin, or else the marketplace of that name.
+   *
+   * Scope: `admin`.
+   */
+  remove(params: types.PluginRemoveParams, options?: CallOptions): Promise<types.Done> {
+    return this.#call("plugin/remove", params, options) as Promise<types.Done>;
   }
 }
 
@@ -1169,8 +1342,8 @@ export class ProviderMethods {
    *
    * Scope: `admin`.
    */
-  beginSignIn(): Promise<types.SignIn> {
-    return this.#call("provider/begin_sign_in", {}) as Promise<types.SignIn>;
+  beginSignIn(params: types.ProviderBeginSignInParams = {}): Promise<types.SignIn> {
+    return this.#call("provider/begin_sign_in", params) as Promise<types.SignIn>;
   }
 
   /**
@@ -1227,6 +1400,104 @@ export class UsageMethods {
   }
 }
 
+export class HostMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Lists the other machines that the config names.
+   *
+   * Scope: `read`.
+   */
+  list(params: types.HostListParams = {}): Promise<types.HostPage> {
+    return this.#call("host/list", params) as Promise<types.HostPage>;
+  }
+
+  /** Gives the items of every page of `list`. */
+  listAll(params: types.HostListParams = {}): AsyncGenerator<types.Host> {
+    return allItems(this.#call, "host/list", params);
+  }
+}
+
+export class DeviceMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Lists the devices, oldest first. Without the `admin` scope, it gives only the caller's own.
+   *
+   * Scope: `read`.
+   */
+  list(params: types.DeviceListParams = {}): Promise<types.DevicePage> {
+    return this.#call("device/list", params) as Promise<types.DevicePage>;
+  }
+
+  /** Gives the items of every page of `list`. */
+  listAll(params: types.DeviceListParams = {}): AsyncGenerator<types.Device> {
+    return allItems(this.#call, "device/list", params);
+  }
+
+  /**
+   * Makes a code that pairs one browser, within ten minutes. The page has to be on.
+   *
+   * Scope: `admin`.
+   */
+  pair(params: types.DevicePairParams = {}, options?: CallOptions): Promise<types.Pairing> {
+    return this.#call("device/pair", params, options) as Promise<types.Pairing>;
+  }
+
+  /**
+   * Shuts a device out, and ends its connections. For any but the caller's own, this needs the `admin` scope.
+   *
+   * Scope: `read`.
+   */
+  revoke(params: types.DeviceRevokeParams, options?: CallOptions): Promise<types.Done> {
+    return this.#call("device/revoke", params, options) as Promise<types.Done>;
+  }
+}
+
+export class PushMethods {
+  readonly #call: Call;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /**
+   * Gives the key that a browser needs in order to subscribe to pushes.
+   *
+   * Scope: `read`.
+   */
+  getKey(): Promise<types.PushKey> {
+    return this.#call("push/get_key", {}) as Promise<types.PushKey>;
+  }
+
+  /**
+   * Has the calling device sent a Web Push whenever an agent needs a person. It replaces the device's earlier
+   * subscription.
+   *
+   * Scope: `read`.
+   */
+  subscribe(params: types.PushSubscribeParams): Promise<types.Done> {
+    return this.#call("push/subscribe", params) as Promise<types.Done>;
+  }
+
+  /**
+   * Ends the calling device's subscription to pushes.
+   *
+   * Scope: `read`.
+   */
+  unsubscribe(): Promise<types.Done> {
+    return this.#call("push/unsubscribe", {}) as Promise<types.Done>;
+  }
+}
+
 export class Methods {
   readonly #call: Call;
   readonly server: ServerMethods;
@@ -1239,6 +1510,7 @@ export class Methods {
   readonly request: RequestMethods;
   readonly transcript: TranscriptMethods;
   readonly event: EventMethods;
+  readonly image: ImageMethods;
   readonly history: HistoryMethods;
   readonly conversation: ConversationMethods;
   readonly review: ReviewMethods;
@@ -1255,11 +1527,16 @@ export class Methods {
   readonly agent: AgentMethods;
   readonly skill: SkillMethods;
   readonly environment: EnvironmentMethods;
+  readonly mcpServer: McpServerMethods;
   readonly file: FileMethods;
+  readonly plugin: PluginMethods;
   readonly model: ModelMethods;
   readonly provider: ProviderMethods;
   readonly audit: AuditMethods;
   readonly usage: UsageMethods;
+  readonly host: HostMethods;
+  readonly device: DeviceMethods;
+  readonly push: PushMethods;
 
   constructor(call: Call) {
     this.#call = call;
@@ -1273,6 +1550,7 @@ export class Methods {
     this.request = new RequestMethods(call);
     this.transcript = new TranscriptMethods(call);
     this.event = new EventMethods(call);
+    this.image = new ImageMethods(call);
     this.history = new HistoryMethods(call);
     this.conversation = new ConversationMethods(call);
     this.review = new ReviewMethods(call);
@@ -1289,11 +1567,16 @@ export class Methods {
     this.agent = new AgentMethods(call);
     this.skill = new SkillMethods(call);
     this.environment = new EnvironmentMethods(call);
+    this.mcpServer = new McpServerMethods(call);
     this.file = new FileMethods(call);
+    this.plugin = new PluginMethods(call);
     this.model = new ModelMethods(call);
     this.provider = new ProviderMethods(call);
     this.audit = new AuditMethods(call);
     this.usage = new UsageMethods(call);
+    this.host = new HostMethods(call);
+    this.device = new DeviceMethods(call);
+    this.push = new PushMethods(call);
   }
 
   /**

@@ -203,6 +203,8 @@ export interface Command {
   scope: Scope;
   /** It is an outside agent's own. */
   is_agents_own: boolean;
+  /** It is a skill, a command from a file, or an MCP server's prompt. */
+  is_skill: boolean;
 }
 
 /** A part of a list. */
@@ -260,6 +262,34 @@ export interface Defaults {
 export interface Deleted {
   /** How many files it deleted. */
   count: number;
+}
+
+/** A browser, a program or a chat that has been let in. */
+export interface Device {
+  /** The id of a device, such as `d4`. */
+  id: string;
+  name: string;
+  kind: DeviceKind;
+  scopes: Scope[];
+  created_at: number;
+  /** When it last connected or made a request. It is null until then. */
+  last_seen_at: number | null;
+  /** It is sent a push when an agent needs a person. */
+  has_push: boolean;
+  /** It is the one that is calling. */
+  is_current: boolean;
+}
+
+/** How a device was let in. */
+export type DeviceKind = "browser" | "token" | "telegram";
+
+/** A part of a list. */
+export interface DevicePage {
+  items: Device[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
 }
 
 /** The changes to one file. */
@@ -370,6 +400,16 @@ export interface EventsAdded {
   events: Event[];
 }
 
+/** What `plugin/fetch` found: a plugin or a marketplace. */
+export interface FetchedPlugin {
+  /** Show it to the person before `plugin/install`. */
+  plugin: Plugin | null;
+  /** The installed plugin of that name, which it would replace. */
+  installed: Plugin | null;
+  /** The name of the marketplace that was added. */
+  marketplace: string | null;
+}
+
 /** A file that a search found. */
 export interface File {
   /** From the folder that was searched. */
@@ -426,6 +466,44 @@ export interface HistoryPointPage {
   warnings?: string[];
 }
 
+/** A row that has scrolled off a terminal's screen. Its fields mean what those of a row on the screen do. */
+export interface HistoryRow {
+  text: string;
+  styled: string;
+  widths?: string | null;
+}
+
+/** A part of a list. */
+export interface HistoryRowPage {
+  items: HistoryRow[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** Another machine, which `/api?host=NAME` reaches. */
+export interface Host {
+  name: string;
+}
+
+/** A part of a list. */
+export interface HostPage {
+  items: Host[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** A picture that a model was shown. */
+export interface Image {
+  /** As in `image/png`. */
+  media_type: string;
+  /** The bytes of the file, in base64. */
+  data: string;
+}
+
 /** What a connection has been given. */
 export interface Initialized {
   /** The server's version. */
@@ -469,6 +547,8 @@ export interface Item {
   steps?: Step[];
   /** The names of the files that went with a prompt. */
   attachments?: string[];
+  /** The images that went with a prompt or came from a tool, as ids for `image/get`. */
+  images?: string[];
 }
 
 /** What an entry of a transcript is. */
@@ -523,6 +603,37 @@ export interface KnownProjectPage {
 
 /** What a line of a file's changes is. */
 export type LineKind = "context" | "added" | "removed" | "hunk" | "note";
+
+/** An MCP server, as in `mcp.json`. It has either a command or a URL. */
+export interface McpServer {
+  command?: string | null;
+  args?: string[];
+  env?: Record<string, string>;
+  url?: string | null;
+  headers?: Record<string, string>;
+  /** `sse` for a server of the older transport. */
+  type?: string | null;
+}
+
+/** An MCP server, and how it stands. */
+export interface McpServerStatus {
+  name: string;
+  /** In a few words, such as `connected` or `not started`. */
+  state: string;
+  /** Its program's name or its host, without arguments or keys. */
+  description: string;
+  /** How many tools it has. This is 0 until it has connected. */
+  tools: number;
+}
+
+/** A part of a list. */
+export interface McpServerStatusPage {
+  items: McpServerStatus[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
 
 /**
  * What kind of work an agent does.
@@ -617,6 +728,15 @@ export interface Overlap {
   paths: string[];
 }
 
+/** A way in for one browser. */
+export interface Pairing {
+  /** The page's address, with the code in its fragment. */
+  link: string;
+  /** The code alone, for typing. Letter case, dashes and spaces do not matter. */
+  code: string;
+  expires_at: number;
+}
+
 /** A place on the screen: the conversation, or a terminal. */
 export type Pane = "chat" | { terminal: string };
 
@@ -649,6 +769,58 @@ export type Permissions = "auto" | "manual" | "plan" | "accept-all";
 
 /** Where a new pane goes. */
 export type Placement = "own_layout" | { beside: { pane: Pane; axis: Axis } } | { instead_of: string };
+
+/** A plugin, with all that it can run. */
+export interface Plugin {
+  name: string;
+  version: string | null;
+  description: string;
+  /** Where it came from, without any login. */
+  source: string;
+  /** It covers all of its files. */
+  sha256: string;
+  /** How many skills it has. */
+  skills: number;
+  /** How many commands it has. */
+  commands: number;
+  /** How many sub-agents it has. */
+  agents: number;
+  /** The command of each hook, after its event. They run where the agent's commands do. */
+  hooks: string[];
+  /** The shell lines of its skills and commands, which run there too. */
+  shell_lines: string[];
+  /** Each MCP server's name and definition. They run on the host. */
+  mcp_servers: string[];
+  /** What it has that ws does not use. */
+  unused: string[];
+  /** Why its hooks and shell lines do not run, if they do not. */
+  problem: string | null;
+}
+
+/** A plugin that a marketplace lists. */
+export interface PluginOffer {
+  /** `NAME@MARKETPLACE`, for `plugin/fetch`. */
+  source: string;
+  description: string;
+}
+
+/** A part of a list. */
+export interface PluginOfferPage {
+  items: PluginOffer[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
+
+/** A part of a list. */
+export interface PluginPage {
+  items: Plugin[];
+  /** Pass it as `after` for the next page. It is null on the last one. */
+  next: string | null;
+  /** What kept the list from being whole, such as a file that cannot be read. */
+  warnings?: string[];
+}
 
 /** What a place in a session's past is. */
 export type PointKind = "prompt" | "tip" | "snapshot";
@@ -766,6 +938,12 @@ export interface Push {
   name: string;
   /** All of it in a sentence, with whether it overwrites or deletes. */
   description: string;
+}
+
+/** The key with which the server signs its pushes. */
+export interface PushKey {
+  /** The public VAPID key, in base64url. */
+  key: string;
 }
 
 /** One limit of a subscription, such as that on five hours of work. */
@@ -926,6 +1104,8 @@ export interface ScreenRow {
   text: string;
   /** The same with its colours and links, as SGR and OSC 8 sequences. It has no other escape sequence. */
   styled: string;
+  /** How many cells each code point of `text` takes, as a digit: 0, 1 or 2. It is left out where each takes one. */
+  widths?: string | null;
 }
 
 /** A place in a conversation that a search found. */
@@ -1069,7 +1249,7 @@ export interface Settings {
 }
 
 /** What a person has to give to set a provider up. */
-export type Setup = "key" | "address" | "sign_in";
+export type Setup = "key" | "address" | "sign_in" | "another_account";
 
 /** A sign-in that has begun. */
 export interface SignIn {
@@ -1189,6 +1369,16 @@ export interface TerminalChanged {
   changed_rows: ScreenRow[];
   /** This is its last screen. */
   is_closed: boolean;
+}
+
+/** One thing that a person does to a terminal. It has exactly one of these fields. */
+export interface TerminalInput {
+  /** A key as keymaps name it, such as `a`, `enter`, `S-tab`, `C-c` or `f5`. */
+  key?: string | null;
+  /** Text, which is written as it is. */
+  text?: string | null;
+  /** Text, which is marked as a paste if the program has asked for that. */
+  paste?: string | null;
 }
 
 /** A part of a list. */
@@ -1318,6 +1508,12 @@ export interface Workflow {
   inputs: string[];
 }
 
+/** How the check of a workflow came out. */
+export interface WorkflowCheck {
+  /** The first mistake. It is null where there is none. */
+  error: string | null;
+}
+
 /** A part of a list. */
 export interface WorkflowPage {
   items: Workflow[];
@@ -1325,6 +1521,17 @@ export interface WorkflowPage {
   next: string | null;
   /** What kept the list from being whole, such as a file that cannot be read. */
   warnings?: string[];
+}
+
+/** A workflow as it is written. */
+export interface WorkflowSource {
+  text: string;
+  /** It is null for one that is built in. */
+  path: string | null;
+  /** Pass it to `workflow/save`. */
+  sha256: string;
+  /** Why it could not run. */
+  error: string | null;
 }
 
 export interface InitializeParams {
@@ -1339,6 +1546,13 @@ export interface InitializeParams {
    * project's latest session.
    */
   variables?: Record<string, string> | null;
+  /**
+   * From now on, refuse folders outside the projects of `project/list`, and attach to a message only files of its
+   * own project. This holds for every device, and nothing takes it back.
+   */
+  known_projects_only?: boolean;
+  /** A device's token. It goes in the first call on a WebSocket, and nowhere else. */
+  token?: string | null;
 }
 
 export interface ServerCheckParams {
@@ -1438,6 +1652,13 @@ export interface SessionUseVariablesParams {
   only_in_same_project?: boolean;
 }
 
+export interface SessionUseMcpServersParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** Each by its name. No variable in them is filled in. */
+  servers: Record<string, McpServer>;
+}
+
 export interface SessionInterruptParams {
   /** A session's id or name, or a sub-agent's id. */
   session: string;
@@ -1506,8 +1727,10 @@ export interface TurnWaitParams {
 }
 
 export interface CommandListParams {
-  /** Without it, all of ws's own. */
+  /** Without this or `cwd`, all of ws's own. */
   session?: string | null;
+  /** List those that a new session of the own agent would have in this folder. */
+  cwd?: string | null;
   /** The `next` of the page before. */
   after?: string | null;
   /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
@@ -1596,6 +1819,13 @@ export interface EventListParams {
   limit?: number | null;
 }
 
+export interface EventGetParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** An item's id begins with that of its event. */
+  event: string;
+}
+
 export interface EventSubscribeParams {
   /** A session's id or name, or a sub-agent's id. */
   session: string;
@@ -1606,6 +1836,13 @@ export interface EventSubscribeParams {
 export interface EventUnsubscribeParams {
   /** A session's id or name, or a sub-agent's id. */
   session: string;
+}
+
+export interface ImageGetParams {
+  /** A session's id or name, or a sub-agent's id. */
+  session: string;
+  /** One of an item's `images`. */
+  image: string;
 }
 
 export interface HistoryListParams {
@@ -1790,6 +2027,15 @@ export interface TerminalReadParams {
   history?: boolean;
 }
 
+export interface TerminalListHistoryParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
 export interface TerminalWriteParams {
   /** The id of a terminal, such as `t4`. */
   terminal: string;
@@ -1797,6 +2043,13 @@ export interface TerminalWriteParams {
   text: string;
   /** Press Enter afterwards. */
   enter?: boolean;
+}
+
+export interface TerminalInputParams {
+  /** The id of a terminal, such as `t4`. */
+  terminal: string;
+  /** At most 4,096, with 8 MiB of text in all. If one is wrong, none is sent. */
+  inputs: TerminalInput[];
 }
 
 export interface TerminalResizeParams {
@@ -1941,6 +2194,37 @@ export interface WorkflowListParams {
   limit?: number | null;
 }
 
+export interface WorkflowGetParams {
+  /** A name from `workflow/list`. */
+  name: string;
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+}
+
+export interface WorkflowCheckParams {
+  /** At most 1 MiB. */
+  text: string;
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+}
+
+export interface WorkflowSaveParams {
+  /** For a new one, letters, digits, `-` and `_`. */
+  name: string;
+  /** All of the file. */
+  text: string;
+  /** As `workflow/get` gave it, or null for a new one. */
+  sha256?: string | null;
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+}
+
 export interface WorkflowRunParams {
   /** An existing session only lends it its folder, model and permissions. */
   session: Target;
@@ -2019,6 +2303,17 @@ export interface EnvironmentListParams {
   limit?: number | null;
 }
 
+export interface McpServerListParams {
+  /** Look in this session's folder. */
+  session?: string | null;
+  /** Look in this folder. Without this or `session`, in the connection's. */
+  cwd?: string | null;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
 export interface FileSearchParams {
   /** A part of the path. */
   query: string;
@@ -2030,6 +2325,40 @@ export interface FileSearchParams {
   after?: string | null;
   /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
   limit?: number | null;
+}
+
+export interface PluginListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface PluginSearchParams {
+  /** Only plugins whose name or description has all of these words. */
+  query?: string;
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface PluginFetchParams {
+  /** A folder, a git URL that may end in `#REF`, `OWNER/REPOSITORY` on GitHub, or `NAME@MARKETPLACE`. */
+  source: string;
+  /** `source` is the name of an installed plugin, which is fetched from where it came. */
+  update?: boolean;
+  /** Where a relative folder starts. Without it, in the connection's. */
+  cwd?: string | null;
+}
+
+export interface PluginInstallParams {
+  /** As `plugin/fetch` gave it. */
+  sha256: string;
+}
+
+export interface PluginRemoveParams {
+  name: string;
 }
 
 export interface ModelListParams {
@@ -2063,6 +2392,11 @@ export interface ProviderAddParams {
   key?: string | null;
 }
 
+export interface ProviderBeginSignInParams {
+  /** Use another account than last time. The present sign-in stays until the new one is finished. */
+  another_account?: boolean;
+}
+
 export interface AuditListParams {
   /** Only this session's. */
   session?: string | null;
@@ -2077,6 +2411,39 @@ export interface UsageListParams {
   after?: string | null;
   /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
   limit?: number | null;
+}
+
+export interface HostListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface DeviceListParams {
+  /** The `next` of the page before. */
+  after?: string | null;
+  /** The most items to give: 200 by default, and 1,000 at most. A page of large items has fewer. */
+  limit?: number | null;
+}
+
+export interface DevicePairParams {
+  /** What the browser may do, which is no more than the caller may. Without it, the caller's scopes but `admin`. */
+  scopes?: Scope[] | null;
+}
+
+export interface DeviceRevokeParams {
+  /** The id of a device, such as `d4`. */
+  device: string;
+}
+
+export interface PushSubscribeParams {
+  /** An address at a browser's push service. */
+  endpoint: string;
+  /** The browser's public key, in base64url. */
+  p256dh: string;
+  /** The browser's secret, in base64url. */
+  auth: string;
 }
 
 export type Notification =
