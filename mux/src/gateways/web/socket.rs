@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -20,7 +21,7 @@ use ws_api::wire::{self, Request, ServerMessage};
 use ws_api::{Error, ErrorCode, Method};
 use ws_client::connection::Connection;
 
-use super::admission::bearer_token;
+use super::admission::{NO_TOKEN, bearer_token};
 use super::api::{Destination, as_line};
 use super::listener::{Place, STRANGERS_PATIENCE};
 use super::routes::{MAX_REQUEST_BYTES, Refusal, Site};
@@ -67,12 +68,18 @@ pub async fn upgrade(
     Extension(place): Extension<Place>,
     Query(destination): Query<Destination>,
     headers: HeaderMap,
-    upgrade: WebSocketUpgrade,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Refusal> {
+    let header_token = bearer_token(&headers).map(String::from);
+    let Ok(upgrade) = upgrade else {
+        return Err(match header_token.and_then(|token| site.web.gate.devices.recognise(&token)) {
+            Some(_) => Refusal::new(StatusCode::BAD_REQUEST, "/api takes a POST or a WebSocket"),
+            None => Refusal::new(StatusCode::UNAUTHORIZED, NO_TOKEN),
+        });
+    };
     let Ok(as_stranger) = site.strangers.clone().try_acquire_owned() else {
         return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many WebSockets have shown no token yet"));
     };
-    let header_token = bearer_token(&headers).map(String::from);
     let upgrade = upgrade
         .max_message_size(MAX_REQUEST_BYTES)
         .max_frame_size(MAX_REQUEST_BYTES)
