@@ -140,7 +140,8 @@ pub async fn hand_over(subjects: &Subjects, from: SessionId, words: &str, audien
         agent.use_profile(profile, None);
     }
     let session = sessions.create_from(agent, &env)?;
-    sessions.check_ready(session).await?;
+    let policy = sessions.check_ready(session).await?;
+    let text = if plan.profile.is_some() { sessions.within_senders_reach(session, text, policy).await? } else { text };
     sessions.deliver(session, Message::plain(text), audience)?;
     let text = format!("Handed over to {} in {session}", core.read(session, name_of)?);
     core.record(from, [Event::Notice { text }])?;

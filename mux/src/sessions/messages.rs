@@ -59,7 +59,7 @@ impl Sessions {
     }
 
     /// Keeps a text for an outside agent from naming files that its sender may not attach.
-    async fn within_senders_reach(&self, agent: SessionId, text: String, policy: Policy) -> Result<String> {
+    pub async fn within_senders_reach(&self, agent: SessionId, text: String, policy: Policy) -> Result<String> {
         if !narrowing::applies() {
             return Ok(text);
         }

@@ -151,6 +151,19 @@ impl Context {
         }
     }
 
+    /// A handover starts a session, whose agent may be one that the config lets out of the sandbox.
+    fn require_for_handover(&self, from: &Target, words: &str) -> Result<()> {
+        let Some(next_agent) = words.split_whitespace().next().filter(|_| !self.caller.has(Scope::Admin)) else {
+            return Ok(());
+        };
+        let origin = match from {
+            Target::Existing(agent) => self.origin_at(Some(*agent).into())?,
+            Target::New(origin, _) => origin.clone(),
+        };
+        let defaults = |agent| self.subjects.sessions.defaults(&origin, agent).map(|plan| plan.settings);
+        Ok(self.caller.require_for_change(&defaults(None)?, &defaults(Some(next_agent))?)?)
+    }
+
     /// The session or sub-agent within which to look for the request that is meant.
     fn holder_of(&self, request: Option<EventId>, session: Option<&Name>) -> Result<SessionId> {
         if let Some(name) = session {
@@ -196,7 +209,11 @@ impl Handle<RunCommand> for Context {
             by: &self.caller.name(),
             may_be_agents_own: self.caller.has(AGENTS_OWN_SCOPE),
         };
-        commands::run_in(&self.subjects, self.target(session)?, invocation).await
+        let target = self.target(session)?;
+        if name.eq_ignore_ascii_case("handover") {
+            self.require_for_handover(&target, argument)?;
+        }
+        commands::run_in(&self.subjects, target, invocation).await
     }
 }
 
