@@ -16,6 +16,8 @@ from jsonschema import Draft7Validator
 LEFT_OUT = {
     "provider/begin_sign_in": "it binds a fixed port, and tests/sign_in.rs covers it",
     "provider/finish_sign_in": "it needs a browser, and tests/sign_in.rs covers it",
+    "push/subscribe": "only a device can call it, and tests/web/push.rs covers it",
+    "push/unsubscribe": "only a device can call it, and tests/web/push.rs covers it",
 }
 
 DOCUMENT = json.loads(subprocess.check_output(["ws", "api", "--schema"]))
@@ -135,6 +137,8 @@ def the_project():
     assert "host" in names("environment/list")
     assert "ws" in names("skill/list")
     assert "best-of" in names("workflow/list")
+    assert items("mcp_server/list") == []
+    assert items("host/list") == []
     assert items("file/search", query="gitign")[0]["path"] == ".gitignore"
 
     Path("../shop/kit/commands").mkdir(parents=True)
@@ -187,6 +191,8 @@ def a_conversation():
     notification("transcript/changed", lambda it: any(item["kind"] == "reply" for item in it["items"]))
     assert [item["kind"] for item in items("transcript/list", session=session)] == ["prompt", "tool", "reply"]
     assert notification("event/added")["events"][0] == items("event/list", session=session)[0]
+    first_event = items("event/list", session=session)[0]
+    assert call("event/get", session=session, event=first_event["id"]) == first_event
     assert items("transcript/search", query="written")[0]["session"] == session
 
     call("session/focus", session=session)
@@ -259,6 +265,8 @@ def terminals(session):
     call("terminal/write", terminal=terminal, text="typed", enter=True)
     notification("terminal/changed", lambda it: {"row": 1, "text": "typed", "styled": "typed"} in it["changed_rows"])
     assert call("terminal/read", terminal=terminal)["lines"][:2] == ["typed", "typed"]
+    call("terminal/input", terminal=terminal, inputs=[{"text": "日"}, *[{"key": "enter"}] * 9])
+    assert eventually(lambda: items("terminal/list_history", terminal=terminal))[-1]["text"] == "typed"
     call("terminal/unsubscribe", terminal=terminal)
     call("terminal/report", terminal=terminal, name="parrot", state="idle", task="repeat", answer="repeated")
     assert call("session/get", session=session)["agents"][-1]["status"] == "repeated"
@@ -298,6 +306,28 @@ def the_queue(session):
     Path("../flow.yaml").write_text("inputs:\n  word:\nsteps:\n  - id: one\n    check: echo {{trigger.payload.word}}\n")
     sent = call("workflow/run", session={}, name=str(Path("../flow.yaml").resolve()), inputs={"word": "flowed"})
     assert "flowed" in call("turn/wait", turn=sent["turn"])["answer"]
+
+
+def editing_a_workflow():
+    built_in = call("workflow/get", name="best-of")
+    assert call("workflow/check", text=built_in["text"])["error"] is None
+    assert call("workflow/save", name="mine", text=built_in["text"])["sha256"] == built_in["sha256"]
+
+
+def an_image():
+    Path("dot.png").write_bytes(b"\x89PNG\r\n\x1a\ndot")
+    session = call("session/create")["id"]
+    ask(session, 'read {"path": "dot.png"}')
+    [image] = items("transcript/list", session=session)[1]["images"]
+    assert call("image/get", session=session, image=image)["media_type"] == "image/png"
+
+
+def devices():
+    subprocess.run("ws web --listen 127.0.0.1:0 && ws web token", shell=True, check=True, capture_output=True)
+    assert "#pair=" in call("device/pair", also=("read",))["link"]
+    [device] = items("device/list", also=("admin",))
+    call("device/revoke", also=("admin",), device=device["id"])
+    assert call("push/get_key")["key"]
 
 
 def an_outside_agent():
@@ -341,6 +371,9 @@ def main():
     a_worktree()
     terminals(session)
     the_queue(session)
+    editing_a_workflow()
+    an_image()
+    devices()
     an_outside_agent()
     the_end()
     assert set(METHODS) - called == set(LEFT_OUT), f"call or leave out {set(METHODS) - called ^ set(LEFT_OUT)}"
