@@ -30,6 +30,7 @@ pub mod server;
 pub mod session;
 pub mod table;
 mod target;
+pub mod telegram;
 pub mod terminal;
 pub mod transcript;
 pub mod wire;

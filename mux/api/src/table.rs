@@ -12,7 +12,7 @@ use crate::target::OnMachine;
 use crate::{
     Done, Error, ErrorCode, Machine, NewSession, Page, Paged, Paging, Report, Scope, bin, command, conversation,
     device, history, message, model, plugin, project, pull_request, queue, report, request, review, server, session,
-    terminal, transcript, workflow,
+    telegram, terminal, transcript, workflow,
 };
 
 /// A method's parameters. The type is the method.
@@ -283,6 +283,8 @@ methods! {
         "web/turn_on", device::TurnOnWeb => device::WebView, Admin, Safe;
         "web/turn_off", device::TurnOffWeb => Done, Admin, Safe;
         "web/create_token", device::CreateToken => device::IssuedToken, Admin, Unsafe;
+        "telegram/turn_on", telegram::TurnTelegramOn => telegram::TelegramView, Admin, Unsafe;
+        "telegram/turn_off", telegram::TurnTelegramOff => Done, Admin, Safe;
     }
 }
 

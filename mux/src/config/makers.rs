@@ -152,8 +152,8 @@ impl Config {
 }
 
 /// The files in which `ws` itself keeps keys and tokens.
-pub fn key_files(paths: &Paths) -> [PathBuf; 3] {
-    [paths.keys(), paths.login(), paths.state.join("mcp-logins.json")]
+pub fn key_files(paths: &Paths) -> [PathBuf; 4] {
+    [paths.keys(), paths.login(), paths.state.join("mcp-logins.json"), super::telegram::bot_file(paths)]
 }
 
 /// Every key and token that this environment could use. Files are searched as text, so that a mistake hides no key.

@@ -9,6 +9,7 @@ pub(crate) mod makers;
 mod project;
 pub mod provider;
 mod stamp;
+pub(crate) mod telegram;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -35,6 +36,7 @@ pub(crate) use self::makers::{MAKERS, Maker, OPENAI_URL, keys_in_use, variable};
 pub(crate) use self::project::{Obeyers, Project, trust, untrusted_files};
 pub use self::provider::Provider;
 pub(crate) use self::stamp::Stamps;
+pub use self::telegram::Telegram;
 use crate::paths::Paths;
 use crate::repo::bin::Bin;
 use ws_client::ssh::Host;
@@ -86,6 +88,7 @@ pub struct Config {
     pub prices: BTreeMap<String, Price>,
     pub notify: Notify,
     pub hosts: BTreeMap<String, Host>,
+    pub telegram: Telegram,
 }
 
 /// A project's own commands. Each runs at the top of a session's checkout, confined as its agent is.
@@ -153,6 +156,7 @@ impl Default for Config {
             prices: BTreeMap::new(),
             notify: Notify::default(),
             hosts: BTreeMap::new(),
+            telegram: Telegram::default(),
         }
     }
 }

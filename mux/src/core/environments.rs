@@ -12,7 +12,7 @@ use ws_agent::outside::shim;
 use ws_log::SessionId;
 use ws_sys::files::private_folder;
 
-use crate::config::{Config, Stamps};
+use crate::config::{Config, Stamps, telegram};
 use crate::logged::Logged;
 use crate::paths::Paths;
 use ws_api::{Env, VERSION};
@@ -77,7 +77,7 @@ impl Environments {
 
     pub fn load(&self, owner: impl Display + Copy) -> Result<Arc<Env>> {
         let path = self.paths.environment(owner);
-        let stamps = Stamps::of([&path]);
+        let stamps = Stamps::of([&path, &telegram::bot_file(&self.paths)]);
         let mut cache = self.cache.lock();
         if let Some(cached) = cache.get(&path)
             && cached.stamps.still_hold(&stamps)
@@ -85,10 +85,15 @@ impl Environments {
             return Ok(cached.env.clone());
         }
         // The parser's message could quote a value.
-        let env: Option<Arc<Env>> = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        let env = env.with_context(|| {
+        let env: Option<Env> = fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let mut env = env.with_context(|| {
             format!("the environment of {owner} is gone; `ws run --resume {owner}` gives it a new one")
         })?;
+        // Whoever has the bot's token can read the person's messages, and write to them as ws.
+        if let Some(token) = telegram::bot_token(&self.paths) {
+            env.retain(|_, value| !value.contains(&token));
+        }
+        let env = Arc::new(env);
         if cache.len() >= MAX_CACHED {
             cache.clear();
         }

@@ -95,6 +95,11 @@ impl Devices {
         Ok((self.insert(name, kind, scopes, Some(&token))?, token))
     }
 
+    /// For a person whom another service vouches for.
+    pub fn add_tokenless(&self, name: &str, kind: DeviceKind, scopes: &[Scope]) -> Result<Device> {
+        self.insert(name, kind, scopes, None)
+    }
+
     fn insert(&self, name: &str, kind: DeviceKind, scopes: &[Scope], token: Option<&str>) -> Result<Device> {
         self.change(|register| {
             ensure!(register.devices.len() < MAX_DEVICES, "there are {MAX_DEVICES} devices; revoke some first");

@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ws_sys::files::private_folder;
+use ws_sys::files::{private_folder, remove_if_present};
 
 use crate::paths::Paths;
 
@@ -32,4 +32,9 @@ pub fn save<T: Serialize>(paths: &Paths, name: &str, value: &T) -> Result<()> {
         File::open(&folder)?.sync_all()
     };
     write().with_context(|| format!("cannot write {}", folder.join(name).display()))
+}
+
+pub fn remove(paths: &Paths, name: &str) -> Result<()> {
+    let path = paths.gateways().join(name);
+    remove_if_present(&path).with_context(|| format!("cannot delete {}", path.display()))
 }

@@ -24,6 +24,7 @@ mod service;
 mod sessions;
 mod stdio;
 mod task;
+mod telegram;
 mod term;
 mod wait;
 mod web;
@@ -143,6 +144,8 @@ enum Command {
     Server(server::Command),
     /// Turn the page for browsers and phones on, and print a link that pairs one
     Web(web::Web),
+    /// Start your Telegram bot, whose token is TELEGRAM_BOT_TOKEN or is asked for, and print a code that pairs you
+    Telegram(telegram::Telegram),
     /// Serve the own agent to an editor, over the Agent Client Protocol on standard input and output
     Acp(SessionOptions),
     /// Serve the API on standard input and output, as JSON-RPC 2.0 with a message to a line
@@ -203,6 +206,7 @@ impl Command {
             Self::Term(command) => command.execute(paths).await?,
             Self::Server(command) => command.execute(paths, server_code).await?,
             Self::Web(web) => web.execute(paths).await?,
+            Self::Telegram(telegram) => telegram.execute(paths).await?,
             Self::Acp(options) => ws_acp::serve(paths, options.enter(paths)?).await?,
             Self::Api(api) => api.execute(paths).await?,
             Self::Log(log) => log.execute(paths).await?,

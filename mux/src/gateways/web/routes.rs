@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, watch};
 
 use super::settings::Settings;
 use super::{Web, admission, api, files, pairing, socket};
+use crate::gateways::openai;
 
 /// It leaves room for the longest message, escaped as JSON.
 pub const MAX_REQUEST_BYTES: usize = 16 << 20;
@@ -98,7 +99,7 @@ async fn unknown_route() -> Refusal {
 pub fn router(site: Arc<Site>) -> Router {
     let token_check = from_fn_with_state(site.clone(), admission::require_token);
     // Every route of these needs a token, and its handler finds the `Device` among the request's extensions.
-    let endpoint = Router::new().route("/v1/{*rest}", axum::routing::any(unknown_route));
+    let endpoint = openai::routes(site.web.gate.clone()).route("/v1/{*rest}", axum::routing::any(unknown_route));
     Router::new()
         .route("/pair", post(pairing::pair))
         // A browser can put no header on a WebSocket, so there the token is in the first message.

@@ -13,6 +13,7 @@ mod queue;
 mod reports;
 mod server;
 mod sessions;
+mod telegram;
 mod terminals;
 mod workflows;
 

@@ -55,6 +55,27 @@ pub fn write(bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Reads a line that the terminal does not show.
+pub fn ask_for_secret(prompt: &str) -> io::Result<String> {
+    use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+    const CTRL_C: u8 = 3;
+    let before = tcgetattr(io::stdin())?;
+    let mut silent = before.clone();
+    // Ctrl-C ends the line and not the process, which would leave the terminal without its echo.
+    silent.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
+    silent.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;
+    tcsetattr(io::stdin(), OptionalActions::Now, &silent)?;
+    let mut line = [0; 1024];
+    let read =
+        rustix::io::write(io::stderr(), prompt.as_bytes()).and_then(|_| rustix::io::read(io::stdin(), &mut line));
+    tcsetattr(io::stdin(), OptionalActions::Now, &before)?;
+    rustix::io::write(io::stderr(), b"\n")?;
+    match &line[..read?] {
+        [.., CTRL_C] => Err(ErrorKind::Interrupted.into()),
+        line => Ok(String::from_utf8_lossy(line).into()),
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
     pub columns: u16,
