@@ -12,7 +12,7 @@ pub struct Visit {
 }
 
 impl Visit {
-    pub(super) fn read(stream: &TcpStream) -> std::io::Result<Self> {
+    pub fn read(stream: &TcpStream) -> std::io::Result<Self> {
         let (mut reader, mut head) = (BufReader::new(stream), String::new());
         while reader.read_line(&mut head)? > 2 {}
         let length = head.lines().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
