@@ -46,7 +46,7 @@ from pathlib import Path
 from types import SimpleNamespace
 sys.path.insert(0, sys.argv[1])
 from bench_agents import lengthen
-lengthen(SimpleNamespace(env={"WS_HOME": sys.argv[2]}), sys.argv[3], int(sys.argv[4]))`;
+lengthen(SimpleNamespace(home=Path(sys.argv[2])), sys.argv[3], int(sys.argv[4]))`;
 
 /** From loading the page until the last reply shows. */
 async function opening(world, events) {

@@ -74,7 +74,7 @@ atEachSize("a task is started, read and inspected", FIX, async (world, size) => 
   await page.getByRole("heading", { name: "tester" }).waitFor();
   await inspect(page, "agents");
   await follow(page, "Open its conversation");
-  await sees(page, "All green.");
+  await sees(page.locator(".entries"), "All green.");
 });
 
 const ASKING = {
@@ -164,12 +164,12 @@ story("a reply streams, and commands, shell lines and images work", SLOW, async 
   await sees(page.locator(".draft"), "The first half,");
   release();
   await sees(page.locator(".entries"), "The first half, and the second.");
-  assert.equal(await page.getByText("The first half").count(), 1);
+  assert.equal(await page.locator(".chat").getByText("The first half").count(), 1);
 
   await send("Hang");
-  await sees(page, "Thinking it over");
+  await sees(page.locator(".draft"), "Thinking it over");
   await press(page, "Interrupt");
-  await sees(page, /interrupted/i);
+  await sees(page.locator(".entries"), /interrupted/i);
   await send("!echo $((6 * 7)) > answer");
   await until("the shell line", () => world.read("answer") === "42\n");
   await until("an empty draft", async () => (await field(page, "Message").inputValue()) === "");
@@ -192,8 +192,8 @@ story("a long conversation opens at its end, and its start can be reached", MANY
   await world.ws("run", "Count");
   const page = await world.open("phone");
   await follow(page, "Count");
-  await sees(page, "Done.");
-  await until("the end", async () => (await page.getByText("Done.").boundingBox()).y < 844);
+  await sees(page.locator(".entries"), "Done.");
+  await until("the end", async () => (await page.locator(".entries").getByText("Done.").boundingBox()).y < 844);
   assert.equal(await page.getByText("Step 0.").count(), 0);
   const earlier = page.getByRole("button", { name: "Earlier messages" });
   while ((await earlier.count()) > 0) {

@@ -12,7 +12,12 @@ export function story(name, scripts, act) {
   test(name, async (context) => {
     const world = await World.start(browser, scripts);
     context.after(() => world.end());
-    await act(world);
+    try {
+      await act(world);
+    } catch (error) {
+      context.diagnostic(await world.textOfPages());
+      throw error;
+    }
   });
 }
 

@@ -32,7 +32,7 @@ story("a host's sessions are in the one list, and are answered and started from 
     await press(page, "Approve");
     await loses(page, "rm -r src");
     await follow(page, "Tidy the far sources");
-    await sees(page, "Tidied over there.");
+    await sees(page.locator(".entries"), "Tidied over there.");
     assert.ok(far.read("src/cart.js") === "" && near.read("src/cart.js") !== "");
 
     await follow(page, "New task");

@@ -31,7 +31,7 @@ atEachSize("comments go to the agent, and a worktree is merged", CHANGING, async
   await sees(page, "Send 1 comment");
   await inspect(page, "review");
   await press(page, "Send 1 comment");
-  await sees(page, "Done.");
+  await sees(page.locator(".entries"), "Done.");
   assert.match(
     JSON.stringify(world.requests.at(-1).messages.slice(-2)),
     /src\/cart.js:3\\n\+.*quantity;\\nWhat if it is missing\?/,

@@ -16,7 +16,7 @@ export const SIZES = {
   desk: { viewport: { width: 1440, height: 900 } },
 };
 export const EVERY_SCOPE = "read,message,approve,shell,admin";
-const PATIENCE = 60_000;
+const PATIENCE = Number(process.env.WS_TEST_PATIENCE ?? 60) * 1000;
 
 export const say = (text) => ({ content: text });
 export const call = (name, input) => ({ name, arguments: JSON.stringify(input) });
@@ -173,6 +173,11 @@ export class World {
     this.complaints = this.complaints.filter((text) => !pattern.test(text));
   }
 
+  async textOfPages() {
+    const pages = this.#contexts.flatMap((context) => context.pages());
+    return JSON.stringify(await Promise.all(pages.map((page) => page.locator("body").innerText())));
+  }
+
   async end() {
     for (const context of this.#contexts) await context.close();
     await this.ws("server", "stop");
@@ -190,7 +195,7 @@ export const loses = (place, text) =>
 export const press = (place, name) => place.getByRole("button", { name, exact: typeof name === "string" }).click();
 export const follow = (place, name) => place.getByRole("link", { name }).first().click();
 export const field = (place, name) => place.getByLabel(name, { exact: true });
-export const choose = (place, name, value) => place.getByRole("combobox", { name }).selectOption(value);
+export const choose = (place, name, value) => place.getByRole("combobox", { name, exact: true }).selectOption(value);
 
 /** Goes to one of the screens, as a person would at this size. */
 export async function visit(page, name) {

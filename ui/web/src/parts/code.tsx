@@ -25,7 +25,7 @@ function spans(nodes: RootContent[]): ComponentChildren {
   return nodes.map((node) => {
     if (node.type === "text") return node.value;
     if (node.type !== "element") return null;
-    return <span class={(node.properties.className as string[] | undefined)?.join(" ")}>{spans(node.children)}</span>;
+    return <span class={node.properties.className?.join(" ")}>{spans(node.children)}</span>;
   });
 }
 

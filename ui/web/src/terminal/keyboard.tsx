@@ -130,7 +130,7 @@ export function LineInput({ send }: { send: Send }): JSX.Element {
         }}
       >
         <input
-          type={isSecret ? "password" : "text"}
+          {...(isSecret ? ({ type: "password" } as const) : ({ type: "text" } as const))}
           aria-label="A line for the terminal"
           placeholder="Type, then Enter"
           value={line}

@@ -10,7 +10,7 @@ export class Screen {
   readonly #undrawn = new Map<number, ScreenRow>();
   readonly #isBlank: boolean[] = [];
   #latest: TerminalChanged | undefined;
-  #frame: number | undefined;
+  #isDrawDue = false;
 
   /** `frame` gets the size and the cursor's place as properties for the stylesheet. */
   constructor(
@@ -21,7 +21,8 @@ export class Screen {
   take(change: TerminalChanged): void {
     this.#latest = change;
     for (const row of change.changed_rows) this.#undrawn.set(row.row, row);
-    this.#frame ??= requestAnimationFrame(() => this.#draw());
+    if (!this.#isDrawDue) requestAnimationFrame(() => this.#draw());
+    this.#isDrawDue = true;
   }
 
   freeze(isFrozen: boolean): void {
@@ -30,7 +31,7 @@ export class Screen {
   }
 
   #draw(): void {
-    this.#frame = undefined;
+    this.#isDrawDue = false;
     if (this.#isFrozen || this.#latest === undefined) return;
     const { cols, rows, cursor, is_closed } = this.#latest;
     while (this.rows.childElementCount < rows) this.rows.append(document.createElement("div"));
