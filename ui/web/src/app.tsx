@@ -135,7 +135,7 @@ function Screen({ here }: { here: Machine }): JSX.Element {
       return <Settings machine={here} />;
     case "more":
       return (
-        <Frame title="More">
+        <Frame title="More" back={null}>
           <Links to={REST} kind="menu" label="More" />
         </Frame>
       );

@@ -59,3 +59,8 @@ export function visible(text: string): string {
 export function webAddress(text: string | null | undefined): string | undefined {
   return text && /^https?:\/\//i.test(text) ? text : undefined;
 }
+
+/** A line of an agent's Markdown, for a place that shows none. */
+export function withoutMarkup(text: string): string {
+  return text.replace(/\*\*|`+/g, "");
+}

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
 
 import { atEachSize, story } from "./each.js";
-import { call, choose, field, follow, inspect, loses, press, say, sees, shell, until } from "./world.js";
+import { EVERY_SCOPE, call, choose, field, follow, inspect, loses, press, say, sees, shell, until } from "./world.js";
 
 const ANSWER = `The total ignored **quantities**. It now multiplies each price:
 
@@ -141,10 +142,8 @@ story("text from a model is never markup", ATTACK, async (world) => {
   assert.equal(await page.title(), "(1) ws");
 });
 
-const { promise: held, resolve: release } = (() => {
-  let resolve;
-  return { promise: new Promise((given) => (resolve = given)), resolve };
-})();
+let release;
+const held = new Promise((open) => (release = open));
 const SLOW = {
   Stream: [[say("The first half, "), held, say("and the second.")]],
   Hang: [[say("Thinking it over"), new Promise(() => {})]],
@@ -206,4 +205,32 @@ story("a long conversation opens at its end, and its start can be reached", MANY
     steps,
     Array.from({ length: 130 }, (_, step) => `Step ${step}.`),
   );
+});
+
+story("an outside agent's own options are offered and set", {}, async (world) => {
+  const agent = `[agents.fake]\nacp = ["python3", "${resolve("../../tests/harness/agent.py")}"]\nenvironment = "host"\n`;
+  world.write("../state/config.toml", world.read("../state/config.toml") + agent);
+  await world.ws("run", "--agent", "fake", "Hello");
+  const page = await world.open("phone", EVERY_SCOPE);
+  await follow(page, "Hello");
+  await press(page, "Options");
+  const model = page.getByRole("combobox", { name: /^fake: model$/i });
+  const before = (await world.json("show", "s1")).agents[0].model;
+  await model.selectOption({ index: 1 });
+  await until("the agent's other model", async () => (await world.json("show", "s1")).agents[0].model !== before);
+  await inspect(page, "outside-options");
+});
+
+story("a request can be answered with the keyboard alone", ASKING, async (world) => {
+  await world.ws("new", "Tidy up");
+  const page = await world.open("desk");
+  const deny = page.getByRole("button", { name: "Deny", disabled: false });
+  await deny.waitFor();
+  for (let presses = 0; !(await deny.evaluate((button) => button === document.activeElement)); presses++) {
+    assert.ok(presses < 6, "the request is not among the first stops");
+    await page.keyboard.press("Tab");
+  }
+  await page.keyboard.press("Enter");
+  await sees(page.getByRole("status"), "Denied.");
+  assert.notEqual(world.read("src/cart.js"), "");
 });

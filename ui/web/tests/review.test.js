@@ -49,15 +49,15 @@ story("changes are committed with the person's message", CHANGING, async (world)
   await page.getByRole("textbox", { name: "Commit message" }).fill("Count quantities");
   await inspect(page, "commit");
   await press(page.getByRole("dialog"), "Commit");
-  await sees(page, "There are no changes.");
+  await sees(page, "Committed.");
   assert.equal(await world.sh("git log -1 --format=%s; git status --short"), "Count quantities");
 });
 
 story("a branch is pushed for a pull request, after the plan is shown", CHANGING, async (world) => {
-  await world.sh("git init -q --bare ../forge.git; git remote add origin ../forge.git; git push -q origin main");
+  await world.sh("git init -q --bare ../forge.git; git remote add origin $PWD/../forge.git; git push -q origin main");
   const page = await openReview(world, "desk", ["--branch", "fix"], EVERY_SCOPE);
   await press(page, "Pull request");
-  await sees(page.getByRole("dialog"), /Push fix/);
+  await sees(page.getByRole("dialog"), "push fix to");
   await inspect(page, "pull-request");
   assert.equal(await field(page, "Title").count(), 0);
   await press(page, "Push");

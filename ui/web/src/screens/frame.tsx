@@ -30,8 +30,8 @@ export function MachineChoice(): JSX.Element | null {
 
 interface Props {
   title: string;
-  /** Where a phone's arrow leads. */
-  back?: string;
+  /** Where a phone's arrow leads. A screen of the bar at the bottom has none. */
+  back?: string | null;
   actions?: ComponentChildren;
   children: ComponentChildren;
 }
@@ -40,9 +40,11 @@ export function Frame({ title, back = address(), actions, children }: Props): JS
   return (
     <>
       <div class="top ruled">
-        <a class="button icon phone-only" href={back} aria-label="Back">
-          <Icon name="back" />
-        </a>
+        {back !== null && (
+          <a class="button icon phone-only" href={back} aria-label="Back">
+            <Icon name="back" />
+          </a>
+        )}
         <h1 class="grow clipped">{title}</h1>
         {actions}
       </div>

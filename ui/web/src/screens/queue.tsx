@@ -80,7 +80,7 @@ export function Queue({ machine }: OnMachine): JSX.Element {
     </a>
   );
   return (
-    <Frame title="Queue" actions={add}>
+    <Frame title="Queue" back={null} actions={add}>
       <MachineChoice />
       <Tasks machine={machine} tasks={tasks} empty="The queue is empty." />
     </Frame>
@@ -96,7 +96,7 @@ export function Away({ machine }: OnMachine): JSX.Element {
     </button>
   );
   return (
-    <Frame title="While you were away" actions={clear}>
+    <Frame title="Away" back={null} actions={clear}>
       <MachineChoice />
       <Tasks machine={machine} tasks={tasks} empty="Nothing has happened since you last looked." />
     </Frame>

@@ -4,7 +4,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Session } from "ws/types.js";
 
-import { age, firstLine, lastName } from "../format.js";
+import { age, firstLine, lastName, withoutMarkup } from "../format.js";
 import { useActing, useNow } from "../link/hooks.js";
 import { HERE, type Located, allSessions, machines, needsPerson } from "../link/machines.js";
 import { DiffSize, Empty, Mark, dotted, toneOf } from "../parts/widgets.js";
@@ -44,7 +44,9 @@ function Row({ machine, session, now }: Located & { now: number }): JSX.Element 
             <span class="small muted">{age(session.updated_at, now)}</span>
           </span>
           <span class="line-of small">
-            <span class="clipped grow muted">{dotted(placeOf({ machine, session }), news(session))}</span>
+            <span class="clipped grow muted">
+              {dotted(placeOf({ machine, session }), withoutMarkup(news(session)))}
+            </span>
             {session.diff.files > 0 && <DiffSize {...session.diff} />}
           </span>
         </span>

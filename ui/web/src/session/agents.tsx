@@ -3,7 +3,7 @@
 import type { JSX } from "preact";
 import type { Agent, Session } from "ws/types.js";
 
-import { cost, count, duration, moment, tokens } from "../format.js";
+import { cost, count, duration, moment, tokens, withoutMarkup } from "../format.js";
 import { useActing, useNow } from "../link/hooks.js";
 import type { Located } from "../link/machines.js";
 import { Facts, Mark, dotted } from "../parts/widgets.js";
@@ -31,7 +31,7 @@ export function AgentLinks({ machine, session, current }: Located & { current?: 
             <Mark state={agent.state} />
             <span class="grow">
               <span class="clipped strong">{agent.name}</span>
-              <span class="clipped small muted">{agent.status || agent.task}</span>
+              <span class="clipped small muted">{withoutMarkup(agent.status || agent.task)}</span>
               <span class="clipped small muted figures">
                 {dotted(
                   `${tokens(allTokens(agent))} tokens`,

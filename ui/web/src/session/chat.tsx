@@ -1,7 +1,7 @@
 // The conversation of a session's agent, with what waits for the person at its end.
 
 import type { JSX } from "preact";
-import type { Agent } from "ws/types.js";
+import type { Agent, Item } from "ws/types.js";
 
 import { duration } from "../format.js";
 import { useActing, useNow } from "../link/hooks.js";
@@ -27,6 +27,11 @@ function Draft({ transcript }: { transcript: Transcript }): JSX.Element {
   );
 }
 
+/** A plan has an item of its own, so the call that set it says nothing more. */
+function isWorthShowing({ tool, status }: Item): boolean {
+  return status !== "done" || (tool !== "plan" && tool !== "update_plan");
+}
+
 function Entries({
   machine,
   session,
@@ -41,7 +46,7 @@ function Entries({
   return (
     <div role="log" aria-label="Messages">
       <ol class="entries">
-        {items.map((item) => (
+        {items.filter(isWorthShowing).map((item) => (
           <Entry key={item.id} machine={machine} session={session} item={item} />
         ))}
       </ol>

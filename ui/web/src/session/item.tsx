@@ -125,7 +125,7 @@ function Plan({ steps }: { steps: Step[] }): JSX.Element {
 }
 
 export function Aside({ title, text }: { title: string; text: string }): JSX.Element {
-  return <Fold head={<span class="muted">{title}</span>} body={() => <Markdown text={text} />} />;
+  return <Fold head={<span class="muted aside">{title}</span>} body={() => <Markdown text={text} />} />;
 }
 
 function Content(props: Props): JSX.Element {

@@ -127,7 +127,8 @@ export function Review({ machine, session }: Located): JSX.Element {
   };
 
   const isWorktree = review.kind === "worktree";
-  const mayAct = machine.may("approve") && review.files.length > 0;
+  // Comments that are not sent yet come first.
+  const mayAct = machine.may("approve") && review.files.length > 0 && written.length === 0;
   const isShown = (comment: Comment) =>
     review.files.some((file) => file.lines.some((line) => isOn(comment, file.path, line)));
   return (
