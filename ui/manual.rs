@@ -24,6 +24,7 @@ pub const PAGES: ws_agent::library::Manual = pages!(
     "away",
     "workflows",
     "hosts",
+    "web",
     "command-line",
     "commands",
     "api",
