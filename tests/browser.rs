@@ -112,6 +112,9 @@ fn an_agent_uses_a_page_of_its_own_development_server() {
     world.write("index.html", "<h1>Closed today</h1>");
     assert_has(ask("wait", "Closed today"), "heading \"Closed today\"");
     assert!(world.events("s1").iter().all(|event| event["type"] != "access_asked"), "{}", world.ws(&["audit"]));
+    let audit = world.json(&["audit"]);
+    let is_opening = |entry: &Value| entry["kind"] == "browser" && entry["subject"].to_string().contains("24174");
+    assert!(audit.as_array().unwrap().iter().any(is_opening), "{audit:#}");
 
     assert!(browsers(&world) > 0);
     world.ws(&["stop", "s1"]);

@@ -76,6 +76,7 @@ fn each_providers_search_gets_only_the_query_and_gives_its_sources_to_the_transc
         for part in ["latest release", PAGE] {
             assert_has(world.ws(&["export", "s1"]), part);
         }
+        assert_has(world.ws(&["audit"]), "latest release");
     }
 }
 

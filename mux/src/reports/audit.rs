@@ -99,6 +99,8 @@ fn started(open: &OpenCall) -> Option<Deed> {
     let (kind, subject) = match open.call.name.as_str() {
         "terminal" | "write_stdin" if !subject.starts_with("read") => ("input", subject),
         "fetch" => ("fetch", subject),
+        "web_search" => ("search", subject),
+        "browser" => ("browser", subject),
         mcp::FIND_TOOLS => return None,
         name if name.starts_with(mcp::PREFIX) => {
             ("mcp", format!("{} {subject}", mcp::real_call(open.call.clone()).name))
