@@ -25,6 +25,8 @@ pub const PAGES: ws_agent::library::Manual = pages!(
     "workflows",
     "hosts",
     "web",
+    "telegram",
+    "endpoint",
     "command-line",
     "commands",
     "api",
