@@ -2,7 +2,7 @@
 //!
 //! The loop keeps no state of its own: each step is worked out from the log, so after a crash it simply runs again.
 //!
-//! Each module imports only those before it: [`files`], [`provider`], [`safety`], [`library`], [`mcp`], [`browser`],
+//! Each module imports only those before it: [`files`], [`safety`], [`provider`], [`library`], [`mcp`], [`browser`],
 //! [`diagnostics`], [`host`], [`hooks`], [`tools`], [`workflow`], [`outside`], [`turn`].
 
 pub mod browser;

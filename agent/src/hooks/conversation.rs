@@ -144,7 +144,7 @@ impl Hooks {
     }
 
     /// Fails if a hook refuses a summary that a person asked for. One that the conversation needs is made anyway.
-    pub async fn before_summary(&self, host: &dyn Host, compaction: Compaction<'_>) -> Result<()> {
+    pub(crate) async fn before_summary(&self, host: &dyn Host, compaction: Compaction<'_>) -> Result<()> {
         let trigger = compaction.trigger();
         let fields = json!({"trigger": trigger, "custom_instructions": compaction.focus});
         let outcome = self.fire_plainly(host, HookEvent::PreCompact, &[trigger], fields).await?;
@@ -155,7 +155,7 @@ impl Hooks {
     }
 
     /// What `SessionStart` hooks once told the model has been summarised away, so they run again.
-    pub async fn after_summary(&self, host: &dyn Host, compaction: Compaction<'_>, summary: &str) -> Result<()> {
+    pub(crate) async fn after_summary(&self, host: &dyn Host, compaction: Compaction<'_>, summary: &str) -> Result<()> {
         let trigger = compaction.trigger();
         let fields = json!({"trigger": trigger, "compact_summary": summary});
         self.announce(host, HookEvent::PostCompact, &[trigger], fields).await?;
