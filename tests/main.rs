@@ -67,6 +67,7 @@ mod rules;
 mod sandbox;
 mod schedules;
 mod screen;
+mod scripting;
 mod secrets;
 mod server_layers;
 mod services;

@@ -20,7 +20,7 @@ use ws_pty::protocol::{Exit, Request};
 pub use self::doors::{DoorHandler, Doors};
 pub use self::following::AGENTS_TURN;
 pub use self::shells::agents_shell;
-pub use self::starting::{Sharing, TerminalSpec, script};
+pub use self::starting::{NewPane, Sharing, TerminalSpec, script};
 use crate::core::{Core, title};
 use crate::logged::Logged;
 use crate::store::{TerminalRow, Write};

@@ -32,6 +32,17 @@ pub struct TerminalSpec {
     pub placement: Option<Placement>,
 }
 
+/// A person's shell or program.
+pub struct NewPane {
+    /// Empty for the person's shell.
+    pub argv: Vec<String>,
+    pub size: Size,
+    pub placement: Placement,
+    pub cwd: Option<PathBuf>,
+    /// Without `cwd`, it starts in the folder that this terminal is in.
+    pub cwd_of: Option<TerminalId>,
+}
+
 /// Whether the agent hears how a person's command went.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sharing {
@@ -68,17 +79,13 @@ impl Terminals {
 
     /// Runs a person's program in a new pane, or their shell if `argv` is empty. It starts in the folder that the
     /// terminal `like` is in, if that is a person's.
-    pub async fn open_pane(
-        self: &Arc<Self>,
-        agent: SessionId,
-        mut argv: Vec<String>,
-        size: Size,
-        placement: Placement,
-        like: Option<TerminalId>,
-    ) -> Result<TerminalId> {
+    pub async fn open_pane(self: &Arc<Self>, agent: SessionId, pane: NewPane) -> Result<TerminalId> {
+        let NewPane { mut argv, size, placement, cwd: named_folder, cwd_of } = pane;
         let root = self.core.root_of(agent)?;
         let mut cwd = self.core.place(root)?.cwd;
-        if let Some(like) = like
+        if let Some(folder) = named_folder {
+            cwd = folder;
+        } else if let Some(like) = cwd_of
             && self.core.terminal(like)?.agent.is_none()
             && let Some(folder) = self.core.paths.terminal(like).snapshot().await?.cwd
             && folder.is_dir()

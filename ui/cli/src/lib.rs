@@ -203,7 +203,7 @@ impl Command {
             Self::Away(away) => away.execute(paths).await?,
             Self::Schedule(command) => command.execute(paths).await?,
             Self::Workflow(command) => return command.execute(paths).await,
-            Self::Term(command) => command.execute(paths).await?,
+            Self::Term(command) => return command.execute(paths).await,
             Self::Server(command) => command.execute(paths, server_code).await?,
             Self::Web(web) => web.execute(paths).await?,
             Self::Telegram(telegram) => telegram.execute(paths).await?,

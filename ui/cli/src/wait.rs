@@ -14,7 +14,7 @@ use crate::rpc;
 use crate::stdio::Format;
 
 /// The `timeout` program exits with the same status.
-const TIMED_OUT: u8 = 124;
+pub const TIMED_OUT: u8 = 124;
 
 #[derive(Args)]
 pub struct Wait {
@@ -26,7 +26,7 @@ pub struct Wait {
     format: Format,
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     const EXPECTED: &str = "expected a number of seconds";
     let seconds = text.parse().map_err(|_| EXPECTED)?;
     Duration::try_from_secs_f64(seconds).map_err(|_| EXPECTED)

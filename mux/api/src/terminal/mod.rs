@@ -4,6 +4,8 @@ mod input;
 mod internal;
 mod view;
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +57,10 @@ pub struct CreateTerminal {
     pub placement: Option<Placement>,
     /// Start in the folder that this terminal is in, and not in the session's.
     pub cwd_of: Option<TerminalId>,
+    /// Start in this folder, whatever `cwd_of` says. A relative path begins at the connection's folder.
+    pub cwd: Option<PathBuf>,
+    /// What it is called, in place of its command.
+    pub name: Option<String>,
 }
 
 /// Says what a program in a person's terminal is doing. It shows among the session's agents until it has gone.

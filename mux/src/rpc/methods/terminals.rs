@@ -22,7 +22,7 @@ use crate::rpc::errors::invalid;
 use crate::rpc::paging;
 use crate::rpc::subscriptions::row_view;
 use crate::sessions::Target;
-use crate::terminals::{Extent, Sharing, file_name};
+use crate::terminals::{Extent, NewPane, Sharing, file_name};
 
 const MAX_INPUTS: usize = 4096;
 /// No key's name is longer, and an error quotes it.
@@ -82,17 +82,27 @@ impl Handle<ListTerminals> for Context {
 
 impl Handle<CreateTerminal> for Context {
     async fn handle(&self, params: CreateTerminal) -> Result<TerminalView> {
-        let CreateTerminal { session, argv, cols, rows, placement, cwd_of } = params;
+        let CreateTerminal { session, argv, cols, rows, placement, cwd_of, cwd, name } = params;
         let size = size(cols.unwrap_or(Size::default().cols), rows.unwrap_or(Size::default().rows))?;
+        let cwd = cwd.map(|named| self.caller.folder(Some(named))).transpose()?;
+        if let Some(folder) = cwd.clone() {
+            let mistake = invalid(format!("{} is not a folder", folder.display()));
+            ensure!(blocking(move || Ok(folder.is_dir())).await?, mistake);
+        }
         let mut target = self.target(session)?;
         if let Target::New(_, options) = &mut target {
             // A shell must open whatever is wrong with the config's agent.
             options.agent.get_or_insert(OWN_LOOP.into());
         }
-        let name = argv.first().map_or("shell", |program| file_name(program)).to_owned();
-        let placement = placement.unwrap_or(Placement::OwnLayout);
-        let open = async |agent| self.subjects.terminals.open_pane(agent, argv, size, placement, cwd_of).await;
-        self.terminal_view(self.subjects.sessions.in_session(target, &name, open).await?)
+        let program = argv.first().map_or("shell", |program| file_name(program));
+        let session_name = name.clone().unwrap_or_else(|| program.into());
+        let pane = NewPane { argv, size, placement: placement.unwrap_or(Placement::OwnLayout), cwd, cwd_of };
+        let open = async |agent| self.subjects.terminals.open_pane(agent, pane).await;
+        let id = self.subjects.sessions.in_session(target, &session_name, open).await?;
+        if let Some(name) = name {
+            self.subjects.terminals.rename(id, &name)?;
+        }
+        self.terminal_view(id)
     }
 }
 

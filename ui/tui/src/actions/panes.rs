@@ -67,6 +67,8 @@ pub fn start_shell(app: &mut App, placement: Placement, line: &str) {
         rows: Some(size.rows),
         placement: Some(placement),
         cwd_of: app.focused_terminal(),
+        cwd: None,
+        name: None,
     };
     app.ask(params, |app, terminal| {
         // A draft that was begun before there was a session belongs to the one that this has made.

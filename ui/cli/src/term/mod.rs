@@ -1,34 +1,29 @@
 //! `ws term`.
 
+mod new;
+mod wait;
+
+use std::process::ExitCode;
+
 use anyhow::{Context, Result, ensure};
 use clap::{Subcommand, ValueEnum};
 use ws_api::terminal::{
-    CreateTerminal, InterruptTerminal, KillTerminal, ListTerminals, ReadTerminal, ReportFromTerminal, ReportedState,
-    ResizeTerminal, TerminalView, WriteTerminal,
+    InterruptTerminal, KillTerminal, ListTerminals, ReadTerminal, ReportFromTerminal, ReportedState, ResizeTerminal,
+    SendInput, TerminalInput, TerminalView, WriteTerminal,
 };
-use ws_api::{Name, Options, TerminalId};
+use ws_api::{Name, TerminalId};
 use ws_client::Paths;
 use ws_pty::screen::Size;
 use ws_tui::app::Opening;
 use ws_tui::runtime;
 
+use crate::rpc;
 use crate::stdio::{Format, table};
-use crate::{project, rpc};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a command, or your shell, and print the terminal's id
-    New {
-        /// Without this, the terminal gets a session of its own
-        #[arg(long)]
-        session: Option<Name>,
-        #[arg(long, value_name = "COLSxROWS", default_value_t)]
-        size: Size,
-        #[command(flatten)]
-        format: Format,
-        #[arg(trailing_var_arg = true)]
-        command: Vec<String>,
-    },
+    New(new::New),
     /// List terminals, running and finished
     Ls {
         #[arg(long)]
@@ -54,6 +49,14 @@ pub enum Command {
         #[arg(long)]
         enter: bool,
     },
+    /// Press keys, named as in a keymap: C-c, enter, f5
+    Keys {
+        term: TerminalId,
+        #[arg(value_name = "KEY", required = true, allow_hyphen_values = true)]
+        keys: Vec<String>,
+    },
+    /// Wait until the command ends, or the terminal shows a text
+    Wait(wait::Wait),
     /// Set a terminal's size
     Resize {
         term: TerminalId,
@@ -106,12 +109,10 @@ impl From<State> for ReportedState {
 }
 
 impl Command {
-    pub async fn execute(self, paths: &Paths) -> Result<()> {
-        match self {
-            Self::New { session, size, format, command } => {
-                let terminal = create(paths, session, size, command).await?;
-                format.print(&terminal, || terminal.id.to_string())
-            }
+    pub async fn execute(self, paths: &Paths) -> Result<ExitCode> {
+        let done = match self {
+            Self::New(new) => new.execute(paths).await,
+            Self::Wait(wait) => return wait.execute(paths).await,
             Self::Ls { session, format } => {
                 let terminals = rpc::list(paths, ListTerminals { session, ..ListTerminals::default() }).await?;
                 format.print(&terminals, || listing(&terminals))
@@ -123,6 +124,10 @@ impl Command {
             Self::Send { term, text, enter } => {
                 rpc::perform(paths, WriteTerminal { terminal: term, text: text.unwrap_or_default(), enter }).await
             }
+            Self::Keys { term, keys } => {
+                let inputs = keys.into_iter().map(|key| TerminalInput { key: Some(key), ..TerminalInput::default() });
+                rpc::perform(paths, SendInput { terminal: term, inputs: inputs.collect() }).await
+            }
             Self::Resize { term, size } => {
                 rpc::perform(paths, ResizeTerminal { terminal: term, cols: size.cols, rows: size.rows }).await
             }
@@ -130,25 +135,17 @@ impl Command {
             Self::Kill { term, force } => rpc::perform(paths, KillTerminal { terminal: term, force }).await,
             Self::Attach { term } => attach(paths, term).await,
             Self::Report { state, task, answer, name } => {
-                let terminal = std::env::var("WS_TERMINAL").ok().and_then(|id| id.parse().ok());
-                let terminal = terminal.context("this works in a terminal of ws, which sets WS_TERMINAL")?;
+                let terminal = own_terminal().context("this works in a terminal of ws, which sets WS_TERMINAL")?;
                 rpc::perform(paths, ReportFromTerminal { terminal, name, state: state.into(), task, answer }).await
             }
-        }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     }
 }
 
-async fn create(paths: &Paths, session: Option<Name>, size: Size, argv: Vec<String>) -> Result<TerminalView> {
-    let session = match session {
-        Some(session) => session.into(),
-        None => {
-            project::check_folder()?;
-            Options::default().into()
-        }
-    };
-    let terminal =
-        CreateTerminal { session, argv, cols: Some(size.cols), rows: Some(size.rows), placement: None, cwd_of: None };
-    rpc::call(paths, terminal).await
+/// The terminal of `ws` that this process runs in.
+fn own_terminal() -> Option<TerminalId> {
+    std::env::var("WS_TERMINAL").ok()?.parse().ok()
 }
 
 /// A terminal on this machine is reached through its keeper, so that needs no server.
@@ -167,7 +164,7 @@ pub fn listing(terminals: &[TerminalView]) -> String {
     table(["TERM", "SESSION", "AGENT", "STATE", "COMMAND"], terminals.iter().map(row))
 }
 
-fn row(terminal: &TerminalView) -> [String; 5] {
+fn state_in_words(terminal: &TerminalView) -> String {
     let mut state = terminal.state.to_string();
     if let Some(code) = terminal.exit_code {
         state += &format!(" {code}");
@@ -177,11 +174,15 @@ fn row(terminal: &TerminalView) -> [String; 5] {
     for process in &terminal.background {
         state += &format!(", {} still runs", process.name);
     }
+    state
+}
+
+fn row(terminal: &TerminalView) -> [String; 5] {
     [
         terminal.id.to_string(),
         terminal.session.to_string(),
         terminal.agent.map_or("-".into(), |agent| agent.to_string()),
-        state,
+        state_in_words(terminal),
         terminal.command.clone(),
     ]
 }
