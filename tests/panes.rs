@@ -132,3 +132,12 @@ fn a_program_that_asks_for_the_mouse_gets_it_in_its_own_coordinates() {
     window.shell("%").enter(r"printf '\033[?1002h\033[?1006hlisten%s\n' ing; cat -v").sees("listening");
     window.drag((55, 4), (56, 5)).mouse(64, (55, 4), false).sees("^[[<0;5;3M^[[<32;6;4M^[[<0;6;4m^[[<64;5;3M");
 }
+
+#[test]
+fn keys_work_on_a_russian_layout() {
+    let world = World::new();
+    let window = world.open(120, 40);
+    // Ctrl+B, as kitty reports it there, and then the letter on the C key.
+    window.press("\x1b[1080::98;5uс").sees("typing").sees("$").enter("echo да-$((6*7)); sleep 600").sees("да-42");
+    window.press("\x1b[1089::99;5u").sees("^C").enter("echo back-$((6*7))").sees("back-42");
+}

@@ -12,6 +12,7 @@ use super::{App, Effect, Focus};
 use crate::actions::Action;
 use crate::look::keymap::Context;
 use crate::look::keys;
+use crate::outer::alphabets::as_latin;
 use crate::outer::decoder::Received;
 
 /// For this long after a resize, the next one needs no prefix.
@@ -120,6 +121,13 @@ impl App {
         }
     }
 
+    /// Takes a letter of another alphabet as the Latin key under it, if only that one is bound after `earlier`.
+    fn as_bound(&self, contexts: &[Context], earlier: &[Key], key: Key) -> Key {
+        let is_bound = |key| !matches!(self.look_up(contexts, &[earlier, &[key]].concat()), Lookup::Unbound);
+        let latin = as_latin(key);
+        if latin != key && !is_bound(key) && is_bound(latin) { latin } else { key }
+    }
+
     /// `bytes` are the key's own, where a program should get those.
     fn press(&mut self, key: Key, bytes: Option<String>) {
         let is_prefix = self.keys.pending.is_empty() && self.look.keymap.prefixes.contains(&key);
@@ -135,6 +143,7 @@ impl App {
         }
         self.invalidate();
         let mut keys = std::mem::take(&mut self.keys.pending);
+        let key = self.as_bound(&[Context::AfterPrefix], &keys, key);
         keys.push(key);
         match self.look_up(&[Context::AfterPrefix], &keys) {
             Lookup::Action(action) => {
@@ -166,8 +175,11 @@ impl App {
 
     pub fn press_unprefixed(&mut self, key: Key, bytes: Option<String>) {
         let earlier = std::mem::take(&mut self.keys.pending);
+        let contexts = self.contexts();
+        let takes_text = contexts.iter().any(|context| matches!(context, Context::Editing | Context::Terminal));
+        let key = if takes_text { key } else { self.as_bound(contexts, &earlier, key) };
         let keys = [&earlier[..], &[key]].concat();
-        match self.look_up(self.contexts(), &keys) {
+        match self.look_up(contexts, &keys) {
             Lookup::Action(action) => self.run(action, key),
             Lookup::Incomplete => {
                 self.keys.pending = keys;

@@ -6,6 +6,8 @@
 use ws_api::MAX_MESSAGE_BYTES;
 use ws_pty::input::{Button, Gesture, Key, KeyCode, Modifiers, Mouse};
 
+use super::alphabets::as_latin;
+
 const ESC: u8 = 0x1b;
 const PASTE_END: &[u8] = b"\x1b[201~";
 const MAX_SEQUENCE_BYTES: usize = 256;
@@ -227,7 +229,8 @@ fn csi(bytes: &[u8]) -> Step {
     let held = number(1).saturating_sub(1);
     // Nothing is bound to Super, and it must not type the bare letter.
     let key = |code: Option<KeyCode>, held: u32| {
-        code.filter(|_| held & SUPER == 0).map(|code| Received::Key(Key::normal(code, modifiers(held)), None))
+        let key = Key::normal(code.filter(|_| held & SUPER == 0)?, modifiers(held));
+        Some(Received::Key(if key.modifiers.ctrl { as_latin(key) } else { key }, None))
     };
     let event = match (body.bytes().next(), last) {
         (_, b'~') if body == "200" => return Step::PasteStart(end + 1),
@@ -237,7 +240,12 @@ fn csi(bytes: &[u8]) -> Step {
         (Some(b'<'..=b'?'), _) => None,
         (None, b'I' | b'O') => Some(Received::Focus(last == b'I')),
         (_, b'Z') => key(Some(KeyCode::Tab), held | SHIFT),
-        (_, b'u') => key(numbered_key(part(0, 1).filter(|_| held & SHIFT != 0).unwrap_or(number(0))), held),
+        (_, b'u') => {
+            let typed = part(0, 1).filter(|_| held & SHIFT != 0).unwrap_or(number(0));
+            // Kitty also tells what a US keyboard has there. Dvorak's and AZERTY's own Latin letters must stand.
+            let underlying = part(0, 2).filter(|_| held & CTRL != 0 && typed > 0x7f);
+            key(numbered_key(underlying.unwrap_or(typed)), held)
+        }
         (_, b'~') if number(0) == 27 => key(numbered_key(number(2)), held),
         (_, b'~') => key(tilde_key(number(0)), held),
         _ => key(letter_key(last), held),
@@ -307,6 +315,15 @@ mod tests {
             "↑ ↑ ^← F6 Shift+Tab Alt+< A"
         );
         assert_eq!(labels("\x1b\x1b"), "Esc Esc");
+    }
+
+    #[test]
+    fn ctrl_keys_of_other_alphabets_are_latin() {
+        // Russian and Hebrew with kitty's base key; then Russian, Korean and Greek without it.
+        assert_eq!(labels("\x1b[1089::99;5u\x1b[1489::99;5u"), "^C ^C");
+        assert_eq!(labels("\x1b[27;5;1089~\x1b[12618;5u\x1b[27;5;968~"), "^C ^C ^C");
+        // Dvorak's J lies on the C key. Without Ctrl, a letter is text.
+        assert_eq!(labels("\x1b[106::99;5uс"), "^J с");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The person's own terminal: its modes, the bytes it sends, and the bytes that draw on it.
 
+pub mod alphabets;
 mod canvas;
 pub mod decoder;
 mod display;
