@@ -141,3 +141,31 @@ fn keys_work_on_a_russian_layout() {
     window.press("\x1b[1080::98;5uс").sees("typing").sees("$").enter("echo да-$((6*7)); sleep 600").sees("да-42");
     window.press("\x1b[1089::99;5u").sees("^C").enter("echo back-$((6*7))").sees("back-42");
 }
+
+#[test]
+fn a_tab_is_named_after_its_job_and_marked_by_its_bell() {
+    let world = World::new();
+    world.sh("mkfifo gate");
+    let window = world.open(120, 40);
+    window.shell("c").enter("cat gate; echo rang-$((6*7))").sees("1 cat").shell("c");
+    assert_lacks(window.text(), "!");
+    world.write("gate", "\x07");
+    window.sees("1 bash!").prefixed("1").sees("rang-42").loses("bash!");
+
+    // One that rang in view marks nothing afterwards.
+    window.enter("printf '\\a'; echo again-$((6*7)); cat gate").sees("again-42").prefixed("2").sees("1 cat ");
+    assert_lacks(window.text(), "!");
+    window.prefixed("1").prefixed(",").enter("mine").sees("1 mine");
+}
+
+#[test]
+fn tabs_that_do_not_fit_are_counted() {
+    let world = World::new();
+    world.ws(&["new"]);
+    for name in ["first-of-many", "second-of-many", "third-of-many", "fourth-of-many", "fifth-of-many"] {
+        world.ws(&["term", "new", "--session", "s1", "--name", name, "--", "sleep", "600"]);
+    }
+    let window = world.window(&["attach", "s1"], 60, 20);
+    window.sees_row(&["0 chat", "1 first-of-many", "4›"]);
+    window.prefixed("5").sees_row(&["‹4", "4 fourth-of-many", "5 fifth-of-many"]).click("‹4").sees("3 third-of-many");
+}

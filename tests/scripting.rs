@@ -29,7 +29,8 @@ fn a_split_without_a_named_pane_is_of_the_callers_own() {
     assert_has(world.refusal(&["term", "new", "--of", "t99"]), "t99");
     assert!(world.list(&["ls"]).is_empty());
 
-    let script = format!("{} term new --split down -- sh -c 'echo under; sleep 600'; sleep 600", env!("CARGO_BIN_EXE_ws"));
+    let script =
+        format!("{} term new --split down -- sh -c 'echo under; sleep 600'; sleep 600", env!("CARGO_BIN_EXE_ws"));
     let first = world.start(&script);
     world.ws(&["term", "wait", &first, "--text", "^t2$"]);
     assert_eq!(world.list(&["ls"]).len(), 1);

@@ -383,6 +383,8 @@ impl Views {
             agent: row.agent,
             command: row.command.clone(),
             name: row.name.clone(),
+            job: status.job.clone().filter(|_| row.purpose == Purpose::Shell && row.ended_at.is_none()),
+            bells: status.bells,
             purpose: row.purpose.into(),
             item: if let Purpose::Tool(call) = row.purpose { Some(ItemId::of_call(call)) } else { None },
             reach: row.reach,

@@ -171,6 +171,10 @@ pub struct Status {
     pub touches: Touches,
     /// An agent has typed here, so a prompt is probably meant for it.
     pub agent_typed: bool,
+    /// The name of the job that a person's shell runs in the foreground.
+    pub job: Option<String>,
+    /// How often the bell of a person's terminal has rung.
+    pub bells: u32,
     /// The keeper has quit.
     pub closed: bool,
 }

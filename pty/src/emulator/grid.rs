@@ -279,6 +279,10 @@ impl Grid {
         &self.screen
     }
 
+    pub fn bells(&self) -> u32 {
+        self.outbox.0.borrow().bells
+    }
+
     fn cursor(&self) -> Cursor {
         let point = self.term.grid().cursor.point;
         let style = self.term.cursor_style();

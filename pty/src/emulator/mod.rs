@@ -128,6 +128,11 @@ impl Emulator {
         self.grid.size
     }
 
+    /// How often the bell has rung.
+    pub fn bells(&self) -> u32 {
+        self.grid.bells()
+    }
+
     pub fn screen(&mut self) -> &Screen {
         self.settle();
         self.grid.screen()

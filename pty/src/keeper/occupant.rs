@@ -58,6 +58,8 @@ pub trait Occupant {
     fn survivors(&self) -> Vec<Survivor>;
     fn cwd(&self) -> Option<PathBuf>;
     fn foreground(&self) -> Foreground;
+    /// The name of the foreground job, unless that is the command itself.
+    fn job_name(&self) -> Option<String>;
 }
 
 /// This takes the entry out of `spec`, since it is large and of no use afterwards.
@@ -157,5 +159,9 @@ impl Occupant for Program {
         let job = self.foreground_job();
         let reader = Reader::find(&self.pty, &job);
         Foreground { job, reader, agent_typed: false }
+    }
+
+    fn job_name(&self) -> Option<String> {
+        Program::job_name(self)
     }
 }

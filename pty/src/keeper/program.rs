@@ -157,6 +157,11 @@ impl Program {
         of_foreground.or_else(|| process_table::cwd(self.child?))
     }
 
+    pub fn job_name(&self) -> Option<String> {
+        let leader = self.pty.foreground_group().filter(|group| Some(*group) != self.child)?;
+        process_table::name(leader)
+    }
+
     pub fn foreground_job(&self) -> Vec<Process> {
         match self.pty.foreground_group() {
             Some(group) if self.exit.is_none() => process_table::group_members(group),

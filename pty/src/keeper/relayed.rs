@@ -121,4 +121,8 @@ impl Occupant for Relayed {
         let reader = self.report.reader.or(self.report.waiting.map(|_| Reader::UNSEEN));
         Foreground { job: Vec::new(), reader, agent_typed: self.report.agent_typed }
     }
+
+    fn job_name(&self) -> Option<String> {
+        None
+    }
 }

@@ -15,6 +15,8 @@ use crate::protocol::Waiting;
 const FIRST_LOOK: Duration = Duration::from_millis(400);
 /// After this much silence it looks again only when a foreground process ends or someone asks.
 const LAST_LOOK: Duration = Duration::from_millis(1000);
+/// A job's name and the bell are told this long after output, so short commands and floods do not wake the server.
+const GLANCE: Duration = Duration::from_millis(250);
 /// Lines that come further apart than this do not count as a steady log.
 const SLOWEST_PACE: Duration = Duration::from_secs(2);
 
@@ -36,6 +38,15 @@ impl Keeper {
         if self.spec.detects_waiting {
             self.timers.look.set(self.mid_line_until.max(now + FIRST_LOOK));
         }
+        if !self.spec.is_agents {
+            self.timers.glance.set_if_unset(now + GLANCE);
+        }
+    }
+
+    /// Notes what a layout's tab shows. Unlike [`Self::look`], it reads of one process only.
+    pub(super) fn glance(&mut self) {
+        self.status.job = self.program.job_name();
+        self.status.bells = self.emulator.bells();
     }
 
     pub(super) fn note_pace(&mut self, now: Instant) {

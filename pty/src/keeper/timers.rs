@@ -18,6 +18,7 @@ const SAVE_AT_LATEST: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Timers {
     pub look: Timer,
+    pub glance: Timer,
     save: Timer,
     kill: Timer,
 }
@@ -51,8 +52,8 @@ impl Keeper {
             // That time has passed, so the keeper does not sleep.
             return Some(self.active_at);
         }
-        let Timers { look, save, kill } = &self.timers;
-        let own = [look.due_at(), save.due_at(), kill.due_at(), self.emulator.sync_deadline()];
+        let Timers { look, glance, save, kill } = &self.timers;
+        let own = [look.due_at(), glance.due_at(), save.due_at(), kill.due_at(), self.emulator.sync_deadline()];
         let frames = self.viewers.values().map(Viewer::frame_due);
         own.into_iter().chain(frames).flatten().min()
     }
@@ -77,6 +78,9 @@ impl Keeper {
         }
         if self.timers.save.take_if_due(now) && !self.is_abandoned {
             self.save();
+        }
+        if self.timers.glance.take_if_due(now) {
+            self.glance();
         }
         if self.timers.look.take_if_due(now) {
             return self.look(now);

@@ -22,6 +22,10 @@ pub struct TerminalView {
     pub agent: Option<SessionId>,
     pub command: String,
     pub name: Option<String>,
+    /// The program that a person's shell is running.
+    pub job: Option<String>,
+    /// How often the bell of a person's terminal has rung.
+    pub bells: u32,
     pub purpose: Purpose,
     /// The tool call that started it.
     pub item: Option<ItemId>,
@@ -126,7 +130,7 @@ impl fmt::Display for Process {
 
 impl TerminalView {
     pub fn title(&self) -> &str {
-        self.name.as_ref().unwrap_or(&self.command)
+        self.name.as_ref().or(self.job.as_ref()).unwrap_or(&self.command)
     }
 
     pub fn is_running(&self) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::process::Child;
 
 pub use super::native::process_table::{
-    arguments, command_lines, cwd, descendants, exit_notice, group_members, innermost_pid, kill_by_environment,
+    arguments, command_lines, cwd, descendants, exit_notice, group_members, innermost_pid, kill_by_environment, name,
     program_name, serves_or_watches,
 };
 use super::signals::{self, Signal};

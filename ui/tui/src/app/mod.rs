@@ -1,6 +1,7 @@
 //! The state of one client's screen. It takes input and [`Update`]s, and answers with [`Effect`]s.
 
 mod appearance;
+mod bells;
 pub mod calls;
 mod composer;
 pub mod copy;
@@ -150,6 +151,7 @@ pub struct App {
     removed_sessions: HashSet<SessionId>,
     pub transcripts: HashMap<SessionId, Transcript>,
     pub screens: HashMap<TerminalId, WatchedTerminal>,
+    pub bells: bells::Bells,
     pub offer: offer::Offer,
     pub project: project::ProjectStatus,
     /// The tasks that had ended unseen when the screen opened. Opening a session must not take them out of `/away`.
@@ -219,6 +221,7 @@ impl App {
             removed_sessions: HashSet::new(),
             transcripts: HashMap::new(),
             screens: HashMap::new(),
+            bells: Default::default(),
             offer: Default::default(),
             project: Default::default(),
             missed_tasks: Vec::new(),
@@ -307,6 +310,7 @@ impl App {
         self.geometry = Geometry::of(self);
         self.screens.retain(|id, _| self.geometry.slot(Pane::Terminal(*id)).is_some());
         self.follow_what_is_shown();
+        self.hear_bells();
         if !self.is_lone_terminal {
             self.refresh_offer();
             self.refresh_project();

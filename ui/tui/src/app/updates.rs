@@ -114,6 +114,7 @@ impl App {
         let before = &screen.header;
         if !is_first && before.bells != frame.header.bells {
             self.effects.push_back(Effect::Bell);
+            self.bells.hear_in_view(id, frame.header.bells);
         }
         let is_only_text =
             !is_first && *before == Header { cursor: before.cursor, bells: before.bells, ..frame.header.clone() };

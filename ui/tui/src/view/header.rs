@@ -159,17 +159,34 @@ fn tabs(app: &App, session: &SessionView, room: usize) -> Vec<Tab> {
         return Vec::new();
     }
     let current = layouts.iter().position(|layout| Some(layout) == app.layout()).unwrap_or(0);
-    let mut tabs = Vec::new();
-    for (index, layout) in layouts.iter().enumerate() {
-        let style = if index == current { theme.selection.bold() } else { theme.muted };
-        let name = text::fit(layout_name(session, layout), 16);
-        tabs.push(Tab { index, span: Span::styled(format!(" {index} {name} "), style) });
+    let style_of = |layouts: &[Layout]| {
+        if layouts.iter().any(|layout| app.bells.has_rung_in(layout)) { theme.attention } else { theme.muted }
+    };
+    let tab = |index: usize| {
+        let style = if index == current { theme.selection.bold() } else { style_of(&layouts[index..=index]) };
+        let name = text::fit(layout_name(session, &layouts[index]), 16);
+        let mark = if app.bells.has_rung_in(&layouts[index]) { "!" } else { "" };
+        Tab { index, span: Span::styled(format!(" {index} {name}{mark} "), style) }
+    };
+    let mut first = 0;
+    let mut last = layouts.len() - 1;
+    loop {
+        let (before, after) = (&layouts[..first], &layouts[last + 1..]);
+        let mut tabs = Vec::new();
+        if !before.is_empty() {
+            tabs.push(Tab { index: first - 1, span: Span::styled(format!("‹{}", before.len()), style_of(before)) });
+        }
+        tabs.extend((first..=last).map(tab));
+        if !after.is_empty() {
+            tabs.push(Tab { index: last + 1, span: Span::styled(format!("{}›", after.len()), style_of(after)) });
+        }
+        if first == last || width_of(&tabs) <= room {
+            return tabs;
+        }
+        if current - first > last - current {
+            first += 1;
+        } else {
+            last -= 1;
+        }
     }
-    while let [first, .., last] = &tabs[..]
-        && width_of(&tabs) > room
-    {
-        let is_first_further = current - first.index > last.index - current;
-        tabs.remove(if is_first_further { 0 } else { tabs.len() - 1 });
-    }
-    tabs
 }

@@ -25,6 +25,11 @@ pub fn innermost_pid(pid: Pid) -> Option<i32> {
     ids.rsplit('\t').next()?.parse().ok()
 }
 
+/// The name that `ps` lists it under.
+pub fn name(pid: Pid) -> Option<String> {
+    Some(read_lossily(pid, "comm")?.trim_end().into())
+}
+
 /// The name of the file that the process runs. For a script that is its interpreter, whereas its name is the script's.
 pub fn program_name(pid: Pid) -> Option<String> {
     Some(fs::read_link(format!("/proc/{pid}/exe")).ok()?.file_name()?.to_string_lossy().into_owned())

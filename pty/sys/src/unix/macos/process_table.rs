@@ -47,6 +47,13 @@ pub fn cwd(pid: Pid) -> Option<PathBuf> {
     Some(system.process(pid)?.cwd()?.into())
 }
 
+/// The name that `ps` lists it under.
+pub fn name(pid: Pid) -> Option<String> {
+    let pid = sysinfo::Pid::from_u32(pid.number() as u32);
+    let system = list(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
+    Some(system.process(pid)?.name().to_string_lossy().into())
+}
+
 /// The words after the program's name.
 pub fn arguments(pid: Pid) -> Vec<String> {
     let pid = sysinfo::Pid::from_u32(pid.number() as u32);
