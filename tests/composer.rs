@@ -136,3 +136,16 @@ fn asking_for_an_outside_agents_modes_starts_it_in_a_session_that_began_with_a_c
     window.enter("!echo $((6*7))").sees("42").enter("/mode").sees("fake has offered no options yet");
     world.await_session("s1", |session| session["agents"][0]["outside"]["mode"].is_string());
 }
+
+#[test]
+fn ctrl_r_finds_an_earlier_message_and_undo_brings_the_draft_back() {
+    let model = Model::new(Api::Chat, |request| vec![say(format!("Reply {}.", request.replies()))]);
+    let world = World::with(&model);
+    let window = world.open(100, 30);
+    window.press("\x12").sees("Nothing has been sent yet");
+    window.enter("polish the lantern").sees("Reply 0.").enter("sweep the yard").sees("Reply 1.");
+    window.press("half a thought\x12").sees("Earlier messages").enter("lantern").loses("half a thought");
+    window.sees("› polish the lantern").press("\x1a").sees("half a thought");
+    window.press("\x12").enter("lantern").enter(" again").sees("Reply 2.");
+    assert_has(model.last().text(), "polish the lantern again");
+}

@@ -112,3 +112,39 @@ fn clear_hides_the_scrollback() {
     world.await_output(&id, "fresh");
     assert_eq!(world.ws(&["term", "screen", &id, "--history"]).trim_end(), "fresh");
 }
+
+#[test]
+fn copy_mode_takes_counts_jumps_long_words_and_regular_expressions() {
+    let world = World::new();
+    let id = world.start("seq -f 'row %g: /usr/lib/a-b.so x=1,y=2' 30; sleep 600");
+    let window = world.window(&["term", "attach", &id], 80, 24);
+    window.sees("row 30:");
+    let cases = [
+        ("g11jvEEy", "row 12:"),
+        ("g2WvEy", "/usr/lib/a-b.so"),
+        ("g$Bvt,y", "x=1"),
+        ("g2f/v;y", "/lib/"),
+        ("gvt/;;y", "row 1: /usr/lib"),
+        ("g$vT=y", "2"),
+        ("g$F=v;,;y", "=1,y="),
+        // A jump that finds nothing stays, and its character is never a command.
+        ("gfqvey", "row"),
+        ("g10l0vly", "ro"),
+    ];
+    for (keys, copied) in cases {
+        window.prefixed("[").press(keys).has_copied(copied);
+    }
+    window.prefixed("[").press("\x1b?").enter("(").sees("unclosed group");
+    window.press("\x1b?").enter("z*").sees("No match");
+    window.press("\x1b?").enter(r"^ROW|^row 1\d: \S+ X").sees("No match");
+    window.press("\x1b?").enter(r"1[0-7]: \S+ x.*2$").press("vEy").has_copied("17:");
+}
+
+#[test]
+fn an_earlier_copy_can_be_pasted() {
+    let world = World::new();
+    let window = world.open(80, 24);
+    window.shell("c").enter("clear; printf 'ap%sle\\npe%sr\\n' p a").sees("pear");
+    window.prefixed("[").press("2ky").has_copied("apple").prefixed("[").press("ky").has_copied("pear");
+    window.press("echo got-").prefixed("#").sees("Paste").enter("apple").enter("").sees("\ngot-apple");
+}

@@ -169,3 +169,21 @@ fn tabs_that_do_not_fit_are_counted() {
     window.sees_row(&["0 chat", "1 first-of-many", "4›"]);
     window.prefixed("5").sees_row(&["‹4", "4 fourth-of-many", "5 fifth-of-many"]).click("‹4").sees("3 third-of-many");
 }
+
+#[test]
+fn typing_together_reaches_the_panes_in_view_and_no_others() {
+    let world = World::new();
+    let window = world.open(160, 40);
+    window.shell("c").prefixed("*").sees("needs another").shell("c").shell("%").prefixed("*");
+    window.until("two panes that take keys", |screen| screen.contents().matches("typing").count() == 2);
+    window.enter("touch both-$WS_TERMINAL").prefixed("*").enter("touch one-$WS_TERMINAL");
+    for name in ["both-t2", "both-t3", "one-t3"] {
+        until(name, || world.has(name));
+    }
+    // The other shells have read all that they were sent once they answer this.
+    for id in ["t1", "t2"] {
+        world.ws(&["term", "send", id, "--enter", "echo done-$((6*7))"]);
+        world.await_output(id, "done-42");
+    }
+    assert!(!world.has("both-t1") && !world.has("one-t2"));
+}

@@ -12,6 +12,7 @@ pub const ACTIONS: &[Action] = &[
         app.effects.push_back(Effect::EditDraft(app.draft().into()))
     })
     .when(App::is_composing),
+    key("earlier-message", "Search what you have sent before", |app, _| app.search_prompts()),
     key("delete-left", "Delete the character before", |app, _| delete(app, Motion::Left)),
     key("delete-right", "Delete the character after", |app, _| delete(app, Motion::Right)),
     key("cut-word-left", "Cut the word before", |app, _| delete(app, Motion::WordLeft)),

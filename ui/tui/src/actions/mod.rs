@@ -2,6 +2,7 @@
 //! key reference are all made from these tables.
 
 mod agents;
+mod copying;
 mod editing;
 mod faces;
 mod fleet;
@@ -54,6 +55,7 @@ const TABLES: &[&[Action]] = &[
     queue::ACTIONS,
     schedules::ACTIONS,
     terminals::ACTIONS,
+    copying::ACTIONS,
     panes::ACTIONS,
     layouts::ACTIONS,
     settings::ACTIONS,
@@ -73,11 +75,13 @@ pub struct Action {
     pub is_command: bool,
     /// It can be pressed again without the prefix.
     pub repeats: bool,
+    /// In copy mode, a number before it says how often to do it.
+    pub is_counted: bool,
 }
 
 /// Makes an action that only makes sense on a key.
 const fn key(name: &'static str, about: &'static str, run: fn(&mut App, &str)) -> Action {
-    Action { name, aliases: &[], about, run, when: |_| true, is_command: false, repeats: false }
+    Action { name, aliases: &[], about, run, when: |_| true, is_command: false, repeats: false, is_counted: false }
 }
 
 /// Makes an action that is also a `/command` of this screen's own.
@@ -100,6 +104,10 @@ impl Action {
 
     const fn also(self, aliases: &'static [&'static str]) -> Self {
         Self { aliases, ..self }
+    }
+
+    const fn counted(self) -> Self {
+        Self { is_counted: true, ..self }
     }
 
     const fn repeating(self) -> Self {

@@ -1,4 +1,4 @@
-//! Acting on one terminal: typing, ending it, and reading back.
+//! Acting on one terminal: typing into it, naming it and ending it.
 
 use ws_api::TerminalId;
 use ws_api::layout::{Change, Pane, Placement};
@@ -6,9 +6,8 @@ use ws_api::terminal::{RenameTerminal, TerminalView};
 use ws_pty::protocol::{Actor, Request};
 
 use super::{Action, command, in_session, key, panes};
-use crate::app::copy::{Direction, SelectionUnit};
 use crate::app::dialog::Prompt;
-use crate::app::{App, CopyStart, Effect, Focus};
+use crate::app::{App, Effect, Focus};
 use crate::text;
 
 pub const ACTIONS: &[Action] = &[
@@ -19,19 +18,7 @@ pub const ACTIONS: &[Action] = &[
     command("force-kill", "End the terminal at once", |app, _| kill(app, Ending::Forced)).when(has_terminal),
     command("rename-pane", "Rename the terminal", rename).when(|app| in_session(app) && has_terminal(app)),
     key("respawn", "Start a shell in this pane, in the same folder", respawn).when(in_session),
-    command("copy-mode", "Scroll, search and copy", |app, _| enter(app, CopyStart::Keys)),
-    command("scroll-back", "Scroll up a page", |app, _| enter(app, CopyStart::PageUp)),
-    command("find", "Search upward", |app, _| enter(app, CopyStart::Search)),
-    command("paste", "Paste what was last copied", |app, _| app.paste(app.clipboard.clone()))
-        .when(|app| !app.clipboard.is_empty()),
-    key("select", "Select characters", |app, _| select(app, SelectionUnit::Characters)),
-    key("select-lines", "Select lines", |app, _| select(app, SelectionUnit::Lines)),
-    key("select-block", "Select a rectangle", |app, _| select(app, SelectionUnit::Block)),
-    key("copy", "Copy the selection, or the line, and leave", copy),
-    key("search-down", "Search downward", |app, _| app.ask_what_to_find(Direction::Forward)),
-    key("search-up", "Search upward", |app, _| app.ask_what_to_find(Direction::Backward)),
-    key("search-again", "Go to the next match", |app, _| app.find_again(Direction::Forward)),
-    key("search-reverse", "Go to the previous match", |app, _| app.find_again(Direction::Backward)),
+    command("type-together", "Type into all of your panes in view, or stop", type_together).when(has_terminal),
     key("send-prefix", "Send the prefix to the program", send_prefix),
 ];
 
@@ -118,17 +105,16 @@ fn respawn(app: &mut App, _: &str) {
     }
 }
 
-fn enter(app: &mut App, start: CopyStart) {
-    app.start_copy_mode(app.focused_pane(), start);
-}
-
-fn select(app: &mut App, unit: SelectionUnit) {
-    if let Some(copy) = app.copy_mode() {
-        copy.toggle_selection(unit);
+fn type_together(app: &mut App, _: &str) {
+    if app.typed_into().len() > 1 {
+        return app.keys.together.clear();
     }
-}
-
-fn copy(app: &mut App, _: &str) {
-    app.copy_selection(app.focused_pane());
-    app.copies.remove(&app.focused_pane());
+    let Some(session) = app.session() else { return };
+    let is_in_view = |terminal: &TerminalView| app.geometry.slot(Pane::Terminal(terminal.id)).is_some();
+    let own = session.terminals.iter().filter(|it| it.agent.is_none() && it.is_running() && is_in_view(it));
+    app.keys.together = own.map(|terminal| terminal.id).collect();
+    if app.typed_into().len() < 2 {
+        app.keys.together.clear();
+        app.show_info("This needs another of your panes beside this one");
+    }
 }

@@ -1,14 +1,20 @@
 //! Editing a draft: completing `/commands` and `@paths`, and going back through earlier prompts.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use ws_api::layout::Pane;
 
+use super::dialog::Choice;
 use super::editor::{Editor, Motion};
 use super::{App, Focus, prompt_history};
 use crate::actions::{self, Action};
+use crate::text;
 
 /// A longer draft is no longer taken for the start of a command's name.
 const MAX_COMMAND_BYTES: usize = 40;
+/// An earlier prompt is searched by this many columns of its start.
+const SEARCHED_WIDTH: usize = 400;
 
 pub struct Completion {
     pub text: String,
@@ -167,6 +173,19 @@ impl App {
         } else if !self.draft_editor().go_vertically(step) {
             self.recall_prompt(step);
         }
+    }
+
+    /// Offers what was sent before, the latest first, in place of the draft.
+    pub fn search_prompts(&mut self) {
+        let mut prompts = prompt_history::load(&self.paths.prompt_history());
+        prompts.reverse();
+        let mut seen = HashSet::new();
+        prompts.retain(|prompt| seen.insert(prompt.clone()));
+        if prompts.is_empty() {
+            return self.show_info("Nothing has been sent yet");
+        }
+        let choice = |_: &App, prompt: &String| Choice::new(text::fit(prompt, SEARCHED_WIDTH), "");
+        self.pick_from("Earlier messages", prompts, choice, |app, prompt| app.edit(|editor| editor.set(&prompt)));
     }
 
     fn recall_prompt(&mut self, step: isize) {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use ws_api::Millis;
 use ws_api::layout::Pane;
+use ws_api::{Millis, TerminalId};
 use ws_pty::input::{Input, Key, KeyCode};
 use ws_pty::protocol::{Actor, Request};
 
@@ -32,6 +32,8 @@ pub struct Keys {
     pub is_mid_line: bool,
     /// The person was told that one more Ctrl+C detaches.
     pub is_leaving: bool,
+    /// What is typed into one of these goes to the others too.
+    pub together: Vec<TerminalId>,
 }
 
 /// What a sequence of keys is bound to.
@@ -176,6 +178,12 @@ impl App {
     pub fn press_unprefixed(&mut self, key: Key, bytes: Option<String>) {
         let earlier = std::mem::take(&mut self.keys.pending);
         let contexts = self.contexts();
+        if contexts == [Context::Copy] && earlier.is_empty() {
+            let is_bound = !matches!(self.look_up(contexts, &[key]), Lookup::Unbound);
+            if self.take_part_of_motion(key, is_bound) {
+                return self.invalidate();
+            }
+        }
         let takes_text = contexts.iter().any(|context| matches!(context, Context::Editing | Context::Terminal));
         let key = if takes_text { key } else { self.as_bound(contexts, &earlier, key) };
         let keys = [&earlier[..], &[key]].concat();
@@ -198,7 +206,17 @@ impl App {
 
     fn run(&mut self, action: &'static Action, key: Key) {
         self.keys.last = Some(key);
-        (action.run)(self, "");
+        let times = if action.is_counted { self.take_count() } else { 1 };
+        let pane = self.focused_pane();
+        for _ in 0..times {
+            (action.run)(self, "");
+            // Paging down to the end leaves copy mode, and what is left of the count must not move anything else.
+            if !self.copies.contains_key(&pane) {
+                break;
+            }
+        }
+        // A count is for the next action alone.
+        self.take_count();
         self.keys.previous_action = Some(action.name);
         self.invalidate();
     }
@@ -232,8 +250,22 @@ impl App {
     }
 
     fn type_into_terminal(&mut self, input: Input) {
-        if let Some(id) = self.keyboard() {
-            self.effects.push_back(Effect::TellKeeper(id, Request::Input(input, Actor::Person)));
+        for id in self.typed_into() {
+            self.effects.push_back(Effect::TellKeeper(id, Request::Input(input.clone(), Actor::Person)));
         }
+    }
+
+    /// The terminals that a key goes to. One that is out of view never gets any.
+    pub fn typed_into(&self) -> Vec<TerminalId> {
+        let Some(focused) = self.keyboard() else { return Vec::new() };
+        if !self.keys.together.contains(&focused) {
+            return vec![focused];
+        }
+        let takes_keys = |id: &TerminalId| {
+            let pane = Pane::Terminal(*id);
+            let is_live = !self.has_ended(*id) && !self.is_own_terminal(*id) && !self.copies.contains_key(&pane);
+            *id == focused || (is_live && self.geometry.slot(pane).is_some())
+        };
+        self.keys.together.iter().copied().filter(takes_keys).collect()
     }
 }

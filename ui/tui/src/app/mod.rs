@@ -54,6 +54,8 @@ use crate::look::Look;
 use crate::look::theme::Appearance;
 use crate::transcript::{Highlighter, RenderContext, Transcript};
 
+const MAX_COPIED: usize = 20;
+
 const TOAST_TIME: Millis = 4000;
 
 /// Something that the app asks its runtime to do.
@@ -185,8 +187,8 @@ pub struct App {
     pub composer: composer::Composer,
     files: files::FileSearch,
     pointer: mouse::Pointer,
-    /// The last text that was copied, for pasting without the system's clipboard.
-    pub clipboard: String,
+    /// The latest texts that were copied, newest first, for pasting without the system's clipboard.
+    pub copied: Vec<String>,
 
     /// The person's terminal is the window that has the focus.
     pub has_focus: bool,
@@ -244,7 +246,7 @@ impl App {
             composer: Default::default(),
             files: Default::default(),
             pointer: Default::default(),
-            clipboard: String::new(),
+            copied: Vec::new(),
             has_focus: true,
             speaks_kitty: false,
             colors: Default::default(),
@@ -394,7 +396,9 @@ impl App {
 
     pub fn copy(&mut self, text: String) {
         self.effects.push_back(Effect::Copy(text.clone()));
-        self.clipboard = text;
+        self.copied.retain(|earlier| *earlier != text);
+        self.copied.insert(0, text);
+        self.copied.truncate(MAX_COPIED);
     }
 
     /// Opens a server of the session in the browser.

@@ -62,7 +62,7 @@ fn notes(app: &App, id: TerminalId, slot: &Slot) -> Line<'static> {
     let theme = &app.look.theme;
     let terminal = app.terminal(id);
     let mut notes = terminal.map(|terminal| state_notes(terminal, theme)).unwrap_or_default();
-    if app.focused_pane() == slot.pane && app.contexts() == [Context::Terminal] {
+    if app.contexts() == [Context::Terminal] && app.typed_into().contains(&id) {
         if slot.outer.width < TWO_NOTES_FROM_WIDTH {
             notes.clear();
         }

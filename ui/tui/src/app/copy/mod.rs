@@ -1,5 +1,6 @@
 //! Copy mode: a still copy of a pane's text to scroll, search and select in, while its program runs on.
 
+mod jumps;
 mod scrollback;
 mod search;
 mod selection;
@@ -12,7 +13,9 @@ use ws_api::layout::Pane;
 use ws_api::terminal::GetScrollback;
 use ws_pty::screen::Screen;
 
+pub use self::jumps::{Jump, Landing};
 pub use self::scrollback::{CopyMode, Point};
+pub use self::search::Syntax;
 pub use self::selection::SelectionUnit;
 use super::dialog::Prompt;
 use super::{App, Effect, HERE};
@@ -86,7 +89,7 @@ impl App {
             CopyStart::Keys => {}
             CopyStart::PageUp => self.scroll_copy(pane, -(self.text_area(pane).height as isize)),
             CopyStart::Wheel(rows) => self.scroll_copy(pane, rows),
-            CopyStart::Search => self.ask_what_to_find(Direction::Backward),
+            CopyStart::Search => self.ask_what_to_find(Direction::Backward, Syntax::PlainText),
             CopyStart::Select(at, unit) => self.select_from(pane, at, unit),
             CopyStart::Drag { from, to } => {
                 self.select_from(pane, from, SelectionUnit::Characters);
@@ -153,11 +156,16 @@ impl App {
         }
     }
 
-    pub fn ask_what_to_find(&mut self, direction: Direction) {
-        let title = if direction == Direction::Backward { "Search up" } else { "Search down" };
-        self.prompt(Prompt::new(title, "", move |app, query| {
+    pub fn ask_what_to_find(&mut self, direction: Direction, syntax: Syntax) {
+        let way = if direction == Direction::Backward { "Search up" } else { "Search down" };
+        let title = if syntax == Syntax::Regex { format!("{way} for a regular expression") } else { way.into() };
+        self.prompt(Prompt::new(&title, "", move |app, query| {
             if let Some(copy) = app.copy_mode().filter(|_| !query.is_empty()) {
-                copy.set_search(&query, direction);
+                match search::pattern(&query, syntax) {
+                    Ok(pattern) => copy.set_search(pattern, direction),
+                    // The lines before the last draw the pattern.
+                    Err(error) => return app.show_error(error.to_string().lines().last().unwrap_or_default()),
+                }
             }
             app.find_again(Direction::Forward);
         }));

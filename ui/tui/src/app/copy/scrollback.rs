@@ -9,6 +9,7 @@ use ratatui::layout::Size;
 use ws_pty::packed::Line;
 use ws_pty::screen::Screen;
 
+use super::jumps::Motions;
 use super::search::Search;
 use super::selection::Selection;
 use crate::outer::to_packed;
@@ -77,6 +78,7 @@ pub struct CopyMode {
     pub cursor: Point,
     pub selection: Option<Selection>,
     pub(super) search: Option<Search>,
+    pub motions: Motions,
     /// Scrolling back to the end leaves copy mode.
     pub leaves_at_end: bool,
 }
@@ -120,6 +122,7 @@ impl CopyMode {
             cursor: Point::default(),
             selection: None,
             search: None,
+            motions: Motions::default(),
             leaves_at_end: false,
         }
     }
@@ -315,6 +318,7 @@ impl CopyMode {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::app::copy::search::{Syntax, pattern};
     use crate::app::copy::{Direction, SelectionUnit};
     use crate::app::editor::Motion;
 
@@ -337,7 +341,7 @@ mod tests {
     #[test]
     fn search_sees_through_styles_and_wraps_around() {
         let mut copy = over("a ne\x1b[31medle\x1b[0m\nnone\nNeedle b\n", 5);
-        copy.set_search("needle", Direction::Backward);
+        copy.set_search(pattern("needle", Syntax::PlainText).unwrap(), Direction::Backward);
         for expected in [Point { line: 2, cell: 0 }, Point { line: 0, cell: 2 }, Point { line: 2, cell: 0 }] {
             assert!(copy.find(Direction::Forward));
             assert_eq!(copy.cursor, expected);

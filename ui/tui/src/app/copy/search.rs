@@ -12,19 +12,38 @@ pub(super) struct Search {
     direction: Direction,
 }
 
+/// How a query is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    PlainText,
+    Regex,
+}
+
+/// Case is ignored unless the query has a capital. That of an escape, such as `\S`, does not count.
+pub fn pattern(query: &str, syntax: Syntax) -> Result<Regex, regex::Error> {
+    let source = if syntax == Syntax::Regex { query.into() } else { regex::escape(query) };
+    let mut characters = source.chars();
+    let mut has_capital = false;
+    while let Some(character) = characters.next() {
+        has_capital |= character.is_uppercase();
+        if character == '\\' {
+            characters.next();
+        }
+    }
+    RegexBuilder::new(&source).case_insensitive(!has_capital).build()
+}
+
 impl CopyMode {
-    /// The query is plain text. It ignores case unless it has a capital. One that is too long matches nothing.
-    pub fn set_search(&mut self, query: &str, direction: Direction) {
-        let has_capital = query.contains(char::is_uppercase);
-        let pattern = RegexBuilder::new(&regex::escape(query)).case_insensitive(!has_capital).build();
-        self.search = pattern.ok().map(|pattern| Search { pattern, direction });
+    pub fn set_search(&mut self, pattern: Regex, direction: Direction) {
+        self.search = Some(Search { pattern, direction });
     }
 
     /// The cells of each match in a line.
     pub fn matches(&self, line: &Line) -> Vec<Range<usize>> {
         let Some(search) = &self.search else { return Vec::new() };
         let cell_at = |byte: usize| line.cells.partition_point(|cell| cell.bytes.end <= byte);
-        search.pattern.find_iter(&line.text).map(|found| cell_at(found.start())..cell_at(found.end() - 1) + 1).collect()
+        let found = search.pattern.find_iter(&line.text).filter(|found| !found.is_empty());
+        found.map(|found| cell_at(found.start())..cell_at(found.end() - 1) + 1).collect()
     }
 
     /// Goes to the next match, around the ends, and gives false when there is none. `Forward` is the search's own way.
@@ -43,7 +62,8 @@ impl CopyMode {
         for distance in 0..=count {
             let line = (self.cursor.line + if is_upward { count - distance } else { distance }) % count;
             // This is much quicker than unpacking the line.
-            if !search.pattern.is_match(&packed::plain(&self.packed[self.lines[line].bytes.clone()])) {
+            let text = packed::plain(&self.packed[self.lines[line].bytes.clone()]);
+            if !search.pattern.is_match(&text) && !search.pattern.is_match(text.trim_end()) {
                 continue;
             }
             let mut starts = self.matches(&self.line(line).line).into_iter().map(|cells| cells.start);

@@ -63,6 +63,21 @@ impl CopyMode {
         self.neighbour(last_blank, direction).unwrap_or(point)
     }
 
+    /// Moves by words that only blanks divide, as vi's `B`, `W` and `E` do. Other motions do nothing.
+    pub fn go_by_long_words(&mut self, motion: Motion) {
+        let edge = |point, direction| match self.class(point) {
+            CellClass::Blank => point,
+            _ => self.skip_while(point, direction, |class| class != CellClass::Blank),
+        };
+        self.cursor = match motion {
+            Motion::WordLeft => edge(self.next_nonblank(self.cursor, Backward), Backward),
+            Motion::WordRight => self.next_nonblank(edge(self.cursor, Forward), Forward),
+            Motion::WordEnd => edge(self.next_nonblank(self.cursor, Forward), Forward),
+            _ => self.cursor,
+        };
+        self.reveal_cursor();
+    }
+
     pub fn go(&mut self, motion: Motion) {
         let Point { line, cell } = self.cursor;
         let last = self.cell_count(line).saturating_sub(1);
