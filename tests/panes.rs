@@ -187,3 +187,15 @@ fn typing_together_reaches_the_panes_in_view_and_no_others() {
     }
     assert!(!world.has("both-t1") && !world.has("one-t2"));
 }
+
+#[test]
+fn a_key_runs_a_shell_line_or_a_command_with_words() {
+    let world = World::new();
+    let keymap = "[after_prefix]\n'!echo Built-$((6*7)) | cat' = 'b'\n'/rename My Tab' = 'h'\n";
+    world.write("../state/keymaps/tmux.toml", keymap);
+    let window = world.open(200, 50);
+    window.prefixed("b").sees("Built-42").prefixed("h").sees("1 My Tab");
+    // The action's own key is still there.
+    window.shell("c").sees("2 bash");
+    assert_has(world.ws(&["keys"]), "| `h` | `/rename` | My Tab |");
+}

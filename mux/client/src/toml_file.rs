@@ -78,7 +78,10 @@ impl TomlFile {
             if let DeValue::Table(inner) = value.get_mut() {
                 self.lower_keys(inner)?;
             }
-            if table.insert(Spanned::new(key.span(), key.get_ref().to_lowercase().into()), value).is_some() {
+            // A keymap binds keys to command lines, in which case matters.
+            let is_line = key.get_ref().starts_with(['!', '/']);
+            let name = if is_line { key.get_ref().clone() } else { key.get_ref().to_lowercase().into() };
+            if table.insert(Spanned::new(key.span(), name), value).is_some() {
                 return Err(self.error(key.span(), format!("{}: duplicate key", key.get_ref())));
             }
         }

@@ -150,10 +150,10 @@ pub fn reference(keymap: &Keymap) -> String {
     let mut text = String::new();
     for section in keymap.reference() {
         text += &format!("## {}\n\n| Keys | Action | What it does |\n|---|---|---|\n", section.heading);
-        for ReferenceRow { keys, action } in section.rows {
+        for ReferenceRow { keys, action, about } in section.rows {
             let keys: Vec<_> = keys.iter().map(|key| format!("`{}`", key.replace('|', "\\|"))).collect();
             let slash = if action.is_command { "/" } else { "" };
-            text += &format!("| {} | `{slash}{}` | {} |\n", keys.join(" "), action.name, action.about);
+            text += &format!("| {} | `{slash}{}` | {} |\n", keys.join(" "), action.name, about.replace('|', "\\|"));
         }
         text.push('\n');
     }

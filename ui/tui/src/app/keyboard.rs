@@ -38,7 +38,8 @@ pub struct Keys {
 
 /// What a sequence of keys is bound to.
 enum Lookup {
-    Action(&'static Action),
+    /// The action, and the words that it is given.
+    Action(&'static Action, String),
     /// It is the start of a longer sequence.
     Incomplete,
     Unbound,
@@ -117,7 +118,7 @@ impl App {
     fn look_up(&self, contexts: &[Context], keys: &[Key]) -> Lookup {
         let mut bindings = contexts.iter().flat_map(|context| self.look.keymap.bindings(*context));
         match bindings.find(|binding| binding.keys.starts_with(keys) && (binding.action.when)(self)) {
-            Some(binding) if binding.keys == keys => Lookup::Action(binding.action),
+            Some(binding) if binding.keys == keys => Lookup::Action(binding.action, binding.words.clone()),
             Some(_) => Lookup::Incomplete,
             None => Lookup::Unbound,
         }
@@ -148,12 +149,12 @@ impl App {
         let key = self.as_bound(&[Context::AfterPrefix], &keys, key);
         keys.push(key);
         match self.look_up(&[Context::AfterPrefix], &keys) {
-            Lookup::Action(action) => {
+            Lookup::Action(action, words) => {
                 self.cancel_dialog();
                 if action.repeats {
                     self.keys.repeats_until = self.now + REPEAT_TIME;
                 }
-                self.run(action, key);
+                self.run(action, &words, key);
             }
             Lookup::Incomplete => {
                 self.keys.is_prefixed = true;
@@ -172,7 +173,7 @@ impl App {
     fn is_repeat(&self, key: Key) -> bool {
         self.keys.repeats_until > self.now
             && key.typed().is_none()
-            && matches!(self.look_up(&[Context::AfterPrefix], &[key]), Lookup::Action(action) if action.repeats)
+            && matches!(self.look_up(&[Context::AfterPrefix], &[key]), Lookup::Action(action, _) if action.repeats)
     }
 
     pub fn press_unprefixed(&mut self, key: Key, bytes: Option<String>) {
@@ -188,7 +189,7 @@ impl App {
         let key = if takes_text { key } else { self.as_bound(contexts, &earlier, key) };
         let keys = [&earlier[..], &[key]].concat();
         match self.look_up(contexts, &keys) {
-            Lookup::Action(action) => self.run(action, key),
+            Lookup::Action(action, words) => self.run(action, &words, key),
             Lookup::Incomplete => {
                 self.keys.pending = keys;
                 self.invalidate();
@@ -204,12 +205,12 @@ impl App {
         }
     }
 
-    fn run(&mut self, action: &'static Action, key: Key) {
+    fn run(&mut self, action: &'static Action, words: &str, key: Key) {
         self.keys.last = Some(key);
         let times = if action.is_counted { self.take_count() } else { 1 };
         let pane = self.focused_pane();
         for _ in 0..times {
-            (action.run)(self, "");
+            (action.run)(self, words);
             // Paging down to the end leaves copy mode, and what is left of the count must not move anything else.
             if !self.copies.contains_key(&pane) {
                 break;

@@ -72,6 +72,8 @@ const CONTEXTS: &[ContextInfo] = &[
 pub struct Binding {
     pub keys: Vec<Key>,
     pub action: &'static Action,
+    /// What the action is given, as if it followed its `/name`.
+    pub words: String,
 }
 
 /// The bindings of one context, as the help lists them.
@@ -84,6 +86,7 @@ pub struct ReferenceRow {
     /// The label of each sequence of keys that runs the action.
     pub keys: Vec<String>,
     pub action: &'static Action,
+    pub about: String,
 }
 
 /// A binding, with the place in its file that made it.
@@ -140,6 +143,13 @@ impl<'de> Visitor<'de> for Entries {
     }
 }
 
+impl Binding {
+    /// One with words of its own does something else than the action's name says.
+    fn is_plain(&self, action: &str) -> bool {
+        self.action.name == action && self.words.is_empty()
+    }
+}
+
 impl Keys {
     fn sequences(&self) -> Result<Vec<Vec<Key>>, String> {
         let texts = match self {
@@ -156,6 +166,22 @@ impl Keys {
         }
         Ok(sequences)
     }
+}
+
+/// Reads the left side of a line: an action's name, a command with its words, or a shell line after `!`.
+fn action_and_words(line: &str) -> Result<(&'static Action, &str), &'static str> {
+    let (name, words) = if let Some(shell_line) = line.strip_prefix('!') {
+        ("shell", shell_line)
+    } else if let Some(command) = line.strip_prefix('/') {
+        command.split_once(' ').unwrap_or((command, ""))
+    } else {
+        (line, "")
+    };
+    let action = actions::find(&name.to_lowercase().replace('_', "-")).ok_or("unknown action; `ws keys` lists them")?;
+    if !action.is_command && !words.trim().is_empty() {
+        return Err("this action takes no words");
+    }
+    Ok((action, words.trim()))
 }
 
 /// Whether pressing one could be taken for the other.
@@ -213,9 +239,8 @@ impl Keymap {
         let mut added: Vec<PlacedBinding> = Vec::new();
         for (name, keys) in lines {
             let fail = |message: String| file.error(name.span(), format!("{name}: {message}"));
-            let action = actions::find(&name.get_ref().replace('_', "-"));
-            let action = action.ok_or_else(|| fail("unknown action; `ws keys` lists them".into()))?;
-            bindings.retain(|binding| binding.action.name != action.name);
+            let (action, words) = action_and_words(name.get_ref()).map_err(|message| fail(message.into()))?;
+            bindings.retain(|binding| binding.action.name != action.name || binding.words != words);
             for keys in keys.sequences().map_err(fail)? {
                 if let Some(other) = added.iter().find(|other| clash(&other.binding.keys, &keys)) {
                     let these = keys::label(&keys);
@@ -225,7 +250,7 @@ impl Keymap {
                     return Err(fail(format!("{these} conflicts with {those} of {their_action} on line {line}")));
                 }
                 bindings.retain(|binding| !clash(&binding.keys, &keys));
-                added.push(PlacedBinding { binding: Binding { keys, action }, span: name.span() });
+                added.push(PlacedBinding { binding: Binding { keys, action, words: words.into() }, span: name.span() });
             }
         }
         bindings.extend(added.into_iter().map(|placed| placed.binding));
@@ -238,7 +263,7 @@ impl Keymap {
 
     /// The keys for an action in `contexts`, or else after the prefix, as a hint shows them.
     pub fn hint(&self, action: &str, contexts: &[Context]) -> Option<String> {
-        let first_in = |context: Context| self.bindings(context).iter().find(|binding| binding.action.name == action);
+        let first_in = |context: Context| self.bindings(context).iter().find(|binding| binding.is_plain(action));
         if let Some(direct) = contexts.iter().copied().find_map(first_in) {
             return Some(keys::label(&direct.keys));
         }
@@ -255,7 +280,13 @@ impl Keymap {
                 let prefixes: Vec<_> = self.prefixes.iter().map(|key| keys::label(&[*key])).collect();
                 heading += &format!(", {}", prefixes.join(" or "));
             }
-            let rows: Vec<_> = actions::all().filter_map(|action| self.reference_row(info.context, action)).collect();
+            let mut rows: Vec<_> =
+                actions::all().filter_map(|action| self.reference_row(info.context, action)).collect();
+            for Binding { keys, action, words } in self.bindings(info.context) {
+                if !words.is_empty() {
+                    rows.push(ReferenceRow { keys: vec![keys::label(keys)], action, about: words.clone() });
+                }
+            }
             if !rows.is_empty() {
                 sections.push(ReferenceSection { heading, rows });
             }
@@ -264,13 +295,16 @@ impl Keymap {
     }
 
     fn reference_row(&self, context: Context, action: &'static Action) -> Option<ReferenceRow> {
-        let bound = self.bindings(context).iter().filter(|binding| binding.action.name == action.name);
+        let bound = self.bindings(context).iter().filter(|binding| binding.is_plain(action.name));
+        let about = action.about.into();
         let labels: Vec<_> = bound.map(|binding| keys::label(&binding.keys)).collect();
         match &labels[..] {
             [] => None,
             // Five or more are a run, such as the digits.
-            [first, _, _, _, .., last] => Some(ReferenceRow { keys: vec![format!("{first} … {last}")], action }),
-            _ => Some(ReferenceRow { keys: labels, action }),
+            [first, _, _, _, .., last] => {
+                Some(ReferenceRow { keys: vec![format!("{first} … {last}")], action, about })
+            }
+            _ => Some(ReferenceRow { keys: labels, action, about }),
         }
     }
 }
@@ -316,6 +350,7 @@ mod tests {
             ("[copy]\n\nfly = \"f\"", "mine.toml:3: fly: unknown action"),
             ("[copy]\ntop = \"g g\"\nbottom = \"g\"", "mine.toml:3: bottom: g conflicts with g g of top on line 2"),
             ("[copy]\ntop = \"ctrl+nope\"", "mine.toml:2: top: \"ctrl+nope\" is not a key"),
+            ("[copy]\n\"/top now\" = \"g\"", "mine.toml:2: /top now: this action takes no words"),
             ("\n[nowhere]", "mine.toml:2: nowhere: unknown table"),
             ("[copy]\ntop = 1", "mine.toml:2: "),
         ];

@@ -150,7 +150,7 @@ impl Painter<'_> {
                 let keys = Span::styled(format!("  {:<keys_width$}  ", row.keys.join("  ")), self.theme.accent);
                 let command = if row.action.is_command { format!("/{}", row.action.name) } else { String::new() };
                 let command = Span::styled(command, self.theme.muted);
-                lines.push(fitted(row.action.about, Style::new()).lead([keys]).right([command]).line(width));
+                lines.push(fitted(&row.about, Style::new()).lead([keys]).right([command]).line(width));
             }
             lines.push(Line::default());
         }
