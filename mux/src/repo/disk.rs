@@ -20,6 +20,11 @@ pub fn save_json(path: &Path, value: &impl Serialize) -> Result<()> {
     Ok(File::open(folder)?.sync_all()?)
 }
 
+/// Whether [`save_json`] had not given this file its name yet.
+pub fn is_being_saved(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".tmp")
+}
+
 /// Returns `None` where there is no such file.
 pub fn load_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match fs::read(path) {

@@ -17,7 +17,7 @@ use super::content::{Content, is_folder_or_nothing};
 use super::layout::Role;
 use super::plan::{Plan, Step};
 use crate::repo::bin::{Bin, Deposit, Source};
-use crate::repo::disk::{load_json, readable_entries, remove_leftover, save_json, sync_files};
+use crate::repo::disk::{is_being_saved, load_json, readable_entries, remove_leftover, save_json, sync_files};
 use crate::repo::{name_some, printable};
 
 const UNFINISHED: &str = "unfinished";
@@ -40,10 +40,15 @@ impl Rollback {
 }
 
 impl Record {
-    /// Lists the rollbacks that a crash cut short.
+    /// Lists the rollbacks that a crash cut short. None may be under way.
     pub fn unfinished_rollbacks(folder: &Path) -> Vec<Rollback> {
         let mut rollbacks = Vec::new();
         for entry in readable_entries(&folder.join(UNFINISHED)) {
+            // This one was still being saved, so it never began. Nothing would close it, and each start would repeat it.
+            if is_being_saved(&entry) {
+                remove_leftover(&entry.path());
+                continue;
+            }
             match load_json(&entry.path()) {
                 Ok(Some(rollback)) => rollbacks.push(rollback),
                 Ok(None) => {}
@@ -178,4 +183,25 @@ fn is_same_but_for_owner(one: Option<&Content>, other: Option<&Content>) -> bool
     let Some(Content::File(one)) = one else { return false };
     let Some(Content::File(other)) = other else { return false };
     one.id == other.id && one.mode == other.mode
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rollback_that_was_still_being_saved_is_never_taken_up() {
+        let record = tempfile::tempdir().unwrap();
+        let folder = record.path().canonicalize().unwrap().join(UNFINISHED);
+        fs::create_dir(&folder).unwrap();
+        let begun = Rollback::new(SessionId(1), false, Plan::default());
+        save_json(&folder.join(&begun.draft), &begun).unwrap();
+        // What a crash leaves of another, if it comes while that is synced.
+        let (_, unsaved) = tempfile::NamedTempFile::new_in(&folder).unwrap().keep().unwrap();
+        fs::write(&unsaved, serde_json::to_vec(&Rollback::new(SessionId(2), false, Plan::default())).unwrap()).unwrap();
+
+        let found = Record::unfinished_rollbacks(folder.parent().unwrap());
+        assert_eq!(found.iter().map(|rollback| rollback.agent).collect::<Vec<_>>(), [SessionId(1)]);
+        assert!(!unsaved.exists());
+    }
 }
