@@ -14,7 +14,8 @@ pub const ACTIONS: &[Action] = &[
     server_command("branch", branch).when(has_subject),
     server_command("snapshot", |app, label| app.run_command("snapshot", label)).when(has_subject),
     server_command("rollback", roll_back).when(has_subject),
-    server_command("undo", undo).when(has_own_loop),
+    // In a keymap, `undo` is that of typing.
+    Action { name: "undo-turn", ..server_command("undo", undo) }.also(&["undo"]).when(has_own_loop),
     server_command("clear", |app, _| app.run_command("clear", "")).when(has_own_loop),
 ];
 

@@ -137,12 +137,13 @@ pub fn all() -> impl Iterator<Item = &'static Action> {
 }
 
 pub fn find(name: &str) -> Option<&'static Action> {
-    all().find(|action| action.name == name || action.aliases.contains(&name))
+    all().find(|action| action.name == name).or_else(|| all().find(|action| action.aliases.contains(&name)))
 }
 
 /// The action that `/name` stands for, in any letter case.
 pub fn find_command(name: &str) -> Option<&'static Action> {
-    find(&name.to_lowercase()).filter(|action| action.is_command)
+    let name = name.to_lowercase();
+    all().find(|action| action.is_command && (action.name == name || action.aliases.contains(&name.as_str())))
 }
 
 /// Gives every binding, as Markdown.
@@ -167,4 +168,18 @@ fn cycled<T: Copy + PartialEq>(items: &[T], current: Option<T>, step: isize) -> 
         None => step.min(0),
     };
     items.get(index.checked_rem_euclid(items.len() as isize)? as usize).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Otherwise the keys of one would run the other.
+    #[test]
+    fn no_two_actions_have_one_name() {
+        let mut names = std::collections::HashSet::new();
+        for action in all() {
+            assert!(names.insert(action.name), "{}", action.name);
+        }
+    }
 }

@@ -177,7 +177,9 @@ fn action_and_words(line: &str) -> Result<(&'static Action, &str), &'static str>
     } else {
         (line, "")
     };
-    let action = actions::find(&name.to_lowercase().replace('_', "-")).ok_or("unknown action; `ws keys` lists them")?;
+    let name = name.to_lowercase().replace('_', "-");
+    let command = actions::find_command(&name).filter(|_| line.starts_with('/'));
+    let action = command.or_else(|| actions::find(&name)).ok_or("unknown action; `ws keys` lists them")?;
     if !action.is_command && !words.trim().is_empty() {
         return Err("this action takes no words");
     }
