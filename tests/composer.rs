@@ -145,7 +145,7 @@ fn ctrl_r_finds_an_earlier_message_and_undo_brings_the_draft_back() {
     window.press("\x12").sees("Nothing has been sent yet");
     window.enter("polish the lantern").sees("Reply 0.").enter("sweep the yard").sees("Reply 1.");
     window.press("half a thought\x12").sees("Earlier messages").enter("lantern").loses("half a thought");
-    window.sees("› polish the lantern").press("\x1a").sees("half a thought");
+    window.sees("│ › polish the lantern").press("\x1a").sees("half a thought");
     window.press("\x12").enter("lantern").enter(" again").sees("Reply 2.");
     assert_has(model.last().text(), "polish the lantern again");
 }

@@ -150,7 +150,7 @@ fn a_tab_is_named_after_its_job_and_marked_by_its_bell() {
     window.shell("c").enter("cat gate; echo rang-$((6*7))").sees("1 cat").shell("c");
     assert_lacks(window.text(), "!");
     world.write("gate", "\x07");
-    window.sees("1 bash!").prefixed("1").sees("rang-42").loses("bash!");
+    window.sees("1 sh!").prefixed("1").sees("rang-42").loses("sh!");
 
     // One that rang in view marks nothing afterwards.
     window.enter("printf '\\a'; echo again-$((6*7)); cat gate").sees("again-42").prefixed("2").sees("1 cat ");
@@ -166,7 +166,7 @@ fn tabs_that_do_not_fit_are_counted() {
         world.ws(&["term", "new", "--session", "s1", "--name", name, "--", "sleep", "600"]);
     }
     let window = world.window(&["attach", "s1"], 60, 20);
-    window.sees_row(&["0 chat", "1 first-of-many", "4›"]);
+    window.sees("fifth-of-many").prefixed("0").sees_row(&["0 chat", "1 first-of-many", "4›"]);
     window.prefixed("5").sees_row(&["‹4", "4 fourth-of-many", "5 fifth-of-many"]).click("‹4").sees("3 third-of-many");
 }
 
@@ -196,6 +196,6 @@ fn a_key_runs_a_shell_line_or_a_command_with_words() {
     let window = world.open(200, 50);
     window.prefixed("b").sees("Built-42").prefixed("h").sees("1 My Tab");
     // The action's own key is still there.
-    window.shell("c").sees("2 bash");
+    window.shell("c").sees("2 sh");
     assert_has(world.ws(&["keys"]), "| `h` | `/rename` | My Tab |");
 }

@@ -16,7 +16,7 @@ fn a_script_builds_a_layout_with_names_and_folders() {
     assert_eq!(world.list(&["ls"]).len(), 1);
     let window = world.window(&["attach", "editor"], 160, 40);
     window.sees("1 editor").prefixed("1").sees("left-in-web").sees("right-in-web").sees("low-in-deep").sees("server");
-    let [left, right, low] = ["left-in", "right-in", "low-in"].map(|text| window.find(text));
+    let [left, right, low] = ["left-in", "right-in", "low-in-deep"].map(|text| window.find(text));
     assert!(left.0 < right.0 && left.1 == right.1, "{}", window.text());
     assert!(low.0 == right.0 && low.1 > right.1, "{}", window.text());
 }
@@ -35,7 +35,7 @@ fn a_split_without_a_named_pane_is_of_the_callers_own() {
     world.ws(&["term", "wait", &first, "--text", "^t2$"]);
     assert_eq!(world.list(&["ls"]).len(), 1);
     let window = world.window(&["attach", "s1"], 120, 40);
-    window.sees("1 sh").prefixed("1").sees_row(&["under"]);
+    window.sees("1 bash").prefixed("1").sees_row(&["under"]);
     assert_lacks(window.text().lines().next().unwrap(), " 2 ");
 }
 

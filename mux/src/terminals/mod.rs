@@ -42,6 +42,8 @@ pub struct Terminals {
 pub enum Extent {
     Screen,
     WithHistory,
+    /// The history and the screen, as the program wrote their lines.
+    Unwrapped,
 }
 
 pub fn file_name(program: &str) -> &str {
@@ -126,7 +128,11 @@ impl Terminals {
         if extent == Extent::Screen {
             return Ok(screen);
         }
+        let unwrapped_screen = ws_pty::packed::plain(snapshot.screen.packed(snapshot.screen.used_rows()).as_bytes());
         let mut text = ws_pty::shortage::on_thread(move || ws_pty::packed::plain(&terminal.history(&snapshot))).await?;
+        if extent == Extent::Unwrapped {
+            return Ok(text + &unwrapped_screen);
+        }
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }

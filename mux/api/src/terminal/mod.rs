@@ -100,6 +100,9 @@ pub struct ReadTerminal {
     /// Put the earlier lines first, unwrapped.
     #[serde(default)]
     pub history: bool,
+    /// Give the whole text, as `history` does, with the screen's own wrapped rows joined too.
+    #[serde(default)]
+    pub unwrapped: bool,
 }
 
 /// What a terminal shows.

@@ -1073,6 +1073,8 @@ class TerminalMethods:
         rows: int | None = None,
         placement: types.Placement | None = None,
         cwd_of: str | None = None,
+        cwd: str | None = None,
+        name: str | None = None,
         idempotency_key: str | None = None,
     ) -> types.Terminal:
         """Starts a program, or the person's shell, in a pane of its own and outside the sandbox.
@@ -1084,6 +1086,9 @@ class TerminalMethods:
         :param rows: From 1 to 500. Without it, 40.
         :param placement: Without it, in a layout of its own.
         :param cwd_of: Start in the folder that this terminal is in, and not in the session's.
+        :param cwd: Start in this folder, whatever `cwd_of` says. A relative path begins at the connection's
+        folder.
+        :param name: What it is called, in place of its command.
         :param idempotency_key: A repeat with the same key has no second effect.
         """
         return cast(
@@ -1097,20 +1102,26 @@ class TerminalMethods:
                     "rows": rows,
                     "placement": placement,
                     "cwd_of": cwd_of,
+                    "cwd": cwd,
+                    "name": name,
                 },
                 idempotency_key,
             ),
         )
 
-    async def read(self, *, terminal: str, history: bool | None = None) -> types.Screen:
+    async def read(self, *, terminal: str, history: bool | None = None, unwrapped: bool | None = None) -> types.Screen:
         """Gives what a terminal shows, as plain text. Secrets are not masked here.
 
         Scope: `read`.
 
         :param terminal: The id of a terminal, such as `t4`.
         :param history: Put the earlier lines first, unwrapped.
+        :param unwrapped: Give the whole text, as `history` does, with the screen's own wrapped rows joined too.
         """
-        return cast(types.Screen, await self._call("terminal/read", {"terminal": terminal, "history": history}, None))
+        return cast(
+            types.Screen,
+            await self._call("terminal/read", {"terminal": terminal, "history": history, "unwrapped": unwrapped}, None),
+        )
 
     async def list_history(
         self, *, terminal: str, after: str | None = None, limit: int | None = None

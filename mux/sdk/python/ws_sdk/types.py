@@ -1420,6 +1420,10 @@ class Terminal(TypedDict):
     """The agent that started it. It is null for a person's."""
     command: str
     name: str | None
+    job: str | None
+    """The program that a person's shell is running."""
+    bells: int
+    """How often the bell of a person's terminal has rung."""
     purpose: Purpose
     item: str | None
     """The tool call that started it."""

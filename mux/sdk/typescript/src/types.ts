@@ -1337,6 +1337,10 @@ export interface Terminal {
   agent: string | null;
   command: string;
   name: string | null;
+  /** The program that a person's shell is running. */
+  job: string | null;
+  /** How often the bell of a person's terminal has rung. */
+  bells: number;
   purpose: Purpose;
   /** The tool call that started it. */
   item: string | null;
@@ -2018,6 +2022,10 @@ export interface TerminalCreateParams {
   placement?: Placement | null;
   /** Start in the folder that this terminal is in, and not in the session's. */
   cwd_of?: string | null;
+  /** Start in this folder, whatever `cwd_of` says. A relative path begins at the connection's folder. */
+  cwd?: string | null;
+  /** What it is called, in place of its command. */
+  name?: string | null;
 }
 
 export interface TerminalReadParams {
@@ -2025,6 +2033,8 @@ export interface TerminalReadParams {
   terminal: string;
   /** Put the earlier lines first, unwrapped. */
   history?: boolean;
+  /** Give the whole text, as `history` does, with the screen's own wrapped rows joined too. */
+  unwrapped?: boolean;
 }
 
 export interface TerminalListHistoryParams {

@@ -108,7 +108,11 @@ impl Handle<CreateTerminal> for Context {
 
 impl Handle<ReadTerminal> for Context {
     async fn handle(&self, params: ReadTerminal) -> Result<ScreenView> {
-        let extent = if params.history { Extent::WithHistory } else { Extent::Screen };
+        let extent = match params {
+            ReadTerminal { unwrapped: true, .. } => Extent::Unwrapped,
+            ReadTerminal { history: true, .. } => Extent::WithHistory,
+            _ => Extent::Screen,
+        };
         let text = self.subjects.terminals.text(params.terminal, extent).await?;
         Ok(ScreenView { id: params.terminal, lines: text.lines().map(String::from).collect() })
     }

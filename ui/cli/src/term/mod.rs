@@ -118,7 +118,7 @@ impl Command {
                 format.print(&terminals, || listing(&terminals))
             }
             Self::Screen { term, history, format } => {
-                let screen = rpc::call(paths, ReadTerminal { terminal: term, history }).await?;
+                let screen = rpc::call(paths, ReadTerminal { terminal: term, history, unwrapped: false }).await?;
                 format.print(&screen, || screen.lines.join("\n"))
             }
             Self::Send { term, text, enter } => {
@@ -152,7 +152,7 @@ fn own_terminal() -> Option<TerminalId> {
 async fn attach(paths: &Paths, terminal: TerminalId) -> Result<()> {
     if paths.remote.is_some() {
         // This fails if there is no such terminal.
-        rpc::call(paths, ReadTerminal { terminal, history: false }).await?;
+        rpc::call(paths, ReadTerminal { terminal, history: false, unwrapped: false }).await?;
     } else {
         let is_known = paths.terminal(terminal).folder().exists();
         ensure!(is_known, "no terminal is called {terminal}; `ws term ls` lists them");

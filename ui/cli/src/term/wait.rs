@@ -51,7 +51,8 @@ impl Wait {
             // The text is read after the state, so a command's last words are never missed.
             if let Some(pattern) = &self.text {
                 let reading = Instant::now();
-                let screen = client.call_until_answered(ReadTerminal { terminal: self.term, history: true }).await?;
+                let whole = ReadTerminal { terminal: self.term, history: true, unwrapped: true };
+                let screen = client.call_until_answered(whole).await?;
                 is_done = pattern.is_match(&screen.lines.join("\n"));
                 let state = state_in_words(&terminal);
                 ensure!(is_done || terminal.is_running(), "{} never showed {pattern}: {state}", self.term);
