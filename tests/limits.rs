@@ -67,9 +67,12 @@ fn files_past_a_limit_are_refused_under_a_memory_cap() {
 fn data_too_deep_to_read_back_is_never_stored() {
     let deep = (0..122).fold(json!(1), |inner, _| json!([inner]));
     let item = json!({"type": "response.output_item.done", "item": {"type": "reasoning", "extra": deep}});
+    // Reasoning that nothing follows is dropped.
+    let text = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]});
+    let message = json!({"type": "response.output_item.done", "item": text});
     let world = World::with(&Model::replying_on(
         Api::Responses,
-        [vec![say("Done."), Step::Raw(item), Step::Raw(json!({"type": "response.completed"}))]],
+        [vec![Step::Raw(item), Step::Raw(message), Step::Raw(json!({"type": "response.completed"}))]],
     ));
     assert_has(world.refusal(&["run", "go"]), "nested over 110 levels deep");
     let steps =
