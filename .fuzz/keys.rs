@@ -7,6 +7,8 @@
 use ws_client::Paths;
 use ws_client::toml_file::TomlFile;
 
+#[path = "../ui/tui/src/outer/alphabets.rs"]
+mod alphabets;
 #[allow(dead_code)]
 #[path = "../ui/tui/src/outer/decoder.rs"]
 mod decoder;
@@ -24,10 +26,23 @@ mod look {
 mod actions {
     pub struct Action {
         pub name: &'static str,
+        pub about: &'static str,
+        pub is_command: bool,
     }
 
+    const ACTIONS: &[Action] = &[
+        Action { name: "up", about: "", is_command: false },
+        Action { name: "down", about: "", is_command: false },
+        Action { name: "help", about: "", is_command: true },
+        Action { name: "shell", about: "", is_command: true },
+    ];
+
     pub fn all() -> impl Iterator<Item = &'static Action> {
-        [Action { name: "up" }, Action { name: "down" }, Action { name: "help" }].iter()
+        ACTIONS.iter()
+    }
+
+    pub fn find_command(name: &str) -> Option<&'static Action> {
+        find(name).filter(|action| action.is_command)
     }
 
     pub fn find(name: &str) -> Option<&'static Action> {
