@@ -22,6 +22,7 @@ from contenders import Bare, Figures, descendants, pss_mib
 from scripted_model import Json, calls, config, say, serve
 
 CALLS, RUNS, TASK = 30, 5, "run the commands"
+MEMORY_FIELDS = {"Peak memory, MiB": "Pss", "Peak memory without files, MiB": "Pss_Anon"}
 asked_at: list[float] = []
 
 
@@ -61,11 +62,11 @@ def set_up(home: Path, address: str) -> dict[str, str]:
     return env | dict.fromkeys((*quiet, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"), "1")
 
 
-def memory_mib() -> float:
+def memory_mib(field: str) -> float:
     total = 0.0
     for pid in descendants():
         with suppress(OSError, IndexError):
-            total += pss_mib(pid)
+            total += pss_mib(pid, field)
     return total
 
 
@@ -74,17 +75,18 @@ def run(argv: list[str], home: Path, env: dict[str, str], weighs: bool) -> Figur
     (home / "project/ran").write_text("")
     asked_at.clear()
     with closing(Bare(home)), tempfile.TemporaryFile() as output:
-        start, peak = time.perf_counter(), 0.0
+        start, peaks = time.perf_counter(), dict.fromkeys(MEMORY_FIELDS, 0.0)
         agent = subprocess.Popen(
             argv, cwd=home / "project", env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )
         while weighs and agent.poll() is None:
-            peak = max(peak, memory_mib())
+            for label, field in MEMORY_FIELDS.items():
+                peaks[label] = max(peaks[label], memory_mib(field))
         agent.wait()
         output.seek(0)
         assert len((home / "project/ran").read_text().split()) == CALLS, output.read()[-2000:]
     if weighs:
-        return {"Peak memory, MiB": peak}
+        return peaks
     return {
         "Start-up, ms": (asked_at[0] - start) * 1000,
         "A shell call, ms": (asked_at[-1] - asked_at[0]) * 1000 / CALLS,

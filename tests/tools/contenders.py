@@ -90,8 +90,8 @@ def descendants() -> list[int]:
     return found[1:]
 
 
-def pss_mib(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
+def pss_mib(pid: int, field: str = "Pss") -> float:
+    return int(Path(f"/proc/{pid}/smaps_rollup").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
 
 class Bare:
