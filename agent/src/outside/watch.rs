@@ -150,11 +150,14 @@ impl WatchContext {
                     debug!(%error, "an outside agent's log cannot be read");
                 }
             }
-            // The last reply can reach the log a moment after the agent shows that it is done.
+            // The last reply can reach the log a moment after the agent shows that it is done. A whole short turn can
+            // be there before the agent shows that it works, which would then begin a second turn with no answer.
             let is_idle = state == State::Idle;
-            (self.report)(tally.take_sighting(if is_idle && !was_idle { State::Working } else { state }));
+            let has_new_prompt = tally.entries.iter().any(|entry| matches!(entry, Entry::Prompt { .. }));
+            let is_settled = is_idle && was_idle && !has_new_prompt;
+            (self.report)(tally.take_sighting(if is_idle && !is_settled { State::Working } else { state }));
             was_idle = is_idle;
-            looks_left = if is_idle { looks_left.saturating_sub(1) } else { LOOKS_AFTER_CHANGE };
+            looks_left = if is_settled { looks_left.saturating_sub(1) } else { LOOKS_AFTER_CHANGE };
             tokio::select! {
                 Ok(()) = self.screen.changed() => looks_left = LOOKS_AFTER_CHANGE,
                 () = tokio::time::sleep(LOOK_GAP), if looks_left > 0 => {}
