@@ -369,6 +369,12 @@ impl Views {
         None
     }
 
+    /// An agent in a shell runs under a stand-in of ours, whose name would say nothing.
+    fn job_in(&self, TerminalEntry { row, status, .. }: &TerminalEntry) -> Option<String> {
+        let is_open_shell = row.purpose == Purpose::Shell && row.ended_at.is_none();
+        status.job.clone().filter(|_| is_open_shell && self.seat_state_in(row).is_none())
+    }
+
     fn describe_terminal(&self, entry: &TerminalEntry) -> TerminalView {
         let TerminalEntry { row, status, .. } = entry;
         let state = match row.exit {
@@ -383,7 +389,7 @@ impl Views {
             agent: row.agent,
             command: row.command.clone(),
             name: row.name.clone(),
-            job: status.job.clone().filter(|_| row.purpose == Purpose::Shell && row.ended_at.is_none()),
+            job: self.job_in(entry),
             bells: status.bells,
             purpose: row.purpose.into(),
             item: if let Purpose::Tool(call) = row.purpose { Some(ItemId::of_call(call)) } else { None },
