@@ -16,13 +16,19 @@ pub enum Lack {
 
 impl Lack {
     pub fn of(error: &io::Error) -> Option<Self> {
-        match error.raw_os_error()? {
+        match system_number(error)? {
             libc::EMFILE | libc::ENFILE => Some(Self::Descriptors),
             libc::ENOMEM => Some(Self::Memory),
             libc::EAGAIN => Some(Self::Processes),
             _ => None,
         }
     }
+}
+
+/// `tempfile` wraps an error to name its path, and then only the words keep the system's number.
+fn system_number(error: &io::Error) -> Option<i32> {
+    let from_words = || error.to_string().split_once("(os error ")?.1.split_once(')')?.0.parse().ok();
+    error.raw_os_error().or_else(from_words)
 }
 
 /// The call failed for lack of a descriptor or of memory, so it says nothing about the file that it named.
@@ -49,4 +55,16 @@ pub fn raise_descriptor_limit(wanted: u64) -> io::Result<()> {
     let allowed = wanted.min(limit.maximum.unwrap_or(u64::MAX));
     limit.current = limit.current.map(|current| current.max(allowed));
     Ok(setrlimit(Resource::Nofile, limit)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_that_tempfile_has_wrapped_keeps_its_number() {
+        let folder = tempfile::tempdir().unwrap();
+        let error = tempfile::NamedTempFile::new_in(folder.path().join("missing")).unwrap_err();
+        assert_eq!(system_number(&error), Some(libc::ENOENT));
+    }
 }
