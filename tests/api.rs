@@ -202,7 +202,7 @@ fn a_subscription_goes_on_from_its_cursor_after_a_restart() {
     let model = Model::replying([
         vec![say("First."), shell("echo one")],
         vec![say("Second."), shell("until [ -e go ]; do sleep 0.05; done; echo two")],
-        vec![say("Third."), shell("echo three")],
+        vec![say("Third."), shell("echo three | tee three")],
     ]);
     let world = World::with(&model);
     let mut caller = world.caller();
@@ -222,6 +222,8 @@ fn a_subscription_goes_on_from_its_cursor_after_a_restart() {
     follower.subscribe(&mut caller);
     let turn = caller.call("turn/wait", json!({"turn": sent["turn"]}));
     assert_eq!((&turn["state"], &turn["answer"]), (&json!("done"), &json!("Done.")));
+    // The session's changes are measured after its turn, which adds the last event.
+    world.await_session("s1", |it| it["diff"]["added"] == 1);
     let events = caller.list("event/list", json!({"session": "s1"}));
     let items = caller.list("transcript/list", json!({"session": "s1"}));
     // All that was due has come before those replies.

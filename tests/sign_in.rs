@@ -105,7 +105,8 @@ fn a_sign_in_is_checked_kept_private_and_renewed() {
         query.insert("issuer".into(), issuer.url.clone());
         *asked.lock().unwrap() = query.clone();
         assert_has(come_back(&query["redirect_uri"], &query["state"]), "signed in");
-        window.sees("chatgpt/other").enter("").loses("chatgpt/other");
+        // The server writes the choice to the config, which this test is about to change too.
+        window.sees("chatgpt/other").enter("").loses("chatgpt/other").sees("The model is chatgpt/m");
     }
 
     let other = Model::replying([vec![shell("true")]]);
