@@ -64,8 +64,13 @@ impl World {
 
     /// Puts lines at the top of the config.
     pub fn configure(&self, lines: &str) {
-        let path = self.state.join("config.toml");
-        std::fs::write(&path, format!("{lines}\n{}", std::fs::read_to_string(&path).unwrap_or_default())).unwrap();
+        self.save_config(format!("{lines}\n{}", self.read(self.state.join("config.toml"))));
+    }
+
+    /// In one step, since a server that is running could otherwise read the file while it is empty.
+    fn save_config(&self, text: String) {
+        self.write(self.state.join("config.draft"), text);
+        std::fs::rename(self.state.join("config.draft"), self.state.join("config.toml")).unwrap();
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<Path>) {
@@ -73,8 +78,7 @@ impl World {
     }
 
     pub fn add_provider(&self, name: &str, model: &Model) {
-        let table = format!("[providers.{name}]\napi = '{}'\nbase_url = '{}'", model.api.name(), model.url);
-        self.write("../state/config.toml", format!("{}\n{table}\n", self.read("../state/config.toml")));
+        self.add_tables(&format!("[providers.{name}]\napi = '{}'\nbase_url = '{}'", model.api.name(), model.url));
     }
 
     /// Sends a message, waits for the turn, and gives the answer.
@@ -208,7 +212,7 @@ impl World {
 
     /// Puts tables at the end of the config.
     pub fn add_tables(&self, tables: &str) {
-        self.write("../state/config.toml", format!("{}\n{tables}\n", self.read("../state/config.toml")));
+        self.save_config(format!("{}\n{tables}\n", self.read(self.state.join("config.toml"))));
     }
 
     pub fn list(&self, arguments: &[&str]) -> Vec<Value> {
