@@ -189,8 +189,10 @@ impl Policy {
     }
 
     pub(crate) fn judge(&self, need: Need) -> Verdict {
-        let rule_with =
-            |effect| self.rules.borrowed.iter().find(|rule| rule.effect == effect && rule.pattern.matches(&need, self));
+        let parsed = tool_rules::ParsedNeed::of(&need);
+        let rule_with = |effect| {
+            self.rules.borrowed.iter().find(|rule| rule.effect == effect && rule.pattern.matches_parsed(&parsed, self))
+        };
         if let Some(rule) = rule_with(Effect::Deny) {
             return Verdict::Refuse(format!("the user's rule `{}` denies it", rule.text));
         }

@@ -1,6 +1,7 @@
 //! Rules as Claude Code writes them, such as `Bash(git push:*)` or `Read(./.env)`. They are matched against what a call
 //! would do, whichever tool it names, and they only ever tighten.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -143,18 +144,21 @@ impl ToolPattern {
     }
 
     pub(crate) fn matches(&self, need: &Need, policy: &Policy) -> bool {
+        self.matches_parsed(&ParsedNeed::of(need), policy)
+    }
+
+    pub(super) fn matches_parsed(&self, parsed: &ParsedNeed, policy: &Policy) -> bool {
+        let need = parsed.need;
         let starts = &policy.rules.starts;
         let covers = |pattern: &Option<PathPattern>, path: &Path| {
             pattern.as_ref().is_none_or(|pattern| pattern.matches(path, starts))
         };
         match (self, need) {
-            (Self::Command(rule), _) => need.command_line().is_some_and(|line| match rule {
-                Some(rule) => commands_in(line).iter().any(|command| rule.catches(command)),
-                None => true,
-            }),
+            (Self::Command(None), _) => need.command_line().is_some(),
+            (Self::Command(Some(rule)), _) => parsed.commands().iter().any(|command| rule.catches(command)),
             (Self::Reading(pattern), Need::Read(path)) => covers(pattern, path),
-            (Self::Reading(pattern @ Some(_)), Need::Run { command, cwd } | Need::RunOutside { command, cwd, .. }) => {
-                files_read_by(command, cwd, policy).iter().any(|path| covers(pattern, path))
+            (Self::Reading(pattern @ Some(_)), Need::Run { cwd, .. } | Need::RunOutside { cwd, .. }) => {
+                files_read_by(parsed.commands(), cwd, policy).iter().any(|path| covers(pattern, path))
             }
             // A change shows the lines around it.
             (Self::Writing(pattern) | Self::Reading(pattern @ Some(_)), Need::Write(changes)) => {
@@ -171,13 +175,28 @@ impl ToolPattern {
     }
 }
 
-fn commands_in(line: &str) -> Vec<Vec<Option<String>>> {
-    CommandLine::parse(&line.replace('\r', "\n")).map(|line| line.reachable).unwrap_or_default()
+/// A need whose command line is parsed at most once, however many rules look at it.
+pub(super) struct ParsedNeed<'a> {
+    need: &'a Need,
+    commands: OnceCell<Vec<Vec<Option<String>>>>,
 }
 
-fn files_read_by(line: &str, cwd: &Path, policy: &Policy) -> Vec<PathBuf> {
+impl<'a> ParsedNeed<'a> {
+    pub fn of(need: &'a Need) -> Self {
+        Self { need, commands: OnceCell::new() }
+    }
+
+    fn commands(&self) -> &[Vec<Option<String>>] {
+        self.commands.get_or_init(|| {
+            let Some(line) = self.need.command_line() else { return Vec::new() };
+            CommandLine::parse(&line.replace('\r', "\n")).map(|line| line.reachable).unwrap_or_default()
+        })
+    }
+}
+
+fn files_read_by(commands: &[Vec<Option<String>>], cwd: &Path, policy: &Policy) -> Vec<PathBuf> {
     let mut files = Vec::new();
-    for command in commands_in(line) {
+    for command in commands {
         if let [Some(program), operands @ ..] = &command[..]
             && READERS.contains(&program.as_str())
         {
