@@ -34,6 +34,10 @@ impl Hooks {
         [HookEvent::PreToolUse, HookEvent::PermissionRequest, HookEvent::PostToolUse].into_iter().any(|it| self.has(it))
     }
 
+    pub(crate) fn has_any_before_calls(&self) -> bool {
+        self.has(HookEvent::PreToolUse)
+    }
+
     async fn fire_for_view(
         &self,
         host: &dyn Host,

@@ -116,7 +116,7 @@ impl Caller<'_> {
     /// A call is judged again after a wait or a hook, since the settings and the files may have changed meanwhile.
     async fn attempt(self, call: CallKey, mut tool: Box<dyn Tool>) -> Result<ToolResult> {
         let Self { host, hooks, .. } = self;
-        let mut owes_hooks = hooks.has_any_for_calls();
+        let mut owes_hooks = hooks.has_any_before_calls();
         let mut hooks_question = None;
         loop {
             let open = host.ledger().borrow().call(call).context("the call is not open")?.clone();
