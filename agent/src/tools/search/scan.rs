@@ -1,6 +1,6 @@
 //! One pass over the files below a folder, which also notes all that it could not look at.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,6 +26,8 @@ const LEAD_BYTES: usize = 100;
 pub struct Pattern {
     lines: RegexMatcher,
     text: String,
+    /// It finds where a match is, which only a long line needs.
+    finder: OnceCell<Option<Regex>>,
 }
 
 /// Which files to look at.
@@ -65,14 +67,14 @@ impl Pattern {
         // A model reads bytes that are not UTF-8 as this character, and may copy it.
         let text = text.replace(char::REPLACEMENT_CHARACTER, r"[^\x00-\x7f]+");
         let lines = RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&text);
-        Ok(Self { lines: lines.context("bad pattern")?, text })
+        Ok(Self { lines: lines.context("bad pattern")?, text, finder: OnceCell::new() })
     }
 
     /// The part of a line to show, which has the match in it.
     fn excerpt(&self, line: &str) -> String {
         let mut start = 0;
         if line.len() > MAX_LINE_CHARS
-            && let Ok(regex) = Regex::new(&self.text)
+            && let Some(regex) = self.finder.get_or_init(|| Regex::new(&self.text).ok())
             && let Some(found) = regex.find(line).filter(|found| found.end() > MAX_LINE_CHARS)
         {
             start = line.floor_char_boundary(found.start().saturating_sub(LEAD_BYTES));
