@@ -124,16 +124,15 @@ impl Terminals {
         let terminal = self.core.paths.terminal(id);
         ensure!(terminal.folder().exists(), "the output of {id} is gone: only the latest keep_output_mib is kept");
         let snapshot = terminal.snapshot().await?;
-        let screen = ws_pty::packed::screen_text(&snapshot.screen);
+        let screen = match extent {
+            Extent::Screen | Extent::WithHistory => ws_pty::packed::screen_text(&snapshot.screen),
+            Extent::Unwrapped => ws_pty::packed::plain(snapshot.screen.packed(snapshot.screen.used_rows()).as_bytes()),
+        };
         if extent == Extent::Screen {
             return Ok(screen);
         }
-        let unwrapped_screen = ws_pty::packed::plain(snapshot.screen.packed(snapshot.screen.used_rows()).as_bytes());
         let mut text = ws_pty::shortage::on_thread(move || ws_pty::packed::plain(&terminal.history(&snapshot))).await?;
-        if extent == Extent::Unwrapped {
-            return Ok(text + &unwrapped_screen);
-        }
-        if !text.is_empty() && !text.ends_with('\n') {
+        if extent == Extent::WithHistory && !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }
         Ok(text + &screen)
