@@ -82,6 +82,10 @@ impl Paths {
         self.state.join("keys.json")
     }
 
+    pub(crate) fn mcp_logins(&self) -> PathBuf {
+        self.state.join("mcp-logins.json")
+    }
+
     pub(crate) fn login(&self) -> PathBuf {
         self.state.join("chatgpt.json")
     }

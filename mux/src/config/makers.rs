@@ -153,7 +153,7 @@ impl Config {
 
 /// The files in which `ws` itself keeps keys and tokens.
 pub fn key_files(paths: &Paths) -> [PathBuf; 4] {
-    [paths.keys(), paths.login(), paths.state.join("mcp-logins.json"), super::telegram::bot_file(paths)]
+    [paths.keys(), paths.login(), paths.mcp_logins(), super::telegram::bot_file(paths)]
 }
 
 /// Every key and token that this environment could use. Files are searched as text, so that a mistake hides no key.

@@ -67,7 +67,7 @@ pub fn definitions(core: &Core, agent: SessionId) -> Result<Found<Definition>> {
 
 impl McpServers {
     pub fn new(core: Arc<Core>, http: Arc<Clients>) -> Arc<Self> {
-        let pool = Arc::new(Pool::new(http, core.paths.state.join("mcp-logins.json")));
+        let pool = Arc::new(Pool::new(http, core.paths.mcp_logins()));
         Arc::new(Self { core, pool })
     }
 
