@@ -1,7 +1,7 @@
 //! What the gateways keep through restarts: a private JSON file each, in a folder that no sandbox sees.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use ws_sys::files::{private_folder, remove_if_present};
 
 use crate::paths::Paths;
+use crate::repo::save_json;
 
 pub fn load<T: DeserializeOwned>(paths: &Paths, name: &str) -> Result<Option<T>> {
     let path = paths.gateways().join(name);
@@ -25,11 +26,7 @@ pub fn save<T: Serialize>(paths: &Paths, name: &str, value: &T) -> Result<()> {
     let folder = paths.gateways();
     let write = || {
         private_folder(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(&serde_json::to_vec(value)?)?;
-        file.as_file().sync_all()?;
-        file.persist(folder.join(name))?;
-        File::open(&folder)?.sync_all()
+        save_json(&folder.join(name), value)
     };
     write().with_context(|| format!("cannot write {}", folder.join(name).display()))
 }

@@ -20,4 +20,5 @@ pub mod refs;
 mod selection;
 pub mod submodules;
 
+pub(crate) use self::disk::save_json;
 pub use self::names::{name_some, printable};
