@@ -42,6 +42,11 @@ struct Authorities {
 }
 
 impl Proxies {
+    /// Whether [`Self::from_env`] may read this variable.
+    pub fn reads(name: &str) -> bool {
+        name == "PWD" || name.to_uppercase().ends_with("_PROXY") || AUTHORITY_VARIABLES.contains(&name)
+    }
+
     pub fn from_env(env: &BTreeMap<String, String>) -> Self {
         let exactly = |name: &str| env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
         let get = |name: &str| exactly(name).or(exactly(&name.to_uppercase()));

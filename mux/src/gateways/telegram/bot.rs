@@ -63,10 +63,7 @@ impl Credentials {
         });
         ensure!(is_sound, "that is not a bot's token, which has digits, a colon and letters; @BotFather gives one");
         let mut network = env.clone();
-        network.retain(|name, _| {
-            let name = name.to_uppercase();
-            name == "PWD" || name.ends_with("_PROXY") || name.starts_with("SSL_CERT_") || name.contains("_CA_")
-        });
+        network.retain(|name, _| Proxies::reads(name));
         Ok(Self { token: token.into(), network })
     }
 
