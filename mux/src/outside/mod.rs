@@ -19,7 +19,7 @@ use ws_log::event::Event;
 
 pub use self::links::LinkRunner;
 pub use self::sightings::seat_event;
-pub use self::vetting::Stage;
+pub use self::vetting::{Stage, ensure_approved};
 use crate::access::Access;
 use crate::checkouts::Checkouts;
 use crate::core::{Commit, Core};

@@ -17,6 +17,15 @@ pub enum Stage {
     Shim,
 }
 
+/// A refusal is in words for the agent.
+pub fn ensure_approved(answer: Answer) -> Result<()> {
+    match answer {
+        Answer::Approved | Answer::AlwaysApproved => Ok(()),
+        Answer::Denied => bail!("Denied: the user said no. Do not try to get around it."),
+        Answer::NobodyToAsk => bail!("Denied: this needs approval, and a headless run has nobody to ask."),
+    }
+}
+
 impl OutsideAgents {
     /// Has the guard watch before such an agent's turn, since its own process writes files too.
     pub async fn guard_turn(&self, agent: SessionId) -> Result<()> {
@@ -45,16 +54,11 @@ impl OutsideAgents {
         }
         let Some(question) = self.sandboxes.policy(process_owner).await?.question_about(command) else { return Ok(()) };
         let request = AccessRequest { question, urgency: Urgency::Blocking, grants: Vec::new(), set_aside: Vec::new() };
-        match self.access.ask(agent, request).await? {
-            Answer::Approved | Answer::AlwaysApproved => {
-                if stage == Stage::Hook {
-                    self.approved_early.lock().insert(early);
-                }
-                Ok(())
-            }
-            Answer::Denied => bail!("Denied: the user said no. Do not try to get around it."),
-            Answer::NobodyToAsk => bail!("Denied: this needs approval, and a headless run has nobody to ask."),
+        ensure_approved(self.access.ask(agent, request).await?)?;
+        if stage == Stage::Hook {
+            self.approved_early.lock().insert(early);
         }
+        Ok(())
     }
 
     fn is_confined(&self, agent: SessionId) -> Result<bool> {

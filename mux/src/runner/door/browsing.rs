@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use ws_agent::tools::{BrowserCall, blocking};
 use ws_log::SessionId;
-use ws_log::event::Answer;
 use ws_sys::files::{remove_if_present, write_atomically};
 
 use crate::logged::Logged;
+use crate::outside::ensure_approved;
 use crate::runner::Runner;
 
 /// The MCP server reads a result as soon as it has its name.
@@ -22,11 +22,7 @@ pub(super) async fn browse(runner: &Arc<Runner>, agent: SessionId, call: Browser
     let mut approved = None;
     while let Some(question) = call.question(&host).await?.filter(|question| approved.as_ref() != Some(question)) {
         approved = Some(question.clone());
-        match runner.sandboxes.ask_about_browser(agent, question).await? {
-            Answer::Approved | Answer::AlwaysApproved => {}
-            Answer::Denied => bail!("Denied: the user said no. Do not try to get around it."),
-            Answer::NobodyToAsk => bail!("Denied: this needs approval, and a headless run has nobody to ask."),
-        }
+        ensure_approved(runner.sandboxes.ask_about_browser(agent, question).await?)?;
     }
     let mut result = call.carry_out(&host).await?;
     result.output = runner.core.mask(agent)?.text(&result.output).into_owned();
