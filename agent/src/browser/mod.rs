@@ -27,6 +27,7 @@ use self::connection::Connection;
 pub use self::input::Input;
 pub use self::journal::Gate;
 pub use self::launch::{ChromiumSandbox, Installation};
+use crate::provider::{elements, text_at};
 use crate::safety::piped::Process;
 use crate::safety::slot::{Lease, Slot};
 
@@ -92,14 +93,6 @@ struct Tab {
     /// This is the id of its main frame too.
     target: String,
     session: String,
-}
-
-fn text_at(value: &Value, field: &str) -> String {
-    value[field].as_str().unwrap_or_default().into()
-}
-
-fn elements(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 impl Browser {

@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Library, read};
+use crate::safety::locate::readable_entries;
 use crate::safety::policy::{Effect, Rule, Starts, ToolPattern, ToolRule};
 
 pub(super) const PROJECT_SETTINGS: &[&str] = &[".claude/settings.json", ".claude/settings.local.json"];
@@ -139,7 +140,7 @@ impl Library {
             codex_folders.push(root.join(CODEX_RULES));
         }
         for folder in codex_folders {
-            let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+            let paths = readable_entries(&folder).into_iter().map(|entry| entry.path());
             files.extend(paths.filter(|path| path.extension().is_some_and(|ending| ending == "rules")));
         }
         files

@@ -9,6 +9,7 @@ use ws_log::settings::Mode;
 
 use super::front_matter::{Document, FrontMatter};
 use super::{Library, inside, markdown_files, plain_name, read};
+use crate::safety::locate::readable_entries;
 
 /// Claude Code's tools, each with the one of ours that does its job.
 const TOOLS: &[(&str, &str)] = &[
@@ -121,7 +122,7 @@ impl OtherAgents {
     }
 
     fn add_toml(&mut self, folder: &Path, bounds: &Path) {
-        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let entries = readable_entries(folder).into_iter();
         let mut paths: Vec<PathBuf> = entries.filter_map(|entry| inside(&entry.path(), bounds)).collect();
         paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")));
         paths.sort();

@@ -181,11 +181,11 @@ fn sendable_arguments(call: &Call) -> Value {
 }
 
 /// The text in a field, which is empty if there is none.
-fn text_at(value: &Value, name: &str) -> String {
+pub(crate) fn text_at(value: &Value, name: &str) -> String {
     value[name].as_str().unwrap_or_default().into()
 }
 
 /// The elements of a list. Any other value has none.
-fn elements(value: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn elements(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }

@@ -18,6 +18,7 @@ use super::copying::{self, Hashes};
 use super::manifest::Manifest;
 use crate::files::sha256;
 use crate::library::plain_name;
+use crate::safety::locate::readable_entries;
 
 /// A copy that was staged and not installed goes after this long.
 const STAGED_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -52,7 +53,7 @@ pub(super) fn read_record<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 /// The JSON files of a folder, in order.
 pub(super) fn records_in(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = readable_entries(folder).into_iter().map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|ending| ending == "json"));
     paths.sort();
     paths
@@ -136,7 +137,7 @@ impl PluginStore {
     }
 
     fn remove_stale_copies(&self) {
-        for entry in fs::read_dir(self.staged()).into_iter().flatten().flatten() {
+        for entry in readable_entries(&self.staged()) {
             let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
             if age.is_some_and(|age| age > STAGED_LIFETIME)
                 && let Err(error) = remove_tree(&entry.path())
