@@ -21,6 +21,10 @@ export class CallError extends Error {
   }
 }
 
+export function isLostLink(error: unknown): boolean {
+  return error instanceof CallError && error.kind === "disconnected";
+}
+
 interface Reply {
   id: number;
   result?: unknown;

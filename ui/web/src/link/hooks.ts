@@ -3,7 +3,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 
 import { messageOf, toast } from "../parts/toast.js";
-import { CallError } from "./connection.js";
+import { isLostLink } from "./connection.js";
 import type { Machine } from "./machines.js";
 
 export interface Loaded<T> {
@@ -32,10 +32,6 @@ export function useLoaded<T>(machine: Machine, load: () => Promise<T>, inputs: u
     return () => (isWanted = false);
   }, [machine, link, round, ...inputs]);
   return { value: state.value, error: state.error, reload: () => setRound((last) => last + 1) };
-}
-
-export function isLostLink(error: unknown): boolean {
-  return error instanceof CallError && error.kind === "disconnected";
 }
 
 export interface Acting {

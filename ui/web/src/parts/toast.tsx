@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import type { JSX } from "preact";
 
-import { CallError } from "../link/connection.js";
+import { isLostLink } from "../link/connection.js";
 import { Icon } from "./icon.js";
 
 type Tone = "plain" | "failure";
@@ -26,7 +26,7 @@ export function messageOf(error: unknown): string {
 /** For a call that nobody waits for. A lost link is shown elsewhere, and the call is made again on the next. */
 export function inBackground(work: Promise<unknown>): void {
   work.catch((error: unknown) => {
-    if (!(error instanceof CallError && error.kind === "disconnected")) toast(messageOf(error), "failure");
+    if (!isLostLink(error)) toast(messageOf(error), "failure");
   });
 }
 

@@ -3,15 +3,16 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
-import { cost, lastName } from "../format.js";
+import { cost } from "../format.js";
 import { useLoaded } from "../link/hooks.js";
-import { HERE, type Located, type Machine, needingPerson } from "../link/machines.js";
+import { type Located, type Machine, needingPerson } from "../link/machines.js";
 import { Problem } from "../parts/dialog.js";
 import { Icon } from "../parts/icon.js";
 import { inBackground } from "../parts/toast.js";
 import { DiffSize, Empty, Mark, WebLink, dotted } from "../parts/widgets.js";
 import { address } from "../route.js";
 import { Frame } from "../screens/frame.js";
+import { placeOf } from "../screens/session_list.js";
 import { AgentLinks, Agents } from "./agents.js";
 import { Chat } from "./chat.js";
 import { Options } from "./options.js";
@@ -95,8 +96,7 @@ function Open({ machine, session, part, detail }: Located & Place): JSX.Element 
           <h1 class="clipped">{session.name}</h1>
           <p class="small muted clipped">
             {dotted(
-              machine.name !== HERE && machine.name,
-              lastName(session.project ?? session.cwd),
+              placeOf(located),
               session.branch,
               agent?.outside?.name ?? session.model,
               session.mode !== "code" && session.mode,
