@@ -22,6 +22,7 @@ import bench_agents
 import bench_changes
 import bench_scale
 import bench_server
+import bench_streaming
 from contenders import CONTENDERS, DONE, HISTORY, READY, Bare, Figures, ms_since, time_keys
 
 FLOOD_BYTES = 24_000_000
@@ -125,6 +126,7 @@ BENCHES: dict[str, tuple[Bench, set[str]]] = {
     "download": (bench_agents.download, {"ws"}),
     "shim": (bench_agents.shim, {"ws"}),
     "transcript": (bench_agents.transcripts, {"ws-pane"}),
+    "long-replies": (bench_streaming.long_replies, {"ws-pane"}),
     "fleet-10": (lambda mux, _: bench_scale.fleet(mux, 10), {"ws-pane"}),
     "fleet-100": (lambda mux, _: bench_scale.fleet(mux, 100), {"ws-pane"}),
     "long-session": (bench_scale.long_session, {"ws"}),
