@@ -1,11 +1,14 @@
 //! The express lane: lines that would only scroll through the screen go straight to history.
 //!
-//! A *simple* line holds printable text and SGR sequences, ends in the default style and closes with CR LF.
+//! A *simple* line holds printable text and SGR sequences, ends in the default style and closes with CR LF. It may
+//! erase what is blank anyway, as `grep` does after each colour.
 //! That is already packed text, so a flood of them needs no grid. Only the last screenful is emulated,
 //! when someone looks or something else arrives.
 
+use super::csi::Csi;
 use super::grid::Grid;
 use super::sequence::ESC;
+use crate::style::{Color, Style};
 
 const BATCH_BYTES: usize = 48 << 10;
 /// An unfinished line is scanned again with each read, so a long one takes the ordinary way.
@@ -60,31 +63,52 @@ impl Express {
 
 /// The length of the whole lines in `bytes`, if they and the unfinished one after them are all simple.
 fn simple_lines(bytes: &[u8]) -> Option<usize> {
-    let mut at = 0;
+    let mut rest = after_wipe(bytes);
     let mut whole = 0;
-    let mut styled = false;
+    let mut csi = Csi::default();
+    // This is `None` from a rare attribute until the next reset.
+    let mut style = Some(Style::default());
     loop {
-        at += ordinary_run(&bytes[at..]);
-        match &bytes[at..] {
-            [] | [b'\r' | ESC | C1_LEAD] => return Some(whole),
-            [b'\r', b'\n', ..] if !styled => {
-                at += 2;
-                whole = at;
+        rest = match &rest[ordinary_run(rest)..] {
+            [ESC, b'[', b'0', b'm', rest @ ..] | [ESC, b'[', b'm', rest @ ..] => {
+                style = Some(Style::default());
+                rest
             }
-            [C1_LEAD, 0xa0..=0xbf, ..] => at += 2,
-            [ESC, b'[', rest @ ..] => {
-                let Some(length) = rest.iter().position(|byte| !(b'0'..=b';').contains(byte)) else {
-                    return Some(whole);
-                };
-                if rest[length] != b'm' {
-                    return None;
+            [ESC, b'[', b'K', rest @ ..] if style.as_ref()?.bg == Color::Default => rest,
+            [ESC, b'[', parameters @ ..] => {
+                if let Some(rest) = csi.read(parameters)
+                    && csi.action == b'm'
+                    && let Some(style) = &mut style
+                    && csi.attributes(|attribute| style.apply(attribute)).is_some()
+                {
+                    rest
+                } else {
+                    let Some(length) = parameters.iter().position(|byte| !(b'0'..=b';').contains(byte)) else {
+                        return Some(whole);
+                    };
+                    style = (&parameters[..length] == b"00").then(Style::default);
+                    parameters[length..].strip_prefix(b"m")?
                 }
-                styled = !matches!(&rest[..length], b"" | b"0" | b"00");
-                at += length + 3;
             }
+            [b'\r', b'\n', rest @ ..] if style == Some(Style::default()) => {
+                whole = bytes.len() - rest.len();
+                after_wipe(rest)
+            }
+            [C1_LEAD, 0xa0..=0xbf, rest @ ..] => rest,
+            [] | [b'\r' | ESC | C1_LEAD] => return Some(whole),
             _ => return None,
-        }
+        };
     }
+}
+
+/// Skips what a program starts a line with to wipe its progress bar. There is none on a new row.
+fn after_wipe(mut line: &[u8]) -> &[u8] {
+    while let [b'\r', rest @ ..] | [ESC, b'[', b'2', b'K', rest @ ..] = line
+        && !line.starts_with(b"\r\n")
+    {
+        line = rest;
+    }
+    line
 }
 
 /// The first byte of the C1 controls in UTF-8, and of `©` and its neighbours.

@@ -40,6 +40,8 @@ pub struct Grid {
     pub outbox: Outbox,
     /// This is `Some` for a guest, whose leader reports in window titles.
     pub report: Option<Report>,
+    /// The program has just begun a synchronised update, which the parser is to hold back.
+    pub begins_update: bool,
     screen: Screen,
     /// The rows that may differ from `screen`. The terminal's own damage report misses some changes.
     touched: Range<i32>,
@@ -110,11 +112,15 @@ fn config(scrollback: Scrollback) -> Config {
     }
 }
 
+fn new_term(size: Size, outbox: &Outbox) -> Term<Outbox> {
+    Term::new(config(Scrollback::Off), &GridSize(size), outbox.clone())
+}
+
 impl Grid {
     pub fn new(size: Size, history: History) -> Self {
         let outbox = Outbox::default();
         Self {
-            term: Term::new(config(Scrollback::Off), &GridSize(size), outbox.clone()),
+            term: new_term(size, &outbox),
             history,
             size,
             palette: Palette::default(),
@@ -123,6 +129,7 @@ impl Grid {
             keyboard_depths: KeyboardDepths::default(),
             outbox,
             report: None,
+            begins_update: false,
             screen: Screen::default(),
             touched: ALL_ROWS,
             scratch: String::new(),
@@ -130,7 +137,7 @@ impl Grid {
     }
 
     pub fn start_over(&mut self) {
-        self.term = Term::new(config(Scrollback::Off), &GridSize(self.size), self.outbox.clone());
+        self.term = new_term(self.size, &self.outbox);
         self.forget_modes();
     }
 

@@ -84,6 +84,17 @@ impl Grid {
         base.is_some_and(|cell| cell.zerowidth().map_or(0, <[char]>::len) < MAX_MARKS)
     }
 
+    /// Colours are most of what programs set, and are set here without a call.
+    #[inline(always)]
+    pub fn set_attribute(&mut self, attribute: Attr) {
+        let pen = &mut self.term.grid_mut().cursor.template;
+        match attribute {
+            Attr::Foreground(color) => pen.fg = color,
+            Attr::Background(color) => pen.bg = color,
+            other => self.term.terminal_attribute(other),
+        }
+    }
+
     fn keyboard_depth(&mut self) -> &mut usize {
         if self.is_alternate() { &mut self.keyboard_depths.alternate } else { &mut self.keyboard_depths.main }
     }
@@ -95,6 +106,10 @@ impl Grid {
             }
             PrivateMode::Unknown(SAVED_CURSOR) if switch == Switch::On => return self.term.save_cursor_position(),
             PrivateMode::Unknown(SAVED_CURSOR) => return self.term.restore_cursor_position(),
+            PrivateMode::Named(NamedPrivateMode::SyncUpdate) => {
+                self.begins_update = switch == Switch::On;
+                return;
+            }
             other => other,
         };
         let repaints = [NamedPrivateMode::SwapScreenAndSetRestoreCursor, NamedPrivateMode::ColumnMode];
@@ -126,6 +141,7 @@ impl Handler for Grid {
         } else if cursor.input_needs_wrap {
             self.wrap_at_bottom(Wrap::RowIsFull);
         } else if width > 1 && cursor.point.column.0 + 1 == usize::from(self.size.cols) {
+            self.touch_cursor_row();
             self.wrap_at_bottom(Wrap::WideCharacter);
         }
         self.term.input(character);

@@ -1,9 +1,12 @@
 //! Turns a program's output into a screen and history, in bounded memory whatever the bytes.
 
+mod csi;
+mod direct;
 pub mod encode;
 mod express;
 mod grid;
 mod handler;
+mod parser;
 pub mod sequence;
 #[cfg(test)]
 mod tests;
@@ -13,27 +16,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::Instant;
 
-use alacritty_terminal::vte::ansi::Processor;
-
 use self::encode::Modes;
 use self::express::Express;
 use self::grid::Grid;
-use self::sequence::Sequence;
+use self::parser::Parser;
 use crate::keeper::guest::Report;
-use crate::packed::continues_character;
 use crate::protocol::Palette;
 use crate::screen::history::History;
 use crate::screen::{Screen, Size};
 
-/// The longest OSC string that is acted on; clipboard contents are the large ones.
-const MAX_OSC_BYTES: usize = 1 << 20;
-
 pub struct Emulator {
     grid: Grid,
-    parser: Processor,
-    sequence: Sequence,
-    /// The rest of an OSC string that grew too long is being skipped.
-    discarding: bool,
+    parser: Parser,
     express: Option<Express>,
     /// How often the emulator has panicked.
     faults: u64,
@@ -42,7 +36,7 @@ pub struct Emulator {
 impl Emulator {
     pub fn new(size: Size, folder: &Path) -> Self {
         let grid = Grid::new(size.clamped(), History::new(folder));
-        Self { grid, parser: Processor::new(), sequence: Sequence::Ground, discarding: false, express: None, faults: 0 }
+        Self { grid, parser: Parser::default(), express: None, faults: 0 }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -54,8 +48,7 @@ impl Emulator {
         }
         let (lines, rest) = bytes.split_at(memchr::memrchr(b'\n', bytes).map_or(0, |newline| newline + 1));
         self.parse(lines);
-        let at_rest = self.sequence == Sequence::Ground && self.sync_deadline().is_none();
-        if !lines.is_empty() && at_rest && self.grid.only_scrolls() {
+        if !lines.is_empty() && self.parser.is_at_rest() && self.grid.only_scrolls() {
             self.express = Some(Express::default());
             self.feed(rest);
         } else {
@@ -71,52 +64,30 @@ impl Emulator {
         }
     }
 
-    fn parse(&mut self, mut bytes: &[u8]) {
-        if self.discarding {
-            let Some(end) = bytes.iter().position(|byte| sequence::ends_osc(*byte)) else { return };
-            // An ESC also starts the next sequence, so the parser has to see it.
-            bytes = if bytes[end] == sequence::ESC { &bytes[end..] } else { &bytes[end + 1..] };
-            self.discarding = false;
-            self.sequence = Sequence::Ground;
-        }
-        self.sequence = self.sequence.after(bytes);
-        if matches!(self.sequence, Sequence::Osc(length) if length > MAX_OSC_BYTES) {
-            self.end_sync();
-            self.parser = Processor::new();
-            self.discarding = true;
-            return;
-        }
-        // When the parser completes a character begun in the last read, it can swallow the one after it.
-        let ending_bytes = bytes.iter().take(3).take_while(|byte| continues_character(**byte)).count();
-        let (ending, rest) = bytes.split_at(ending_bytes);
-        self.guarded(|parser, grid| {
-            parser.advance(grid, ending);
-            parser.advance(grid, rest);
-        });
+    fn parse(&mut self, bytes: &[u8]) {
+        self.guarded(|parser, grid| parser.advance(grid, bytes));
     }
 
     /// A fault in the emulator costs the picture, not the program.
-    fn guarded(&mut self, work: impl FnOnce(&mut Processor, &mut Grid)) {
+    fn guarded(&mut self, work: impl FnOnce(&mut Parser, &mut Grid)) {
         if catch_unwind(AssertUnwindSafe(|| work(&mut self.parser, &mut self.grid))).is_err() {
             self.faults += 1;
             // A program that trips the emulator again and again must not fill the log.
             if self.faults.is_power_of_two() {
                 tracing::warn!(faults = self.faults, "the emulator panicked, so the screen starts over");
             }
-            self.parser = Processor::new();
+            self.parser = Parser::default();
             self.grid.start_over();
         }
     }
 
     /// When a synchronised update that the program never ended must be shown anyway.
     pub fn sync_deadline(&self) -> Option<Instant> {
-        self.parser.sync_timeout().sync_timeout()
+        self.parser.update_deadline()
     }
 
     pub fn end_sync(&mut self) {
-        if self.sync_deadline().is_some() {
-            self.guarded(|parser, grid| parser.stop_sync(grid));
-        }
+        self.guarded(Parser::show_update);
     }
 
     pub fn resize(&mut self, size: Size) {

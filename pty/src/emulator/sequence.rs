@@ -31,18 +31,25 @@ impl Sequence {
             rest = &bytes[escape + 1..];
         }
         for &byte in rest {
-            state = match (state, byte) {
-                (Self::Ground, _) => break,
-                (_, CAN | SUB) | (Self::Osc(_), BEL) => Self::Ground,
-                (Self::Osc(length), _) => Self::Osc(length + 1),
-                (Self::Escape, b'[') => Self::Csi,
-                (Self::Escape, b']') => Self::Osc(0),
-                (Self::Escape, b'P' | b'X' | b'^' | b'_') => Self::OtherString,
-                (Self::Escape, 0x20..=0x2f) => Self::Intermediate,
-                (Self::Escape | Self::Intermediate, 0x30..=0x7e) | (Self::Csi, 0x40..=0x7e) => Self::Ground,
-                (unchanged, _) => unchanged,
-            };
+            if state == Self::Ground {
+                break;
+            }
+            state = state.next(byte);
         }
         state
+    }
+
+    pub fn next(self, byte: u8) -> Self {
+        match (self, byte) {
+            (_, ESC) => Self::Escape,
+            (_, CAN | SUB) | (Self::Osc(_), BEL) => Self::Ground,
+            (Self::Osc(length), _) => Self::Osc(length + 1),
+            (Self::Escape, b'[') => Self::Csi,
+            (Self::Escape, b']') => Self::Osc(0),
+            (Self::Escape, b'P' | b'X' | b'^' | b'_') => Self::OtherString,
+            (Self::Escape, 0x20..=0x2f) => Self::Intermediate,
+            (Self::Escape | Self::Intermediate, 0x30..=0x7e) | (Self::Csi, 0x40..=0x7e) => Self::Ground,
+            (unchanged, _) => unchanged,
+        }
     }
 }

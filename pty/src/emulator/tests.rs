@@ -1,5 +1,6 @@
 use tempfile::TempDir;
 
+use super::parser::MAX_OSC_BYTES;
 use super::*;
 use crate::packed::{Line, MAX_MARKS, plain};
 use crate::screen::history;
@@ -39,8 +40,19 @@ fn pick<'a>(rng: &mut fastrand::Rng, pieces: &[&'a str]) -> &'a str {
     pieces[rng.usize(..pieces.len())]
 }
 
-const WORDS: &[&str] =
-    &["word", " ", "longer-word ", "漢字", "e\u{301}", "🚀", "©", "\x1b[31mred\x1b[0m", "\x1b[1;4:3;48;5;9mx\x1b[m"];
+const WORDS: &[&str] = &[
+    "word",
+    " ",
+    "longer-word ",
+    "漢字",
+    "e\u{301}",
+    "🚀",
+    "©",
+    "\x1b[31mred\x1b[0m",
+    "\x1b[1;4:3;48;5;9mx\x1b[m",
+    "\x1b[01;92m\x1b[Kfound\x1b[22;39m\x1b[K",
+    "\x1b[7;48;2;1;22;233m \x1b[27;49m",
+];
 const ODDITIES: &[&str] = &[
     "\t",
     "\r",
@@ -85,6 +97,14 @@ const ODDITIES: &[&str] = &[
     "\x1b[X",
     "\x1b7",
     "\x1b8",
+    "\x1b[41m\x1b[K\x1b[49m",
+    "\x1b[4:3;41m\x1b[K\x1b[m",
+    "\x1b[1m\x1b[39m",
+    "\x1b[3b",
+    "\x1b[2K",
+    "\x1b)0\x0e",
+    "\x0f",
+    "\x08",
 ];
 
 #[test]
@@ -94,6 +114,7 @@ fn the_express_lane_leaves_what_plain_emulation_leaves() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut output = String::new();
         for _ in 0..6000 {
+            output += pick(&mut rng, &["", "", "", "\r\x1b[K", "\x1b[2K\r"]);
             for _ in 0..rng.usize(..14) {
                 output += pick(&mut rng, WORDS);
             }
@@ -106,6 +127,7 @@ fn the_express_lane_leaves_what_plain_emulation_leaves() {
         let rows = rng.u16(1..30);
         let mut quick = Rig::new(cols, rows);
         let mut slow = Rig::new(cols, rows);
+        slow.emulator.parser.is_plain = true;
         for chunk in output.as_bytes().chunks(rng.usize(50..5000)) {
             quick.emulator.feed(chunk);
             slow.emulator.parse(chunk);
@@ -123,6 +145,45 @@ fn the_express_lane_leaves_what_plain_emulation_leaves() {
         }
     }
     assert!(taken > 12, "only {taken} runs used the express lane");
+}
+
+/// A control sequence with any numbers: left out, common, rare and too large.
+fn any_csi(rng: &mut fastrand::Rng) -> String {
+    let count = if rng.usize(..30) == 0 { 40 } else { rng.usize(1..4) };
+    let number = |rng: &mut fastrand::Rng| match rng.usize(..4) {
+        0 => pick(rng, &["", "38;5", "48;5", "38;2;9;8", "48;2;1;256", "58;5", "4:3", "70000", "?25"]).to_owned(),
+        1 => rng.u8(..110).to_string(),
+        _ => rng.u8(..8).to_string(),
+    };
+    let numbers: Vec<String> = (0..count).map(|_| number(rng)).collect();
+    format!("\x1b[{}{}", numbers.join(";"), pick(rng, &["m", "m", "m", "H", "K", "A", "C", "G", "X", "\nm"]))
+}
+
+#[test]
+fn the_direct_way_leaves_what_the_general_parser_leaves() {
+    for seed in 0..600 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut output = Vec::new();
+        for _ in 0..300 {
+            match rng.usize(..20) {
+                0 => output.extend((0..3).map(|_| rng.u8(..))),
+                1..4 => output.extend(pick(&mut rng, ODDITIES).bytes()),
+                4..10 => output.extend(any_csi(&mut rng).bytes()),
+                _ => output.extend(pick(&mut rng, WORDS).bytes()),
+            }
+        }
+        let cols = rng.u16(2..40);
+        let rows = rng.u16(1..10);
+        let mut quick = Rig::new(cols, rows);
+        let mut slow = Rig::new(cols, rows);
+        slow.emulator.parser.is_plain = true;
+        for chunk in output.chunks(rng.usize(1..200)) {
+            quick.emulator.parse(chunk);
+            slow.emulator.parse(chunk);
+            assert_eq!(quick.emulator.screen(), slow.emulator.screen(), "seed {seed}");
+        }
+        assert_eq!(quick.everything(), slow.everything(), "seed {seed}");
+    }
 }
 
 #[test]
@@ -202,6 +263,21 @@ fn a_synchronised_update_shows_all_at_once() {
     let mut rig = Rig::new(20, 1).fed("\x1b[?2026hhalf");
     assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "\n");
     assert_eq!(crate::packed::screen_text(rig.fed(" done\x1b[?2026l").emulator.screen()), "half done\n");
+}
+
+#[test]
+fn updates_are_held_wherever_a_read_ends() {
+    let output = b"\x1b[?2026hone\x1b[?2026l two\x1b[?2026h three";
+    for length in 1..output.len() {
+        let mut rig = Rig::new(20, 1);
+        for chunk in output.chunks(length) {
+            rig.emulator.feed(chunk);
+        }
+        assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "one two\n");
+        assert!(rig.emulator.sync_deadline().is_some());
+        rig.emulator.end_sync();
+        assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "one two three\n");
+    }
 }
 
 #[test]

@@ -162,12 +162,18 @@ pub(crate) fn pack_row(row: &[GridCell], out: &mut String) -> bool {
     let mut column = 0;
     while column < length {
         let cell = &row[column];
+        // Most cells are a letter that looks like the one before it.
+        if matches!(cell.c, '!'..='~') && cell.extra.is_none() && previous.extra.is_none() && look_alike(cell, previous)
+        {
+            out.push(cell.c);
+            column += 1;
+            continue;
+        }
         let is_last = column + 1 == row.len();
         if is_last && wrapped && cell.flags.contains(Flags::LEADING_WIDE_CHAR_SPACER) {
             break;
         }
-        let alike = cell.fg == previous.fg && cell.bg == previous.bg && cell.flags == previous.flags;
-        if !alike || cell.extra != previous.extra {
+        if !look_alike(cell, previous) || cell.extra != previous.extra {
             let next_style = Style::of(cell);
             let next_link = cell.hyperlink();
             if next_style != style {
@@ -194,6 +200,11 @@ pub(crate) fn pack_row(row: &[GridCell], out: &mut String) -> bool {
         write_link(None, out);
     }
     wrapped
+}
+
+#[inline(always)]
+fn look_alike(one: &GridCell, other: &GridCell) -> bool {
+    one.flags == other.flags && one.fg == other.fg && one.bg == other.bg
 }
 
 /// Appends the sequence that starts a hyperlink, or ends one.

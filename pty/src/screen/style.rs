@@ -1,7 +1,5 @@
 //! How a cell looks, and the SGR sequence that says so.
 
-use std::fmt::{self, Write};
-
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::vte::ansi::{self, Attr};
 
@@ -44,11 +42,6 @@ pub struct Style {
 impl Style {
     /// Appends a sequence that sets this style whatever the style was before.
     pub fn write_sgr(&self, out: &mut String) {
-        // Writing to a `String` cannot fail.
-        _ = self.format_sgr(out);
-    }
-
-    fn format_sgr(&self, out: &mut String) -> fmt::Result {
         const FOREGROUND: u8 = 30;
         const BACKGROUND: u8 = 40;
         out.push_str("\x1b[0");
@@ -68,18 +61,21 @@ impl Style {
         match self.underline {
             Underline::None => {}
             Underline::Single => out.push_str(";4"),
-            other => write!(out, ";4:{}", other as u8)?,
+            other => write_number(";4:", other as u8, out),
         }
-        self.fg.format_sgr(FOREGROUND, out)?;
-        self.bg.format_sgr(BACKGROUND, out)?;
+        self.fg.write_sgr(FOREGROUND, out);
+        self.bg.write_sgr(BACKGROUND, out);
         // With colons, a terminal that lacks underline colours skips the whole parameter.
         match self.underline_color {
             Color::Default => {}
-            Color::Ansi(index) | Color::Indexed(index) => write!(out, ";58:5:{index}")?,
-            Color::Rgb(r, g, b) => write!(out, ";58:2::{r}:{g}:{b}")?,
+            Color::Ansi(index) | Color::Indexed(index) => write_number(";58:5:", index, out),
+            Color::Rgb(r, g, b) => {
+                write_number(";58:2::", r, out);
+                write_number(":", g, out);
+                write_number(":", b, out);
+            }
         }
         out.push('m');
-        Ok(())
     }
 
     pub(crate) fn of(cell: &Cell) -> Self {
@@ -105,6 +101,7 @@ impl Style {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn apply(&mut self, attribute: Attr) {
         match attribute {
             Attr::Reset => *self = Self::default(),
@@ -139,17 +136,37 @@ impl Style {
 
 impl Color {
     /// `black` is the parameter that chooses the first colour, for the foreground or for the background.
-    fn format_sgr(self, black: u8, out: &mut String) -> fmt::Result {
+    fn write_sgr(self, black: u8, out: &mut String) {
         let bright_black = black + 60;
         let extended = black + 8;
         match self {
-            Self::Default => Ok(()),
-            Self::Ansi(index @ 0..8) => write!(out, ";{}", black + index),
-            Self::Ansi(index) => write!(out, ";{}", bright_black + (index - 8)),
-            Self::Indexed(index) => write!(out, ";{extended};5;{index}"),
-            Self::Rgb(r, g, b) => write!(out, ";{extended};2;{r};{g};{b}"),
+            Self::Default => {}
+            Self::Ansi(index @ 0..8) => write_number(";", black + index, out),
+            Self::Ansi(index) => write_number(";", bright_black + (index - 8), out),
+            Self::Indexed(index) => {
+                write_number(";", extended, out);
+                write_number(";5;", index, out);
+            }
+            Self::Rgb(r, g, b) => {
+                write_number(";", extended, out);
+                write_number(";2;", r, out);
+                write_number(";", g, out);
+                write_number(";", b, out);
+            }
         }
     }
+}
+
+/// With `write!`, numbers would be most of the cost of packing a coloured row.
+#[inline(always)]
+fn write_number(before: &str, number: u8, out: &mut String) {
+    out.push_str(before);
+    for unit in [100, 10] {
+        if number >= unit {
+            out.push(char::from(b'0' + number / unit % 10));
+        }
+    }
+    out.push(char::from(b'0' + number % 10));
 }
 
 impl From<ansi::Color> for Color {
