@@ -263,6 +263,30 @@ fn a_plan_is_approved_by_its_button_and_never_by_words() {
 }
 
 #[test]
+fn a_projects_button_starts_every_task_that_waited_for_it() {
+    let setting = Setting::paired(&parrot(), Topics::On);
+    let Setting { world, telegram } = &setting;
+    world.write("../shop/marker", "");
+    let shop = world.root.join("shop");
+    world.caller().call("session/create", json!({"cwd": shop}));
+    let tasks = ["mend the tests", "the tests", "the tests"];
+    for task in tasks {
+        telegram.write(task);
+    }
+    telegram.settle();
+    assert_eq!(setting.session_count(), 2);
+
+    assert_eq!(telegram.press(&telegram.sees("Where shall this task run?"), "shop, in"), "Chosen.");
+    telegram.write("a later one");
+    telegram.settle();
+    assert_eq!(setting.session_count(), 6);
+    for (session, task) in ["s3", "s4", "s5", "s6"].into_iter().zip(tasks.into_iter().chain(["a later one"])) {
+        assert_eq!(setting.prompts(session), [task]);
+        assert_eq!(world.folder_of(session), shop);
+    }
+}
+
+#[test]
 fn a_long_answer_arrives_whole_and_in_order_through_the_services_errors() {
     let lines = Vec::from_iter((0..600).map(|number| format!("line {number} 😀 <&>")));
     let model =

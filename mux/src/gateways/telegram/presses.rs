@@ -38,7 +38,7 @@ impl Handler<'_> {
                 let waiting = self.chat.state.lock().waiting_tasks.clone();
                 for task in waiting {
                     let started = self.start_task(task).await;
-                    self.chat.state.lock().waiting_tasks.pop_front();
+                    self.chat.state.lock().forget_first_waiting_task();
                     if let Err(error) = started {
                         self.reply(&format!("A task did not start: {error:#}"), Vec::new());
                     }

@@ -127,6 +127,12 @@ impl State {
         }
     }
 
+    /// The next task starts for the same update, and must not be taken for one that was sent before a crash.
+    pub fn forget_first_waiting_task(&mut self) {
+        self.waiting_tasks.pop_front();
+        self.began_sending = None;
+    }
+
     pub fn session_in(&self, topic: i64) -> Option<SessionId> {
         self.threads.iter().find(|(_, thread)| thread.topic == Some(topic)).map(|(session, _)| *session)
     }
