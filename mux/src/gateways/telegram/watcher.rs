@@ -98,10 +98,13 @@ impl Watcher<'_> {
             None => return Ok(()),
         }
         self.note_status(session);
-        self.subscribe(session.id).await?;
         if matches!(session.state, Activity::Idle | Activity::Failed) {
+            // The news of a turn's end can overtake its last items. Subscribing anew waits for them.
+            self.subscribe(session.id).await?;
             self.subscribed.remove(&session.id);
             self.client.call(UnsubscribeFromTranscript { session: session.id.into() }).await?;
+        } else if !self.subscribed.contains(&session.id) {
+            self.subscribe(session.id).await?;
         }
         Ok(())
     }
@@ -109,7 +112,8 @@ impl Watcher<'_> {
     /// By the time that this returns, all that the chat lacks of the transcript is on its way.
     async fn subscribe(&mut self, session: SessionId) -> Result<()> {
         let after = self.chat.state.lock().threads.get(&session).map(|thread| thread.shown);
-        if after.is_some() && self.subscribed.insert(session) {
+        if after.is_some() {
+            self.subscribed.insert(session);
             self.client.call(SubscribeToTranscript { session: session.into(), after, sub_agents: false }).await?;
         }
         Ok(())
