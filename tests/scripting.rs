@@ -70,3 +70,37 @@ fn waiting_tells_a_match_from_an_end_and_from_a_timeout() {
     assert_eq!(world.ws(&["term", "wait", &id]), "exited 3");
     assert_has(world.refusal(&["term", "wait", &id, "--text", "absent"]), "never showed absent: exited 3");
 }
+
+#[test]
+fn a_sandboxed_agent_cannot_drive_terminals_as_the_person_can() {
+    let model = Model::obeying();
+    let world = World::with(&model);
+    // The sandbox has to be able to run the program, or its failures would show nothing.
+    let program = std::path::Path::new(env!("CARGO_BIN_EXE_ws"));
+    world.configure(&format!("sandbox.readable = [{:?}]", program.parent().unwrap()));
+    let ws = format!("WS_HOME={} {}", world.state.display(), program.display());
+    let id = world.start("echo ready; read line; echo $line > typed; sleep 600");
+    world.await_output(&id, "ready");
+
+    let mut lines = vec![
+        format!("{ws} term new -- sh -c 'echo yes > started; sleep 600'"),
+        format!("{ws} term keys {id} x enter"),
+        format!("{ws} term wait {id} --text ready --timeout 30"),
+    ];
+    for socket in ["server".to_owned(), id.clone()] {
+        let path = world.state.join(format!("run/{socket}.sock"));
+        lines.push(format!("python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect({path:?})'"));
+    }
+    let version = shell(&format!("{ws} --version"));
+    let results = world.attempt(&model, &["--env", "sandbox"], lines.iter().map(|line| shell(line)).chain([version]));
+    assert_has(&results[lines.len()], "[exit 0]");
+    for (line, result) in lines.iter().zip(&results) {
+        assert!(result.contains("[exit 1]"), "`{line}` gave: {result}");
+    }
+    assert!(!world.has("started") && !world.has("typed"));
+
+    for line in &lines {
+        world.sh(line);
+    }
+    assert_eq!([world.await_file("started").trim(), world.await_file("typed").trim()], ["yes", "x"]);
+}
