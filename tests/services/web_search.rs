@@ -81,6 +81,19 @@ fn each_providers_search_gets_only_the_query_and_gives_its_sources_to_the_transc
 }
 
 #[test]
+fn a_search_goes_on_from_a_continuation_token() {
+    let model = searching(Api::Gemini, |request| {
+        if request.body["continuationToken"] == "next" {
+            return vec![say("2.0.")];
+        }
+        let candidate = json!({"finishReason": "CONTINUATION", "continuationToken": "next"});
+        vec![say("It is "), Step::Raw(json!({"candidates": [candidate]}))]
+    });
+    world_with("gemini", &model).ws(&["run", "search"]);
+    assert_has(&model.last().results()[0], "It is 2.0.");
+}
+
+#[test]
 fn search_is_off_without_the_network_without_fetch_and_for_other_providers() {
     let model = searching(Api::Anthropic, |_| vec![say("Found.")]);
     for (provider, tables, role) in [

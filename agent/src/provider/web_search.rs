@@ -115,6 +115,10 @@ impl Decoder for WithSources {
         self.inner.feed(data, show)
     }
 
+    fn continuation(&mut self) -> Option<(&'static str, Value)> {
+        self.inner.continuation()
+    }
+
     fn finish(self: Box<Self>) -> Option<Reply> {
         let reply = self.inner.finish()?;
         // A citation cuts a sentence into several blocks.
