@@ -40,8 +40,9 @@ impl Pauses {
             None => doubled(500).min(Duration::from_mins(10)),
         };
         let until = Instant::now() + length;
-        let until = self.end_of(name).map_or(until, |end| end.max(until));
-        self.0.lock().insert(name.into(), Pause { until, words });
+        let mut pauses = self.0.lock();
+        let until = pauses.get(name).map_or(until, |pause| pause.until.max(until));
+        pauses.insert(name.into(), Pause { until, words });
     }
 
     pub(super) fn current(&self, name: &str) -> Option<Pause> {
