@@ -129,8 +129,9 @@ fn a_command_that_gives_no_key_is_explained_without_what_it_printed() {
         ("yes half-a-key", "more than 64 KiB"),
     ] {
         let world = World::with(&model);
-        world.add_tables(&format!("api_key_command = '{command}'"));
+        world.add_tables(&format!("api_key_command = 'echo ran >> ~/runs; {command}'"));
         let error = world.refusal(&["run", "go"]);
+        assert_eq!(world.read("../home/runs"), "ran\n");
         assert_has(&error, shown);
         assert_lacks(&error, "half-a-key");
     }

@@ -94,23 +94,24 @@ impl Endpoint {
 }
 
 impl Model {
-    /// Returns `None` when it is worth asking again later.
-    pub(crate) async fn describe(&self) -> Option<ModelFacts> {
+    /// Returns `None` when it is worth asking again later. It fails where there is no key, as any request would.
+    pub(crate) async fn describe(&self) -> Result<Option<ModelFacts>> {
+        self.endpoint.credential().await.map_err(|failure| self.endpoint.explain(&failure))?;
         let facts = match self.look_up().await {
             Ok(facts) => facts,
             Err(failure) if matches!(failure.status(), Some(404 | 405 | 501)) => None,
-            // The request itself will say what is wrong with the key.
-            Err(Failure::Refused(_)) if self.endpoint.credential().await.is_ok() => None,
+            // The request itself will say what is wrong.
+            Err(Failure::Refused(_)) => None,
             Err(_) => {
                 tracing::debug!(provider = self.endpoint.provider, "cannot look a model up");
-                return None;
+                return Ok(None);
             }
         };
         let assumed = self.assumed_facts();
-        Some(match facts {
+        Ok(Some(match facts {
             Some(facts) => ModelFacts { context: self.context.or(facts.context).or(assumed.context), ..facts },
             None => assumed,
-        })
+        }))
     }
 
     /// What goes by the name alone, for a model that nobody lists. A wrong guess is refused, and then adapted to.

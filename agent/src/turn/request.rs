@@ -136,7 +136,7 @@ impl<'a> Conversation<'a> {
         let known = described.into_iter().chain(self.assumed.clone()).find(|known| known.name == model.name());
         let mut facts = if let Some(known) = known {
             known.facts
-        } else if let Some(found) = model.describe().await {
+        } else if let Some(found) = model.describe().await? {
             self.host.record(Event::ModelDescribed { model: model.name(), facts: found.clone() })?;
             found
         } else {
