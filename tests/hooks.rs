@@ -275,3 +275,24 @@ fn a_hook_that_fails_hangs_or_floods_is_named_and_stops_nothing() {
     world.attempt(&model, &[], [shell("true")]);
     assert_has(world.notices("s2"), "hooks.json: expected value at line 2");
 }
+
+#[test]
+fn of_two_copies_of_a_hook_the_stricter_runs() {
+    let model = Model::obeying();
+    let world = World::with(&model);
+    let refusing = "echo ran >> ../runs; exit 2";
+    let failing = "echo ran >> ../runs; exit 3";
+    for mut copies in [
+        [json!({"command": refusing, "async": true}), json!({"command": refusing})],
+        [json!({"command": failing}), json!({"command": failing, "onFailure": "block"})],
+    ] {
+        for _ in 0..2 {
+            copies.reverse();
+            world.write("../runs", "");
+            world.write(OWN_FILE, json!({"hooks": {"PreToolUse": [{"hooks": copies}]}}).to_string());
+            world.attempt(&model, &[], [shell("mkdir made")]);
+            assert!(!world.has("made"), "{copies:?}");
+            assert_eq!(world.read("../runs"), "ran\n");
+        }
+    }
+}

@@ -98,6 +98,15 @@ impl Hooks {
         self.fire_plainly(host, HookEvent::SessionEnd, &[reason], json!({"reason": reason})).await.map(drop)
     }
 
+    /// The events that [`Self::submit_prompt`] needs to have loaded.
+    pub fn events_for_prompt(host: &dyn Host) -> &'static [HookEvent] {
+        if host.ledger().borrow().has_started_hooks {
+            &[HookEvent::UserPromptSubmit]
+        } else {
+            &[HookEvent::UserPromptSubmit, HookEvent::SessionStart, HookEvent::SessionEnd]
+        }
+    }
+
     /// Fails if a hook refuses a person's message, which is then never stored.
     pub async fn submit_prompt(&self, host: &dyn Host, prompt: &str) -> Result<()> {
         self.start_session(host).await?;

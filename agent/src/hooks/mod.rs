@@ -77,6 +77,11 @@ fn describe(hook: &Hook) -> String {
     }
 }
 
+/// Orders the copies of a hook by how surely they can refuse.
+fn strictness(hook: &Hook) -> impl Ord + use<> {
+    (!hook.is_background, hook.fails_closed, hook.timeout)
+}
+
 fn permission_mode(policy: &Policy) -> &'static str {
     match policy.settings.permissions {
         _ if policy.settings.is_read_only() => "plan",
@@ -87,10 +92,10 @@ fn permission_mode(policy: &Policy) -> &'static str {
 }
 
 impl Hooks {
-    /// The person is told of files that have mistakes or lack trust.
-    pub async fn load(host: &dyn Host, identity: Identity) -> Result<Self> {
+    /// Loads them for `events` alone. The person is told of files that have mistakes or lack trust.
+    pub async fn load(host: &dyn Host, identity: Identity, events: &'static [HookEvent]) -> Result<Self> {
         let library = host.library()?;
-        let found = blocking(move || Ok(library.hooks())).await?;
+        let found = blocking(move || Ok(library.hooks_on(events))).await?;
         for problem in found.problems {
             notice(host, problem)?;
         }
@@ -106,9 +111,14 @@ impl Hooks {
         let mut found: Vec<&Hook> = Vec::new();
         for hook in self.all.iter().filter(|hook| hook.event == event && hook.matches(names)) {
             // A project may have the same hook in two agents' files.
-            let is_same = |other: &&Hook| other.owner == hook.owner && other.line() == hook.line();
-            if hook.condition.is_some() || !found.iter().filter(|other| other.condition.is_none()).any(is_same) {
-                found.push(hook);
+            let is_same = |other: &&mut &Hook| {
+                let are_unconditional = other.condition.is_none() && hook.condition.is_none();
+                are_unconditional && other.owner == hook.owner && other.line() == hook.line()
+            };
+            match found.iter_mut().find(is_same) {
+                Some(copy) if strictness(hook) > strictness(copy) => *copy = hook,
+                Some(_) => {}
+                None => found.push(hook),
             }
         }
         found

@@ -35,7 +35,7 @@ pub enum HookEvent {
 }
 
 impl HookEvent {
-    const ALL: [Self; 12] = [
+    pub const ALL: [Self; 12] = [
         Self::SessionStart,
         Self::SessionEnd,
         Self::UserPromptSubmit,
@@ -261,6 +261,11 @@ impl HookFile {
 impl Library {
     /// The person's hooks, the project's, and those of plugins.
     pub fn hooks(&self) -> HookFile {
+        self.hooks_on(&HookEvent::ALL)
+    }
+
+    /// The same, for some events. Checking a plugin reads all of its files, so one with no hook on them is not checked.
+    pub fn hooks_on(&self, events: &[HookEvent]) -> HookFile {
         let mut all = HookFile::default();
         let variables = self.project_variables();
         let own = self.config.join("hooks.json");
@@ -268,15 +273,23 @@ impl Library {
         for name in PROJECT_FILES {
             all.add(name, self.trusted_hooks(Path::new(name)), &HookOwner::Project, &variables);
         }
-        for plugin in self.plugins().iter().filter(|plugin| !plugin.parts.hooks.is_empty()) {
-            if let Err(error) = self.plugin_store.verify(plugin) {
-                all.problems.push(format!("{error:#}"));
-                continue;
-            }
+        all.hooks.retain(|hook| events.contains(&hook.event));
+        for plugin in self.plugins() {
             let owner = HookOwner::Plugin(plugin.name.clone());
             let variables = variables.clone().into_iter().chain(plugin.root_variables()).collect();
+            let mut own = HookFile::default();
             for NamedText { text, .. } in &plugin.parts.hooks {
-                all.add(&format!("the plugin {}", plugin.name), Ok(Some(text.clone())), &owner, &variables);
+                own.add(&format!("the plugin {}", plugin.name), Ok(Some(text.clone())), &owner, &variables);
+            }
+            all.unused.extend(own.unused);
+            all.problems.extend(own.problems);
+            own.hooks.retain(|hook| events.contains(&hook.event));
+            if own.hooks.is_empty() {
+                continue;
+            }
+            match self.plugin_store.verify(&plugin) {
+                Ok(()) => all.hooks.extend(own.hooks),
+                Err(error) => all.problems.push(format!("{error:#}")),
             }
         }
         all

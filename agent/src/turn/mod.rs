@@ -13,7 +13,7 @@ use self::request::Conversation;
 use crate::files::blocking;
 use crate::hooks::{EndReason, Hooks, Identity};
 use crate::host::{Host, Writing};
-use crate::library::ScopedRule;
+use crate::library::{HookEvent, ScopedRule};
 use crate::outside::acp;
 use crate::{tools, workflow};
 
@@ -26,8 +26,8 @@ pub async fn run(host: &dyn Host, identity: Identity) -> Result<()> {
         AgentKind::Workflow => workflow::run(host).await,
         AgentKind::Own => {
             let library = host.library()?;
-            let (hooks, rules) =
-                tokio::try_join!(Hooks::load(host, identity), blocking(move || Ok(library.scoped_rules())))?;
+            let loading = Hooks::load(host, identity, &HookEvent::ALL);
+            let (hooks, rules) = tokio::try_join!(loading, blocking(move || Ok(library.scoped_rules())))?;
             hooks.start_turn(host).await?;
             let worked = take_steps(host, &hooks, &rules).await;
             if open_turn(host)?.unattended && host.ledger().borrow().queue.is_empty() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use ws_agent::Host;
 use ws_agent::hooks::{EndReason, Hooks, Identity};
+use ws_agent::library::HookEvent;
 use ws_log::SessionId;
 use ws_log::event::AgentKind;
 
@@ -26,14 +27,15 @@ impl Sessions {
         Ok(Identity { session, agent, scratch: self.core.paths.scratch(session) })
     }
 
-    async fn load_hooks(&self, agent: SessionId) -> Result<(Hooks, Box<dyn Host>)> {
+    async fn load_hooks(&self, agent: SessionId, events: &'static [HookEvent]) -> Result<(Hooks, Box<dyn Host>)> {
         let host = self.host(agent)?;
-        Ok((Hooks::load(&*host, self.hook_identity(agent)?).await?, host))
+        Ok((Hooks::load(&*host, self.hook_identity(agent)?, events).await?, host))
     }
 
     /// Fails if a hook refuses the message.
     pub(super) async fn submit_to_hooks(&self, agent: SessionId, text: &str) -> Result<()> {
-        let (hooks, host) = self.load_hooks(agent).await?;
+        let events = Hooks::events_for_prompt(&*self.host(agent)?);
+        let (hooks, host) = self.load_hooks(agent, events).await?;
         hooks.submit_prompt(&*host, text).await
     }
 
@@ -43,7 +45,7 @@ impl Sessions {
             return;
         }
         let ending = async {
-            let (hooks, host) = self.load_hooks(agent).await?;
+            let (hooks, host) = self.load_hooks(agent, &[HookEvent::SessionEnd]).await?;
             hooks.end_session(&*host, reason).await
         };
         ending.await.or_warn(format_args!("the SessionEnd hooks of {agent} did not run"));
@@ -54,7 +56,7 @@ impl Sessions {
             return;
         }
         let telling = async {
-            let (hooks, host) = self.load_hooks(agent).await?;
+            let (hooks, host) = self.load_hooks(agent, &[HookEvent::Interrupt]).await?;
             hooks.interrupted(&*host).await
         };
         // The session may have been interrupted in order to be removed.
