@@ -7,13 +7,12 @@ use anyhow::{Context, Result, bail};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead, FramedWrite};
-use ws_log::clip;
 
 use super::connection::{Connection, MAX_MESSAGE_BYTES};
 use super::journal::{self, Dialogs, Journal};
 use super::{Browser, BrowserSeat, Origin, text_at};
 use crate::safety::Env;
-use crate::safety::piped::{Pipes, Process, Program, read_tail};
+use crate::safety::piped::{Pipes, Process, Program, last_words, read_tail};
 
 const KNOWN_BROWSERS: &[&str] = &[
     "chromium",
@@ -122,7 +121,7 @@ impl BrowserSeat {
                 drop(process);
                 let said =
                     tokio::time::timeout(EXIT_PATIENCE, complaints).await.context("the browser did not start")??;
-                bail!("the browser did not start: {}", clip(&said, 1000))
+                bail!("the browser did not start: {}", last_words(&said))
             }
         }
     }

@@ -4,18 +4,16 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tracing::debug;
 use ws_sys::processes::{GroupGuard, in_new_group};
 
 use super::{Definition, Transport};
+use crate::safety::piped::read_tail;
 
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
-const STDERR_BYTES: usize = 8 << 10;
-const MAX_LAST_WORDS: usize = 600;
 
 pub struct Process {
     child: Child,
@@ -59,20 +57,4 @@ impl Process {
             Ok(Err(_)) | Err(_) => String::new(),
         }
     }
-}
-
-async fn read_tail(mut stderr: ChildStderr) -> String {
-    let mut tail = Vec::new();
-    while let Ok(1..) = (&mut stderr).take(4096).read_buf(&mut tail).await {
-        tail.drain(..tail.len().saturating_sub(STDERR_BYTES));
-    }
-    ws_pty::packed::plain(&tail)
-}
-
-/// The end of what a program wrote, without the frames of a stack trace, which would push its message out.
-pub fn last_words(stderr: &str) -> String {
-    let is_frame = |line: &str| line.trim_start().starts_with("at ") && (line.starts_with(' ') || line.ends_with(')'));
-    let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty() && !is_frame(line)).collect();
-    let text = lines.join("\n");
-    text[text.ceil_char_boundary(text.len().saturating_sub(MAX_LAST_WORDS))..].trim().into()
 }

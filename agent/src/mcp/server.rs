@@ -16,11 +16,12 @@ use tracing::{debug, warn};
 use super::connection::{Changes, Connection, Opening};
 use super::content::{Answer, Content};
 use super::listing::{Listing, Tool};
-use super::process::{Process, last_words};
+use super::process::Process;
 use super::prompts::Prompt;
 use super::remote::Remote;
 use super::{Definition, Transport, failure};
 use crate::files::blocking;
+use crate::safety::piped::last_words;
 
 /// `npx` or `docker` may have to fetch the server first.
 const START_TIMEOUT: Duration = Duration::from_secs(120);

@@ -11,7 +11,8 @@ use ws_sys::processes::{GroupGuard, exit_code, in_new_group};
 
 use super::Env;
 
-const TAIL_BYTES: usize = 600;
+const TAIL_BYTES: usize = 8 << 10;
+const MAX_LAST_WORDS: usize = 600;
 
 /// What to start for an agent.
 #[derive(Clone, Debug, Default)]
@@ -102,13 +103,21 @@ impl Process {
     }
 }
 
-/// Reads a program's standard error to its end, and gives the last of it.
+/// Reads a program's standard error to its end, and gives the last of it as plain text.
 pub async fn read_tail(mut stderr: ChildStderr) -> String {
     let mut tail = Vec::new();
     while let Ok(1..) = (&mut stderr).take(4096).read_buf(&mut tail).await {
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
     }
-    String::from_utf8_lossy(&tail).trim().into()
+    ws_pty::packed::plain(&tail)
+}
+
+/// The end of what a program wrote, without the frames of a stack trace, which would push its message out.
+pub fn last_words(stderr: &str) -> String {
+    let is_frame = |line: &str| line.trim_start().starts_with("at ") && (line.starts_with(' ') || line.ends_with(')'));
+    let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty() && !is_frame(line)).collect();
+    let text = lines.join("\n");
+    text[text.ceil_char_boundary(text.len().saturating_sub(MAX_LAST_WORDS))..].trim().into()
 }
 
 /// Starts a shell that removes the container once its standard input closes. A container outlives the `engine` that ran it.
