@@ -13,3 +13,8 @@ mod tool_settings;
 
 /// A process's variables, by name.
 pub type Env = std::collections::BTreeMap<String, String>;
+
+/// A variable that is set to blanks counts as not set.
+pub fn variable(env: &Env, name: &str) -> Option<String> {
+    env.get(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

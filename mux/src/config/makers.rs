@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ws_agent::provider::{Api, Header, secrets_in_query};
+pub use ws_agent::safety::variable;
 use ws_client::toml_file::TomlFile;
 
 use super::Config;
@@ -86,11 +87,6 @@ const OTHER_KEY_VARIABLES: &[&str] = &[
 /// These are for much besides models, so commands on the host lose them only where the cloud is a provider.
 const AWS_KEY_VARIABLES: &[&str] = &["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 const GOOGLE_KEY_VARIABLES: &[&str] = &["CLOUDSDK_AUTH_ACCESS_TOKEN"];
-
-/// A variable that is set to blanks counts as not set.
-pub fn variable(env: &Env, name: &str) -> Option<String> {
-    env.get(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
 
 pub fn is_on(env: &Env, name: &str) -> bool {
     variable(env, name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::{Credential, Env, Fetched, command};
 use crate::provider::Header;
 use crate::safety::locate::{Location, find_program, search_path};
+use crate::safety::variable;
 
 const CREDENTIALS_FILE: Location = Location::new("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials");
 const CONFIG_FILE: Location = Location::new("AWS_CONFIG_FILE", ".aws/config");
@@ -25,10 +26,6 @@ pub struct Keys {
     pub secret_access_key: String,
     pub session_token: Option<String>,
     expiration: Option<String>,
-}
-
-fn variable(env: &Env, name: &str) -> Option<String> {
-    env.get(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// `get` is asked for names in lower case.
