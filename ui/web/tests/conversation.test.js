@@ -142,6 +142,14 @@ story("text from a model is never markup", ATTACK, async (world) => {
   assert.equal(await page.title(), "(1) ws");
 });
 
+story("a list keeps its first number", { Count: [[say("0. none\n1. one\n\nAnd:\n\n7. seven")]] }, async (world) => {
+  await world.ws("run", "Count");
+  const page = await world.open("desk");
+  await follow(page, "Count");
+  await sees(page.locator(".markdown"), "And:");
+  assert.deepEqual(await page.locator(".markdown ol").evaluateAll((lists) => lists.map((list) => list.start)), [0, 7]);
+});
+
 let release;
 const held = new Promise((open) => (release = open));
 const SLOW = {

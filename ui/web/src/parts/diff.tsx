@@ -1,6 +1,7 @@
 // The lines of a diff.
 
 import type { ComponentChildren, JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import type { Diff, DiffLine, LineKind } from "ws/types.js";
 
 import { visible } from "../format.js";
@@ -21,7 +22,7 @@ function withChangedWords({ text, changed_words: ranges = [] }: DiffLine): Compo
   return [...parts, part(done)];
 }
 
-export function LineText({ line, path }: { line: DiffLine; path: string }): JSX.Element {
+function lineText(line: DiffLine, path: string): JSX.Element {
   const isCode = line.kind !== "hunk" && line.kind !== "note";
   return (
     <>
@@ -35,6 +36,11 @@ export function LineText({ line, path }: { line: DiffLine; path: string }): JSX.
       </span>
     </>
   );
+}
+
+/** A review is drawn again for each key of a comment, and its lines need not be. */
+export function LineText({ line, path }: { line: DiffLine; path: string }): JSX.Element {
+  return useMemo(() => lineText(line, path), [line, path]);
 }
 
 function lineOf(text: string): DiffLine {

@@ -56,7 +56,7 @@ function render(token: MarkedToken, depth: number): ComponentChildren {
       return <blockquote>{inner}</blockquote>;
     case "list": {
       const items = token.items.map((item) => <li>{renderAll(item.tokens, depth)}</li>);
-      return token.ordered ? <ol start={token.start || 1}>{items}</ol> : <ul>{items}</ul>;
+      return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
     }
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
