@@ -90,7 +90,7 @@ mod tests {
                 screen.header.cursor.row = index as u16;
                 screen.header.cursor.col = packed::plain(format!("{before}.").as_bytes()).chars().count() as u16 - 1;
             }
-            screen.rows.push(Row { text: row.replace('¦', ""), wrapped: false });
+            screen.rows.push(Row { text: row.replace('¦', ""), ..Row::default() });
         }
         screen.header.cursor.visible = is_cursor_visible;
         screen

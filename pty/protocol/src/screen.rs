@@ -60,6 +60,19 @@ pub struct Row {
     pub text: String,
     /// The line goes on in the next row.
     pub wrapped: bool,
+    /// A prompt starts in this row.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_prompt: bool,
+}
+
+/// In history, this stands before a row in which a prompt starts.
+pub const PROMPT_MARK: &str = "\x1b]133;A\x1b\\";
+
+impl Row {
+    /// The row as history holds it, in parts.
+    pub fn packed(&self) -> [&str; 3] {
+        [if self.is_prompt { PROMPT_MARK } else { "" }, &self.text, if self.wrapped { "" } else { "\n" }]
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,13 +157,6 @@ impl Screen {
 
     /// The first `rows` rows as history would hold them.
     pub fn packed(&self, rows: usize) -> String {
-        let mut packed = String::new();
-        for row in self.rows.iter().take(rows) {
-            packed.push_str(&row.text);
-            if !row.wrapped {
-                packed.push('\n');
-            }
-        }
-        packed
+        self.rows.iter().take(rows).flat_map(Row::packed).collect()
     }
 }

@@ -2,6 +2,8 @@
 
 use alacritty_terminal::vte::ansi::{Attr, Color, NamedColor, Rgb};
 
+use crate::style::named_color;
+
 /// Enough for a reset, some attributes and two RGB colours.
 const MAX_PARAMETERS: usize = 16;
 
@@ -64,29 +66,19 @@ impl Csi {
                 23 => apply(Attr::CancelItalic),
                 24 => apply(Attr::CancelUnderline),
                 27 => apply(Attr::CancelReverse),
-                30..=37 => apply(Attr::Foreground(named(number - 30))),
+                30..=37 => apply(Attr::Foreground(named_color(number - 30))),
                 38 => apply(Attr::Foreground(take_color(&mut numbers)?)),
                 39 => apply(Attr::Foreground(Color::Named(NamedColor::Foreground))),
-                40..=47 => apply(Attr::Background(named(number - 40))),
+                40..=47 => apply(Attr::Background(named_color(number - 40))),
                 48 => apply(Attr::Background(take_color(&mut numbers)?)),
                 49 => apply(Attr::Background(Color::Named(NamedColor::Background))),
-                90..=97 => apply(Attr::Foreground(named(number - 90 + 8))),
-                100..=107 => apply(Attr::Background(named(number - 100 + 8))),
+                90..=97 => apply(Attr::Foreground(named_color(number - 90 + 8))),
+                100..=107 => apply(Attr::Background(named_color(number - 100 + 8))),
                 _ => return None,
             }
         }
         Some(())
     }
-}
-
-#[inline(always)]
-fn named(index: u16) -> Color {
-    use NamedColor::*;
-    const COLORS: [[NamedColor; 8]; 2] = [
-        [Black, Red, Green, Yellow, Blue, Magenta, Cyan, White],
-        [BrightBlack, BrightRed, BrightGreen, BrightYellow, BrightBlue, BrightMagenta, BrightCyan, BrightWhite],
-    ];
-    Color::Named(COLORS.as_flattened()[usize::from(index)])
 }
 
 #[inline(always)]

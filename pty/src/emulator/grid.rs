@@ -1,4 +1,6 @@
 //! Alacritty's terminal with no scrollback of its own: rows are packed into history as they leave the screen.
+//!
+//! The terminal has only the cells that show. Its second screen is kept at one cell, which halves an idle keeper's heap.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -8,11 +10,13 @@ use alacritty_terminal::Term;
 use alacritty_terminal::event::{Event, EventListener};
 use alacritty_terminal::grid::Dimensions;
 use alacritty_terminal::index::{Line, Point};
-use alacritty_terminal::term::cell::{Cell, Flags};
+use alacritty_terminal::term::cell::Cell;
 use alacritty_terminal::term::{Config, TermMode};
-use alacritty_terminal::vte::ansi::{CursorShape, CursorStyle, Processor};
+use alacritty_terminal::vte::ansi::{CursorShape, CursorStyle, Handler, KeyboardModes, KeyboardModesApplyBehavior};
 
 use super::encode::Modes;
+use super::prompts::Prompts;
+use super::reflow::reflow;
 use crate::keeper::guest::Report;
 use crate::packed::pack_row;
 use crate::protocol::Palette;
@@ -26,6 +30,9 @@ const UNSET_SHAPE: CursorShape = CursorShape::HollowBlock;
 const ALL_ROWS: Range<i32> = 0..i32::MAX;
 /// This range is so far inverted that widening it to take in a row gives just that row.
 const NO_ROWS: Range<i32> = Range { start: i32::MAX, end: 0 };
+
+/// A screenful of cells, with its cursor.
+pub type Cells = alacritty_terminal::Grid<Cell>;
 
 pub struct Grid {
     pub term: Term<Outbox>,
@@ -42,10 +49,13 @@ pub struct Grid {
     pub report: Option<Report>,
     /// The program has just begun a synchronised update, which the parser is to hold back.
     pub begins_update: bool,
+    pub prompts: Prompts,
+    /// The main screen waits here behind a full-screen program, at the size that it had.
+    hidden: Option<Cells>,
     screen: Screen,
     /// The rows that may differ from `screen`. The terminal's own damage report misses some changes.
     touched: Range<i32>,
-    scratch: String,
+    scratch: Row,
 }
 
 /// How many of kitty's keyboard modes a program has pushed on each screen.
@@ -96,24 +106,29 @@ impl Dimensions for GridSize {
     }
 }
 
-/// Scrollback is switched on only while a resize may push rows into it.
-#[derive(Clone, Copy, PartialEq)]
-enum Scrollback {
-    On,
-    Off,
-}
-
-fn config(scrollback: Scrollback) -> Config {
-    Config {
-        scrolling_history: if scrollback == Scrollback::On { 100_000 } else { 0 },
+fn new_term(size: Size, outbox: &Outbox) -> Term<Outbox> {
+    let config = Config {
+        scrolling_history: 0,
         kitty_keyboard: true,
         default_cursor_style: CursorStyle { shape: UNSET_SHAPE, blinking: false },
         ..Config::default()
-    }
+    };
+    let mut term = Term::new(config, &GridSize(size), outbox.clone());
+    drop_second_screen(&mut term);
+    term
 }
 
-fn new_term(size: Size, outbox: &Outbox) -> Term<Outbox> {
-    Term::new(config(Scrollback::Off), &GridSize(size), outbox.clone())
+/// Leaves one cell in their place.
+fn take_cells(term: &mut Term<Outbox>) -> Cells {
+    std::mem::replace(term.grid_mut(), Cells::new(1, 1, 0))
+}
+
+fn drop_second_screen(term: &mut Term<Outbox>) {
+    let shown = take_cells(term);
+    term.swap_alt();
+    take_cells(term);
+    term.swap_alt();
+    *term.grid_mut() = shown;
 }
 
 impl Grid {
@@ -130,14 +145,17 @@ impl Grid {
             outbox,
             report: None,
             begins_update: false,
+            prompts: Prompts::default(),
+            hidden: None,
             screen: Screen::default(),
             touched: ALL_ROWS,
-            scratch: String::new(),
+            scratch: Row::default(),
         }
     }
 
     pub fn start_over(&mut self) {
         self.term = new_term(self.size, &self.outbox);
+        self.hidden = None;
         self.forget_modes();
     }
 
@@ -168,11 +186,8 @@ impl Grid {
             return;
         }
         for row in rows {
-            self.scratch.clear();
-            if !pack_row(&self.term.grid()[Line(row)][..], &mut self.scratch) {
-                self.scratch.push('\n');
-            }
-            self.history.push(self.scratch.as_bytes());
+            pack_row(&self.term.grid()[Line(row)][..], &mut self.scratch);
+            self.history.push_row(&self.scratch);
         }
     }
 
@@ -205,61 +220,56 @@ impl Grid {
             return;
         }
         self.touch_all();
-        let grows = size.rows > self.size.rows || size.cols > self.size.cols;
-        if size.cols == self.size.cols && !grows && !self.is_alternate() {
-            // This needs no scrollback, whose first use allocates a thousand rows.
-            self.keep(0..self.term.grid().cursor.point.line.0 + 1 - i32::from(size.rows));
-        } else {
-            self.term.set_options(config(Scrollback::On));
-        }
-        if grows && !self.is_alternate() {
-            self.recall_history(size.rows.into());
-        }
         self.size = size;
         self.region = 0..size.rows.into();
+        let mut cells = take_cells(&mut self.term);
+        // Changing screens resets these.
+        let keyboard_modes = self.keyboard_modes();
         self.term.resize(GridSize(size));
-        self.empty_scrollback();
-    }
-
-    /// Puts the last lines of history back above the screen, so that a larger one can show them again.
-    fn recall_history(&mut self, lines: usize) {
-        let packed = self.history.take_last_lines(lines);
-        let mut scratch =
-            Term::new(config(Scrollback::On), &GridSize(Size { rows: 1, ..self.size }), Outbox::default());
-        let mut parser: Processor = Processor::new();
-        for line in packed.split_inclusive(|byte| *byte == b'\n') {
-            parser.advance(&mut scratch, line);
-            if line.ends_with(b"\n") {
-                parser.advance(&mut scratch, b"\r");
-            }
-        }
-        let above = scratch.grid();
-        let mut rows: Vec<_> = (above.topmost_line().0..0).map(|row| above[Line(row)].clone()).collect();
-        if packed.last().is_some_and(|byte| *byte != b'\n') {
-            let mut continued = above[Line(0)].clone();
-            continued[above.last_column()].flags.insert(Flags::WRAPLINE);
-            rows.push(continued);
-        }
-        let recalled = rows.len();
-        let screen = Line(0)..Line(self.size.rows.into());
-        let grid = self.term.grid_mut();
-        rows.extend((0..screen.end.0).map(|row| grid[Line(row)].clone()));
-        // Scrolling makes room above the screen. Then every row is put in its place.
-        for _ in 0..recalled {
-            grid.scroll_up(&screen, 1);
-        }
-        for (line, row) in (-(recalled as i32)..).zip(rows) {
-            grid[Line(line)] = row;
+        drop_second_screen(&mut self.term);
+        Handler::set_keyboard_mode(&mut self.term, keyboard_modes, KeyboardModesApplyBehavior::Replace);
+        if self.is_alternate() {
+            cells.resize(false, size.rows.into(), size.cols.into());
+            *self.term.grid_mut() = cells;
+        } else {
+            self.show_main_screen(cells);
         }
     }
 
-    /// Packs the rows that a resize pushed off the main screen. Behind a full-screen program they wait for its end.
-    pub fn empty_scrollback(&mut self) {
-        if !self.is_alternate() {
-            self.keep(self.term.topmost_line().0..0);
-            self.term.set_options(config(Scrollback::Off));
-            self.term.grid_mut().truncate();
+    fn show_main_screen(&mut self, cells: Cells) {
+        let fits =
+            cells.screen_lines() == usize::from(self.size.rows) && cells.columns() == usize::from(self.size.cols);
+        *self.term.grid_mut() = if fits { cells } else { reflow(&cells, self.size, &mut self.history) };
+    }
+
+    pub fn enter_alternate_screen(&mut self) {
+        if self.is_alternate() {
+            return;
         }
+        self.touch_all();
+        self.prompts.due = None;
+        let mut main = take_cells(&mut self.term);
+        main.saved_cursor = main.cursor.clone();
+        let mut alternate = Cells::new(self.size.rows.into(), self.size.cols.into(), 0);
+        alternate.cursor = main.cursor.clone();
+        alternate.reset_region(..);
+        self.term.swap_alt();
+        *self.term.grid_mut() = alternate;
+        self.hidden = Some(main);
+    }
+
+    pub fn leave_alternate_screen(&mut self) {
+        let Some(main) = self.hidden.take() else { return };
+        self.touch_all();
+        take_cells(&mut self.term);
+        self.term.swap_alt();
+        self.show_main_screen(main);
+    }
+
+    /// Those of kitty's keyboard modes that are on.
+    pub fn keyboard_modes(&self) -> KeyboardModes {
+        let active = *self.term.mode() & TermMode::KITTY_KEYBOARD_PROTOCOL;
+        KeyboardModes::from_bits_truncate((active.bits() / TermMode::DISAMBIGUATE_ESC_CODES.bits()) as u8)
     }
 
     pub fn modes(&self) -> Modes {
@@ -270,8 +280,7 @@ impl Grid {
         let touched = std::mem::replace(&mut self.touched, NO_ROWS);
         self.screen.rows.resize_with(self.size.rows.into(), Row::default);
         for (index, row) in (0..).zip(&mut self.screen.rows).filter(|(index, _)| touched.contains(index)) {
-            row.text.clear();
-            row.wrapped = pack_row(&self.term.grid()[Line(index)][..], &mut row.text);
+            pack_row(&self.term.grid()[Line(index)][..], row);
         }
         let pending = self.outbox.0.borrow();
         self.screen.header = Header {

@@ -2,18 +2,15 @@
 //! without bound, and adds the few sequences that Alacritty lacks.
 
 use alacritty_terminal::event::{Event, EventListener};
-use alacritty_terminal::index::{Column, Line};
+use alacritty_terminal::index::Line;
 use alacritty_terminal::term::TermMode;
-use alacritty_terminal::term::cell::Flags;
 use alacritty_terminal::vte::ansi::{
     Attr, CharsetIndex, ClearMode, CursorShape, CursorStyle, Handler, Hyperlink, KeyboardModes,
     KeyboardModesApplyBehavior, LineClearMode, Mode, ModifyOtherKeys, NamedColor, NamedPrivateMode, PrivateMode, Rgb,
     StandardCharset, TabulationClearMode,
 };
-use unicode_width::UnicodeWidthChar;
 
 use super::grid::Grid;
-use crate::packed::MAX_MARKS;
 use crate::style::xterm_rgb;
 
 const MAX_TITLE_CHARS: usize = 256;
@@ -28,14 +25,6 @@ macro_rules! pass_on {
             self.term.$name($($argument),*)
         })*
     };
-}
-
-/// Why a row wraps.
-#[derive(Clone, Copy, PartialEq)]
-enum Wrap {
-    RowIsFull,
-    /// One cell is left, which stays blank.
-    WideCharacter,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,34 +45,6 @@ impl Grid {
         self.outbox.send_event(Event::PtyWrite(text));
     }
 
-    /// Wraps by hand when that scrolls, so that the row can be kept on its way out.
-    fn wrap_at_bottom(&mut self, wrap: Wrap) {
-        let at_bottom = self.term.grid().cursor.point.line.0 + 1 == self.region.end;
-        if !at_bottom || !self.term.mode().contains(TermMode::LINE_WRAP) {
-            return;
-        }
-        if wrap == Wrap::WideCharacter {
-            self.term.input(' ');
-            self.term.grid_mut().cursor_cell().flags.insert(Flags::LEADING_WIDE_CHAR_SPACER);
-        }
-        self.term.grid_mut().cursor_cell().flags.insert(Flags::WRAPLINE);
-        // As in tmux, a coloured word that wraps does not colour the rest of the new row.
-        let pen = std::mem::take(&mut self.term.grid_mut().cursor.template);
-        self.linefeed();
-        self.term.grid_mut().cursor.template = pen;
-        self.term.carriage_return();
-    }
-
-    fn has_room_for_a_mark(&self) -> bool {
-        let grid = self.term.grid();
-        let cursor = &grid.cursor;
-        // At the right margin, the cursor stays on the character that was written last.
-        let end = if cursor.input_needs_wrap { cursor.point.column.0 + 1 } else { cursor.point.column.0 };
-        let before = &grid[cursor.point.line][Column(end.saturating_sub(2))..Column(end)];
-        let base = before.iter().rfind(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER));
-        base.is_some_and(|cell| cell.zerowidth().map_or(0, <[char]>::len) < MAX_MARKS)
-    }
-
     /// Colours are most of what programs set, and are set here without a call.
     #[inline(always)]
     pub fn set_attribute(&mut self, attribute: Attr) {
@@ -100,31 +61,20 @@ impl Grid {
     }
 
     fn switch_mode(&mut self, mode: PrivateMode, switch: Switch) {
-        let mode = match mode {
-            PrivateMode::Unknown(OLD_ALTERNATE_SCREEN | ALTERNATE_SCREEN) => {
-                NamedPrivateMode::SwapScreenAndSetRestoreCursor.into()
-            }
-            PrivateMode::Unknown(SAVED_CURSOR) if switch == Switch::On => return self.term.save_cursor_position(),
-            PrivateMode::Unknown(SAVED_CURSOR) => return self.term.restore_cursor_position(),
-            PrivateMode::Named(NamedPrivateMode::SyncUpdate) => {
-                self.begins_update = switch == Switch::On;
-                return;
-            }
-            other => other,
-        };
-        let repaints = [NamedPrivateMode::SwapScreenAndSetRestoreCursor, NamedPrivateMode::ColumnMode];
-        if repaints.map(PrivateMode::from).contains(&mode) {
-            self.touch_all();
-        }
-        let was_alternate = self.is_alternate();
-        match switch {
-            Switch::On => self.term.set_private_mode(mode),
-            Switch::Off => self.term.unset_private_mode(mode),
-        }
-        if was_alternate {
-            self.empty_scrollback();
+        match mode {
+            PrivateMode::Unknown(OLD_ALTERNATE_SCREEN | ALTERNATE_SCREEN)
+            | PrivateMode::Named(NamedPrivateMode::SwapScreenAndSetRestoreCursor) => match switch {
+                Switch::On => self.enter_alternate_screen(),
+                Switch::Off => self.leave_alternate_screen(),
+            },
+            PrivateMode::Unknown(SAVED_CURSOR) if switch == Switch::On => self.term.save_cursor_position(),
+            PrivateMode::Unknown(SAVED_CURSOR) => self.term.restore_cursor_position(),
+            PrivateMode::Named(NamedPrivateMode::SyncUpdate) => self.begins_update = switch == Switch::On,
+            _ if switch == Switch::On => self.term.set_private_mode(mode),
+            _ => self.term.unset_private_mode(mode),
         }
         if mode == NamedPrivateMode::ColumnMode.into() {
+            self.touch_all();
             self.set_scrolling_region(1, None);
         }
     }
@@ -132,20 +82,7 @@ impl Grid {
 
 impl Handler for Grid {
     fn input(&mut self, character: char) {
-        let Some(width) = character.width() else { return };
-        let cursor = &self.term.grid().cursor;
-        if width == 0 {
-            if !self.has_room_for_a_mark() {
-                return;
-            }
-        } else if cursor.input_needs_wrap {
-            self.wrap_at_bottom(Wrap::RowIsFull);
-        } else if width > 1 && cursor.point.column.0 + 1 == usize::from(self.size.cols) {
-            self.touch_cursor_row();
-            self.wrap_at_bottom(Wrap::WideCharacter);
-        }
-        self.term.input(character);
-        self.touch_cursor_row();
+        self.print(character);
     }
 
     fn put_tab(&mut self, count: u16) {
@@ -157,6 +94,9 @@ impl Handler for Grid {
     }
 
     fn linefeed(&mut self) {
+        if self.prompts.due.is_some() {
+            self.mark_prompt();
+        }
         if self.term.grid().cursor.point.line.0 + 1 == self.region.end {
             self.touch_all();
             if self.region.start == 0 {
@@ -197,7 +137,7 @@ impl Handler for Grid {
     }
 
     fn reset_state(&mut self) {
-        self.switch_mode(NamedPrivateMode::SwapScreenAndSetRestoreCursor.into(), Switch::Off);
+        self.leave_alternate_screen();
         self.clear_screen(ClearMode::All);
         self.term.reset_state();
         self.term.set_title(None);
@@ -251,10 +191,8 @@ impl Handler for Grid {
     }
 
     fn report_keyboard_mode(&mut self) {
-        let first_flag = TermMode::DISAMBIGUATE_ESC_CODES.bits();
-        let active = *self.term.mode() & TermMode::KITTY_KEYBOARD_PROTOCOL;
         // Key releases are never sent, so a program must not count on them.
-        self.reply(format!("\x1b[?{}u", (active - TermMode::REPORT_EVENT_TYPES).bits() / first_flag));
+        self.reply(format!("\x1b[?{}u", (self.keyboard_modes() - KeyboardModes::REPORT_EVENT_TYPES).bits()));
     }
 
     fn set_modify_other_keys(&mut self, mode: ModifyOtherKeys) {

@@ -7,6 +7,9 @@ mod express;
 mod grid;
 mod handler;
 mod parser;
+mod print;
+mod prompts;
+mod reflow;
 pub mod sequence;
 #[cfg(test)]
 mod tests;
@@ -20,6 +23,7 @@ use self::encode::Modes;
 use self::express::Express;
 use self::grid::Grid;
 use self::parser::Parser;
+use self::prompts::Sign;
 use crate::keeper::guest::Report;
 use crate::protocol::Palette;
 use crate::screen::history::History;
@@ -93,6 +97,12 @@ impl Emulator {
     pub fn resize(&mut self, size: Size) {
         self.settle();
         self.guarded(|_, grid| grid.resize(size.clamped()));
+    }
+
+    /// Enter has been pressed, so the cursor's line is a prompt.
+    pub fn note_enter(&mut self) {
+        self.settle();
+        self.grid.note_prompt(Sign::Enter);
     }
 
     pub fn size(&self) -> Size {

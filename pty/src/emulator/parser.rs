@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use alacritty_terminal::vte::ansi::{Handler, Processor, Timeout};
 
 use super::grid::Grid;
+use super::prompts::Sign;
 use super::sequence::{self, ESC, Sequence};
 use crate::packed::continues_character;
 
@@ -15,6 +16,8 @@ pub const MAX_OSC_BYTES: usize = 1 << 20;
 const MAX_UPDATE_BYTES: usize = 2 << 20;
 const MAX_UPDATE_TIME: Duration = Duration::from_millis(150);
 const END_OF_UPDATE: &[u8] = b"\x1b[?2026l";
+/// How the OSC string starts with which a shell announces a prompt. The general parser drops it.
+const PROMPT_START: &[u8] = b"133;A";
 
 #[derive(Default)]
 pub struct Parser {
@@ -26,6 +29,8 @@ pub struct Parser {
     last_printed: Option<char>,
     /// The rest of an OSC string that grew too long is being skipped.
     discarding: bool,
+    /// The first bytes of the latest OSC string.
+    osc_start: [u8; PROMPT_START.len()],
     update: Option<Update>,
     /// Tests compare the direct way with the general parser alone.
     #[cfg(test)]
@@ -107,6 +112,9 @@ impl Parser {
             self.discarding = true;
         } else if !obstacle.is_empty() {
             self.parse(grid, obstacle);
+            if self.is_at_prompt() {
+                grid.note_prompt(Sign::Announcement);
+            }
         }
         rest
     }
@@ -119,12 +127,21 @@ impl Parser {
         self.is_at_rest()
     }
 
-    /// Follows `bytes` to the first place between sequences and between characters, and tells how far that is.
+    fn is_at_prompt(&self) -> bool {
+        self.sequence == Sequence::Osc(PROMPT_START.len()) && self.osc_start == PROMPT_START
+    }
+
+    /// Follows `bytes` until the parser would be at rest or at a prompt, and tells how far that is.
     fn follow_to_rest(&mut self, bytes: &[u8]) -> usize {
         for (index, &byte) in bytes.iter().enumerate() {
             self.sequence = self.sequence.next(byte);
+            if let Sequence::Osc(length @ 1..) = self.sequence
+                && let Some(slot) = self.osc_start.get_mut(length - 1)
+            {
+                *slot = byte;
+            }
             self.is_mid_character = !byte.is_ascii();
-            if self.is_at_rest() {
+            if self.is_at_rest() || self.is_at_prompt() {
                 return index + 1;
             }
         }

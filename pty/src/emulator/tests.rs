@@ -2,7 +2,8 @@ use tempfile::TempDir;
 
 use super::parser::MAX_OSC_BYTES;
 use super::*;
-use crate::packed::{Line, MAX_MARKS, plain};
+use crate::packed::{Line, is_prompt, plain, screen_text};
+use crate::screen::cluster::MAX_MARKS;
 use crate::screen::history;
 
 struct Rig {
@@ -48,6 +49,9 @@ const WORDS: &[&str] = &[
     "e\u{301}",
     "🚀",
     "©",
+    "⚠\u{fe0f}",
+    "👩🏽\u{200d}🚀",
+    "🇺🇦",
     "\x1b[31mred\x1b[0m",
     "\x1b[1;4:3;48;5;9mx\x1b[m",
     "\x1b[01;92m\x1b[Kfound\x1b[22;39m\x1b[K",
@@ -101,6 +105,11 @@ const ODDITIES: &[&str] = &[
     "\x1b[4:3;41m\x1b[K\x1b[m",
     "\x1b[1m\x1b[39m",
     "\x1b[3b",
+    "\u{fe0f}",
+    "\u{200d}",
+    "🏽",
+    "🇺",
+    "\x1b]133;A\x07",
     "\x1b[2K",
     "\x1b)0\x0e",
     "\x0f",
@@ -202,6 +211,7 @@ fn frames_add_up_to_the_screen_and_rows_never_overflow() {
             if let Some(frame) = rig.emulator.screen().changes_since(&viewer) {
                 viewer.apply(frame);
             }
+            assert_eq!(rig.emulator.faults, 0, "seed {seed}");
             rig.emulator.grid.touch_all();
             assert_eq!(&viewer, rig.emulator.screen(), "seed {seed}");
             for row in &viewer.rows {
@@ -216,20 +226,98 @@ fn frames_add_up_to_the_screen_and_rows_never_overflow() {
 }
 
 #[test]
-fn resizing_loses_no_text() {
-    for seed in 0..60 {
+fn resizing_changes_no_text_and_no_style() {
+    for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut rig = Rig::new(40, 10);
-        let mut expected = String::new();
-        for number in 0..60 {
-            let line = format!("{number}{}", "-text".repeat(rng.usize(..15)));
-            rig.emulator.feed(format!("{line}\r\n").as_bytes());
-            expected += &format!("{line}\n");
-            if rng.usize(..5) == 0 {
-                rig.emulator.resize(Size { cols: rng.u16(..90), rows: rng.u16(..30) });
+        let mut printed = String::new();
+        for _ in 0..300 {
+            let output = match rng.usize(..40) {
+                0..3 => "\r\n",
+                3 => "\x1b[2;3;8;9;4:5;58;5;7m\x1b]8;;http://a\x1b\\link\x1b]8;;\x1b\\\x1b[m",
+                _ => pick(&mut rng, WORDS),
+            };
+            rig.emulator.feed(output.as_bytes());
+            printed += output;
+            if rng.usize(..20) == 0 {
+                let is_behind_a_program = rng.usize(..4) == 0;
+                if is_behind_a_program {
+                    rig.emulator.feed(b"\x1b[?1049hfull screen");
+                }
+                let widest = if rng.bool() { 9 } else { 90 };
+                rig.emulator.resize(Size { cols: rng.u16(..widest), rows: rng.u16(..30) });
+                rig.emulator.feed(b"\x1b[?1049l");
             }
         }
-        assert_eq!(plain(&rig.everything()).trim_end(), expected.trim_end(), "seed {seed}");
+        printed += "\n";
+        let expected: Vec<Line> = printed.split('\n').map(|line| Line::unpack(line.as_bytes()).trimmed()).collect();
+        let lines = rig.lines();
+        assert_eq!(lines.len(), expected.len(), "seed {seed}");
+        for (line, expected) in lines.iter().zip(&expected) {
+            assert!(line == expected, "seed {seed}: {:?} is not {:?}", line.text, expected.text);
+        }
+        assert_eq!(rig.emulator.faults, 0, "seed {seed}");
+    }
+}
+
+#[test]
+fn narrowing_and_widening_again_gives_the_same_screen() {
+    let mut rig = Rig::new(100, 5).fed(format!("{}\r\n$ \r\nbelow the cursor\x1b[A", "w漢🚀".repeat(18)));
+    let before = rig.emulator.screen().clone();
+    rig.emulator.resize(Size { cols: 7, rows: 9 });
+    rig.emulator.resize(Size { cols: 100, rows: 5 });
+    assert_eq!(rig.emulator.screen(), &before);
+}
+
+#[test]
+fn resizing_keeps_the_keyboard_modes() {
+    let mut rig = Rig::new(20, 5).fed("\x1b[=5u");
+    rig.emulator.resize(Size { cols: 10, rows: 4 });
+    assert_eq!(rig.fed("\x1b[?u").emulator.take_replies(), "\x1b[?5u");
+}
+
+#[test]
+fn an_emoji_is_one_cell_of_two_columns() {
+    let joined = ["👨_👩_👧_👦", "🏳\u{fe0f}_🌈", "🏃🏽_♀\u{fe0f}", "👩🏻_❤\u{fe0f}_💋_👨🏿", "👁\u{fe0f}_🗨\u{fe0f}"];
+    let others = [
+        "⚠\u{fe0f}",
+        "1\u{fe0f}\u{20e3}",
+        "👍🏽",
+        "☝🏽",
+        "🇺🇦",
+        "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+    ];
+    for emoji in joined.iter().chain(&others).map(|emoji| emoji.replace('_', "\u{200d}")) {
+        let mut rig = Rig::new(5, 2).fed(format!("{emoji}{emoji}\x1b[6n{emoji}\x1b[6n"));
+        assert_eq!(rig.emulator.take_replies(), "\x1b[1;5R\x1b[2;3R", "{emoji}");
+        assert_eq!(screen_text(rig.emulator.screen()), format!("{emoji}{emoji}\n{emoji}\n"));
+        assert_eq!(rig.lines()[0].cells.iter().map(|cell| cell.width).collect::<Vec<_>>(), [2, 2, 2], "{emoji}");
+    }
+}
+
+#[test]
+fn what_makes_no_emoji_keeps_its_own_width() {
+    for (text, width) in
+        [("a\u{fe0f}", 1), ("⚠\u{fe0e}", 1), ("a🏽", 3), ("漢\u{200d}字", 4), ("🚀\u{200d}é", 3), ("🇺", 1)]
+    {
+        let mut rig = Rig::new(9, 1).fed(format!("{text}\x1b[6n"));
+        assert_eq!(rig.emulator.take_replies(), format!("\x1b[1;{}R", width + 1), "{text}");
+        assert_eq!(crate::packed::width(&rig.lines()[0].cells), width, "{text}");
+    }
+}
+
+#[test]
+fn prompts_stay_marked_in_history_and_at_any_size() {
+    let mut rig = Rig::new(10, 3).fed("$ a long command");
+    rig.emulator.note_enter();
+    rig = rig.fed("\r\noutput\r\n\x1b]133;A;click_events=1\x1b\\\r\n\x1b[Jfolder\r\n> ls");
+    rig.emulator.note_enter();
+    rig = rig.fed("\r\n\x1b]133;C\x07file\r\n");
+    for (cols, rows) in [(10, 3), (4, 30), (3, 2), (40, 10)] {
+        rig.emulator.resize(Size { cols, rows });
+        let packed = rig.everything();
+        let prompts = packed.split(|byte| *byte == b'\n').filter(|line| is_prompt(line));
+        assert_eq!(prompts.map(plain).collect::<Vec<_>>(), ["$ a long command", "folder"]);
     }
 }
 
@@ -237,7 +325,7 @@ fn resizing_loses_no_text() {
 fn a_taller_screen_shows_history_again() {
     let mut rig = Rig::new(10, 2).fed("one\r\ntwo\r\nthree\r\n$ ");
     rig.emulator.resize(Size { cols: 10, rows: 4 });
-    assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "one\ntwo\nthree\n$\n");
+    assert_eq!(screen_text(rig.emulator.screen()), "one\ntwo\nthree\n$\n");
 }
 
 #[test]
@@ -248,7 +336,7 @@ fn endless_sequences_are_capped() {
         .fed("\x1b[>1u".repeat(5000))
         .fed("b");
     let screen = rig.emulator.screen();
-    assert_eq!(crate::packed::screen_text(screen), format!("a{}b\n\n", "\u{301}".repeat(MAX_MARKS)));
+    assert_eq!(screen_text(screen), format!("a{}b\n\n", "\u{301}".repeat(MAX_MARKS)));
     assert_eq!(screen.header.title, "");
 }
 
@@ -261,8 +349,8 @@ fn queries_are_answered_but_the_clipboard_is_not_readable() {
 #[test]
 fn a_synchronised_update_shows_all_at_once() {
     let mut rig = Rig::new(20, 1).fed("\x1b[?2026hhalf");
-    assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "\n");
-    assert_eq!(crate::packed::screen_text(rig.fed(" done\x1b[?2026l").emulator.screen()), "half done\n");
+    assert_eq!(screen_text(rig.emulator.screen()), "\n");
+    assert_eq!(screen_text(rig.fed(" done\x1b[?2026l").emulator.screen()), "half done\n");
 }
 
 #[test]
@@ -273,10 +361,10 @@ fn updates_are_held_wherever_a_read_ends() {
         for chunk in output.chunks(length) {
             rig.emulator.feed(chunk);
         }
-        assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "one two\n");
+        assert_eq!(screen_text(rig.emulator.screen()), "one two\n");
         assert!(rig.emulator.sync_deadline().is_some());
         rig.emulator.end_sync();
-        assert_eq!(crate::packed::screen_text(rig.emulator.screen()), "one two three\n");
+        assert_eq!(screen_text(rig.emulator.screen()), "one two three\n");
     }
 }
 

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 
 use ws_sys::files;
 
+use super::Row;
+
 /// A terminal keeps between one and two segments of history.
 const SEGMENT_BYTES: u64 = 8 << 20;
 const HEAD_BYTES: u64 = 16 << 10;
@@ -61,6 +63,15 @@ impl History {
             return;
         }
         self.buffer.extend_from_slice(packed);
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.flush();
+        }
+    }
+
+    pub fn push_row(&mut self, row: &Row) {
+        for part in row.packed() {
+            self.buffer.extend_from_slice(part.as_bytes());
+        }
         if self.buffer.len() >= BUFFER_BYTES {
             self.flush();
         }

@@ -1,4 +1,5 @@
 //! Packed text: UTF-8 with SGR and OSC 8 sequences inline, each line starting in the default style.
+//! In history, a line that is a prompt also has a mark.
 //!
 //! Rows on the wire and history on disk share this form. Unpacking keeps text, styles and links and drops
 //! everything else, so nothing a program writes can reach a person's terminal as an escape sequence.
@@ -7,17 +8,19 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use alacritty_terminal::term::cell::{Cell as GridCell, Flags};
+use alacritty_terminal::term::cell::{self as grid_cell, Cell as GridCell, Flags};
 use alacritty_terminal::vte::ansi::{Attr, Handler, Hyperlink, Processor};
 use unicode_width::UnicodeWidthChar;
 
-use super::Screen;
+use super::cluster::{self, Joining};
 use super::style::Style;
+use super::{PROMPT_MARK, Row, Screen};
 
-/// A cell keeps this many combining marks.
-pub(crate) const MAX_MARKS: usize = 12;
+/// On the first cell of a row of the grid, this says that a prompt starts there. Alacritty leaves the bit unused.
+pub(crate) const PROMPT_FLAG: Flags = Flags::from_bits_retain(1 << 15);
+const _: () = assert!(!Flags::all().intersects(PROMPT_FLAG));
 
-/// One character with its combining marks, one or two columns wide.
+/// One character with its combining marks, or one emoji. It is one or two columns wide.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cell {
     pub bytes: Range<usize>,
@@ -52,6 +55,40 @@ impl Line {
         self
     }
 
+    /// Adds blanks until the line is `columns` wide.
+    pub(crate) fn pad(&mut self, columns: usize) {
+        for _ in width(&self.cells)..columns {
+            let start = self.text.len();
+            self.text.push(' ');
+            self.cells.push(Cell { bytes: start..start + 1, width: 1, style: Style::default(), link: None });
+        }
+    }
+
+    /// Some cells as a row, which starts and ends in the default style whatever the rest of the line has.
+    pub(crate) fn pack(&self, cells: Range<usize>) -> String {
+        let mut row = String::new();
+        let mut style = Style::default();
+        let mut link = None;
+        for cell in &self.cells[cells] {
+            if cell.style != style {
+                style = cell.style;
+                style.write_sgr(&mut row);
+            }
+            if cell.link.as_deref() != link {
+                link = cell.link.as_deref();
+                write_link(link, &mut row);
+            }
+            row.push_str(&self.text[cell.bytes.clone()]);
+        }
+        if style != Style::default() {
+            Style::default().write_sgr(&mut row);
+        }
+        if link.is_some() {
+            write_link(None, &mut row);
+        }
+        row
+    }
+
     /// The cells of each row when wrapped at `columns`. An empty line has one empty row.
     pub fn wrap(&self, columns: usize) -> Vec<Range<usize>> {
         let mut rows = Vec::new();
@@ -68,6 +105,28 @@ impl Line {
         rows.push(start..self.cells.len());
         rows
     }
+}
+
+/// How many columns the cells take.
+pub fn width(cells: &[Cell]) -> usize {
+    cells.iter().map(|cell| usize::from(cell.width)).sum()
+}
+
+/// A digit for each character of plain `text`: the columns of the cell that it starts, or 0 if it joins one.
+pub fn width_digits(text: &str) -> String {
+    let line = Line::unpack(text.as_bytes());
+    let mut cells = line.cells.iter().peekable();
+    let mut kept = line.text.char_indices().peekable();
+    let digit = |character: char| {
+        let Some((at, _)) = kept.next_if(|(_, next)| *next == character) else { return '0' };
+        cells.next_if(|cell| cell.bytes.start == at).map_or('0', |cell| char::from(b'0' + cell.width))
+    };
+    text.chars().map(digit).collect()
+}
+
+/// Whether a line of history is a prompt.
+pub fn is_prompt(line: &[u8]) -> bool {
+    memchr::memmem::find(line, PROMPT_MARK.as_bytes()).is_some()
 }
 
 /// The text alone, with no blanks at the ends of lines.
@@ -123,13 +182,11 @@ struct Unpacker {
 impl Handler for Unpacker {
     fn input(&mut self, character: char) {
         let Line { text, cells } = &mut self.line;
-        match (character.width(), cells.last_mut()) {
-            (Some(0), Some(last)) if text[last.bytes.clone()].chars().count() <= MAX_MARKS => {
-                text.push(character);
-                last.bytes.end = text.len();
-            }
-            (Some(0) | None, _) => {}
-            (Some(width), _) => {
+        let Some(width) = character.width() else { return };
+        let previous = cells.last().map_or("", |last| &text[last.bytes.clone()]);
+        let joining = if character.is_ascii() { Joining::OwnCell } else { cluster::joining(previous, character) };
+        match (joining, cells.last_mut()) {
+            (Joining::OwnCell, _) => {
                 let start = text.len();
                 text.push(character);
                 cells.push(Cell {
@@ -139,6 +196,14 @@ impl Handler for Unpacker {
                     link: self.link.clone(),
                 });
             }
+            (Joining::Mark | Joining::Emoji, Some(last)) => {
+                text.push(character);
+                last.bytes.end = text.len();
+                if joining == Joining::Emoji {
+                    last.width = 2;
+                }
+            }
+            _ => {}
         }
     }
 
@@ -151,8 +216,10 @@ impl Handler for Unpacker {
     }
 }
 
-/// Appends a row of the emulator's grid, and tells whether its line goes on in the next row.
-pub(crate) fn pack_row(row: &[GridCell], out: &mut String) -> bool {
+/// Packs a row of the emulator's grid over what `packed` had.
+pub(crate) fn pack_row(row: &[GridCell], packed: &mut Row) {
+    let out = &mut packed.text;
+    out.clear();
     let blank = GridCell::default();
     let wrapped = row.last().is_some_and(|cell| cell.flags.contains(Flags::WRAPLINE));
     let length = if wrapped { row.len() } else { row.iter().rposition(|cell| *cell != blank).map_or(0, |at| at + 1) };
@@ -187,10 +254,14 @@ pub(crate) fn pack_row(row: &[GridCell], out: &mut String) -> bool {
             link = next_link;
         }
         // Deleting or inserting cells can leave half of a wide character, which shows as a blank.
-        let is_wide = !cell.c.is_ascii() && cell.c.width().is_some_and(|width| width > 1);
+        let is_wide = cell.flags.contains(Flags::WIDE_CHAR);
         let is_whole = is_wide && !is_last && row[column + 1].flags.contains(Flags::WIDE_CHAR_SPACER);
-        out.push(if cell.c == '\t' || is_wide != is_whole { ' ' } else { cell.c });
-        out.extend(cell.zerowidth().unwrap_or_default());
+        if is_wide == is_whole {
+            out.push(if cell.c == '\t' { ' ' } else { cell.c });
+            out.extend(cell.zerowidth().unwrap_or_default());
+        } else {
+            out.push(' ');
+        }
         column += if is_whole { 2 } else { 1 };
     }
     if style != Style::default() {
@@ -199,7 +270,37 @@ pub(crate) fn pack_row(row: &[GridCell], out: &mut String) -> bool {
     if link.is_some() {
         write_link(None, out);
     }
-    wrapped
+    packed.wrapped = wrapped;
+    packed.is_prompt = row[0].flags.contains(PROMPT_FLAG);
+}
+
+/// Puts some cells of `line` on an empty row of the emulator's grid, which has room for them.
+pub(crate) fn unpack_row(line: &Line, cells: Range<usize>, row: &mut [GridCell]) {
+    let mut column = 0;
+    for cell in &line.cells[cells] {
+        let mut target = cell.style.blank_cell();
+        target.set_hyperlink(cell.link.as_ref().map(|uri| grid_cell::Hyperlink::new(Some(""), uri.to_string())));
+        if cell.width > 1 {
+            row[column + 1] = GridCell { flags: target.flags | Flags::WIDE_CHAR_SPACER, ..target.clone() };
+            target.flags.insert(Flags::WIDE_CHAR);
+        }
+        let mut characters = line.text[cell.bytes.clone()].chars();
+        target.c = characters.next().unwrap_or(' ');
+        for mark in characters {
+            target.push_zerowidth(mark);
+        }
+        row[column] = target;
+        column += usize::from(cell.width);
+    }
+}
+
+/// Notes that the line goes on in the next row, after `used` columns of this one.
+pub(crate) fn mark_wrapped(row: &mut [GridCell], used: usize) {
+    let has_gap = used < row.len();
+    if let Some(last) = row.last_mut() {
+        last.flags.insert(Flags::WRAPLINE);
+        last.flags.set(Flags::LEADING_WIDE_CHAR_SPACER, has_gap);
+    }
 }
 
 #[inline(always)]
@@ -215,6 +316,11 @@ pub fn write_link(uri: Option<&str>, out: &mut String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_first_character_of_a_cell_has_its_width() {
+        assert_eq!(width_digits("\u{301}a漢e\u{301}⚠\u{fe0f}👩🏽\u{200d}🚀🇺🇦!"), "01210202000201");
+    }
 
     #[test]
     fn damaged_history_gives_no_control_character_and_spoils_no_later_row() {

@@ -2,8 +2,7 @@
 
 use super::excerpt::whole_lines_start;
 use super::history::{self, Part};
-use super::packed::{Cell, Line, write_link};
-use super::style::Style;
+use super::packed::Line;
 use crate::Terminal;
 use crate::protocol::Snapshot;
 
@@ -38,36 +37,11 @@ impl Terminal {
             }
             unread -= line.len();
             let line = Line::unpack(line).trimmed();
-            rows.extend(line.wrap(columns).into_iter().rev().map(|cells| pack(&line, &line.cells[cells])));
+            rows.extend(line.wrap(columns).into_iter().rev().map(|cells| line.pack(cells)));
         }
         let next = start + unread as u64;
         ScrollbackPage { next: (next > shown.start && !rows.is_empty()).then_some(next), rows }
     }
-}
-
-/// The row starts and ends in the default style, whatever the rest of its line has.
-fn pack(line: &Line, cells: &[Cell]) -> String {
-    let mut row = String::new();
-    let mut style = Style::default();
-    let mut link = None;
-    for cell in cells {
-        if cell.style != style {
-            style = cell.style;
-            style.write_sgr(&mut row);
-        }
-        if cell.link.as_deref() != link {
-            link = cell.link.as_deref();
-            write_link(link, &mut row);
-        }
-        row.push_str(&line.text[cell.bytes.clone()]);
-    }
-    if style != Style::default() {
-        Style::default().write_sgr(&mut row);
-    }
-    if link.is_some() {
-        write_link(None, &mut row);
-    }
-    row
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! How a cell looks, and the SGR sequence that says so.
 
 use alacritty_terminal::term::cell::{Cell, Flags};
-use alacritty_terminal::vte::ansi::{self, Attr};
+use alacritty_terminal::vte::ansi::{self, Attr, NamedColor, Rgb};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Color {
@@ -24,6 +24,14 @@ pub enum Underline {
     Dotted,
     Dashed,
 }
+
+const UNDERLINES: [(Flags, Underline); 5] = [
+    (Flags::UNDERLINE, Underline::Single),
+    (Flags::DOUBLE_UNDERLINE, Underline::Double),
+    (Flags::UNDERCURL, Underline::Curly),
+    (Flags::DOTTED_UNDERLINE, Underline::Dotted),
+    (Flags::DASHED_UNDERLINE, Underline::Dashed),
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
@@ -80,18 +88,11 @@ impl Style {
 
     pub(crate) fn of(cell: &Cell) -> Self {
         let has = |flag| cell.flags.contains(flag);
-        let underlines = [
-            (Flags::UNDERLINE, Underline::Single),
-            (Flags::DOUBLE_UNDERLINE, Underline::Double),
-            (Flags::UNDERCURL, Underline::Curly),
-            (Flags::DOTTED_UNDERLINE, Underline::Dotted),
-            (Flags::DASHED_UNDERLINE, Underline::Dashed),
-        ];
         Self {
             fg: cell.fg.into(),
             bg: cell.bg.into(),
             underline_color: cell.underline_color().map_or(Color::Default, Color::from),
-            underline: underlines.iter().find(|(flag, _)| has(*flag)).map_or(Underline::None, |(_, kind)| *kind),
+            underline: UNDERLINES.iter().find(|(flag, _)| has(*flag)).map_or(Underline::None, |(_, kind)| *kind),
             bold: has(Flags::BOLD),
             dim: has(Flags::DIM),
             italic: has(Flags::ITALIC),
@@ -99,6 +100,24 @@ impl Style {
             hidden: has(Flags::HIDDEN),
             strike: has(Flags::STRIKEOUT),
         }
+    }
+
+    /// An empty cell of the emulator's grid in this style.
+    pub(crate) fn blank_cell(&self) -> Cell {
+        let mut cell = Cell::default();
+        cell.fg = self.fg.for_grid().unwrap_or(cell.fg);
+        cell.bg = self.bg.for_grid().unwrap_or(cell.bg);
+        cell.set_underline_color(self.underline_color.for_grid());
+        for (flag, kind) in UNDERLINES {
+            cell.flags.set(flag, self.underline == kind);
+        }
+        cell.flags.set(Flags::BOLD, self.bold);
+        cell.flags.set(Flags::DIM, self.dim);
+        cell.flags.set(Flags::ITALIC, self.italic);
+        cell.flags.set(Flags::INVERSE, self.inverse);
+        cell.flags.set(Flags::HIDDEN, self.hidden);
+        cell.flags.set(Flags::STRIKEOUT, self.strike);
+        cell
     }
 
     #[inline(always)]
@@ -135,6 +154,16 @@ impl Style {
 }
 
 impl Color {
+    /// The default has no colour of its own.
+    fn for_grid(self) -> Option<ansi::Color> {
+        match self {
+            Self::Default => None,
+            Self::Ansi(index) => Some(named_color(index.into())),
+            Self::Indexed(index) => Some(ansi::Color::Indexed(index)),
+            Self::Rgb(r, g, b) => Some(ansi::Color::Spec(Rgb { r, g, b })),
+        }
+    }
+
     /// `black` is the parameter that chooses the first colour, for the foreground or for the background.
     fn write_sgr(self, black: u8, out: &mut String) {
         let bright_black = black + 60;
@@ -155,6 +184,17 @@ impl Color {
             }
         }
     }
+}
+
+/// `index` is below 16.
+#[inline(always)]
+pub(crate) fn named_color(index: u16) -> ansi::Color {
+    use NamedColor::*;
+    const COLORS: [[NamedColor; 8]; 2] = [
+        [Black, Red, Green, Yellow, Blue, Magenta, Cyan, White],
+        [BrightBlack, BrightRed, BrightGreen, BrightYellow, BrightBlue, BrightMagenta, BrightCyan, BrightWhite],
+    ];
+    ansi::Color::Named(COLORS.as_flattened()[usize::from(index)])
 }
 
 /// With `write!`, numbers would be most of the cost of packing a coloured row.
