@@ -28,12 +28,15 @@ pub struct RuleFile {
 
 impl RuleFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = read(path)?.unwrap_or_default();
+        Self::parse(path, &read(path)?.unwrap_or_default())
+    }
+
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
         let mut file = Self::default();
         if path.extension().is_some_and(|ending| ending == "rules") {
-            file.add_codex_rules(&text);
+            file.add_codex_rules(text);
         } else if !text.trim().is_empty() {
-            let settings = serde_json::from_str(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+            let settings = serde_json::from_str(text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
             file.add_claude_rules(&settings);
         }
         for rule in &mut file.rules {

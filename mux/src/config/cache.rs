@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
 
-use super::{Config, Project, Stamps};
+use super::{Config, LastGood, Project, Reading, Stamps};
 use crate::paths::Paths;
 use ws_client::toml_file::TomlFile;
 
@@ -46,33 +46,42 @@ struct Current {
 /// What is known of one file.
 #[derive(Default)]
 struct Layer {
-    /// The file has been seen without a mistake, or has been seen to be missing.
-    was_ever_good: bool,
-    last_good: Option<TomlFile>,
+    /// To be missing is a good version too.
+    versions: LastGood<Option<TomlFile>>,
     /// The file as it is now, while that has a mistake.
     broken: Option<TomlFile>,
     mistake: Option<Arc<str>>,
-    /// It could not be read at all, as when descriptors run out, and trying again may work.
+    /// It could not be read at all, as when descriptors run out or it is being saved, and trying again may work.
     is_unread: bool,
 }
 
 impl Layer {
     fn update(&mut self, path: &Path, read: Result<Option<TomlFile>>) {
-        self.is_unread = read.is_err();
-        self.broken = None;
-        let error = match read {
-            Err(error) => error,
-            Ok(file) => match file.as_ref().map(TomlFile::parse::<Config>) {
-                Some(Err(error)) => {
-                    self.broken = file;
-                    error
-                }
-                _ => {
-                    *self = Self { was_ever_good: true, last_good: file, ..Self::default() };
-                    return;
-                }
-            },
+        let file = match read {
+            Ok(file) => file,
+            Err(error) => {
+                self.is_unread = true;
+                self.broken = None;
+                return self.note_mistake(path, &error);
+            }
         };
+        let reading = Reading::new(path, file.as_ref().map_or("", TomlFile::text));
+        self.is_unread = self.versions.is_being_saved(&reading);
+        if self.is_unread {
+            return;
+        }
+        if let Some(Err(error)) = file.as_ref().map(TomlFile::parse::<Config>) {
+            self.versions.note_mistake(&reading);
+            self.broken = file;
+            self.note_mistake(path, &error);
+        } else {
+            self.versions.note_good(reading, file);
+            self.broken = None;
+            self.mistake = None;
+        }
+    }
+
+    fn note_mistake(&mut self, path: &Path, error: &anyhow::Error) {
         let mistake = format!("{error:#}");
         if self.mistake.as_deref() != Some(&mistake) {
             // The mistake's own words can quote a value.
@@ -81,11 +90,15 @@ impl Layer {
         }
     }
 
+    fn last_good(&self) -> Option<&TomlFile> {
+        self.versions.get()?.as_ref()
+    }
+
     /// Fails if there has never been a good version, since the defaults could be looser than what the file means.
     fn required(&self) -> Result<Option<&TomlFile>> {
         match &self.mistake {
-            Some(mistake) if !self.was_ever_good => Err(anyhow!(mistake.clone())),
-            _ => Ok(self.last_good.as_ref()),
+            Some(mistake) if self.versions.get().is_none() => Err(anyhow!(mistake.clone())),
+            _ => Ok(self.last_good()),
         }
     }
 }
@@ -155,7 +168,7 @@ fn combine(persons_file: &Layer, entry: &ProjectEntry, project: Option<&Project>
     if settings.broken.as_ref().is_some_and(is_trusted) {
         settings.required()?;
     }
-    match &settings.last_good {
+    match settings.last_good() {
         Some(file) if is_trusted(file) => whole.push(file),
         Some(file) => tightening.push(file),
         None => {}
@@ -171,7 +184,7 @@ fn combine(persons_file: &Layer, entry: &ProjectEntry, project: Option<&Project>
     Ok(Current {
         config: Arc::new(config),
         own_mistake: persons_file.mistake.clone().or(saved_rules.mistake.clone()),
-        projects_mistake: settings.mistake.clone().filter(|_| settings.last_good.is_some()),
+        projects_mistake: settings.mistake.clone().filter(|_| settings.last_good().is_some()),
     })
 }
 
@@ -245,6 +258,37 @@ mod tests {
         assert_eq!(fixture.configs.without_mistakes(None).unwrap().bin_mib, 9);
         assert!(!fixture.denies("rm a"));
         assert_eq!(fixture.configs.mistake(None), None);
+    }
+
+    #[test]
+    fn what_was_read_during_a_save_is_not_the_last_good_version() {
+        let saved = "bin_mib = 81\nmodle = 'x'";
+        for seen in [&[Some("")][..], &[Some("bin_mib = 8"), Some("bin_mib = 81\n")], &[None, Some("")]] {
+            let fixture = Fixture::new();
+            fixture.write_own("bin_mib = 7\n[rules]\ndeny = ['rm *']");
+            fixture.config();
+            for text in seen {
+                match text {
+                    Some(text) => fixture.write_own(text),
+                    None => fs::remove_file(fixture.configs.paths.config_file()).unwrap(),
+                }
+                fixture.config();
+            }
+            fixture.write_own(saved);
+            assert_eq!(fixture.config().bin_mib, 7, "{seen:?}");
+            assert!(fixture.denies("rm a"), "{seen:?}");
+        }
+    }
+
+    #[test]
+    fn deny_rules_hold_while_a_save_has_emptied_the_file() {
+        let fixture = Fixture::new();
+        fixture.write_own("[rules]\ndeny = ['rm *']");
+        assert!(fixture.denies("rm a"));
+        fixture.write_own("");
+        assert!(fixture.denies("rm a"));
+        fixture.write_own("bin_mib = 9");
+        assert!(!fixture.denies("rm a"));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 
 mod cache;
 mod edit;
+mod last_good;
 mod layers;
 pub(crate) mod makers;
 mod project;
@@ -32,6 +33,7 @@ use ws_log::spend::Limits;
 
 pub(crate) use self::cache::Configs;
 pub(crate) use self::edit::ListEntry;
+pub(crate) use self::last_good::{LastGood, Reading};
 pub(crate) use self::makers::{MAKERS, Maker, OPENAI_URL, keys_in_use, variable};
 pub(crate) use self::project::{Obeyers, Project, trust, untrusted_files};
 pub use self::provider::Provider;

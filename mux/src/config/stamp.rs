@@ -11,10 +11,10 @@ const CLOCK_STEP: Duration = Duration::from_millis(20);
 const COARSE_CLOCK_STEP: Duration = Duration::from_secs(2);
 
 #[derive(PartialEq)]
-struct Stamp {
-    id: FileId,
+pub(super) struct Stamp {
+    pub id: FileId,
     bytes: u64,
-    changed_at: Duration,
+    pub changed_at: Duration,
 }
 
 /// What some files looked like at one moment. Take it before reading them.
@@ -26,8 +26,13 @@ pub struct Stamps {
     is_settled: bool,
 }
 
+/// The time, as a stamp has it.
+pub(super) fn now() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
 impl Stamp {
-    fn of(path: &Path) -> Option<Self> {
+    pub fn of(path: &Path) -> Option<Self> {
         let metadata = path.metadata().ok()?;
         let time = files::changed_at(&metadata);
         let changed_at = Duration::new(time.seconds.max(0) as u64, time.nanoseconds as u32);
@@ -42,7 +47,7 @@ impl Stamp {
 
 impl Stamps {
     pub fn of(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let now = now();
         let files: Vec<_> = paths.into_iter().map(|path| Stamp::of(path.as_ref())).collect();
         let is_settled = files.iter().flatten().all(|stamp| stamp.is_settled(now));
         Self { files, is_settled }
