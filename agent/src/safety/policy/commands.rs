@@ -19,7 +19,7 @@ pub(super) enum Text {
 }
 
 /// Half a line, or keys that edit one, could add up to anything.
-fn is_whole_line(typed: &str) -> bool {
+pub(super) fn is_whole_line(typed: &str) -> bool {
     let is_editing_key = |character: char| character.is_control() && character != '\r' && character != '\n';
     typed.ends_with(['\n', '\r']) && !typed.contains(is_editing_key)
 }

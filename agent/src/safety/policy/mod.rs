@@ -196,8 +196,14 @@ impl Policy {
         if let Some(rule) = rule_with(Effect::Deny) {
             return Verdict::Refuse(format!("the user's rule `{}` denies it", rule.text));
         }
-        let Some(rule) = rule_with(Effect::Ask) else { return self.judge_by_own_rules(need) };
-        let question = need.question(&format!("Your rule `{}` asks.", rule.text));
+        let why = if let Some(rule) = rule_with(Effect::Ask) {
+            format!("Your rule `{}` asks.", rule.text)
+        } else if let Some(rule) = self.rules.borrowed.iter().find(|rule| rule.pattern.might_match(&parsed)) {
+            format!("ws cannot tell whether your rule `{}` covers this.", rule.text)
+        } else {
+            return self.judge_by_own_rules(need);
+        };
+        let question = need.question(&why);
         match self.judge_by_own_rules(need) {
             Verdict::Allow(_) => Verdict::Ask(question),
             // No rule that Always could save would end the asking.

@@ -163,7 +163,7 @@ impl Rule {
     }
 
     /// Whether an unknown word of the command could turn out to make it match.
-    fn might_match(&self, command: &[Word]) -> bool {
+    pub(super) fn might_match(&self, command: &[Word]) -> bool {
         let Some(known) = command.iter().position(Option::is_none) else { return false };
         (0..=self.words.len()).any(|length| command_matches(&self.words[..length], &command[..known]))
     }

@@ -158,3 +158,29 @@ fn typed_text_need_not_be_shell_syntax_and_no_rule_allows_it() {
     assert!(matches!(typing(&denying, "git pu", Reach::Contained), Verdict::Ask(_)));
     assert!(matches!(typing(&denying, "git push\r", Reach::Contained), Verdict::Refuse(_)));
 }
+
+#[test]
+fn a_line_that_a_borrowed_rule_may_cover_asks_even_in_accept_all() {
+    let borrowing = |text: &str, effect| {
+        let mut policy = policy(Permissions::AcceptAll, &[], &[]);
+        let rule = ToolRule { text: text.into(), effect, pattern: ToolPattern::parse(text).unwrap() };
+        policy.rules.borrow([rule].into(), Starts::default());
+        policy
+    };
+    let running = |line: &str| Need::Run { command: line.into(), cwd: "/".into() };
+    let typing = |text: &str| Need::Type { terminal: "t1".parse().unwrap(), text: text.into(), reach: Reach::Host };
+    let asks = |policy: &Policy, need| matches!(policy.judge(need), Verdict::Ask(Question { rule: None, .. }));
+    let allows = |policy: &Policy, need| matches!(policy.judge(need), Verdict::Allow(_));
+    for effect in [Effect::Ask, Effect::Deny] {
+        let pushes = borrowing("Bash(git push:*)", effect);
+        for line in ["git push\n'", "git $VERB", "echo git push | sh"] {
+            assert!(asks(&pushes, running(line)), "{line}");
+        }
+        assert!(asks(&pushes, typing("git pu")));
+        assert!(allows(&pushes, running("git log $REV")) && allows(&pushes, typing("ls\n")));
+
+        let reads = borrowing("Read(.env)", effect);
+        assert!(asks(&reads, running("cat .env\n'")) && allows(&reads, running("echo $HOME")));
+        assert!(allows(&borrowing("Edit(a)", effect), running("echo '")));
+    }
+}

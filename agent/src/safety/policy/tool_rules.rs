@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::commands::is_whole_line;
 use super::{CommandLine, Need, Policy, Rule};
 
 /// A rule on reading a file also holds for these programs' operands. Any other program can still read it.
@@ -143,8 +144,22 @@ impl ToolPattern {
         })
     }
 
+    /// A command line that cannot be read matches too, so that it does not slip past a hook.
     pub(crate) fn matches(&self, need: &Need, policy: &Policy) -> bool {
-        self.matches_parsed(&ParsedNeed::of(need), policy)
+        let parsed = ParsedNeed::of(need);
+        self.matches_parsed(&parsed, policy) || (self.might_match(&parsed) && parsed.line().is_none())
+    }
+
+    /// Whether only running the command line would show if this matches it.
+    pub(super) fn might_match(&self, parsed: &ParsedNeed) -> bool {
+        match (self, parsed.need) {
+            (Self::Command(Some(_)), Need::Type { text, .. }) if !is_whole_line(text) => true,
+            (Self::Command(Some(rule)), Need::Run { .. } | Need::RunOutside { .. } | Need::Type { .. }) => {
+                parsed.line().is_none_or(|line| line.reachable.iter().any(|command| rule.might_match(command)))
+            }
+            (Self::Reading(Some(_)), Need::Run { .. } | Need::RunOutside { .. }) => parsed.line().is_none(),
+            _ => false,
+        }
     }
 
     pub(super) fn matches_parsed(&self, parsed: &ParsedNeed, policy: &Policy) -> bool {
@@ -178,19 +193,21 @@ impl ToolPattern {
 /// A need whose command line is parsed at most once, however many rules look at it.
 pub(super) struct ParsedNeed<'a> {
     need: &'a Need,
-    commands: OnceCell<Vec<Vec<Option<String>>>>,
+    line: OnceCell<Option<CommandLine>>,
 }
 
 impl<'a> ParsedNeed<'a> {
     pub fn of(need: &'a Need) -> Self {
-        Self { need, commands: OnceCell::new() }
+        Self { need, line: OnceCell::new() }
+    }
+
+    /// Returns `None` where the need has no command line, or one that cannot be read.
+    fn line(&self) -> Option<&CommandLine> {
+        self.line.get_or_init(|| CommandLine::parse(&self.need.command_line()?.replace('\r', "\n"))).as_ref()
     }
 
     fn commands(&self) -> &[Vec<Option<String>>] {
-        self.commands.get_or_init(|| {
-            let Some(line) = self.need.command_line() else { return Vec::new() };
-            CommandLine::parse(&line.replace('\r', "\n")).map(|line| line.reachable).unwrap_or_default()
-        })
+        self.line().map_or(&[], |line| &line.reachable)
     }
 }
 
@@ -230,6 +247,13 @@ mod tests {
         assert!(runs("Bash(git push *)", "git push -f o") && !runs("Bash(git push *)", "git status"));
         assert!(runs("Bash(mkfs*)", "mkfs.ext4 disk") && runs("Bash", "ls") && !runs("Bash(ls)", "ls a"));
         assert!(runs("Read(./.env)", "true; cat .env") && !runs("Read(./.env)", "echo .env"));
+    }
+
+    #[test]
+    fn a_hook_hears_of_a_line_that_cannot_be_read() {
+        let runs = |pattern, line: &str| matches(pattern, Need::Run { command: line.into(), cwd: "/p".into() });
+        assert!(runs("Bash(git push:*)", "git push\n'") && runs("Read(.env)", "cat .env\n'"));
+        assert!(!runs("Edit(a)", "git push\n'") && !runs("Bash(git push:*)", "$CC a.c"));
     }
 
     #[test]
