@@ -77,7 +77,7 @@ fn a_sign_in_is_checked_kept_private_and_renewed() {
         query.insert("issuer".into(), issuer.url.clone());
         query.extend(forges_nonce.then(|| ("nonce".into(), "another".into())));
         *asked.lock().unwrap() = query.clone();
-        assert_eq!(come_back(&query["redirect_uri"], "a-stranger"), "");
+        assert_has(come_back(&query["redirect_uri"], "a-stranger"), "Use the newest link");
         assert_eq!(come_back(&query["redirect_uri"], &query["state"]).contains("signed in"), !forges_nonce);
         window.sees(outcome);
     }

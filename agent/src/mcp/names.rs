@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 use ws_log::event::Call;
 
-/// What the names of their tools start with, for a model.
-pub const PREFIX: &str = "mcp__";
+pub use crate::provider::MCP_PREFIX as PREFIX;
+
 /// With many tools, a model is offered only this one and [`CALL_TOOL`]. No server's tool can have either name.
 pub const FIND_TOOLS: &str = "mcp__find_tools";
 pub const CALL_TOOL: &str = "mcp__call_tool";

@@ -1,8 +1,6 @@
 //! Signing in to an MCP server: OAuth with PKCE, and a redirect to the loopback. `rmcp` finds the service and registers.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::Url;
@@ -10,19 +8,16 @@ use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, OAuthClientConfig, OAuthHttpClient, OAuthHttpClientFuture,
     OAuthHttpRedirectPolicy, OAuthHttpRequest,
 };
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::net::TcpListener;
 use ws_log::clip;
 
 use super::OAuthSettings;
 use super::logins::{Login, REQUEST_TIMEOUT, Registration};
 use super::remote::Remote;
 use super::web::{Web, body_of};
+use crate::provider::callback::{self, Visit};
 
 const CALLBACK: &str = "/callback";
-const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const MAX_ERROR_CHARS: usize = 300;
 
 impl OAuthHttpClient for Web {
@@ -52,12 +47,6 @@ pub struct Attempt {
     listener: TcpListener,
     oauth: AuthorizationManager,
     registration: Registration,
-}
-
-/// The browser's request at the end of a sign-in, which waits to be told how that went.
-pub struct Visit {
-    browser: TcpStream,
-    query: HashMap<String, String>,
 }
 
 fn in_words(error: AuthError) -> anyhow::Error {
@@ -145,49 +134,19 @@ impl Attempt {
         Ok(Self { page, callback: Url::parse(&callback)?, listener, oauth, registration })
     }
 
-    /// Browsers open connections that they never use, and any page can send one to a port.
     pub async fn await_browser(&self) -> Result<Visit> {
         let state = parameter(&self.page, "state").context("the sign-in has no state")?;
-        let mut visitors = JoinSet::new();
-        let mut deadline = std::pin::pin!(tokio::time::sleep(SIGN_IN_TIMEOUT));
-        loop {
-            tokio::select! {
-                accepted = self.listener.accept() => drop(visitors.spawn(Visit::read(accepted?.0))),
-                Some(read) = visitors.join_next() => match read {
-                    Ok(Some(visit)) if visit.query.get("state") == Some(&state) => return Ok(visit),
-                    Ok(Some(visit)) => visit.answer("That is from another sign-in. Use the newest link of ws.").await,
-                    Ok(None) | Err(_) => {}
-                },
-                () = &mut deadline => bail!("it was not finished in 10 minutes"),
-            }
-        }
+        callback::await_browser(&self.listener, CALLBACK, &state).await
     }
 
     /// Exchanges the code that the browser brought for tokens.
     pub async fn redeem(&self, visit: &Visit) -> Result<Login> {
-        let get = |name: &str| visit.query.get(name).map(String::as_str);
-        if let Some(error) = get("error_description").or(get("error")) {
+        let get = |name: &str| visit.parameter(name);
+        if let Some(error) = visit.refusal() {
             bail!("its service refused: {}", clip(error, MAX_ERROR_CHARS));
         }
         let (code, state) = get("code").zip(get("state")).context("the browser brought no code")?;
         let tokens = self.oauth.exchange_code_for_token_with_issuer(code, state, get("iss")).await.map_err(in_words)?;
         Ok(Login::new(self.registration.clone(), serde_json::from_value(serde_json::to_value(tokens)?)?))
-    }
-}
-
-impl Visit {
-    async fn read(mut browser: TcpStream) -> Option<Self> {
-        let mut head = String::new();
-        let mut reader = BufReader::new((&mut browser).take(MAX_REQUEST_BYTES));
-        while reader.read_line(&mut head).await.ok()? > "\r\n".len() {}
-        let query = head.split(' ').nth(1)?.strip_prefix(CALLBACK)?.strip_prefix('?')?;
-        Some(Self { query: url::form_urlencoded::parse(query.as_bytes()).into_owned().collect(), browser })
-    }
-
-    pub async fn answer(mut self, words: &str) {
-        let head = "HTTP/1.0 200 OK\r\ncontent-type: text/plain; charset=utf-8\r\nx-content-type-options: nosniff";
-        if let Err(error) = self.browser.write_all(format!("{head}\r\n\r\n{words}\n").as_bytes()).await {
-            tracing::debug!(%error, "the browser left before the end of a sign-in");
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! "Continue with ChatGPT": OpenAI's sign-in for open-source tools, which is OAuth with PKCE and a loopback redirect.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -12,11 +11,11 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use reqwest::{Client, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use uuid::Uuid;
 use ws_log::event::{Millis, now};
 
+use super::callback::{self, Visit};
 use super::failure::Culprit;
 use super::http;
 
@@ -27,7 +26,6 @@ const SCOPES: &str = "openid profile email offline_access resource.invoke chatgp
 /// This id stands in at the first sign-in, whose callback brings the real id.
 const FIRST_CLIENT: &str = "dynamic_agent_client";
 const CALLBACK: &str = "/auth/callback";
-const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const REFRESH_MARGIN: Millis = 5 * 60_000;
 
@@ -122,49 +120,29 @@ impl Attempt {
     }
 
     pub async fn finish(self, client: &Client) -> Result<Login> {
-        let waiting = tokio::time::timeout(SIGN_IN_TIMEOUT, self.await_callback());
-        let (mut browser, query) = waiting.await.ok().context("the sign-in was not finished in 10 minutes")??;
-        let result = self.redeem(client, query).await;
+        let visit = callback::await_browser(&self.listener, CALLBACK, &self.state).await?;
+        let result = self.redeem(client, &visit).await;
         let words =
             if result.is_ok() { "You are signed in. Go back to ws." } else { "The sign-in failed. ws says why." };
-        let page = format!("HTTP/1.0 200 OK\r\ncontent-type: text/plain\r\n\r\n{words}\n");
-        if let Err(error) = browser.write_all(page.as_bytes()).await {
-            tracing::debug!(%error, "the browser left before the end of a sign-in");
-        }
+        visit.answer(words).await;
         result
     }
 
     /// Exchanges the code that the browser brought for tokens.
-    async fn redeem(&self, client: &Client, mut query: HashMap<String, String>) -> Result<Login> {
-        if let Some(error) = query.get("error_description").or(query.get("error")) {
+    async fn redeem(&self, client: &Client, visit: &Visit) -> Result<Login> {
+        if let Some(error) = visit.refusal() {
             bail!("ChatGPT refused the sign-in: {error}");
         }
         let mut login = Login { refresh_token: String::new(), needs_consent: false, ..self.login.clone() };
-        login.client_id = query.remove("client_id").unwrap_or(login.client_id);
-        let code = query.remove("code").context("the sign-in brought no code")?;
-        let grant = [("code", &*code), ("redirect_uri", &self.redirect), ("code_verifier", &self.verifier)];
+        login.client_id = visit.parameter("client_id").map_or(login.client_id, Into::into);
+        let code = visit.parameter("code").context("the sign-in brought no code")?;
+        let grant = [("code", code), ("redirect_uri", &self.redirect), ("code_verifier", &self.verifier)];
         let tokens = login.exchange(client, "authorization_code", &grant).await?;
         let id_token = tokens.id_token.as_deref().unwrap_or_default();
         self.verify(client, &login, id_token).await.context("the ID token is not valid")?;
         let is_granted = tokens.scope.is_some_and(|scopes| scopes.split(' ').any(|scope| scope == NEEDED_SCOPE));
         ensure!(is_granted, "this account did not let ws use its ChatGPT plan");
         Ok(login)
-    }
-
-    /// Browsers open connections that they never use, and any page can send one to a port.
-    async fn await_callback(&self) -> Result<(TcpStream, HashMap<String, String>)> {
-        let mut visitors = tokio::task::JoinSet::new();
-        loop {
-            tokio::select! {
-                accepted = self.listener.accept() => {
-                    let (stream, _) = accepted?;
-                    visitors.spawn(read_callback(stream));
-                }
-                Some(Ok(Some((stream, query)))) = visitors.join_next() => if query.get("state") == Some(&self.state) {
-                    return Ok((stream, query));
-                },
-            }
-        }
     }
 
     async fn verify(&self, client: &Client, login: &Login, token: &str) -> Result<()> {
@@ -180,16 +158,6 @@ impl Attempt {
         ensure!(claims["nonce"] == self.nonce, "it is from another sign-in");
         Ok(())
     }
-}
-
-async fn read_callback(mut stream: TcpStream) -> Option<(TcpStream, HashMap<String, String>)> {
-    let mut lines = BufReader::new((&mut stream).take(64 << 10)).lines();
-    let first = lines.next_line().await.ok()??;
-    while !lines.next_line().await.ok()??.is_empty() {}
-    let url = Url::parse(&format!("http://loopback{}", first.split(' ').nth(1)?))
-        .ok()
-        .filter(|url| url.path() == CALLBACK)?;
-    Some((stream, url.query_pairs().into_owned().collect()))
 }
 
 impl Login {

@@ -4,6 +4,7 @@
 //! failures, to `endpoint`, which adds the address and the key.
 
 mod anthropic;
+pub(crate) mod callback;
 mod chat;
 pub mod chatgpt;
 mod clients;
@@ -55,6 +56,7 @@ pub use self::progress::Progress;
 pub use self::quirks::Quirks;
 pub(crate) use self::recent::KeptConversation;
 pub use self::recent::RecentConversations;
+pub use self::schemas::MCP_PREFIX;
 pub(crate) use self::web_search::WEB_SEARCH_TOOL;
 pub use self::web_search::WebSearch;
 

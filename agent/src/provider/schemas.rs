@@ -8,6 +8,8 @@ use ws_log::model::{Api, Fingerprint, ModelFacts, Quirk};
 
 use super::elements;
 
+/// What the names of MCP servers' tools start with, for a model.
+pub const MCP_PREFIX: &str = "mcp__";
 const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const MAX_QUOTED_SCHEMA_CHARS: usize = 4000;
 const MAX_DEPTH: usize = 4;
@@ -34,7 +36,7 @@ pub fn as_sent<'a>(tools: &'a [ToolSpec], api: Api, facts: &ModelFacts) -> Vec<C
 }
 
 pub fn is_from_a_server(tool: &ToolSpec) -> bool {
-    tool.name.starts_with("mcp__")
+    tool.name.starts_with(MCP_PREFIX)
 }
 
 /// The whole schema moves into the description, so the model still knows the rules that the plain one leaves out.
