@@ -21,6 +21,15 @@ fn a_person_answers_a_prompt_in_the_pane_of_its_call() {
 }
 
 #[test]
+fn a_question_that_follows_a_steady_log_is_noticed() {
+    let world = world();
+    let session = start(&world, "run for n in 1 2 3; do sleep 0.5; echo line $n; done; echo 'Go on?'; read a; exit $a");
+    world.await_session(&session, |it| it["terminals"][0]["needs_person"] == true);
+    world.ws(&["term", "keys", "t1", "7", "enter"]);
+    assert_has(world.answer(&session), r"status 7: 'line 1\nline 2\nline 3\nGo on?\n");
+}
+
+#[test]
 fn the_agent_hears_of_an_interrupt_and_a_kill() {
     let world = world();
     let session = start(&world, "run echo ready; exec sleep 600");

@@ -17,6 +17,7 @@ mod emulator;
 pub mod keeper;
 pub mod logging;
 mod outside;
+mod pace;
 mod resident;
 pub mod sandbox;
 pub mod screen;

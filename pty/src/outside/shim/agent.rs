@@ -11,6 +11,7 @@ use super::Verdict;
 use super::clean::Cleaner;
 use crate::keeper::END_OF_FILE;
 use crate::keeper::program::Stdin;
+use crate::pace::Position;
 use crate::protocol::{Exit, Touches, WatchExit};
 use crate::screen::Size;
 
@@ -63,6 +64,10 @@ impl Agent {
         let settled = self.cleaner.settle(now);
         self.give(&settled.text);
         settled.next_at
+    }
+
+    pub fn position(&self) -> Position {
+        self.cleaner.position()
     }
 
     pub fn resize(&mut self, size: Size) {

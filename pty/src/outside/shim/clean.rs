@@ -9,6 +9,7 @@ use alacritty_terminal::vte::{Params, Parser, Perform};
 
 use super::page::{Page, Point};
 use crate::emulator::sequence::Sequence;
+use crate::pace::Position;
 use crate::screen::Size;
 
 /// Past this, an escape sequence is given up.
@@ -177,6 +178,11 @@ impl Cleaner {
             self.sequence = Sequence::Ground;
         }
         self.take_text()
+    }
+
+    pub fn position(&self) -> Position {
+        let page = &self.drawing.page;
+        Position { column: page.cursor.column, is_on_alternate_screen: page.is_alternate }
     }
 
     pub fn resize(&mut self, size: Size) {

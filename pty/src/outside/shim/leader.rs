@@ -16,13 +16,13 @@ use crate::keeper::command::Enclosure;
 use crate::keeper::program::{Program, Stdin};
 use crate::keeper::reader::{Kind, Reader};
 use crate::keeper::{END_OF_FILE, KILL_GRACE, KILL_REPEAT, LAST_WORDS, MAX_INPUT_BYTES, tree};
+use crate::pace::{self, FIRST_LOOK};
 use crate::protocol::{Touches, Waiting, WatchExit};
 use crate::relay::{self, Order, Piece, Report, Visit};
 use crate::screen::Size;
 use crate::timer::Timer;
 
-/// The silence before the first look for a prompt, and the longest gap between later looks.
-const FIRST_LOOK: Duration = Duration::from_millis(400);
+/// The longest gap between two looks for a prompt.
 const LONGEST_GAP: Duration = Duration::from_secs(4);
 /// How long output is read before orders get their turn.
 const READ_SLICE: Duration = Duration::from_millis(2);
@@ -43,6 +43,8 @@ pub struct Leader {
     /// What the keeper has last been told.
     report: Report,
     active_at: Instant,
+    /// The last pause in the output, if nothing was typed since and it was short enough to be a log's pace.
+    pace: Option<Duration>,
     look: Timer,
     kill: Timer,
     /// This goes off when the agent may be due lines that were held back.
@@ -64,6 +66,7 @@ impl Leader {
             watch_exit: None,
             report: Report::default(),
             active_at: Instant::now(),
+            pace: None,
             look: Timer::default(),
             kill: Timer::default(),
             settle: Timer::default(),
@@ -154,7 +157,10 @@ impl Leader {
     fn note_activity(&mut self) {
         self.active_at = Instant::now();
         self.report.forget_reader();
-        self.look.set(self.active_at + FIRST_LOOK);
+        // The agent is gone once the command has ended.
+        let position = self.agent.as_ref().map(Agent::position);
+        let overdue = position.and_then(|position| pace::next_line_overdue(self.pace, self.active_at, position));
+        self.look.set(overdue.unwrap_or(self.active_at + FIRST_LOOK));
     }
 
     fn take_orders(&mut self) {
@@ -200,6 +206,7 @@ impl Leader {
             let (first_part, _) = self.input.as_slices();
             let Ok(length @ 1..) = self.program.pty.write(first_part) else { return };
             self.input.drain(..length);
+            self.pace = None;
             self.note_activity();
         }
     }
@@ -225,6 +232,7 @@ impl Leader {
                 agent.show(&buffer[..length], started);
                 self.settle.set_if_sooner(started + SETTLED_AFTER);
             }
+            self.pace = pace::after_pause(self.pace, self.active_at.elapsed());
             self.note_activity();
             if started.elapsed() > slice {
                 late_bytes += length;

@@ -116,7 +116,7 @@ pub struct Page {
     region: Range<usize>,
     pub wraps: bool,
     /// A full-screen program is showing, and what it shows leaves no trace.
-    is_alternate: bool,
+    pub is_alternate: bool,
     cleared_at: Option<Instant>,
     pub outbox: Outbox,
     /// When the output that is being drawn arrived.
