@@ -10,8 +10,8 @@ use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 use crate::look::theme::Theme;
 
 /// Past these, code is shown plain: highlighting it would hold up the keyboard.
-const MAX_LINE_BYTES: usize = 400;
-const MAX_LINES: usize = 600;
+pub(super) const MAX_LINE_BYTES: usize = 400;
+pub(super) const MAX_LINES: usize = 600;
 const MAX_REMEMBERED: usize = 8;
 
 type Role = fn(&Theme) -> Style;
@@ -35,6 +35,7 @@ const ROLES: &[(&str, Role)] = &[
 ];
 
 /// A run of code that has one colour.
+#[derive(Clone)]
 struct Token {
     text: String,
     role: Option<Role>,
@@ -70,9 +71,29 @@ pub struct Highlighter {
 impl Highlighter {
     /// Gives the spans of each line of harmless `code`. `language` is a name or a file extension.
     pub fn lines(&self, code: &str, language: &str, theme: &Theme) -> Vec<Vec<Span<'static>>> {
-        let Some(mut progress) = self.resume(code, language).or_else(|| self.start(language)) else {
-            return code.lines().map(|line| vec![Span::raw(line.to_owned())]).collect();
-        };
+        match self.tokens(code, language, 0) {
+            Some(lines) => lines.iter().map(|line| spans(line, theme)).collect(),
+            None => code.lines().map(|line| vec![Span::raw(line.to_owned())]).collect(),
+        }
+    }
+
+    /// Gives the spans of the last line of `code`, which has `lines_before` others, if the language is known.
+    pub fn last_line(
+        &self,
+        code: &str,
+        lines_before: usize,
+        language: &str,
+        theme: &Theme,
+    ) -> Option<Vec<Span<'static>>> {
+        let holds_code = |known: &&Progress| known.language == language && known.source.starts_with(code);
+        if let Some(known) = self.recent.borrow().iter().find(holds_code).filter(|_| code.ends_with('\n')) {
+            return Some(spans(known.lines.get(lines_before)?, theme));
+        }
+        Some(spans(self.tokens(code, language, lines_before)?.first()?, theme))
+    }
+
+    fn tokens(&self, code: &str, language: &str, skipped_lines: usize) -> Option<Vec<Vec<Token>>> {
+        let mut progress = self.resume(code, language).or_else(|| self.start(language))?;
         let mut unfinished_line = None;
         for line in code[progress.source.len()..].split_inclusive('\n') {
             let is_affordable = progress.lines.len() < MAX_LINES && line.len() <= MAX_LINE_BYTES;
@@ -88,13 +109,11 @@ impl Highlighter {
                 unfinished_line = Some(tokens_of(&mut progress.state.clone()));
             }
         }
-        let span =
-            |token: &Token| Span::styled(token.text.clone(), token.role.map_or(Style::new(), |role| role(theme)));
-        let lines = progress.lines.iter().chain(&unfinished_line).map(|line| line.iter().map(span).collect()).collect();
+        let lines = progress.lines.iter().skip(skipped_lines).cloned().chain(unfinished_line).collect();
         let mut recent = self.recent.borrow_mut();
         recent.insert(0, progress);
         recent.truncate(MAX_REMEMBERED);
-        lines
+        Some(lines)
     }
 
     /// The file's extension tells the language, or else its name does.
@@ -126,6 +145,11 @@ impl Highlighter {
         let state = ParserState { parser: ParseState::new(syntax), scopes: ScopeStack::new() };
         Some(Progress { language: language.into(), source: String::new(), lines: Vec::new(), state })
     }
+}
+
+fn spans(line: &[Token], theme: &Theme) -> Vec<Span<'static>> {
+    let style = |token: &Token| token.role.map_or(Style::new(), |role| role(theme));
+    line.iter().map(|token| Span::styled(token.text.clone(), style(token))).collect()
 }
 
 impl Grammars {

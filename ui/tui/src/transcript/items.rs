@@ -91,7 +91,7 @@ pub fn rows(item: &Item, previous: Option<&Item>, context: &RenderContext) -> Ve
     let notice = |text| paragraph(text, context.theme.muted.italic(), "  ".into(), context.width);
     let mut rows = match item.kind {
         ItemKind::Thinking => return thinking_rows(&item.text, thinking_lines(&item.text).next(), context),
-        ItemKind::Reply => return markdown::render(&item.text, context).rows,
+        ItemKind::Reply => return markdown::render(&item.text, context),
         // Calls with no words between them form one list.
         ItemKind::Tool if previous.is_some_and(|previous| previous.kind == ItemKind::Tool) => {
             return call_rows(item, context);
@@ -245,7 +245,7 @@ fn call_rows(call: &Item, context: &RenderContext) -> Vec<Row> {
     }
     // An outside agent's plan is the result of the call that asked to carry it out.
     if call.tool.as_deref() == Some("mode") && !call.text.is_empty() {
-        let plan = markdown::render(&call.text, context).rows;
+        let plan = markdown::render(&call.text, context);
         let hidden = if context.is_detailed { 0 } else { plan.len().saturating_sub(PLAN_ROWS) };
         let shown = plan.len() - hidden;
         rows.extend(plan.into_iter().take(shown));
@@ -312,7 +312,7 @@ pub fn request_rows(request: &RequestView, context: &RenderContext) -> Vec<Row> 
     let plain = |text: &str, style| paragraph(text, style, "".into(), context.width);
     if request.is_plan {
         // The first row is the blank one that would set it off from another item.
-        return markdown::render(&request.subject, context).rows.into_iter().skip(1).collect();
+        return markdown::render(&request.subject, context).into_iter().skip(1).collect();
     }
     let mut rows = plain(request.subject.trim_end_matches('\n'), Style::new().bold());
     for push in &request.pushes {

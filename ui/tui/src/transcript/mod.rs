@@ -11,6 +11,9 @@ mod items;
 mod markdown;
 mod rows;
 mod scrolling;
+mod steps;
+mod streaming;
+mod table;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Unbounded};
