@@ -36,6 +36,8 @@ pub const ACTIONS: &[Action] = &[
     key("jump-left-after", "Back to just after it", |app, _| jump(app, Backward, Landing::Beside)),
     key("jump-again", "Repeat the jump", |app, _| jump_again(app, Forward)).counted(),
     key("jump-reverse", "Repeat the jump the other way", |app, _| jump_again(app, Backward)).counted(),
+    key("previous-prompt", "Back to the prompt before", |app, _| go_to_prompt(app, Backward)).counted(),
+    key("next-prompt", "Forward to the next prompt", |app, _| go_to_prompt(app, Forward)).counted(),
 ];
 
 /// A copy is listed and searched by this much of its start.
@@ -75,6 +77,12 @@ fn jump(app: &mut App, direction: Direction, landing: Landing) {
     let count = app.take_count();
     if let Some(copy) = app.copy_mode() {
         copy.motions.awaited = Some(Jump { direction, landing, count });
+    }
+}
+
+fn go_to_prompt(app: &mut App, direction: Direction) {
+    if app.copy_mode().is_some_and(|copy| !copy.go_to_prompt(direction)) {
+        app.show_info(if direction == Backward { "No earlier prompt" } else { "No later prompt" });
     }
 }
 

@@ -1,6 +1,7 @@
 //! Copy mode: a still copy of a pane's text to scroll, search and select in, while its program runs on.
 
 mod jumps;
+mod prompts;
 mod scrollback;
 mod search;
 mod selection;

@@ -310,8 +310,13 @@ impl CopyMode {
     pub(super) fn reveal_cursor_at(&mut self, view_row: usize) {
         let row = self.row_of(self.cursor);
         if row < self.top || row > self.bottom() {
-            self.top = self.step(row, -(view_row as isize)).min(self.last_page());
+            self.scroll_cursor_to(view_row);
         }
+    }
+
+    /// Scrolls until the cursor is at that row of the view, or the text ends.
+    pub(super) fn scroll_cursor_to(&mut self, view_row: usize) {
+        self.top = self.step(self.row_of(self.cursor), -(view_row as isize)).min(self.last_page());
     }
 }
 
