@@ -148,3 +148,38 @@ fn an_earlier_copy_can_be_pasted() {
     window.prefixed("[").press("2ky").has_copied("apple").prefixed("[").press("ky").has_copied("pear");
     window.press("echo got-").prefixed("#").sees("Paste").enter("apple").enter("").sees("\ngot-apple");
 }
+
+#[test]
+fn copy_mode_jumps_between_the_prompts_of_a_plain_shell() {
+    let world = World::new();
+    let window = world.open(80, 24);
+    window.shell("c");
+    for name in ["first", "second", "third"] {
+        window.enter(&format!("seq -f '{name} %g' 40")).sees(&format!("{name} 40"));
+        window.until("the prompt", |screen| {
+            let (row, column) = screen.cursor_position();
+            screen.cell(row, column.saturating_sub(2)).is_some_and(|cell| cell.contents() == "$")
+        });
+    }
+    window.prefixed("[").press("3[").sees("first 2").press("]").sees("second 2");
+    window.press("jy").has_copied("second 1");
+    window.prefixed("[").press("g[").sees("No earlier prompt").press("9]").sees("third 40");
+}
+
+#[test]
+fn emoji_keep_borders_straight_and_are_copied_whole() {
+    let world = World::new();
+    let window = world.open(80, 24);
+    let emoji = "⚠\u{fe0f}👨\u{200d}👩\u{200d}👧👍🏽🇺🇦";
+    world.write("emoji", format!("plain....|\n{emoji}.|\n"));
+    window.shell("c").shell("%").prefixed("o").enter("clear; printf 'xxxxxxxxx\\n%.0s' 1 2").sees("xxxxxxxxx\u{20}");
+    window.enter("printf '\\033[H'; cat emoji").sees("plain....|").sees_row(&["⚠", ".|"]);
+    // The test's own terminal gives these emoji other widths: 1, 6, 4 and 2.
+    let (left, top) = window.find("plain");
+    window.until("the rows to line up", |screen| {
+        let text = |row, column| screen.cell(row, column).unwrap().contents();
+        text(top + 1, left + 1).trim().is_empty()
+            && (left + 8..=40).all(|column| text(top, column).trim() == text(top + 1, column).trim())
+    });
+    window.prefixed("[").press("?").enter("👩").press("vly").has_copied("👨\u{200d}👩\u{200d}👧👍🏽");
+}

@@ -43,6 +43,20 @@ fn move_to(Position { x, y }: Position) -> String {
     format!("\x1b[{};{}H", y + 1, x + 1)
 }
 
+/// Terminals disagree on the width of emoji, the more so where one has several characters.
+fn has_disputed_width(symbol: &str, width: u16) -> bool {
+    let is_older_emoji = width > 1 && symbol.starts_with(|first| ('\u{2300}'..'\u{2c00}').contains(&first));
+    symbol.len() > 3 || is_older_emoji
+}
+
+/// Leaves nothing old in `columns`, and the cursor after them, however wide the terminal takes `symbol` to be.
+fn write_within(symbol: &str, columns: Range<u16>, out: &mut String) {
+    if columns.len() > 1 {
+        *out += &format!("  \x1b[{}G", columns.start + 1);
+    }
+    *out += &format!("{symbol}\x1b[{}G", columns.end + 1);
+}
+
 impl Display {
     pub fn new(env: &Env) -> Self {
         let ends_with = |name: &str, endings: &[&str]| {
@@ -158,15 +172,18 @@ impl Display {
                 write_link(link.map(|uri| &**uri), out);
             }
             let symbol = cell.symbol();
+            let start = x;
             x += width_of(cell);
-            *out += if symbol.contains(char::is_control) || x > self.area.width { " " } else { symbol };
-            // Terminals disagree on the width of emoji. So this says where the next cell is, and draws over any spill.
-            let is_cluster = symbol.len() > 3 && symbol.chars().nth(1).is_some();
-            if (is_cluster || symbol.len() == 4) && x < self.area.width {
-                *out += &format!("\x1b[{}G", x + 1);
-                if is_cluster {
+            if symbol.contains(char::is_control) || x > self.area.width {
+                out.push(' ');
+            } else if has_disputed_width(symbol, x - start) {
+                write_within(symbol, start..x, out);
+                // A terminal that shows the parts of an emoji one by one spills over what follows.
+                if symbol.chars().nth(1).is_some() {
                     columns.end = self.area.width;
                 }
+            } else {
+                *out += symbol;
             }
         }
         if link.is_some() {
