@@ -82,14 +82,9 @@ fn slash_commands_complete_and_a_wrong_one_is_kept() {
         .press("/he")
         .sees_row(&["/help", "Show the keys"])
         .enter("")
-        .sees("After the prefix")
+        .sees("Common keys")
         .press("q");
-    window
-        .loses("After the prefix")
-        .press("/rename-s\t")
-        .sees("› /rename-session")
-        .enter("better name")
-        .sees("better name");
+    window.loses("Common keys").press("/rename-s\t").sees("› /rename-session").enter("better name").sees("better name");
     window.enter("/nonsense here").sees("There is no command /nonsense").sees("› /nonsense here").press("\x03");
     window.enter("/new").sees("New session").enter("/quit");
     assert_eq!(window.exit_code(), 0);

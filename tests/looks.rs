@@ -33,7 +33,7 @@ fn a_users_keymap_is_laid_over_the_default_and_reloads() {
         .press("\x01r")
         .sees("tmux.toml:3: bottom: x conflicts with x of top on line 2")
         .press("\x01?")
-        .sees("After the prefix, ^A");
+        .sees("Common keys, after ^A");
     assert_has(world.refusal(&["keys"]), "tmux.toml:3");
 }
 

@@ -199,3 +199,73 @@ fn a_key_runs_a_shell_line_or_a_command_with_words() {
     window.shell("c").sees("2 sh");
     assert_has(world.ws(&["keys"]), "| `h` | `/rename` | My Tab |");
 }
+
+#[test]
+fn a_layout_keeps_its_number_and_a_new_one_takes_the_lowest_free() {
+    let world = World::new();
+    let window = with_shell(&world);
+    window.shell("c").shell("c").sees("3 sh").prefixed("2").enter("exit").loses("2 sh").sees_row(&["1 sh", "3 sh"]);
+    window.prefixed("2").sees("There is no layout 2");
+    reports(window.prefixed("3"), "t3 27 100");
+    drop(window);
+
+    world.ws(&["server", "restart"]);
+    let window = world.open(100, 30);
+    window.sees_row(&["1 sh", "3 sh"]).shell("c").prefixed(",").enter("new").sees_row(&["1 sh", "2 new", "3 sh"]);
+    reports(window.prefixed("\t"), "t3 27 100");
+    reports(window.prefixed("2"), "t4 27 100");
+}
+
+#[test]
+fn a_pane_is_named_after_its_job_whatever_title_its_shell_has_left() {
+    let world = World::new();
+    let window = with_shell(&world);
+    window.enter("printf '\\033]2;at home\\007'").sees("t1 at home").enter("cat").sees("t1 cat · at home");
+    window.press("\x04").sees("t1 at home");
+}
+
+#[test]
+fn a_tab_is_marked_until_its_new_output_has_been_seen() {
+    let world = World::new();
+    world.sh("mkfifo gate other");
+    let window = world.open(120, 40);
+    window
+        .shell("c")
+        .enter("cat other; sleep 600")
+        .sees("1 cat")
+        .shell("c")
+        .enter("cat gate; echo over-$?")
+        .sees("2 cat");
+    window.shell("c");
+    // This changes nothing that shows, as an editor's answer to losing the focus does not.
+    world.write("other", "\x1b[0m");
+    world.write("gate", "news\n");
+    window.sees_row(&["1 sleep ", "2 sh•", "3 sh "]);
+    drop(window);
+
+    world.ws(&["server", "restart"]);
+    let window = world.open(120, 40);
+    window.sees("2 sh•").prefixed("2").sees("over-0").prefixed("0").sees("Message, /command").loses("•");
+}
+
+#[test]
+fn a_command_that_ends_out_of_sight_marks_its_tab_once() {
+    let world = World::new();
+    world.sh("mkfifo gate");
+    let mut window = world.open(120, 40);
+    window.enter("/shell cat gate").sees("typing").prefixed("0").sees("Message, /command").sees("1 cat gate ");
+    world.write("gate", "built\n");
+    world.await_terminal("t1", "exited");
+    window.sees("1 cat gate•").prefixed("1").sees("exit 0").prefixed("0").sees("Message, /command").prefixed("d");
+    assert_eq!(window.exit_code(), 0);
+    world.open(120, 40).sees("1 cat gate ");
+}
+
+#[test]
+fn help_starts_with_the_common_keys_and_can_be_searched() {
+    let world = World::new();
+    let window = world.open(80, 24);
+    window.prefixed("?").sees("Common keys, after ^B").sees_row(&["%", "/split-right"]).sees_row(&["d", "/detach"]);
+    window.press("/PANE swap").sees("Panes and terminals, after ^B").sees("/swap-next").loses("/detach");
+    window.press("q").sees("Nothing matches").press(ESC).loses("Nothing matches");
+}

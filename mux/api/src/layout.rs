@@ -48,12 +48,16 @@ pub enum Node {
 /// What tmux calls a window.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Layout {
+    /// It stays the same while the layout exists. A new layout gets the lowest that is free.
+    #[serde(default)]
+    pub number: usize,
     pub name: Option<String>,
     pub root: Node,
 }
 
-/// A session's layouts, in their order.
+/// A session's layouts, in the order of their numbers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "Vec<Layout>")]
 pub struct Layouts(Vec<Layout>);
 
 /// Where a new pane goes.
@@ -66,6 +70,8 @@ pub enum Placement {
     Beside { pane: Pane, axis: Axis },
     /// It takes the place of this terminal's pane.
     InsteadOf(TerminalId),
+    /// It is in no layout, and floats over them while it has the keyboard.
+    Popup,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,7 +150,19 @@ impl Node {
 
 impl Default for Layouts {
     fn default() -> Self {
-        Self(vec![Layout { name: None, root: Node::Pane(Pane::Chat) }])
+        Self(vec![Layout { number: 0, name: None, root: Node::Pane(Pane::Chat) }])
+    }
+}
+
+/// Layouts that were stored without numbers get those of their places.
+impl From<Vec<Layout>> for Layouts {
+    fn from(mut layouts: Vec<Layout>) -> Self {
+        if !layouts.is_sorted_by(|one, next| one.number < next.number) {
+            for (index, layout) in layouts.iter_mut().enumerate() {
+                layout.number = index;
+            }
+        }
+        Self(layouts)
     }
 }
 
@@ -195,7 +213,8 @@ impl Layouts {
     fn place(&mut self, pane: Pane, placement: Placement) {
         self.remove(pane);
         let neighbour = match placement {
-            Placement::OwnLayout => None,
+            Placement::Popup if pane != Pane::Chat => return,
+            Placement::OwnLayout | Placement::Popup => None,
             Placement::Beside { pane: other, .. } => Some(other),
             Placement::InsteadOf(terminal) => Some(Pane::Terminal(terminal)),
         };
@@ -208,12 +227,18 @@ impl Layouts {
                 *slot = Node::Split { axis, share: WHOLE / 2, halves: Box::new([other, pane].map(Node::Pane)) };
             }
             (Some(slot), _) => *slot = Node::Pane(pane),
-            (None, _) => self.0.push(Layout { name: None, root: Node::Pane(pane) }),
+            (None, _) => self.add(pane),
         }
     }
 
+    fn add(&mut self, pane: Pane) {
+        let first_gap = self.0.iter().enumerate().position(|(index, layout)| layout.number != index);
+        let number = first_gap.unwrap_or(self.0.len());
+        self.0.insert(number, Layout { number, name: None, root: Node::Pane(pane) });
+    }
+
     fn remove(&mut self, pane: Pane) {
-        let rest = |layout: Layout| Some(Layout { root: layout.root.without(pane)?, name: layout.name });
+        let rest = |layout: Layout| Some(Layout { root: layout.root.without(pane)?, ..layout });
         self.0 = std::mem::take(&mut self.0).into_iter().filter_map(rest).collect();
     }
 }
@@ -225,7 +250,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_change_loses_or_doubles_a_pane() {
+    fn layouts_that_the_first_release_stored_are_numbered_by_their_places() {
+        let json = r#"[{"name":null,"root":{"pane":"chat"}},{"name":"a","root":{"pane":{"terminal":"t4"}}},
+            {"name":null,"root":{"pane":{"terminal":"t2"}}}]"#;
+        let layouts: Layouts = serde_json::from_str(json).unwrap();
+        assert_eq!(layouts.all().iter().map(|layout| layout.number).collect::<Vec<_>>(), [0, 1, 2]);
+    }
+
+    #[test]
+    fn no_change_loses_or_doubles_a_pane_or_a_number() {
         for seed in 0..200 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (mut layouts, mut expected) = (Layouts::default(), HashSet::from([Pane::Chat]));
@@ -248,6 +281,7 @@ mod tests {
                     _ => {}
                 }
                 layouts.apply(change);
+                assert!(layouts.all().is_sorted_by(|one, next| one.number < next.number), "seed {seed}");
                 let panes: Vec<_> = layouts.all().iter().flat_map(|layout| layout.root.panes()).collect();
                 assert_eq!((panes.len(), HashSet::from_iter(panes)), (expected.len(), expected.clone()), "seed {seed}");
             }

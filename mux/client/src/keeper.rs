@@ -28,6 +28,8 @@ pub async fn watch<T>(
                 let heard = match notice {
                     Notice::Frame(frame) => KeeperNews::Frame(frame),
                     Notice::Clipboard(text) => KeeperNews::Clipboard(text),
+                    Notice::Foreground(names) => KeeperNews::Foreground(names),
+                    Notice::Leave(side) => KeeperNews::Leave(side),
                     Notice::Status(_) | Notice::Snapshot(_) => continue,
                 };
                 // A screen that is closing takes no more news, but its last keys still have to arrive.

@@ -57,6 +57,7 @@ impl Store {
             purpose: Purpose::Program,
             reach: Reach::Host,
             is_view_only: false,
+            is_popup: false,
             started_at: 0,
             ended_at: None,
             exit: None,

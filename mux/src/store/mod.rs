@@ -103,6 +103,8 @@ pub struct TerminalRow {
     pub purpose: Purpose,
     pub reach: Reach,
     pub is_view_only: bool,
+    #[serde(default)]
+    pub is_popup: bool,
     pub started_at: Millis,
     pub ended_at: Option<Millis>,
     pub exit: Option<Exit>,

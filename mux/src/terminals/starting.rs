@@ -164,6 +164,7 @@ impl Terminals {
             purpose,
             reach,
             is_view_only,
+            is_popup: placement == Some(Placement::Popup),
             started_at: event::now(),
             ended_at: None,
             exit: None,

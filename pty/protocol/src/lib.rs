@@ -21,6 +21,15 @@ pub enum Actor {
     Agent,
 }
 
+/// A side of a pane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Side {
+    Left,
+    Right,
+    Above,
+    Below,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
     /// Send the status, now and when it changes. Sent again, it has the keeper check for waiting again.
@@ -38,6 +47,10 @@ pub enum Request {
         force: bool,
         by: Actor,
     },
+    /// Name the processes of the foreground job.
+    Foreground,
+    /// Have the viewer who has just typed move its focus to the pane on that side.
+    Leave(Side),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +60,10 @@ pub enum Notice {
     Snapshot(Box<Snapshot>),
     /// The program copied text just after this viewer typed.
     Clipboard(String),
+    /// The names of the processes of the foreground job.
+    Foreground(Vec<String>),
+    /// The program asked for the focus to move on, just after this viewer typed.
+    Leave(Side),
 }
 
 /// What a program is told when it asks for the terminal's colours.
@@ -175,6 +192,8 @@ pub struct Status {
     pub job: Option<String>,
     /// How often the bell of a person's terminal has rung.
     pub bells: u32,
+    /// A person's terminal shows something new since it was last in a pane on a screen.
+    pub has_unseen_output: bool,
     /// The keeper has quit.
     pub closed: bool,
 }

@@ -1,13 +1,17 @@
 //! A keeper's socket and its viewers: taking them in, hearing them, and sending them what is new.
 
 use std::io::{self, ErrorKind};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ws_sys::events::Interest;
 use ws_sys::sockets::polled::Listener;
 
 use super::viewer::Viewer;
 use super::{Keeper, LISTENER};
+use crate::protocol::Notice;
+
+/// How soon after a key press a program may set that person's clipboard, or move their focus.
+const ANSWER_WINDOW: Duration = Duration::from_secs(3);
 
 impl Keeper {
     pub(super) fn accept(&mut self) {
@@ -50,12 +54,31 @@ impl Keeper {
         viewer.flush();
         let requests = viewer.receive();
         let is_gone = viewer.is_gone;
+        let was_in_sight = self.is_in_sight();
         for request in requests {
             self.serve(id, request, Instant::now());
         }
         if is_gone {
             self.viewers.remove(&id);
             self.choose_size();
+        }
+        self.note_sight(was_in_sight);
+    }
+
+    pub(super) fn name_foreground(&mut self, id: usize) {
+        let names = self.program.foreground().job.into_iter().map(|process| process.name).collect();
+        if let Some(viewer) = self.viewers.get_mut(&id) {
+            viewer.send(&Notice::Foreground(names));
+        }
+    }
+
+    /// Sends a notice to the viewer who has just typed, if any has.
+    pub(super) fn tell_typist(&mut self, notice: &Notice) {
+        if let Some(typist) = self.viewers.values_mut().max_by_key(|viewer| viewer.typed_at)
+            && typist.typed_at.is_some_and(|at| at.elapsed() < ANSWER_WINDOW)
+            && typist.is_ready()
+        {
+            typist.send(notice);
         }
     }
 

@@ -19,6 +19,7 @@ mod streams;
 pub(crate) mod terminal;
 mod timers;
 pub(crate) mod tree;
+mod unseen;
 mod viewer;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -73,6 +74,8 @@ struct Keeper {
     next_viewer: usize,
     /// The size that the deciding viewer has room for.
     chosen_size: Option<Size>,
+    /// Stands for what the terminal showed when it last went out of sight.
+    seen_digest: Option<u64>,
     /// What the program has yet to take.
     input: VecDeque<u8>,
     /// What the poller reports about the program's output.
@@ -188,6 +191,7 @@ impl Keeper {
             viewers: BTreeMap::new(),
             next_viewer: FIRST_VIEWER,
             chosen_size: None,
+            seen_digest: None,
             input: VecDeque::new(),
             interest: Interest::Read,
             has_output: true,

@@ -12,6 +12,14 @@ use crate::screen::{Screen, Size};
 /// How long a person may pause in the middle of a line before the program counts as waiting again.
 const TYPING_PAUSE: Duration = Duration::from_secs(5);
 
+fn presses_enter(input: &Input) -> bool {
+    match input {
+        Input::Key(key) => key.code == KeyCode::Enter,
+        Input::Text(text) => text.contains(['\r', '\n']),
+        Input::Paste(_) | Input::Mouse(_) | Input::Focus(_) => false,
+    }
+}
+
 impl Keeper {
     pub(super) fn serve(&mut self, id: usize, request: Request, now: Instant) {
         let Some(viewer) = self.viewers.get_mut(&id) else { return };
@@ -37,6 +45,9 @@ impl Keeper {
                 }
                 self.count_touch(&input, actor, now);
                 self.tell_touches();
+                if presses_enter(&input) {
+                    self.emulator.note_enter();
+                }
                 self.write_input(&encode(&input, self.emulator.modes()));
             }
             Request::Fit(size) => {
@@ -47,6 +58,8 @@ impl Keeper {
                 self.spec.size = size;
                 self.resize(size);
             }
+            Request::Foreground => self.name_foreground(id),
+            Request::Leave(side) => self.tell_typist(&Notice::Leave(side)),
             Request::Palette(palette) => self.emulator.set_palette(palette),
             Request::Interrupt(by) => {
                 if by == Actor::Person {

@@ -9,16 +9,13 @@ use ws_sys::process_table::{self, Process};
 use super::pause::Pause;
 use super::reader::{Reader, Wait};
 use super::{EXITS, Keeper};
+use crate::pace::{self, FIRST_LOOK, Position};
 use crate::protocol::Waiting;
 
-/// The silence after which the keeper first looks at what the processes are doing.
-const FIRST_LOOK: Duration = Duration::from_millis(400);
 /// After this much silence it looks again only when a foreground process ends or someone asks.
 const LAST_LOOK: Duration = Duration::from_millis(1000);
 /// A job's name and the bell are told this long after output, so short commands and floods do not wake the server.
 const GLANCE: Duration = Duration::from_millis(250);
-/// Lines that come further apart than this do not count as a steady log.
-const SLOWEST_PACE: Duration = Duration::from_secs(2);
 
 impl Keeper {
     pub(super) fn hear_guest(&mut self) {
@@ -47,29 +44,21 @@ impl Keeper {
     pub(super) fn glance(&mut self) {
         self.status.job = self.program.job_name();
         self.status.bells = self.emulator.bells();
+        self.look_for_unseen_output();
     }
 
     pub(super) fn note_pace(&mut self, now: Instant) {
-        let pause = now - self.active_at;
-        if pause > SLOWEST_PACE {
-            self.pace = None;
-        } else if pause >= FIRST_LOOK {
-            self.pace = Some(pause);
-        }
+        self.pace = pace::after_pause(self.pace, now - self.active_at);
     }
 
     /// When the next line is overdue, if the program prints a line at a steady pace.
-    ///
-    /// Between its lines, a steady log is neither waiting nor still. Looking each time would pass over all of the
-    /// machine's processes, so many such terminals would cost the square of their number.
     pub(super) fn next_line_overdue(&mut self) -> Option<Instant> {
-        let pace = self.pace?;
-        let header = &self.emulator.screen().header;
-        let is_log = header.cursor.col == 0 && !header.alternate && self.status.exit.is_none();
-        if !is_log {
+        if self.pace.is_none() || self.status.exit.is_some() {
             return None;
         }
-        Some(self.active_at + pace + FIRST_LOOK)
+        let header = &self.emulator.screen().header;
+        let position = Position { column: header.cursor.col.into(), is_on_alternate_screen: header.alternate };
+        pace::next_line_overdue(self.pace, self.active_at, position)
     }
 
     /// Tells whether any process is left.

@@ -14,8 +14,6 @@ pub const LAST_WORDS: Duration = Duration::from_millis(200);
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
 /// Typing this is how a terminal's input is ended.
 pub const END_OF_FILE: u8 = 0x04;
-/// How soon after a key press a program may set that person's clipboard.
-const COPY_WINDOW: Duration = Duration::from_secs(3);
 
 impl Keeper {
     pub(super) fn write_input(&mut self, bytes: &[u8]) {
@@ -80,12 +78,8 @@ impl Keeper {
     pub(super) fn pass_on_replies(&mut self) {
         let replies = self.emulator.take_replies();
         self.write_input(replies.as_bytes());
-        if let Some(text) = self.emulator.take_clipboard()
-            && let Some(typist) = self.viewers.values_mut().max_by_key(|viewer| viewer.typed_at)
-            && typist.typed_at.is_some_and(|at| at.elapsed() < COPY_WINDOW)
-            && typist.is_ready()
-        {
-            typist.send(&Notice::Clipboard(text));
+        if let Some(text) = self.emulator.take_clipboard() {
+            self.tell_typist(&Notice::Clipboard(text));
         }
     }
 }

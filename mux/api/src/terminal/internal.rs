@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use ws_log::event::{Answer, Question};
 use ws_log::outside::seat::Sighting;
 use ws_pty_protocol::screen::{Frame, Screen};
-use ws_pty_protocol::{Request, Snapshot};
+use ws_pty_protocol::{Request, Side, Snapshot};
 
 use crate::layout::Change;
 use crate::{EventId, SessionId, TerminalId};
@@ -37,6 +37,10 @@ pub enum KeeperNews {
     Frame(Frame),
     /// The program copied this text.
     Clipboard(String),
+    /// The names of the processes of the foreground job, which the screen has asked for.
+    Foreground(Vec<String>),
+    /// The program asks for the focus to move to the pane on this side.
+    Leave(Side),
     Closed {
         last: Box<Snapshot>,
         was_running: bool,

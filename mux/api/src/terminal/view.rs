@@ -26,6 +26,9 @@ pub struct TerminalView {
     pub job: Option<String>,
     /// How often the bell of a person's terminal has rung.
     pub bells: u32,
+    /// A person's terminal that still runs has printed since a screen last had it in a pane.
+    #[serde(default)]
+    pub has_unseen_output: bool,
     pub purpose: Purpose,
     /// The tool call that started it.
     pub item: Option<ItemId>,
@@ -41,6 +44,9 @@ pub struct TerminalView {
     pub needs_person: bool,
     /// It shows the output of a command that it cannot reach.
     pub is_view_only: bool,
+    /// It was started as a popup. It is one for as long as no layout holds it.
+    #[serde(default)]
+    pub is_popup: bool,
     pub started_at: Millis,
     pub ended_at: Option<Millis>,
 }

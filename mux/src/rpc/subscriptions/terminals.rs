@@ -57,7 +57,7 @@ fn public_news(terminal: TerminalId, news: KeeperNews) -> Option<Notification> {
             let whole = changed(terminal, last.screen.header, (0..).zip(last.screen.rows));
             TerminalChanged { is_closed: true, ..whole }
         }
-        KeeperNews::Clipboard(_) => return None,
+        KeeperNews::Clipboard(_) | KeeperNews::Foreground(_) | KeeperNews::Leave(_) => return None,
     };
     Some(Notification::TerminalChanged(changed))
 }

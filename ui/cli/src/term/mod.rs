@@ -13,6 +13,7 @@ use ws_api::terminal::{
 };
 use ws_api::{Name, TerminalId};
 use ws_client::Paths;
+use ws_pty::protocol::{Request, Side};
 use ws_pty::screen::Size;
 use ws_tui::app::Opening;
 use ws_tui::runtime;
@@ -74,6 +75,8 @@ pub enum Command {
     },
     /// Fill the window with one terminal, and type into it
     Attach { term: TerminalId },
+    /// Move the focus from this terminal to the pane beside it, as an editor does at its edge
+    Focus { direction: Direction },
     /// Say what a program in this terminal is doing, so that it shows among the agents
     Report {
         state: State,
@@ -87,6 +90,14 @@ pub enum Command {
         #[arg(long, default_value = "program")]
         name: String,
     },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Direction {
+    Left,
+    Down,
+    Up,
+    Right,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -134,6 +145,7 @@ impl Command {
             Self::Interrupt { term } => rpc::perform(paths, InterruptTerminal { terminal: term }).await,
             Self::Kill { term, force } => rpc::perform(paths, KillTerminal { terminal: term, force }).await,
             Self::Attach { term } => attach(paths, term).await,
+            Self::Focus { direction } => move_focus(paths, direction).await,
             Self::Report { state, task, answer, name } => {
                 let terminal = own_terminal().context("this works in a terminal of ws, which sets WS_TERMINAL")?;
                 rpc::perform(paths, ReportFromTerminal { terminal, name, state: state.into(), task, answer }).await
@@ -146,6 +158,18 @@ impl Command {
 /// The terminal of `ws` that this process runs in.
 fn own_terminal() -> Option<TerminalId> {
     std::env::var("WS_TERMINAL").ok()?.parse().ok()
+}
+
+/// The keeper knows which screen has just typed, so this needs no server.
+async fn move_focus(paths: &Paths, direction: Direction) -> Result<()> {
+    let terminal = own_terminal().context("this works in a terminal of ws, which sets WS_TERMINAL")?;
+    let side = match direction {
+        Direction::Left => Side::Left,
+        Direction::Down => Side::Below,
+        Direction::Up => Side::Above,
+        Direction::Right => Side::Right,
+    };
+    paths.terminal(terminal).send(Request::Leave(side)).await.with_context(|| format!("cannot reach {terminal}"))
 }
 
 /// A terminal on this machine is reached through its keeper, so that needs no server.

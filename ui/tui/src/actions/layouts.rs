@@ -47,16 +47,20 @@ fn last(app: &mut App, _: &str) {
 fn by_number(app: &mut App, _: &str) {
     if let Some(KeyCode::Char(digit)) = app.keys.last.map(|key| key.code)
         && let Some(number) = digit.to_digit(10)
+        && let Some(session) = app.session()
     {
-        app.focus_layout(number as usize);
+        match session.layouts.all().iter().position(|layout| layout.number == number as usize) {
+            Some(index) => app.focus_layout(index),
+            None => app.show_info(format!("There is no layout {number}")),
+        }
     }
 }
 
 pub fn pane_choices(session: &SessionView) -> Vec<PaneChoice> {
     let mut choices = Vec::new();
-    for (number, layout) in session.layouts.all().iter().enumerate() {
+    for layout in session.layouts.all() {
         let layout_name = layout.name.as_deref().unwrap_or_default();
-        let label = format!("{} › {number} {layout_name}", text::fit(&session.name, 28));
+        let label = format!("{} › {} {layout_name}", text::fit(&session.name, 28), layout.number);
         for pane in layout.root.panes() {
             let what = match pane {
                 Pane::Chat => "conversation".into(),

@@ -6,6 +6,7 @@ mod copying;
 mod editing;
 mod faces;
 mod fleet;
+mod help;
 mod history;
 mod layouts;
 mod library;
@@ -27,13 +28,14 @@ mod sessions;
 mod settings;
 mod terminals;
 
+pub use self::help::{help, reference};
 pub use self::models::set_up_provider;
 pub use self::moving::move_vertically;
+pub use self::panes::{can_navigate, focus_towards};
 pub use self::policy::{ask_for_objective, configure};
 pub use self::queue::greet;
 pub use self::review::reload_review;
 use crate::app::App;
-use crate::look::keymap::{Keymap, ReferenceRow};
 
 const TABLES: &[&[Action]] = &[
     sessions::ACTIONS,
@@ -144,21 +146,6 @@ pub fn find(name: &str) -> Option<&'static Action> {
 pub fn find_command(name: &str) -> Option<&'static Action> {
     let name = name.to_lowercase();
     all().find(|action| action.is_command && (action.name == name || action.aliases.contains(&name.as_str())))
-}
-
-/// Gives every binding, as Markdown.
-pub fn reference(keymap: &Keymap) -> String {
-    let mut text = String::new();
-    for section in keymap.reference() {
-        text += &format!("## {}\n\n| Keys | Action | What it does |\n|---|---|---|\n", section.heading);
-        for ReferenceRow { keys, action, about } in section.rows {
-            let keys: Vec<_> = keys.iter().map(|key| format!("`{}`", key.replace('|', "\\|"))).collect();
-            let slash = if action.is_command { "/" } else { "" };
-            text += &format!("| {} | `{slash}{}` | {} |\n", keys.join(" "), action.name, about.replace('|', "\\|"));
-        }
-        text.push('\n');
-    }
-    text.trim_end().into()
 }
 
 /// The item `step` places from `current`, around the ends. Without a current one, it is the first or the last.

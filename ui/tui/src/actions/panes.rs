@@ -1,12 +1,13 @@
 //! Making, arranging and moving between the panes of a layout.
 
 use ws_api::layout::{Axis, Change, Pane, Placement};
-use ws_api::terminal::CreateTerminal;
+use ws_api::terminal::{CreateTerminal, TerminalView};
+use ws_pty::protocol::Side;
 use ws_sys::shell::POSIX_SHELL;
 
 use super::layouts::{self, PaneChoice};
-use super::{Action, command, cycled, in_workspace};
-use crate::app::geometry::{Geometry, Side};
+use super::{Action, command, cycled, in_workspace, key};
+use crate::app::geometry::Geometry;
 use crate::app::{App, Focus};
 
 pub const ACTIONS: &[Action] = &[
@@ -16,6 +17,7 @@ pub const ACTIONS: &[Action] = &[
     .when(in_workspace),
     command("split-right", "Open a shell to the right", |app, line| split(app, Axis::Row, line)).when(in_workspace),
     command("split-down", "Open a shell below", |app, line| split(app, Axis::Column, line)).when(in_workspace),
+    command("popup", "Open a shell, or a command, over the panes; or hide it", popup).when(in_workspace),
     command("zoom", "Fill the screen with this pane, or stop", |app, _| app.is_zoomed = !app.is_zoomed).when(can_zoom),
     command("next-pane", "Go to the next pane", next_pane).when(in_workspace),
     command("last-pane", "Go back to the pane before", last_pane).when(in_workspace),
@@ -23,6 +25,13 @@ pub const ACTIONS: &[Action] = &[
     command("focus-right", "Go to the pane on the right", |app, _| focus_towards(app, Side::Right)).when(in_workspace),
     command("focus-up", "Go to the pane above", |app, _| focus_towards(app, Side::Above)).when(in_workspace),
     command("focus-down", "Go to the pane below", |app, _| focus_towards(app, Side::Below)).when(in_workspace),
+    key("navigate-left", "Go left, in an editor or among the panes", |app, _| app.navigate(Side::Left))
+        .when(can_navigate),
+    key("navigate-right", "Go right, in an editor or among the panes", |app, _| app.navigate(Side::Right))
+        .when(can_navigate),
+    key("navigate-up", "Go up, in an editor or among the panes", |app, _| app.navigate(Side::Above)).when(can_navigate),
+    key("navigate-down", "Go down, in an editor or among the panes", |app, _| app.navigate(Side::Below))
+        .when(can_navigate),
     command("resize-left", "Move the pane's border left", |app, _| resize(app, Axis::Row, -4))
         .when(is_split)
         .repeating(),
@@ -38,10 +47,8 @@ pub const ACTIONS: &[Action] = &[
     command("swap-next", "Swap with the next pane", |app, _| swap(app, 1)).when(is_split),
     command("swap-previous", "Swap with the previous pane", |app, _| swap(app, -1)).when(is_split),
     command("arrange", "Even out the panes: in a row, a column, a grid", arrange).when(is_split),
-    command("break-pane", "Move the pane to a layout of its own", |app, _| {
-        app.arrange(Change::Place(app.pane(), Placement::OwnLayout))
-    })
-    .when(is_split),
+    command("break-pane", "Move the pane to a layout of its own", break_out)
+        .when(|app| is_split(app) || app.popup().is_some()),
     command("join-pane", "Bring a pane from another layout beside this one", join).when(layouts::has_several),
 ];
 
@@ -53,24 +60,36 @@ fn is_split(app: &App) -> bool {
     app.focus == Focus::Pane && app.layout().is_some_and(|layout| layout.root.panes().len() > 1)
 }
 
+/// With one pane in view, the keys keep their usual meaning.
+pub fn can_navigate(app: &App) -> bool {
+    is_split(app) && !app.is_zoomed
+}
+
+fn argv_for(app: &App, line: &str) -> Vec<String> {
+    if line.is_empty() {
+        return Vec::new();
+    }
+    let machine = app.current.map_or(app.chosen_machine, |session| session.machine());
+    let shell = app.origin_on(machine).env.get("SHELL").map_or(POSIX_SHELL, String::as_str);
+    vec![shell.into(), "-c".into(), line.into()]
+}
+
 /// With an empty line, this starts the person's shell.
 pub fn start_shell(app: &mut App, placement: Placement, line: &str) {
     let Some(size) = Geometry::size_for(app, placement) else {
         return app.show_error("There is no room for another pane here");
     };
-    let machine = app.current.map_or(app.chosen_machine, |session| session.machine());
-    let shell = app.origin_on(machine).env.get("SHELL").map_or(POSIX_SHELL, String::as_str);
     let params = CreateTerminal {
         session: app.target(app.current),
-        argv: if line.is_empty() { Vec::new() } else { vec![shell.into(), "-c".into(), line.into()] },
+        argv: argv_for(app, line),
         cols: Some(size.cols),
         rows: Some(size.rows),
         placement: Some(placement),
         cwd_of: app.focused_terminal(),
         cwd: None,
-        name: None,
+        name: (!line.is_empty()).then(|| line.into()),
     };
-    app.ask(params, |app, terminal| {
+    app.ask(params, move |app, terminal| {
         // A draft that was begun before there was a session belongs to the one that this has made.
         let mut draft = None;
         if app.current.is_none() {
@@ -81,15 +100,40 @@ pub fn start_shell(app: &mut App, placement: Placement, line: &str) {
             if let Some(draft) = draft {
                 app.local_state_mut().editor.set(&draft);
             }
-            app.focus_pane(Pane::Terminal(terminal.id));
+            match placement {
+                Placement::Popup => app.show_popup(terminal.id),
+                _ => app.focus_pane(Pane::Terminal(terminal.id)),
+            }
         });
     });
     app.hold_input();
 }
 
 fn split(app: &mut App, axis: Axis, line: &str) {
-    let pane = if app.focus == Focus::Pane { app.pane() } else { Pane::Chat };
+    let pane = if app.focus == Focus::Pane || app.popup().is_some() { app.pane() } else { Pane::Chat };
     start_shell(app, Placement::Beside { pane, axis }, line);
+}
+
+/// The same key hides a popup and brings it back. Without a line, that is the latest popup, whatever it runs.
+fn popup(app: &mut App, line: &str) {
+    let shell_line = argv_for(app, line);
+    let command = shlex::try_join(shell_line.iter().map(String::as_str)).unwrap_or_default();
+    let is_meant = |terminal: &TerminalView| {
+        app.is_popup(terminal) && terminal.is_running() && (line.is_empty() || terminal.command == command)
+    };
+    if app.popup().and_then(|id| app.terminal(id)).is_some_and(is_meant) {
+        return app.hide_popup();
+    }
+    match app.session().and_then(|session| session.terminals.iter().rfind(|terminal| is_meant(terminal))) {
+        Some(hidden) => app.show_popup(hidden.id),
+        None => start_shell(app, Placement::Popup, line),
+    }
+}
+
+fn break_out(app: &mut App, _: &str) {
+    let pane = app.focused_pane();
+    app.arrange(Change::Place(pane, Placement::OwnLayout));
+    app.focus_pane(pane);
 }
 
 fn go_to(app: &mut App, pane: Pane) {
@@ -132,7 +176,10 @@ fn last_pane(app: &mut App, _: &str) {
 }
 
 /// Among several neighbours, it goes to the one that was last visited.
-fn focus_towards(app: &mut App, side: Side) {
+pub fn focus_towards(app: &mut App, side: Side) {
+    if app.popup().is_some() {
+        return app.hide_popup();
+    }
     unzoom(app);
     let mut neighbours = app.geometry.neighbours(app.focused_pane(), side);
     neighbours.retain(|pane| can_take_focus(app, *pane));

@@ -9,7 +9,8 @@ use crate::look::keymap::{self, Keymap};
 use crate::look::theme::{self, Theme};
 
 pub const ACTIONS: &[Action] = &[
-    command("help", "Show the keys", |app, _| app.dialog = Some(Dialog::Help { scroll: 0 })).also(&["keys"]),
+    command("help", "Show the keys", |app, _| app.dialog = Some(Dialog::Help { scroll: 0, query: None }))
+        .also(&["keys"]),
     key("commands", "Find a command by name", palette),
     command("settings", "See and change the settings", settings).when(super::in_workspace),
     command("theme", "Choose the colours", choose_theme),

@@ -24,6 +24,8 @@ pub enum Dialog {
     Pages(Pages),
     Help {
         scroll: usize,
+        /// The words that a row must have. It is `None` until the person presses `/`.
+        query: Option<Editor>,
     },
     /// This shows during a call that may be slow. Esc gives up on it.
     Busy(String),
@@ -121,6 +123,10 @@ impl App {
     pub(super) fn edit_dialog(&mut self, change: impl FnOnce(&mut Editor)) {
         match &mut self.dialog {
             Some(Dialog::Prompt(prompt)) => change(&mut prompt.editor),
+            Some(Dialog::Help { scroll, query: Some(query) }) => {
+                change(query);
+                *scroll = 0;
+            }
             Some(Dialog::Picker(picker)) => {
                 change(&mut picker.query);
                 picker.filter();
@@ -132,7 +138,7 @@ impl App {
 
     pub fn move_in_dialog(&mut self, step: isize) {
         match &mut self.dialog {
-            Some(Dialog::Help { scroll } | Dialog::Agree { scroll, .. } | Dialog::Pages(Pages { scroll, .. })) => {
+            Some(Dialog::Help { scroll, .. } | Dialog::Agree { scroll, .. } | Dialog::Pages(Pages { scroll, .. })) => {
                 *scroll = scroll.saturating_add_signed(step);
             }
             Some(Dialog::Picker(picker)) => {

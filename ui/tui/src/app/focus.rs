@@ -36,6 +36,7 @@ impl App {
         if self.focus != focus {
             self.focus = focus;
             self.is_zoomed = false;
+            self.is_popup_over_zoom = false;
             self.question_scroll = 0;
             self.keys.is_mid_line = false;
             self.copies.remove(&Pane::Chat);
@@ -65,7 +66,8 @@ impl App {
 
     /// Opens a session that the screen knows of, or with `None` one that has not been started.
     pub fn open(&mut self, session: Option<SessionId>) {
-        if self.current != session {
+        let is_other = self.current != session;
+        if is_other {
             self.current = session;
             self.is_zoomed = false;
             self.copies.clear();
@@ -73,13 +75,19 @@ impl App {
         }
         // A session that has only shells opens on the latest, the first time.
         let shells_only = self.session().filter(|session| session.agents[0].task.is_empty());
-        let last_layout = shells_only.and_then(|session| session.layouts.all().last());
-        let first_pane = last_layout.map(|layout| layout.root.panes()[0]);
+        let layouts = shells_only.map_or(&[][..], |session| session.layouts.all());
+        let first_pane = layouts.iter().map(|layout| layout.root.panes()[0]).max_by_key(|pane| match pane {
+            Pane::Chat => None,
+            Pane::Terminal(id) => Some(*id),
+        });
         let panes = &mut self.local_state_mut().panes;
         if panes.is_empty() {
             panes.extend(first_pane);
         }
         self.set_focus(Focus::Pane);
+        if is_other {
+            self.restore_popup();
+        }
     }
 
     /// Whether one of the open session's layouts holds the pane.
@@ -104,6 +112,7 @@ impl App {
         let own = layouts.all().get(layouts.index_of(self.pane())?)?;
         let stays = match self.focus {
             Focus::Pane => true,
+            Focus::Live(_) if self.popup().is_some() => true,
             Focus::Question(_) | Focus::Inspector(_) => false,
             _ => self.agent_interfaces().any(|id| own.root.contains(Pane::Terminal(id))),
         };
@@ -210,6 +219,8 @@ impl App {
             (Focus::Agents(id) | Focus::Inspector(id), Some(session)) => session.agent(id).is_some(),
             (Focus::Terminals(_), _) => true,
             (Focus::Review, _) => self.review.is_some(),
+            // Whether its program failed is known only once the server says that it has ended.
+            (Focus::Live(_), _) if self.popup().is_some() => true,
             // Half a password must not go on in the composer.
             (Focus::Live(id), _) => {
                 !self.has_ended(id) || self.keys.is_mid_line || self.copies.contains_key(&Pane::Terminal(id))

@@ -8,6 +8,7 @@ use ws_api::layout::{Axis, Change, Node, Pane, Placement, WHOLE};
 use ws_api::session::SessionView;
 use ws_api::terminal::{ChangeLayout, Purpose, TerminalView};
 use ws_api::{Millis, TerminalId};
+use ws_pty::protocol::Side;
 use ws_pty::screen::Size;
 
 use super::{App, Focus};
@@ -26,6 +27,8 @@ const MIN_PANE: u16 = 3;
 const RAIL_FROM_WIDTH: u16 = 100;
 /// Below this, the session list would leave the conversation too little.
 const SIDEBAR_FROM_WIDTH: u16 = 140;
+/// A popup takes four fifths of the screen each way, but no less than this where there is room.
+const MIN_POPUP: Size = Size { cols: 62, rows: 14 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Border {
@@ -33,14 +36,6 @@ pub enum Border {
     /// A title line and no sides, so that text can use the whole width.
     Rule,
     Box,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Left,
-    Right,
-    Above,
-    Below,
 }
 
 /// A pane's place on the screen.
@@ -118,6 +113,14 @@ impl Slot {
         Self { pane, outer, inner, border, is_live: false }
     }
 
+    fn popup(id: TerminalId, body: Rect) -> Self {
+        let width = (body.width - body.width / 5).max(MIN_POPUP.cols).min(body.width);
+        let height = (body.height - body.height / 5).max(MIN_POPUP.rows).min(body.height);
+        let outer =
+            Rect { x: body.x + (body.width - width) / 2, y: body.y + (body.height - height) / 2, width, height };
+        Self { is_live: true, ..Self::new(Pane::Terminal(id), outer, Border::Box) }
+    }
+
     /// It is `None` where there is no room inside.
     pub fn terminal_size(&self) -> Option<Size> {
         (!self.inner.is_empty()).then_some(Size { cols: self.inner.width, rows: self.inner.height })
@@ -153,6 +156,8 @@ impl Geometry {
         } else if app.is_zoomed {
             let is_live = !app.is_in_layouts(focused) || app.focus != Focus::Pane;
             geometry.slots.push(Slot { is_live, ..Slot::new(focused, body, Border::Rule) });
+        } else if let Some(id) = app.popup().filter(|_| app.is_popup_over_zoom) {
+            geometry.slots.extend([Slot::new(app.pane(), body, Border::Rule), Slot::popup(id, body)]);
         } else if !matches!(app.focus, Focus::Sessions | Focus::Review) {
             let root = app.layout().map_or(&Node::Pane(Pane::Chat), |layout| &layout.root);
             if root.contains(Pane::Chat) || app.agent_interfaces().any(|id| root.contains(Pane::Terminal(id))) {
@@ -161,6 +166,8 @@ impl Geometry {
             if !geometry.layout_area.is_empty() {
                 geometry.lay_out(root, geometry.layout_area, 0);
             }
+            // It comes last, and so is drawn over the others.
+            geometry.slots.extend(app.popup().map(|id| Slot::popup(id, body)));
         }
         geometry
     }
@@ -190,7 +197,7 @@ impl Geometry {
         let opens_at = terminal.started_at + OPENS_AFTER;
         let ended_at = terminal.ended_at.filter(|_| !terminal.has_processes());
         let is_over = ended_at.is_some_and(|at| at <= opens_at || at + LINGERS_FOR <= now);
-        if is_over || terminal.purpose == Purpose::Shell {
+        if is_over || terminal.purpose == Purpose::Shell || terminal.is_popup {
             return false;
         }
         let is_open = opens_at <= now;
@@ -200,8 +207,8 @@ impl Geometry {
     }
 
     fn add_live_panes(&mut self, app: &App, session: &SessionView, root: &Node) {
-        let selected =
-            app.focused_terminal().filter(|id| app.focus != Focus::Pane && !root.contains(Pane::Terminal(*id)));
+        let has_own_place = |id| app.focus == Focus::Pane || app.popup().is_some() || root.contains(Pane::Terminal(id));
+        let selected = app.focused_terminal().filter(|id| !has_own_place(*id));
         let mut others: Vec<&TerminalView> = Vec::new();
         for terminal in &session.terminals {
             let is_in_layouts = session.layouts.index_of(Pane::Terminal(terminal.id)).is_some();
@@ -263,6 +270,9 @@ impl Geometry {
 
     /// The size that a new terminal would have there, so that its first prompt is drawn right.
     pub fn size_for(app: &App, placement: Placement) -> Option<Size> {
+        if placement == Placement::Popup {
+            return Slot::popup(TerminalId(0), app.geometry.body).terminal_size();
+        }
         let new = Pane::Terminal(TerminalId(0));
         let mut layouts = app.session().map(|session| session.layouts.clone()).unwrap_or_default();
         layouts.apply(Change::Place(new, placement));

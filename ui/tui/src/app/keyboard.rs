@@ -8,6 +8,8 @@ use ws_pty::input::{Input, Key, KeyCode};
 use ws_pty::protocol::{Actor, Request};
 
 use super::dialog::Dialog;
+use super::editor::Editor;
+use super::navigation::Navigation;
 use super::{App, Effect, Focus};
 use crate::actions::Action;
 use crate::look::keymap::Context;
@@ -34,6 +36,7 @@ pub struct Keys {
     pub is_leaving: bool,
     /// What is typed into one of these goes to the others too.
     pub together: Vec<TerminalId>,
+    pub navigation: Option<Navigation>,
 }
 
 /// What a sequence of keys is bound to.
@@ -54,7 +57,8 @@ impl App {
             _ => false,
         };
         let awaits_files = could_take_completion && self.files.deadline.is_some();
-        !self.is_holding_input() && !awaits_files
+        let may_lose_focus = self.keys.navigation.is_some() || self.popup_closes_at().is_some();
+        !self.is_holding_input() && !awaits_files && !may_lose_focus
     }
 
     pub fn receive(&mut self, received: Received) {
@@ -116,7 +120,10 @@ impl App {
     }
 
     fn look_up(&self, contexts: &[Context], keys: &[Key]) -> Lookup {
-        let mut bindings = contexts.iter().flat_map(|context| self.look.keymap.bindings(*context));
+        // A popup takes every key that has no prefix, except one that hides it.
+        let is_in_popup = contexts == [Context::Terminal] && self.popup().is_some();
+        let bindings = contexts.iter().flat_map(|context| self.look.keymap.bindings(*context));
+        let mut bindings = bindings.filter(|binding| !is_in_popup || binding.action.name == "popup");
         match bindings.find(|binding| binding.keys.starts_with(keys) && (binding.action.when)(self)) {
             Some(binding) if binding.keys == keys => Lookup::Action(binding.action, binding.words.clone()),
             Some(_) => Lookup::Incomplete,
@@ -162,11 +169,18 @@ impl App {
             }
             Lookup::Unbound if is_prefix => self.press_unprefixed(key, bytes),
             Lookup::Unbound if key.code == KeyCode::Esc => {}
+            Lookup::Unbound if self.is_kept_from_program(&keys) => self.type_key(key, bytes),
             Lookup::Unbound => {
                 keys.insert(0, self.look.keymap.prefixes[0]);
                 self.show_info(format!("{} does nothing here", keys::label(&keys)));
             }
         }
+    }
+
+    /// Whether a binding takes this key from the focused program. The prefix lets such a key through.
+    fn is_kept_from_program(&self, keys: &[Key]) -> bool {
+        let bindings = self.look.keymap.bindings(Context::Terminal);
+        self.contexts() == [Context::Terminal] && keys.len() == 1 && bindings.iter().any(|binding| binding.keys == keys)
     }
 
     /// Whether the key goes on with an action that needs no prefix the second time.
@@ -230,9 +244,14 @@ impl App {
             return self.type_into_terminal(bytes.map_or(Input::Key(key), Input::Text));
         }
         let Some(character) = key.typed() else { return };
-        let is_reading = matches!(self.dialog, Some(Dialog::Help { .. } | Dialog::Pages(_)));
+        let is_reading = matches!(self.dialog, Some(Dialog::Help { query: None, .. } | Dialog::Pages(_)));
         if is_reading && matches!(character, 'q' | '?') {
             self.cancel_dialog();
+        } else if let Some(Dialog::Help { query: query @ None, .. }) = &mut self.dialog
+            && character == '/'
+        {
+            *query = Some(Editor::default());
+            self.invalidate();
         } else if contexts.contains(&Context::Editing) {
             self.edit(|editor| editor.insert(&character.to_string()));
         }

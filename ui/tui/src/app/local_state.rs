@@ -1,12 +1,12 @@
 //! What this client keeps of each session: its draft, its panes and its unsent comments. All outlast the window.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use ws_api::layout::Pane;
-use ws_api::{Machine, Millis, SessionId};
+use ws_api::{Machine, Millis, SessionId, TerminalId};
 
 use super::editor::Editor;
 use super::review::{Anchor, Comments, Looked};
@@ -20,6 +20,10 @@ pub struct LocalState {
     pub editor: Editor,
     /// The focused pane comes first, and then those that had the focus before it.
     pub panes: Vec<Pane>,
+    /// The popup that is over them.
+    pub popup: Option<TerminalId>,
+    /// The terminals in panes that have been on the screen since they ended.
+    pub seen_endings: BTreeSet<TerminalId>,
     /// The comments on the changes of each of the session's agents.
     pub comments: BTreeMap<SessionId, Comments>,
     /// What has been seen of each one's changes.
@@ -33,6 +37,8 @@ pub struct LocalState {
 struct Saved {
     draft: String,
     panes: Vec<Pane>,
+    popup: Option<TerminalId>,
+    seen_endings: BTreeSet<TerminalId>,
     comments: Vec<SavedComment>,
     looked: BTreeMap<SessionId, Looked>,
 }
@@ -74,6 +80,8 @@ impl LocalState {
         Self {
             editor: Editor::with(&saved.draft),
             panes: saved.panes.clone(),
+            popup: saved.popup,
+            seen_endings: saved.seen_endings.clone(),
             comments,
             looked: saved.looked.clone(),
             saved,
@@ -87,7 +95,14 @@ impl LocalState {
                 comments.push(SavedComment { agent: *agent, anchor: anchor.clone(), text: text.clone() });
             }
         }
-        Saved { draft: self.editor.text().into(), panes: self.panes.clone(), comments, looked: self.looked.clone() }
+        Saved {
+            draft: self.editor.text().into(),
+            panes: self.panes.clone(),
+            popup: self.popup,
+            seen_endings: self.seen_endings.clone(),
+            comments,
+            looked: self.looked.clone(),
+        }
     }
 }
 

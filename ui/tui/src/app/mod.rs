@@ -1,5 +1,6 @@
 //! The state of one client's screen. It takes input and [`Update`]s, and answers with [`Effect`]s.
 
+mod activity;
 mod appearance;
 mod bells;
 pub mod calls;
@@ -14,9 +15,11 @@ mod keyboard;
 mod local_state;
 mod machines;
 mod mouse;
+mod navigation;
 mod offer;
 mod opening;
 mod picker;
+mod popup;
 mod project;
 mod prompt_history;
 pub mod review;
@@ -174,6 +177,8 @@ pub struct App {
     /// The screen shows one terminal and nothing else, as `ws term attach` does.
     pub is_lone_terminal: bool,
     pub is_zoomed: bool,
+    /// The pane under the popup is zoomed.
+    is_popup_over_zoom: bool,
     pub is_detailed: bool,
     local_states: local_state::LocalStates,
     pub list: SessionList,
@@ -234,6 +239,7 @@ impl App {
             focus: Focus::Pane,
             is_lone_terminal: false,
             is_zoomed: false,
+            is_popup_over_zoom: false,
             is_detailed: false,
             local_states: Default::default(),
             list: SessionList::default(),
@@ -307,12 +313,15 @@ impl App {
         if self.is_settled || self.is_opening() {
             return;
         }
+        self.close_ended_popup();
         self.repair_focus();
+        self.remember_popup();
         self.note_look();
         self.geometry = Geometry::of(self);
         self.screens.retain(|id, _| self.geometry.slot(Pane::Terminal(*id)).is_some());
         self.follow_what_is_shown();
         self.hear_bells();
+        self.note_seen_endings();
         if !self.is_lone_terminal {
             self.refresh_offer();
             self.refresh_project();
@@ -327,10 +336,13 @@ impl App {
         let is_due = |at: Option<Millis>| at.is_some_and(|at| at <= now);
         let has_toast_expired = self.toast.take_if(|toast| is_due(toast.until)).is_some();
         let has_clock_moved = is_new_second && self.last_frame.is_ticking.get();
-        if has_toast_expired || has_clock_moved || is_due(self.geometry.expires_at) {
+        if has_toast_expired || has_clock_moved || is_due(self.geometry.expires_at) || is_due(self.popup_closes_at()) {
             self.invalidate();
         }
         self.calls.expire(now);
+        if is_due(self.navigation_deadline()) {
+            self.finish_navigating(&[]);
+        }
         if is_due(self.files.deadline) {
             self.end_file_search();
         }
@@ -351,6 +363,8 @@ impl App {
             self.geometry.expires_at,
             self.local_states.save_at,
             self.calls.hold_deadline(),
+            self.navigation_deadline(),
+            self.popup_closes_at(),
             self.files.deadline,
             self.project.check_at,
         ];

@@ -86,10 +86,13 @@ impl App {
         self.invalidate();
     }
 
-    /// The pane whose text is at a position. A dialog covers them all.
+    /// The pane whose text is at a position. A dialog covers them all, and a popup all others.
     fn text_at(&self, at: Position) -> Option<Pane> {
         if self.dialog.is_some() {
             return None;
+        }
+        if let Some(id) = self.popup() {
+            return Some(Pane::Terminal(id)).filter(|pane| self.text_area(*pane).contains(at));
         }
         let terminals = self.geometry.slots.iter().map(|slot| slot.pane).filter(|pane| *pane != Pane::Chat);
         let transcript = self.shown_agent().map(|_| Pane::Chat);
@@ -157,7 +160,9 @@ impl App {
                 self.start_copy_mode(pane, CopyStart::Select(position, unit));
                 Drag::Selecting(pane)
             }
-            (None, Some(divider)) if self.dialog.is_none() => Drag::Resizing { divider, change: None },
+            (None, Some(divider)) if self.dialog.is_none() && self.popup().is_none() => {
+                Drag::Resizing { divider, change: None }
+            }
             _ => Drag::Pressed(position),
         };
         self.pointer.drag = Some(drag);
@@ -194,6 +199,10 @@ impl App {
     }
 
     fn click(&mut self, at: Position) {
+        let popup = self.popup().and_then(|id| self.geometry.slot(Pane::Terminal(id)));
+        if self.dialog.is_none() && popup.is_some_and(|slot| slot.outer.contains(at)) {
+            return;
+        }
         let target = self.last_frame.targets.iter().rfind(|(area, _)| area.contains(at)).map(|(_, target)| *target);
         match (target, &mut self.dialog) {
             (Some(ClickTarget::Choice(index)), Some(Dialog::Picker(picker))) => {

@@ -92,6 +92,8 @@ impl App {
         match news {
             KeeperNews::Frame(frame) => self.take_frame(id, frame),
             KeeperNews::Clipboard(text) => self.copy(text),
+            KeeperNews::Foreground(processes) => self.take_foreground(id, &processes),
+            KeeperNews::Leave(side) => self.leave_pane(id, side),
             KeeperNews::Closed { last, was_running } => {
                 self.load_keymap();
                 if self.is_lone_terminal && was_running {

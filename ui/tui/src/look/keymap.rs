@@ -78,10 +78,12 @@ pub struct Binding {
 
 /// The bindings of one context, as the help lists them.
 pub struct ReferenceSection {
+    pub context: Context,
     pub heading: String,
     pub rows: Vec<ReferenceRow>,
 }
 
+#[derive(Clone)]
 pub struct ReferenceRow {
     /// The label of each sequence of keys that runs the action.
     pub keys: Vec<String>,
@@ -277,11 +279,6 @@ impl Keymap {
     pub fn reference(&self) -> Vec<ReferenceSection> {
         let mut sections = Vec::new();
         for info in CONTEXTS {
-            let mut heading = info.heading.to_owned();
-            if info.context == Context::AfterPrefix {
-                let prefixes: Vec<_> = self.prefixes.iter().map(|key| keys::label(&[*key])).collect();
-                heading += &format!(", {}", prefixes.join(" or "));
-            }
             let mut rows: Vec<_> =
                 actions::all().filter_map(|action| self.reference_row(info.context, action)).collect();
             for Binding { keys, action, words } in self.bindings(info.context) {
@@ -290,7 +287,7 @@ impl Keymap {
                 }
             }
             if !rows.is_empty() {
-                sections.push(ReferenceSection { heading, rows });
+                sections.push(ReferenceSection { context: info.context, heading: info.heading.into(), rows });
             }
         }
         sections
@@ -332,9 +329,11 @@ mod tests {
             let is_bound = |action: &Action| {
                 reference.iter().flat_map(|section| &section.rows).any(|row| row.action.name == action.name)
             };
-            // The prefix, pressed twice, sends itself without a binding.
+            // The prefix, pressed twice, sends itself without a binding. Navigating is of use only on keys that have no
+            // prefix, and those are the programs' until a person says otherwise.
+            let needs_key = |action: &Action| action.name != "send-prefix" && !action.name.starts_with("navigate-");
             let unbound: Vec<_> =
-                actions::all().filter(|it| !is_bound(it) && it.name != "send-prefix").map(|it| it.name).collect();
+                actions::all().filter(|it| needs_key(it) && !is_bound(it)).map(|it| it.name).collect();
             assert!(unbound.is_empty(), "{name} has no keys for {unbound:?}");
         }
     }

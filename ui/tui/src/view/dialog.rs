@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::composer::{place_cursor, text_field};
 use super::list::first_shown;
-use super::widgets::{boxed, fitted, horizontal_rule, padded, put, put_lines, take_bottom, take_top};
+use super::widgets::{boxed, clear_for_box, fitted, horizontal_rule, padded, put, put_lines, take_bottom, take_top};
 use crate::app::dialog::{Dialog, Page, Pages, Picker, Prompt};
 use crate::app::editor::Editor;
 use crate::app::{App, ClickTarget};
@@ -15,8 +15,8 @@ use crate::look::keymap::{Context, Keymap};
 use crate::look::mark::Mark;
 use crate::look::theme::Theme;
 use crate::outer::Canvas;
-use crate::text;
 use crate::transcript::paragraph;
+use crate::{actions, text};
 
 const WIDTH: u16 = 78;
 const READING_WIDTH: u16 = 100;
@@ -49,7 +49,7 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) {
                 painter.page(page, scroll);
             }
         }
-        Dialog::Help { scroll } => painter.help(scroll),
+        Dialog::Help { scroll, query } => painter.help(scroll, query.as_ref()),
     }
 }
 
@@ -62,13 +62,7 @@ impl Painter<'_> {
         let x = body.x + (body.width - width) / 2;
         let y = body.y + (body.height / 5).min(body.height - height);
         let area = Rect { x, y, width, height };
-        self.canvas.clear(area, self.theme.base);
-        // A wide character that ends under the border would push it aside.
-        for row in area.rows().filter(|row| row.x > 0) {
-            if self.canvas.buffer[(row.x - 1, row.y)].symbol().width() > 1 {
-                self.canvas.clear(Rect { x: row.x - 1, width: 1, ..row }, self.theme.base);
-            }
-        }
+        clear_for_box(self.canvas, area);
         let title = Line::styled(text::fit(title, width.into()), Style::new().bold());
         boxed(self.canvas, area, self.theme.accent, title, Line::default())
     }
@@ -141,9 +135,9 @@ impl Painter<'_> {
         }
     }
 
-    fn help_lines(&self, width: u16) -> Vec<Line<'static>> {
+    fn help_lines(&self, width: u16, query: &str) -> Vec<Line<'static>> {
         let mut lines = Vec::new();
-        for section in self.keymap.reference() {
+        for section in actions::help(self.keymap, query) {
             lines.push(Line::styled(section.heading, Style::new().bold()));
             let keys_width = section.rows.iter().map(|row| row.keys.join("  ").width()).max().unwrap_or(0).min(30);
             for row in section.rows {
@@ -154,15 +148,23 @@ impl Painter<'_> {
             }
             lines.push(Line::default());
         }
+        if lines.is_empty() {
+            lines.push(Line::styled("Nothing matches", self.theme.muted));
+        }
         lines
     }
 
-    fn help(&mut self, scroll: &mut usize) {
+    fn help(&mut self, scroll: &mut usize, query: Option<&Editor>) {
         let columns = (self.body.width.saturating_sub(CHROME_WIDTH) / HELP_COLUMN).max(1);
-        let inner = padded(self.open_box("Keys", columns * HELP_COLUMN + CHROME_WIDTH, self.body.height.into()));
+        let title = if query.is_some() { "Keys" } else { "Keys · / searches" };
+        let mut inner = padded(self.open_box(title, columns * HELP_COLUMN + CHROME_WIDTH, self.body.height.into()));
+        if let Some(query) = query {
+            self.input_row(take_top(&mut inner, 1), query);
+            horizontal_rule(self.canvas, take_top(&mut inner, 1), self.theme.border);
+        }
         let width = inner.width / columns;
         let gap = if columns > 1 { 2 } else { 0 };
-        let lines = self.help_lines(width.saturating_sub(gap));
+        let lines = self.help_lines(width.saturating_sub(gap), query.map_or("", Editor::text));
         *scroll = (*scroll).min(lines.len().saturating_sub(usize::from(inner.height * columns)));
         let mut lines = lines.into_iter().skip(*scroll);
         for column in 0..columns {

@@ -102,6 +102,9 @@ fn hints_in(app: &App, context: Context) -> Vec<Hint> {
         }
         Context::Ended => vec![hint("back"), scroll_back],
         Context::Sessions => session_list_hints(app),
+        Context::Terminal if app.popup().is_some() => {
+            vec![hint_as("popup", "hide"), zoom, hint("kill"), copy_mode, hint("detach")]
+        }
         Context::Terminal if app.focus == Focus::Pane => vec![hint("chat"), hint("shell"), split, zoom, hint("detach")],
         Context::Terminal => vec![hint_as("chat", "back to chat"), zoom, hint("kill"), copy_mode, hint("detach")],
         Context::Composer | Context::Editing | Context::Global => composer_hints(app),

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ws_api::Millis;
 use ws_api::layout::{Layout, Pane};
@@ -21,6 +22,24 @@ struct Tab {
     /// The index of its layout.
     index: usize,
     span: Span<'static>,
+}
+
+/// What has happened in a layout since it was last in view. The most pressing comes last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum News {
+    None,
+    Activity,
+    Bell,
+}
+
+fn news_in(app: &App, layout: &Layout) -> News {
+    if app.bells.has_rung_in(layout) {
+        News::Bell
+    } else if app.has_activity_in(layout) {
+        News::Activity
+    } else {
+        News::None
+    }
 }
 
 fn width_of(tabs: &[Tab]) -> usize {
@@ -159,19 +178,26 @@ fn tabs(app: &App, session: &SessionView, room: usize) -> Vec<Tab> {
         return Vec::new();
     }
     let current = layouts.iter().position(|layout| Some(layout) == app.layout()).unwrap_or(0);
-    let style_of = |layouts: &[Layout]| {
-        if layouts.iter().any(|layout| app.bells.has_rung_in(layout)) { theme.attention } else { theme.muted }
+    let news: Vec<News> = layouts.iter().map(|layout| news_in(app, layout)).collect();
+    let style_of = |news: &[News]| match news.iter().max() {
+        Some(News::Bell) => theme.attention,
+        Some(News::Activity) => Style::new(),
+        Some(News::None) | None => theme.muted,
     };
     let tab = |index: usize| {
-        let style = if index == current { theme.selection.bold() } else { style_of(&layouts[index..=index]) };
+        let style = if index == current { theme.selection.bold() } else { style_of(&news[index..=index]) };
         let name = text::fit(layout_name(session, &layouts[index]), 16);
-        let mark = if app.bells.has_rung_in(&layouts[index]) { "!" } else { "" };
-        Tab { index, span: Span::styled(format!(" {index} {name}{mark} "), style) }
+        let mark = match news[index] {
+            News::Bell => "!",
+            News::Activity if index != current => "•",
+            News::Activity | News::None => "",
+        };
+        Tab { index, span: Span::styled(format!(" {} {name}{mark} ", layouts[index].number), style) }
     };
     let mut first = 0;
     let mut last = layouts.len() - 1;
     loop {
-        let (before, after) = (&layouts[..first], &layouts[last + 1..]);
+        let (before, after) = (&news[..first], &news[last + 1..]);
         let mut tabs = Vec::new();
         if !before.is_empty() {
             tabs.push(Tab { index: first - 1, span: Span::styled(format!("‹{}", before.len()), style_of(before)) });

@@ -16,9 +16,10 @@ mod review_diff;
 mod sessions;
 mod widgets;
 
+use ratatui::style::Style;
 use ws_api::layout::Pane;
 
-use self::widgets::padded;
+use self::widgets::{clear_for_box, padded};
 use crate::app::{App, Focus, LastFrame};
 use crate::outer::Canvas;
 
@@ -29,7 +30,8 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) -> Option<Vec<u16>> {
         return None;
     }
     let is_covered = app.dialog.is_some() || app.toast.is_some() || (app.is_lone_terminal && app.keys.is_prefixed);
-    if damage.is_everything || is_covered {
+    let is_under_popup = app.popup().is_some_and(|popup| damage.terminals.keys().any(|id| *id != popup));
+    if damage.is_everything || is_covered || is_under_popup {
         draw_everything(app, canvas);
         return Some((0..canvas.buffer.area.height).collect());
     }
@@ -51,7 +53,9 @@ fn draw_everything(app: &mut App, canvas: &mut Canvas) {
         Focus::Review => review::draw(app, canvas),
         _ => {}
     }
-    for slot in app.geometry.slots.clone() {
+    let mut slots = app.geometry.slots.clone();
+    let popup = slots.pop_if(|slot| app.popup().map(Pane::Terminal) == Some(slot.pane));
+    for slot in slots {
         match (slot.pane, app.focus) {
             (Pane::Terminal(id), _) => pane::draw(app, canvas, id, &slot),
             (Pane::Chat, Focus::Inspector(agent)) => inspector::draw(app, canvas, agent, padded(slot.inner)),
@@ -63,6 +67,11 @@ fn draw_everything(app: &mut App, canvas: &mut Canvas) {
     }
     if let Some(area) = app.geometry.rail {
         rail::draw(app, canvas, area);
+    }
+    if let Some((id, slot)) = app.popup().zip(popup) {
+        canvas.buffer.set_style(app.geometry.body, Style::new().dim());
+        clear_for_box(canvas, slot.outer);
+        pane::draw(app, canvas, id, &slot);
     }
     header::draw(app, canvas);
     footer::draw(app, canvas);

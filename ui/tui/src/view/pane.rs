@@ -78,18 +78,23 @@ fn notes(app: &App, id: TerminalId, slot: &Slot) -> Line<'static> {
 }
 
 /// An agent's terminal is called by its command, whatever title its program sets.
-fn title(app: &App, id: TerminalId) -> Option<&str> {
+fn title(app: &App, id: TerminalId) -> Option<String> {
     let session = app.session()?;
     let terminal = session.terminal(id)?;
     if terminal.name.is_some() || terminal.agent.is_some() {
-        return Some(terminal.title());
+        return Some(terminal.title().into());
     }
     let mut outside_agents = session.agents.iter().filter_map(|agent| agent.outside.as_ref());
     if let Some(agent) = outside_agents.rfind(|agent| agent.terminal == Some(id)) {
-        return Some(&agent.name);
+        return Some(agent.name.clone());
     }
     let programs_title = app.screens.get(&id).map(|watched| watched.screen.header.title.as_str());
-    programs_title.filter(|title| !title.is_empty()).or(Some(terminal.title()))
+    Some(match (programs_title.filter(|title| !title.is_empty()), &terminal.job) {
+        // A shell's title stays while its jobs run.
+        (Some(title), Some(job)) if !title.starts_with(job.as_str()) => format!("{job} · {title}"),
+        (Some(title), _) => title.into(),
+        (None, _) => terminal.title().into(),
+    })
 }
 
 fn draw_border(app: &App, canvas: &mut Canvas, id: TerminalId, slot: &Slot) {
@@ -107,7 +112,7 @@ fn draw_border(app: &App, canvas: &mut Canvas, id: TerminalId, slot: &Slot) {
     let decoration = if notes.width() > 0 { 10 } else { 7 };
     let room = usize::from(slot.outer.width).saturating_sub(notes.width() + id.to_string().len() + decoration);
     let title_style = if is_focused { Style::new().bold() } else { Style::new() };
-    let title = Span::styled(text::fit(title(app, id).unwrap_or_default(), room), title_style);
+    let title = Span::styled(text::fit(&title(app, id).unwrap_or_default(), room), title_style);
     let title = Line::from(vec![Span::styled(format!("{id} "), theme.muted), title]);
     let top = Rect { y: slot.outer.y, height: slot.outer.height.min(1), ..slot.inner };
     let [notes, title] = side_by_side(top, [notes, title]);

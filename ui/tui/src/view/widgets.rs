@@ -4,6 +4,7 @@ use ratatui::layout::{Alignment, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
+use unicode_width::UnicodeWidthStr;
 
 use crate::outer::Canvas;
 use crate::text;
@@ -108,6 +109,17 @@ pub fn dotted<'a>(parts: Vec<Span<'a>>, dot_style: Style) -> Line<'a> {
         line.push_span(part);
     }
     line
+}
+
+/// Empties the place of a box that covers other things.
+pub fn clear_for_box(canvas: &mut Canvas, area: Rect) {
+    canvas.clear(area, canvas.base);
+    // A wide character that ends under the border would push it aside.
+    for row in area.rows().filter(|row| row.x > 0) {
+        if canvas.buffer[(row.x - 1, row.y)].symbol().width() > 1 {
+            canvas.clear(Rect { x: row.x - 1, width: 1, ..row }, canvas.base);
+        }
+    }
 }
 
 /// Draws a rounded box with words in its top and bottom borders, and gives the room inside.
