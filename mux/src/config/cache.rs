@@ -51,32 +51,31 @@ struct Layer {
     /// The file as it is now, while that has a mistake.
     broken: Option<TomlFile>,
     mistake: Option<Arc<str>>,
-    /// It could not be read at all, as when descriptors run out or it is being saved, and trying again may work.
+    /// It could not be read at all, as when descriptors run out, and trying again may work.
     is_unread: bool,
+    /// It was emptied a moment ago, on purpose or by a save that is under way. Its last good version only tightens.
+    is_emptied: bool,
 }
 
 impl Layer {
     fn update(&mut self, path: &Path, read: Result<Option<TomlFile>>) {
+        self.is_unread = read.is_err();
+        self.is_emptied = false;
+        self.broken = None;
         let file = match read {
             Ok(file) => file,
-            Err(error) => {
-                self.is_unread = true;
-                self.broken = None;
-                return self.note_mistake(path, &error);
-            }
+            Err(error) => return self.note_mistake(path, &error),
         };
         let reading = Reading::new(path, file.as_ref().map_or("", TomlFile::text));
-        self.is_unread = self.versions.is_being_saved(&reading);
-        if self.is_unread {
-            return;
-        }
-        if let Some(Err(error)) = file.as_ref().map(TomlFile::parse::<Config>) {
+        if self.versions.is_being_saved(&reading) {
+            self.is_emptied = true;
+            self.mistake = None;
+        } else if let Some(Err(error)) = file.as_ref().map(TomlFile::parse::<Config>) {
             self.versions.note_mistake(&reading);
             self.broken = file;
             self.note_mistake(path, &error);
         } else {
             self.versions.note_good(reading, file);
-            self.broken = None;
             self.mistake = None;
         }
     }
@@ -91,7 +90,17 @@ impl Layer {
     }
 
     fn last_good(&self) -> Option<&TomlFile> {
-        self.versions.get()?.as_ref()
+        self.versions.get()?.as_ref().filter(|_| !self.is_emptied)
+    }
+
+    /// The version that counts only where it tightens, beside the last good one.
+    fn tightening(&self) -> Option<&TomlFile> {
+        if self.is_emptied { self.versions.get()?.as_ref() } else { self.broken.as_ref() }
+    }
+
+    /// Whether reading it again may give something else, though its stamp is the same.
+    fn is_in_doubt(&self) -> bool {
+        self.is_unread || self.is_emptied
     }
 
     /// Fails if there has never been a good version, since the defaults could be looser than what the file means.
@@ -151,7 +160,7 @@ impl Configs {
             entry.saved_rules.update(&project.saved_rules(), TomlFile::read(&project.saved_rules()));
         }
         let current = combine(persons_file, entry, project.as_ref())?;
-        if !(persons_file.is_unread || entry.settings.is_unread || entry.saved_rules.is_unread) {
+        if !(persons_file.is_in_doubt() || entry.settings.is_in_doubt() || entry.saved_rules.is_in_doubt()) {
             entry.stamps = stamps;
             entry.current = Some(current.clone());
         }
@@ -175,7 +184,7 @@ fn combine(persons_file: &Layer, entry: &ProjectEntry, project: Option<&Project>
     }
     whole.extend(saved_rules.required()?);
     for layer in [persons_file, settings, saved_rules] {
-        tightening.extend(&layer.broken);
+        tightening.extend(layer.tightening());
     }
     let mut config = Config::merged(&whole)?;
     for file in tightening {
@@ -283,9 +292,10 @@ mod tests {
     #[test]
     fn deny_rules_hold_while_a_save_has_emptied_the_file() {
         let fixture = Fixture::new();
-        fixture.write_own("[rules]\ndeny = ['rm *']");
+        fixture.write_own("bin_mib = 7\n[rules]\ndeny = ['rm *']");
         assert!(fixture.denies("rm a"));
         fixture.write_own("");
+        assert_eq!(fixture.config().bin_mib, Config::default().bin_mib);
         assert!(fixture.denies("rm a"));
         fixture.write_own("bin_mib = 9");
         assert!(!fixture.denies("rm a"));

@@ -63,7 +63,7 @@ impl<T> LastGood<T> {
         self.latest.as_ref().map(|version| &version.value)
     }
 
-    /// Whether the file was emptied a moment ago. Such a reading says nothing, and the file has to be read again.
+    /// Whether the file was emptied a moment ago. Such a reading is no version yet, and the file has to be read again.
     pub fn is_being_saved(&self, reading: &Reading) -> bool {
         let was_emptied = |latest: &Version<T>| !latest.reading.text.is_empty() && latest.reading.is_same_file(reading);
         reading.text.is_empty()
