@@ -1424,6 +1424,8 @@ class Terminal(TypedDict):
     """The program that a person's shell is running."""
     bells: int
     """How often the bell of a person's terminal has rung."""
+    has_unseen_output: bool
+    """A person's terminal that still runs has printed since a screen last had it in a pane."""
     purpose: Purpose
     item: str | None
     """The tool call that started it."""
@@ -1439,6 +1441,8 @@ class Terminal(TypedDict):
     """It waits for input that no agent is about to give."""
     is_view_only: bool
     """It shows the output of a command that it cannot reach."""
+    is_popup: bool
+    """It was started as a popup. It is one for as long as no layout holds it."""
     started_at: int
     ended_at: int | None
 
@@ -1756,7 +1760,7 @@ Permissions: TypeAlias = Literal["auto", "manual", "plan", "accept-all"]
 - `accept-all`: never asks; deny rules and limits still hold
 """
 
-Placement: TypeAlias = Literal["own_layout"] | PlacementBeside | PlacementInsteadOf
+Placement: TypeAlias = Literal["own_layout", "popup"] | PlacementBeside | PlacementInsteadOf
 """Where a new pane goes."""
 
 PointKind: TypeAlias = Literal["prompt", "tip", "snapshot"]

@@ -768,7 +768,7 @@ export interface Patch {
 export type Permissions = "auto" | "manual" | "plan" | "accept-all";
 
 /** Where a new pane goes. */
-export type Placement = "own_layout" | { beside: { pane: Pane; axis: Axis } } | { instead_of: string };
+export type Placement = "own_layout" | { beside: { pane: Pane; axis: Axis } } | { instead_of: string } | "popup";
 
 /** A plugin, with all that it can run. */
 export interface Plugin {
@@ -1341,6 +1341,8 @@ export interface Terminal {
   job: string | null;
   /** How often the bell of a person's terminal has rung. */
   bells: number;
+  /** A person's terminal that still runs has printed since a screen last had it in a pane. */
+  has_unseen_output: boolean;
   purpose: Purpose;
   /** The tool call that started it. */
   item: string | null;
@@ -1356,6 +1358,8 @@ export interface Terminal {
   needs_person: boolean;
   /** It shows the output of a command that it cannot reach. */
   is_view_only: boolean;
+  /** It was started as a popup. It is one for as long as no layout holds it. */
+  is_popup: boolean;
   started_at: number;
   ended_at: number | null;
 }
