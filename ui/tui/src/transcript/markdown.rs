@@ -84,9 +84,9 @@ impl<'a> Writer<'a> {
     /// Writes the first `count` of `steps`. The others still have a say in how wide a table's columns are.
     pub fn write_steps(&mut self, steps: &[Step], count: usize) {
         for (index, step) in steps[..count].iter().enumerate() {
-            if step.place != Place::WithinLine && self.state.code.is_none() {
+            if step.place != Place::Within && self.state.code.is_none() {
                 self.end_line();
-                self.state.needs_gap |= step.place == Place::AfterBlankLine;
+                self.state.needs_gap |= step.place == Place::AfterBlank;
             }
             self.state.needs_gap |= self.state.depth == 0;
             match &step.event {

@@ -9,9 +9,9 @@ const MAX_TEXT_BYTES: usize = 128;
 /// Where a step stands among the lines of the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
-    WithinLine,
-    StartOfLine,
-    AfterBlankLine,
+    Within,
+    LineStart,
+    AfterBlank,
 }
 
 pub struct Step<'a> {
@@ -72,7 +72,7 @@ pub fn steps(source: &str, seam: usize) -> Vec<Step<'_>> {
             Event::Html(text) if source.get(range.clone()) == Some(&*text) => {
                 steps.extend(pieces(source, range, seam, |text| Event::Html(text.into())));
             }
-            event => steps.push(Step { event, range, place: Place::WithinLine }),
+            event => steps.push(Step { event, range, place: Place::Within }),
         }
     }
     mark_line_starts(source, &mut steps);
@@ -80,7 +80,7 @@ pub fn steps(source: &str, seam: usize) -> Vec<Step<'_>> {
 }
 
 fn pieces<'a>(source: &'a str, range: Range<usize>, seam: usize, event: fn(&'a str) -> Event<'a>) -> Vec<Step<'a>> {
-    let piece = |range: Range<usize>| Step { event: event(&source[range.clone()]), range, place: Place::WithinLine };
+    let piece = |range: Range<usize>| Step { event: event(&source[range.clone()]), range, place: Place::Within };
     let mut pieces = Vec::new();
     let mut start = range.start;
     for (offset, character) in source[range.clone()].char_indices().skip(1) {
@@ -101,7 +101,7 @@ fn mark_line_starts(source: &str, steps: &mut [Step]) {
         let Range { start, end } = step.range;
         if source.as_bytes().get(last_byte_seen..start).is_some_and(|between| between.contains(&b'\n')) {
             let follows_blank = blank_line_before(source, start).is_some();
-            step.place = if follows_blank { Place::AfterBlankLine } else { Place::StartOfLine };
+            step.place = if follows_blank { Place::AfterBlank } else { Place::LineStart };
         }
         let last_byte = if matches!(step.event, Event::Start(_)) { start } else { start.max(end.saturating_sub(1)) };
         last_byte_seen = last_byte_seen.max(last_byte);

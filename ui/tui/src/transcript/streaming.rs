@@ -128,7 +128,7 @@ impl Cut {
         let mut open_spans = 0;
         for (index, step) in steps.iter().enumerate() {
             let is_text = matches!(step.event, Event::Text(_) | Event::Code(_) | Event::Html(_) | Event::InlineHtml(_));
-            let can_start = is_text || step.place != Place::WithinLine;
+            let can_start = is_text || step.place != Place::Within;
             if index > first && open_spans == 0 && can_start && step.range.start + open_bytes <= source.len() {
                 found = Some(index);
             }
@@ -162,7 +162,7 @@ impl Cut {
             stub += steps::blank_line_before(source, opening).unwrap_or_default();
             stub.extend(source[opening..].split_inclusive('\n').take(2));
         }
-        if steps[step].place == Place::WithinLine {
+        if steps[step].place == Place::Within {
             let offset = steps[step].range.start;
             return Self { step, offset, stub: stub + &shortened_line(source, steps, line, offset) };
         }
