@@ -83,6 +83,7 @@ mod store;
 mod stored;
 mod story;
 mod telegram;
+mod tmux_config;
 mod tools;
 mod transfers;
 mod trust;

@@ -12,6 +12,9 @@ pub mod ssh;
 pub mod toml_file;
 pub mod typed;
 
+/// The functions of [`config`] take its types.
+pub use toml_edit;
+
 pub use self::client::{Client, Disconnected, Identity, Incoming, error_code};
 pub use self::origin::Origin;
-pub use self::paths::{Paths, fingerprint};
+pub use self::paths::{Paths, fingerprint, real_path};

@@ -33,7 +33,7 @@ pub fn fingerprint(path: &Path) -> String {
 }
 
 /// Where an absolute path really leads, whether or not it exists yet.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Ok(real), ..) => real,
         (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
@@ -106,6 +106,11 @@ impl Paths {
 
     pub fn prompt_history(&self) -> PathBuf {
         self.state.join("prompts.jsonl")
+    }
+
+    /// It exists once the person has been offered the keys of their tmux config.
+    pub fn tmux_offered(&self) -> PathBuf {
+        self.state.join("tmux-offered")
     }
 
     /// Holds images from the clipboard.

@@ -10,5 +10,6 @@ pub mod outer;
 pub mod runtime;
 pub mod tasks;
 pub mod text;
+pub mod tmux;
 mod transcript;
 mod view;

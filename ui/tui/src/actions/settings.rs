@@ -15,6 +15,8 @@ pub const ACTIONS: &[Action] = &[
     command("settings", "See and change the settings", settings).when(super::in_workspace),
     command("theme", "Choose the colours", choose_theme),
     command("keymap", "Choose the keys", choose_keymap),
+    command("import-tmux", "Take the prefix, keys and options of your tmux config", crate::tmux::offer::import)
+        .when(super::in_workspace),
     command("mouse", "Let go of the mouse, or take it again", toggle_mouse),
     command("reload", "Read the config, keymap and theme again", reload),
     command("redraw", "Draw the whole screen again", |app, _| app.effects.push_back(Effect::Redraw)),

@@ -188,6 +188,8 @@ pub struct App {
     pub copies: HashMap<Pane, CopyMode>,
     pub question_scroll: usize,
     pub toast: Option<Toast>,
+    /// A line of the conversation offers to take the keys of the person's tmux config.
+    pub offers_tmux: bool,
     pub keys: keyboard::Keys,
     pub composer: composer::Composer,
     files: files::FileSearch,
@@ -248,6 +250,7 @@ impl App {
             copies: HashMap::new(),
             question_scroll: 0,
             toast: None,
+            offers_tmux: false,
             keys: Default::default(),
             composer: Default::default(),
             files: Default::default(),
@@ -289,6 +292,7 @@ impl App {
             self.subscribe(machine);
         }
         crate::actions::greet(self);
+        crate::tmux::offer::offer_once(self);
         Ok(())
     }
 

@@ -28,8 +28,12 @@ struct Extends {
 }
 
 impl FileKind {
+    fn folder(&self, paths: &Paths) -> PathBuf {
+        paths.config.join(format!("{}s", self.noun))
+    }
+
     pub(super) fn own_files(&self, paths: &Paths) -> Vec<PathBuf> {
-        let folder = paths.config.join(format!("{}s", self.noun));
+        let folder = self.folder(paths);
         let entries = match std::fs::read_dir(&folder) {
             Ok(entries) => entries,
             Err(error) => {
@@ -57,11 +61,20 @@ impl FileKind {
         names
     }
 
+    fn find_own_file(&self, paths: &Paths, name: &str) -> Option<PathBuf> {
+        let is_called = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name));
+        self.own_files(paths).into_iter().find(is_called)
+    }
+
+    /// Where the person's file of that name is, or would be.
+    pub fn own_file(&self, paths: &Paths, name: &str) -> PathBuf {
+        self.find_own_file(paths, name).unwrap_or_else(|| self.folder(paths).join(format!("{name}.toml")))
+    }
+
     /// The files of that name. The person's own comes first, since it is laid over the one that is built in.
     fn files_called(&self, paths: &Paths, name: &str) -> Result<Vec<TomlFile>> {
         let mut files = Vec::new();
-        let is_called = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name));
-        if let Some(path) = self.own_files(paths).into_iter().find(is_called) {
+        if let Some(path) = self.find_own_file(paths, name) {
             files.extend(TomlFile::read(&path)?);
         }
         if let Some(file) = self.built_in.iter().find(|file| file.name == name) {

@@ -33,6 +33,11 @@ pub fn draw(app: &mut App, canvas: &mut Canvas, mut area: Rect) {
             .lead([Mark::NeedsYou.span(theme), Span::styled(" /trust ", theme.accent)])
             .draw(canvas, take_bottom(&mut area, 1));
     }
+    if app.offers_tmux {
+        fitted("to take your prefix and keys from tmux", theme.muted)
+            .lead([Span::styled("  /import-tmux ", theme.accent)])
+            .draw(canvas, take_bottom(&mut area, 1));
+    }
     conversation(app, canvas, area);
     composer::completions(app, canvas, composer_area, area);
 }
