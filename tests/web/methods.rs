@@ -48,13 +48,13 @@ fn keys_reach_a_program_in_order_as_it_asked_for_them_and_resize_nothing() {
 #[test]
 fn rows_have_their_widths_and_scrollback_comes_newest_first() {
     let world = World::new();
-    let terminal = world.start(r"printf '\033[31m%0130d\033[0m\n日e\314\201\n'; seq 100; printf 'a日'; cat");
+    let terminal = world.start(r"printf '\033[31m%0130d\033[0m\n日e\314\201\n'; seq 100; printf 'a日👍🏽'; cat");
     world.await_output(&terminal, "a日");
     let mut caller = world.caller_with("read");
     caller.call("terminal/subscribe", json!({"terminal": terminal}));
     let first = caller.receive(|message| message["method"] == "terminal/changed").unwrap();
     let on_screen = &first["params"]["changed_rows"];
-    assert_eq!([&on_screen[0]["widths"], &on_screen[39]["widths"]], [&Value::Null, &json!("12")]);
+    assert_eq!([&on_screen[0]["widths"], &on_screen[39]["widths"]], [&Value::Null, &json!("1220")]);
 
     let rows = caller.list("terminal/list_history", json!({"terminal": terminal, "limit": 7}));
     let texts: Vec<_> = rows.iter().map(|row| row["text"].as_str().unwrap()).collect();

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::TrySendError;
-use unicode_width::UnicodeWidthChar;
 use ws_api::terminal::{HistoryRow, KeeperNews, Position, Relayed, ScreenRow, TerminalChanged};
 use ws_api::{Error, ErrorCode, Notification, TerminalId};
 use ws_client::keeper::{self, MAX_UNSENT_BATCHES};
@@ -22,13 +21,8 @@ pub struct TerminalFeeds {
 /// A client cannot work the widths out, since fonts disagree with the emulator.
 pub fn row_view(styled: String) -> HistoryRow {
     let text = packed::plain(styled.as_bytes());
-    let digit = |character: char| match character.width() {
-        None | Some(0) => '0',
-        Some(1) => '1',
-        Some(_) => '2',
-    };
-    let is_all_narrow = text.is_ascii() || text.chars().all(|character| digit(character) == '1');
-    let widths = if is_all_narrow { None } else { Some(text.chars().map(digit).collect()) };
+    let digits = (!text.is_ascii()).then(|| packed::width_digits(&text));
+    let widths = digits.filter(|digits| digits.contains(['0', '2']));
     HistoryRow { text, styled, widths }
 }
 
