@@ -3,6 +3,8 @@
 //! Whole blocks are laid out once. Within a long block, all but the end is laid out once too: the parser is given a
 //! **stub** in its place, which is a few lines that open the same quotes, lists, table or fence.
 
+use std::ops::Range;
+
 use pulldown_cmark::{Event, Tag, TagEnd};
 
 use super::markdown::{Writer, WriterState};
@@ -151,10 +153,10 @@ impl Cut {
         // The line that opens a table may open its containers too, and is needed whole.
         let table = open.pop_if(|block| matches!(block.event, Event::Start(Tag::Table(_))));
         let table_line = table.map(|table| steps::line_start(source, table.range.start));
-        for block in open {
+        for block in &open {
             let opening = steps::line_start(source, block.range.start);
             if opening < table_line.unwrap_or(line) && last_opening.replace(opening) != Some(opening) {
-                stub += &shortened_line(source, steps, opening, line);
+                stub += &shortened_line(source, steps, &open, opening..line);
                 stub.push('\n');
             }
         }
@@ -164,7 +166,7 @@ impl Cut {
         }
         if steps[step].place == Place::Within {
             let offset = steps[step].range.start;
-            return Self { step, offset, stub: stub + &shortened_line(source, steps, line, offset) };
+            return Self { step, offset, stub: stub + &shortened_line(source, steps, &open, line..offset) };
         }
         Self { step, offset: line, stub: stub + steps::blank_line_before(source, line).unwrap_or_default() }
     }
@@ -176,16 +178,32 @@ impl Cut {
         let (new_before, new_after) = new_steps.split_at(first_step_from(&new_steps, self.stub.len()));
         let (before, after) = steps.split_at(self.step);
         open_tags(new_before) == open_tags(before)
+            && item_columns(&shortened, new_before) == item_columns(source, before)
             && new_after.len() == after.len()
             && new_after.iter().zip(after).all(|(new, old)| new.event == old.event && new.place == old.place)
     }
 }
 
-/// The line at `start`, up to `limit` at most, with one letter for its text. A blank line before it comes too.
-fn shortened_line(source: &str, steps: &[Step], start: usize, limit: usize) -> String {
+/// Where the marker of each open item stands, which decides what later lines belong to it.
+fn item_columns(source: &str, steps: &[Step]) -> Vec<usize> {
+    let column = |item: &Step| {
+        let marker = source.len() - source[item.range.start..].trim_start().len();
+        marker - steps::line_start(source, marker)
+    };
+    open_after(steps).into_iter().filter(|step| step.event == Event::Start(Tag::Item)).map(column).collect()
+}
+
+/// The first line of `range`, with one letter for its text. A blank line before it comes too.
+fn shortened_line(source: &str, steps: &[Step], open: &[&Step], range: Range<usize>) -> String {
+    let start = range.start;
     let blank = steps::blank_line_before(source, start).unwrap_or_default();
-    let line = source[start..limit].lines().next().unwrap_or_default();
-    let text = steps.iter().find(|step| step.is_inline() && (start..=start + line.len()).contains(&step.range.start));
+    let line = source[range].lines().next().unwrap_or_default();
+    // A fence that has been closed since counts as text, or it would stay open in the stub.
+    let is_text = |step: &Step| match step.event {
+        Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock) => !open.iter().any(|block| std::ptr::eq(*block, step)),
+        _ => step.is_inline(),
+    };
+    let text = steps.iter().find(|step| is_text(step) && (start..=start + line.len()).contains(&step.range.start));
     match text {
         // The first tag says what ends the block.
         Some(Step { event: Event::Html(_), .. }) => [blank, line.split_inclusive('>').next().unwrap_or(line)].concat(),
@@ -261,7 +279,8 @@ mod tests {
             "漢\x1b &amp; \\#",
             &long,
         ];
-        for seed in 0..400 {
+        // The last two seeds give stubs that could mislead: with a closed fence, and with an indented item.
+        for seed in (0..400).chain([2178, 3344]) {
             let mut rng = fastrand::Rng::with_seed(seed);
             let ending = if seed % 5 == 0 { "\r\n" } else { "\n" };
             let mut source = String::new();
@@ -291,6 +310,7 @@ mod tests {
             ("", "#. item\n\n"),
             ("- outer\n", "  - inner #\n"),
             ("", "> quoted #\n"),
+            ("> ```\n> ```\n", "> after a fence #\n"),
             ("", "> paragraph #\n>\n"),
             ("", "line # of *one* paragraph\n"),
             ("", "word # and [a link](to) "),
