@@ -43,6 +43,17 @@ def write_floods(folder: Path) -> None:
     for name, style in styles.items():
         block = "".join(" ".join(map(style, rng.choices(words, k=12))) + "\n" for _ in range(HISTORY)).encode()
         (folder / name).write_bytes(block * round(FLOOD_BYTES / len(block)))
+    frames = "".join(full_screen_frame(rng, words) for _ in range(200)).encode()
+    (folder / "full-screen").write_bytes(b"\x1b[?1049h" + frames * round(FLOOD_BYTES / len(frames)))
+
+
+def full_screen_frame(rng: random.Random, words: list[str]) -> str:
+    """As a monitor or an editor draws one: each row is addressed, coloured, and erased to its end."""
+    frame = "\x1b[?25l"
+    for row in range(1, 37):
+        text = " ".join(f"\x1b[3{rng.randrange(8)}m{word}" for word in rng.choices(words, k=10))
+        frame += f"\x1b[{row};1H\x1b[1m{rng.randrange(99999):5}\x1b[m {text}\x1b[m\x1b[K"
+    return frame + "\x1b[1;1H\x1b[?25h"
 
 
 def flood(kind: str) -> Bench:
@@ -97,7 +108,9 @@ def fill(mux: Bare, data: Path, count: int) -> tuple[list[str], Figures]:
         time.sleep(0.01)
     figures[f"Filling {count} terminals, ms"] = ms_since(start)
     time.sleep(1.5)
-    return terminals, figures | {f"Memory, {count} full terminals, MiB": mux.memory_mib()}
+    figures[f"Memory, {count} full terminals, MiB"] = mux.memory_mib()
+    figures[f"Memory, {count} full terminals, without mapped files, MiB"] = mux.memory_mib("Pss_Anon")
+    return terminals, figures
 
 
 def twenty(mux: Bare, data: Path) -> Figures:
@@ -115,12 +128,13 @@ def twenty(mux: Bare, data: Path) -> Figures:
 
 EVERYONE, DETACHABLE = set(CONTENDERS), {"tmux", "ws", "ws-pane"}
 BENCHES: dict[str, tuple[Bench, set[str]]] = {
-    **{kind: (flood(kind), EVERYONE) for kind in ("plain", "colour", "unicode", "redrawn")},
+    **{kind: (flood(kind), EVERYONE) for kind in ("plain", "colour", "unicode", "redrawn", "full-screen")},
     "echo": (echo, EVERYONE),
     "busy": (echo_beside_floods, DETACHABLE),
     "interrupt": (interrupt, EVERYONE),
     "twenty": (twenty, DETACHABLE),
-    "two-hundred": (lambda mux, data: fill(mux, data, 200)[1], {"ws"}),
+    "hundred": (lambda mux, data: fill(mux, data, 100)[1], {"ws"}),
+    "thousand": (lambda mux, data: fill(mux, data, 1000)[1], {"ws"}),
     "agents": (bench_agents.streaming, {"ws-pane"}),
     "sandbox": (bench_agents.commands, {"ws"}),
     "download": (bench_agents.download, {"ws"}),

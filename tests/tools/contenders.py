@@ -147,8 +147,8 @@ class Bare:
         """From Linux's clock for a whole process, which counts every thread, ended ones too."""
         return sum(time.clock_gettime(~pid << 3 | 2) for pid in self.own_pids()) * 1000
 
-    def memory_mib(self) -> float:
-        return sum(map(pss_mib, self.own_pids()))
+    def memory_mib(self, field: str = "Pss") -> float:
+        return sum(pss_mib(pid, field) for pid in self.own_pids())
 
     def close(self) -> None:
         while pids := descendants():
