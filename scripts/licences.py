@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Checks that each crate in the binary has a licence that allows shipping it, and prints their notices."""
+"""Checks that each crate in the binary has a licence that allows shipping it, and prints their notices.
+
+The argument is one of Rust's targets. The default is this machine's.
+"""
 
 import json
 import subprocess
@@ -26,12 +29,13 @@ def cargo(*arguments: str) -> str:
 
 
 def main() -> None:
-    tree = cargo("tree", "--package", "ws-workspace", "--edges", "normal", "--prefix", "none")
-    used = {tuple(line.split()[:2]) for line in tree.splitlines()}
     host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
+    target = sys.argv[1] if len(sys.argv) > 1 else host
+    tree = cargo("tree", "--package", "ws-workspace", "--target", target, "--edges", "normal", "--prefix", "none")
+    used = {tuple(line.split()[:2]) for line in tree.splitlines()}
     licensing, refused = get_spdx_licensing(), []
     holders: dict[str, list[str]] = {}
-    for crate in json.loads(cargo("metadata", "--format-version", "1", "--filter-platform", host))["packages"]:
+    for crate in json.loads(cargo("metadata", "--format-version", "1", "--filter-platform", target))["packages"]:
         if crate["source"] is None or (crate["name"], f"v{crate['version']}") not in used:
             continue
         title = f"{crate['name']} {crate['version']} ({crate['license']})"
