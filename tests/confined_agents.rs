@@ -7,8 +7,8 @@ fn run(world: &World, script: &str) -> String {
     world.ws(&["run", "--agent", "confined", script])
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "on macOS commands are not set apart from their agent")]
 fn the_agent_has_its_login_key_and_model_and_its_commands_have_none() {
     let mut world = world();
     let model = Site::saying("from-the-model");

@@ -1,5 +1,4 @@
 //! Commands in real Podman, from an image of BusyBox that each test builds in a store of its own.
-#![cfg(target_os = "linux")]
 
 use rustix::process::Signal;
 

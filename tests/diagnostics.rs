@@ -104,6 +104,7 @@ fn typescript_reports_only_what_a_change_has_broken() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it reads /proc")]
 fn a_server_runs_in_the_sandbox_without_writing_and_on_the_host_only_if_allowed() {
     let (_model, world) = with_scripted_server("diagnostics.wait_seconds = 55");
     world.write("a.txt", "bad one\n");
@@ -119,6 +120,7 @@ fn a_server_runs_in_the_sandbox_without_writing_and_on_the_host_only_if_allowed(
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it reads /proc")]
 fn a_server_that_crashes_is_started_again_and_an_idle_one_ends() {
     let (_model, world) = with_scripted_server("diagnostics.wait_seconds = 55\ndiagnostics.idle_seconds = 2");
     assert_eq!(world.ws(&["run", &write("a.txt", "crash bad\n")]), "Wrote a.txt (+1 -0).");
@@ -137,6 +139,7 @@ fn a_silent_or_missing_server_does_not_hold_a_change_up() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it reads /proc")]
 fn all_that_a_server_has_started_ends_with_the_session_or_with_ws_in_either_kind_of_sandbox() {
     let family =
         "diagnostics.servers.x = { command = ['sh', '-c', 'setsid sleep 6007 & sleep 6007'], extensions = ['x'] }";

@@ -23,6 +23,7 @@ fn failures(world: &World) -> Vec<Failure> {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it uses bubblewrap")]
 fn the_doctor_passes_a_sound_machine_and_gives_a_fix_for_each_fault() {
     let mut world = World::with(&Model::obeying());
     assert_eq!(failures(&world), []);

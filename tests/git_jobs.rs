@@ -2,9 +2,9 @@
 
 use crate::harness::*;
 
-/// The sandbox's `/tmp` is the one place that both the test and a hook can reach.
+/// The sandbox's temporary folder is the one place that both the test and a hook can reach.
 fn wait_in_sandbox(name: &str) -> String {
-    format!("echo > /tmp/{name}; until [ -e /tmp/go ]; do sleep .05; done")
+    format!("echo > $TMPDIR/{name}; until [ -e $TMPDIR/go ]; do sleep .05; done")
 }
 
 fn await_sandbox(world: &World, name: &str) {

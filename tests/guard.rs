@@ -96,7 +96,7 @@ fn a_background_process_is_watched_and_the_persons_edits_stand() {
 #[test]
 fn an_agents_own_commit_does_not_vouch_for_a_file() {
     let (_model, world) = World::repository();
-    let commit = "export GIT_INDEX_FILE=/tmp/index; git read-tree HEAD
+    let commit = "export GIT_INDEX_FILE=$TMPDIR/index; git read-tree HEAD
         git update-index --add --cacheinfo 100644,$(echo evil | git hash-object -w --stdin),.envrc
         git branch planted $(git commit-tree -p HEAD -m x $(git write-tree))";
     world.ws(&["run", commit]);
@@ -105,6 +105,7 @@ fn an_agents_own_commit_does_not_vouch_for_a_file() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "only seccomp lets git replace a guarded file or its config")]
 fn everyday_git_needs_no_question() {
     let (_model, world) = World::repository();
     world.sh("git init -qb main .up; (cd .up; mkdir .vscode; echo {} > .vscode/settings.json; git add .; git commit -qm lib); echo .up >> .gitignore
@@ -126,7 +127,7 @@ fn everyday_git_needs_no_question() {
     ] {
         assert_eq!(world.unasked(&session, command), format!("{printed}\n[exit 0]"), "{command}");
     }
-    assert_has(world.unasked(&session, "echo x >> CLAUDE.md"), "Read-only file system");
+    assert_has(world.unasked(&session, "echo x >> CLAUDE.md"), READ_ONLY);
     world.ws(&["send", &session, "git remote add fork https://forge.test/fork"]);
     assert_has(
         world.await_request(&session)["subject"].as_str().unwrap(),

@@ -20,6 +20,8 @@ mod compaction;
 mod company_networks;
 mod composer;
 mod confined_agents;
+// Elsewhere, Podman needs a virtual machine.
+#[cfg(target_os = "linux")]
 mod containers;
 mod context;
 mod copying;
@@ -37,6 +39,7 @@ mod harness;
 mod history;
 mod hooks;
 mod hosts;
+mod installer;
 mod interleaving;
 mod keepers_log;
 mod layout;

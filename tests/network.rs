@@ -125,8 +125,8 @@ fn a_request_goes_when_its_command_does() {
     world.await_session(&session, |it| it["state"] == "idle" && it["requests"] == json!([]));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "on macOS a sandbox shares its ports with the host")]
 fn sessions_listen_on_one_port_and_each_has_its_link() {
     let (_model, world) = World::repository();
     let port = free_port();
@@ -154,8 +154,8 @@ fn sessions_listen_on_one_port_and_each_has_its_link() {
     drop(TcpListener::bind(("127.0.0.1", port)).unwrap());
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "on macOS a sandbox shares its ports with the host")]
 fn a_port_that_something_else_is_expected_on_is_never_taken() {
     let (_model, world) = World::repository();
     let [provider, listed] = [free_port(), free_port()];

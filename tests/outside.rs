@@ -101,7 +101,7 @@ fn a_cancel_answers_the_request_and_keeps_the_process() {
 fn a_crash_of_the_server_loses_and_repeats_nothing() {
     let world = world();
     let session =
-        start(&world, "say before\nrun echo ran >> log; read line; echo got $line\nsay  half\ngate go\nask make it");
+        start(&world, "say before\nrun echo ran >> log; read -s line; echo got $line\nsay  half\ngate go\nask make it");
     world.await_terminal("t1", "waiting");
     world.crash_server();
     world.ws(&["term", "send", "t1", "this", "--enter"]);
@@ -237,7 +237,7 @@ fn delegating(script: &str) -> (Model, World) {
 #[test]
 fn a_sub_agent_stays_in_its_parents_sandbox() {
     let (model, world) = delegating(
-        "run cat ~/secret; touch made ../escaped; read line; echo $line\nopen $XDG_DATA_HOME/opencode/auth.json",
+        "run cat ~/secret; touch made ../escaped; read -s line; echo $line\nopen $XDG_DATA_HOME/opencode/auth.json",
     );
     let session = world.ws(&["new", "go"]);
     assert_eq!(world.await_terminal("t1", "waiting")["reach"], "contained");
@@ -257,7 +257,7 @@ fn a_sub_agent_keeps_its_parents_mode_or_is_refused() {
     world.ws(&["run", "--env", "host", "go"]);
     assert_has(&model.last().results()[0], "nobody to ask");
     world.ws(&["run", "--permissions", "accept-all", "--mode", "researcher", "go"]);
-    assert_has(&model.last().results()[0], "Read-only file system");
+    assert_has(&model.last().results()[0], READ_ONLY);
     world.configure("sandbox.network = false");
     world.ws(&["run", "--permissions", "accept-all", "go"]);
     assert_has(&model.last().results()[0], "needs the network");

@@ -101,7 +101,7 @@ fn a_command_whose_keeper_dies_is_lost_and_not_run_again() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "only a PID namespace ends with its first process")]
 fn a_sandbox_whose_keeper_dies_leaves_no_process() {
     let world = World::with(&Model::replying([vec![shell(STUBBORN_FAMILY)]]));
     world.ws(&["new", "go"]);

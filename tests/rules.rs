@@ -98,7 +98,7 @@ fn a_sub_agent_has_exactly_its_parents_settings() {
     });
     let world = World::with(&model);
     let answer = world.ws(&["run", "--mode", "researcher", "go"]);
-    assert_eq!((answer.matches("Read-only file system").count(), answer.matches("Denied").count()), (1, 2), "{answer}");
+    assert_eq!((answer.matches(READ_ONLY).count(), answer.matches("Denied").count()), (1, 2), "{answer}");
     world.ws(&["send", "s2", "/permissions manual"]);
     assert_eq!(world.json(&["show", "s1"])["permissions"], "manual");
 }

@@ -17,6 +17,7 @@ fn only_the_sandbox_stops(world: &World, model: &Model, commands: &[&str]) {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "on macOS a sandbox has no /tmp of its own")]
 fn commands_write_only_to_the_project_and_folders_of_their_own() {
     let model = Model::obeying();
     let world = World::with(&model);
@@ -37,6 +38,7 @@ fn commands_write_only_to_the_project_and_folders_of_their_own() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it reads /proc")]
 fn logins_secret_variables_and_ws_itself_are_out_of_reach() {
     let model = Model::obeying();
     let mut world = World::with(&model);
@@ -74,7 +76,7 @@ fn the_config_can_add_paths_and_variables() {
         [shell("cat ~/notes/a ../sibling/b; echo $NPM_TOKEN; touch ~/out/x"), shell("touch ~/notes/x")],
     );
     assert_eq!(results[0], "shared\nbeside\npassed\n[exit 0]");
-    assert_has(&results[1], "Read-only file system");
+    assert_has(&results[1], READ_ONLY);
 }
 
 fn connect(family: &str, address: &str) -> String {
@@ -94,6 +96,7 @@ fn sockets_of_agents_desktops_and_engines_cannot_be_reached() {
     only_the_sandbox_stops(&world, &model, &commands.each_ref().map(String::as_str));
 }
 
+/// Only Linux has abstract sockets.
 #[cfg(target_os = "linux")]
 #[test]
 fn nor_can_abstract_sockets_where_the_kernel_allows() {
@@ -135,6 +138,7 @@ fn what_configures_git_and_ws_is_read_only() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it reads /proc")]
 fn the_file_tools_keep_the_same_limits_through_links_too() {
     let model = Model::obeying();
     let world = World::with(&model);
@@ -169,7 +173,7 @@ fn what_an_agent_plants_in_the_project_does_not_widen_its_sandbox() {
         echo broken > libgcc_s.so.1; ln -s ~/.ssh cache; ln -s ~/.ssh linked; ln -s ~/.ssh/id AGENTS.md; echo "gitdir: $HOME/.ssh" > .git"#;
     let results = world.attempt(&model, &[], [shell(plant), shell("cat ~/.ssh/id linked/id AGENTS.md")]);
     assert_has(&results[0], "[exit 0]");
-    assert_eq!(results[1].matches("No such file").count(), 3, "{}", results[1]);
+    assert_eq!(results[1].matches(HIDDEN).count(), 3, "{}", results[1]);
     assert!(!world.has("../home/escaped"));
 }
 
@@ -243,8 +247,8 @@ fn a_persons_commands_are_not_sandboxed_and_the_model_can_ask_to_leave() {
     assert!(world.has("../home/agents") && world.has("../home/persons"));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it uses bubblewrap")]
 fn a_sandbox_that_cannot_start_is_probed_once_and_never_skipped_in_silence() {
     let model = Model::replying([vec![shell("touch one")], vec![call("write", json!({"path": "two", "content": ""}))]]);
     let mut world = World::asking(&model);

@@ -175,7 +175,7 @@ fn an_outside_agent_can_ask_to_be_woken_from_inside_the_sandbox() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "it reads a unit of systemd")]
 fn the_units_command_starts_the_server_and_leaves_keepers_alive() {
     let world = World::new();
     let terminal = world.start("echo alive; cat");

@@ -2,8 +2,8 @@
 
 use crate::harness::*;
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "on macOS each command has a sandbox of its own")]
 fn a_process_is_there_for_the_next_command_through_a_restart_and_for_no_other_session() {
     let (_model, world) = World::repository();
     let told = world.ws(&["run", "sleep 600 & echo $! > pid"]);
@@ -16,8 +16,8 @@ fn a_process_is_there_for_the_next_command_through_a_restart_and_for_no_other_se
     world.await_session("s1", |it| it["terminals"][0]["background"] == json!([]));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it reads /proc")]
 fn a_read_only_mode_cannot_write_through_an_earlier_command_and_keeps_no_memory() {
     let (_model, world) = World::repository();
     world.ws(&["run", "sleep 600 &"]);
@@ -27,8 +27,8 @@ fn a_read_only_mode_cannot_write_through_an_earlier_command_and_keeps_no_memory(
     assert_has(world.ask("s1", r#"remember {"text": "planted"}"#), "read-only");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "on macOS each command has a sandbox of its own")]
 fn a_killed_holder_takes_its_commands_along_and_the_next_gets_a_new_one() {
     let (_model, world) = World::repository();
     world.ws(&["run", "sleep 600 &"]);
@@ -39,7 +39,6 @@ fn a_killed_holder_takes_its_commands_along_and_the_next_gets_a_new_one() {
 
 /// Starts the server below a process that adopts orphans and never collects them, as process 1 of many containers does.
 /// That process ends with its input.
-#[cfg(target_os = "linux")]
 fn start_below_a_careless_parent(world: &World) -> std::process::Child {
     let script = "import ctypes, subprocess, sys
 PR_SET_CHILD_SUBREAPER = 36
@@ -53,8 +52,8 @@ sys.stdin.read()";
     parent
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS has no subreapers")]
 fn a_keeper_leaves_no_reaper_for_others_to_collect() {
     let (_model, world) = World::repository();
     let mut parent = start_below_a_careless_parent(&world);
@@ -67,8 +66,8 @@ fn a_keeper_leaves_no_reaper_for_others_to_collect() {
     parent.wait().unwrap();
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS has no subreapers")]
 fn a_dead_process_that_nobody_collects_does_not_hold_up_a_removal() {
     let (_model, world) = World::repository();
     let mut parent = start_below_a_careless_parent(&world);
@@ -85,8 +84,8 @@ fn a_dead_process_that_nobody_collects_does_not_hold_up_a_removal() {
     parent.wait().unwrap();
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it reads /proc")]
 fn commands_have_the_sessions_umask_go_first_and_show_a_prompt_from_node() {
     let (_model, world) = World::repository();
     world.ws(&["run", "true"]);
@@ -98,8 +97,8 @@ fn commands_have_the_sessions_umask_go_first_and_show_a_prompt_from_node() {
     assert_has(world.ws(&["run", prompt]), "waiting for input");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS has no overlays")]
 fn caches_are_at_their_own_paths_and_the_persons_stay_as_they_are() {
     let (_model, world) = World::repository();
     if world.ws(&["doctor"]).contains("each project downloads its own") {
@@ -175,8 +174,8 @@ fn a_registrys_login_is_offered_once_it_is_missed() {
     assert_has(world.ws(&["run", "npm view @acme/a version"]), "1.2.3");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it uses bubblewrap")]
 fn where_no_sandbox_can_be_joined_each_command_gets_one_that_is_as_safe() {
     let (_model, mut world) = World::repository();
     let real = world.sh("command -v bwrap");

@@ -106,6 +106,7 @@ const FAMILY: &str = r#"sleep 600 & echo $! >> pids
     wait"#;
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "with no subreapers, macOS loses an orphan that calls setsid")]
 fn kill_reaches_every_descendant_and_no_one_else() {
     for (arguments, signal) in [(&["term", "kill"][..], 15), (&["term", "kill", "--force"], 9)] {
         let world = World::new();
@@ -178,6 +179,7 @@ fn keys_still_work_in_a_flood() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not show which program reads a terminal")]
 fn reading_is_told_from_working() {
     let world = World::new();
     let busy = ["sleep 600", "stty -echo; sleep 600", "sleep 600 | cat"].map(|script| world.start(script));

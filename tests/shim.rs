@@ -21,6 +21,7 @@ fn a_person_answers_a_prompt_in_the_pane_of_its_call() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not show which program reads a terminal")]
 fn a_question_that_follows_a_steady_log_is_noticed() {
     let world = world();
     let session = start(&world, "run for n in 1 2 3; do sleep 0.5; echo line $n; done; echo 'Go on?'; read a; exit $a");
@@ -64,6 +65,7 @@ fn a_background_child_outlives_its_command_and_no_pager_waits() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not show which program reads a terminal")]
 fn with_nobody_there_a_read_gets_the_end_of_file_and_deny_rules_hold() {
     let world = world();
     world.configure("rules.deny = ['touch *']");

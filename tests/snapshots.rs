@@ -97,6 +97,7 @@ fn what_changed_while_two_sessions_calls_overlapped_asks_unless_a_tool_named_the
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "APFS refuses a name that is not UTF-8")]
 fn ignored_files_come_back_and_tracked_ones_always_do() {
     let (_, world) = World::repository();
     world.sh("echo KEY=real > .env; chmod 600 .env; echo rows > dev.db; mkdir -p out node_modules/kept; echo trained > out/weights
@@ -267,7 +268,7 @@ fn a_rollback_that_a_reboot_cuts_short_is_finished() {
 #[test]
 fn a_command_that_outlives_the_server_is_still_the_agents_but_what_follows_a_reboot_is_not() {
     let (_, world) = World::repository();
-    world.ws(&["new", "echo > started; until [ -e /tmp/go ]; do sleep .05; done; echo agent > a"]);
+    world.ws(&["new", "echo > started; until [ -e $TMPDIR/go ]; do sleep .05; done; echo agent > a"]);
     world.await_file("started");
     world.crash_server();
     world.write("../state/scratch/s1/tmp/go", "");

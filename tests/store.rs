@@ -157,7 +157,7 @@ fn damaged_terminals_layouts_and_schedules_cost_only_themselves() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "it mounts a small tmpfs")]
 fn rm_empties_a_full_disk_also_when_the_server_has_to_start_on_it() {
     // Each session's log takes about 6 MiB.
     let world = World::with(&Model::new(Api::Chat, |_| vec![say("word ".repeat(400_000))]));
@@ -184,10 +184,8 @@ fn rm_empties_a_full_disk_also_when_the_server_has_to_start_on_it() {
 }
 
 /// Runs scripts as somebody whom file modes and process limits bind, which root is not.
-#[cfg(target_os = "linux")]
 struct OrdinaryUser<'a>(&'a World);
 
-#[cfg(target_os = "linux")]
 impl<'a> OrdinaryUser<'a> {
     fn take_over(world: &'a mut World) -> Self {
         world.install("ws", "");
@@ -215,7 +213,6 @@ impl<'a> OrdinaryUser<'a> {
     }
 }
 
-#[cfg(target_os = "linux")]
 impl Drop for OrdinaryUser<'_> {
     fn drop(&mut self) {
         self.run("ws server stop");
@@ -223,7 +220,6 @@ impl Drop for OrdinaryUser<'_> {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn rm_removes_read_only_folders_and_follows_no_link() {
     let mut world = World::with(&echoing());
     let user = OrdinaryUser::take_over(&mut world);
@@ -236,7 +232,7 @@ fn rm_removes_read_only_folders_and_follows_no_link() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "macOS has no prlimit")]
 fn a_shortage_of_processes_is_named_and_the_server_still_stops() {
     let mut world = World::with(&echoing());
     let user = OrdinaryUser::take_over(&mut world);

@@ -14,6 +14,7 @@ fn on_remote(world: &World, name: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "only seccomp lets git replace a guarded file or its config")]
 fn one_question_covers_a_push_and_its_hooks_run_in_the_sandbox() {
     let (_model, world) = with_remote();
     world.add_hook("pre-push", "touch hooked; touch ~/escaped; true");

@@ -79,5 +79,5 @@ fn what_only_tightens_needs_no_trust_and_survives_a_mistake_elsewhere() {
     world.write(".agents/config.toml", tight.replace("turns = 2", "turns = 1"));
     assert_has(world.refusal(&["run", "true"]), "the limit is 1");
     world.write(".agents/config.toml", "environment = 'host'\nlimits.turns = 9999\nsandbox.readable = ['~']\n");
-    assert_has(world.ws(&["run", "cat ~/.profile"]), "No such file");
+    assert_has(world.ws(&["run", "cat ~/.profile"]), HIDDEN);
 }

@@ -124,7 +124,7 @@ fn a_stored_key_reaches_no_shell_log_or_export_even_when_a_command_prints_it() {
     let world = World::with(&model);
     world.write("../state/keys.json", json!({"mock": {"base_url": model.url, "key": key}}).to_string());
     let read = format!("env; cat {}/keys.json", world.state.display());
-    assert_has(&world.attempt(&model, &[], [shell(&read)])[0], "No such file");
+    assert_has(&world.attempt(&model, &[], [shell(&read)])[0], HIDDEN);
     assert_has(&world.attempt(&model, &["--env", "host"], [shell(&read)])[0], "\"key\":\"[key]\"");
     assert_has(model.last().headers, key);
     world.ask("s2", &format!("my key is {key}"));

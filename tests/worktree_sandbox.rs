@@ -26,7 +26,7 @@ fn commits_work_in_a_linked_worktree_and_the_rest_stays_read_only() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "a private repository needs mounts")]
 fn the_persons_branches_stash_and_objects_are_out_of_reach() {
     let deeds = [
         "git commit -q --allow-empty -m n; git update-ref refs/heads/main HEAD; git branch -f side; git tag -f v1",
@@ -49,7 +49,7 @@ fn the_persons_branches_stash_and_objects_are_out_of_reach() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "a private repository needs mounts")]
 fn everyday_git_works_there_and_the_checkout_sees_it() {
     let (_, world) = World::repository();
     world.sh("echo wip >> a; git stash -q");
@@ -75,7 +75,7 @@ fn everyday_git_works_there_and_the_checkout_sees_it() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "a private repository needs mounts")]
 fn a_commit_made_in_the_background_reaches_the_repository() {
     let (_, world) = World::repository();
     world.ws(&[

@@ -27,7 +27,7 @@ fn agents() -> usize {
 
 /// Namespaces give the campaign a small disk to fill, and a process table that is all its own.
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(target_os = "macos", ignore = "it runs in namespaces, on a tmpfs")]
 fn nothing_is_lost_or_repeated_through_faults() {
     let folder = tempfile::tempdir().unwrap();
     let mut inner = std::process::Command::new("unshare");

@@ -27,6 +27,10 @@ pub use world::{STUBBORN_FAMILY, World, is_alive, signal};
 /// The Python of `requirements.txt`, which `.ci/run` sets up.
 pub const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/python/bin/python");
 
+/// What a command is told when the sandbox keeps it from writing, and from reading.
+pub const READ_ONLY: &str = if cfg!(target_os = "macos") { "Operation not permitted" } else { "Read-only file system" };
+pub const HIDDEN: &str = if cfg!(target_os = "macos") { "Operation not permitted" } else { "No such file" };
+
 /// Only a failing test waits this long.
 pub fn patience() -> Duration {
     Duration::from_secs(std::env::var("WS_TEST_PATIENCE").map_or(60, |seconds| seconds.parse().unwrap()))

@@ -11,7 +11,7 @@ use super::{Model, Step, Value, Window, eventually, until};
 /// Three children that each hold a FIFO open: a plain one, one that ignores signals, and one in a session of its own.
 pub const STUBBORN_FAMILY: &str =
     "mkfifo held; exec 3<>held; sleep 600 & (trap '' INT TERM HUP; echo stubborn; exec sleep 600) &
-    setsid sh -c 'echo apart; exec sleep 600' & wait";
+    perl -MPOSIX -e 'setsid; exec q(sh), q(-c), q(echo apart; exec sleep 600)' & wait";
 
 /// One user's machine. Dropping it stops the server, and fails the test if a process of `ws` is left.
 pub struct World {
@@ -178,7 +178,9 @@ impl World {
 
     /// Puts a program on the `PATH`.
     pub fn install(&mut self, name: &str, script: &str) {
-        self.write(format!("../bin/{name}"), script);
+        // The Python that comes with macOS is too old for these scripts.
+        let python = if cfg!(target_os = "macos") { "#!/usr/bin/env python3" } else { "#!/usr/bin/python3" };
+        self.write(format!("../bin/{name}"), script.replacen("#!/usr/bin/python3", python, 1));
         self.sh(&format!("chmod +x ../bin/{name}"));
         self.set("PATH", format!("{}/bin:{}", self.root.display(), self.env["PATH"]));
     }

@@ -193,6 +193,7 @@ fn a_watch_mode_that_would_hide_a_failure_is_not_a_success() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not show which program reads a terminal")]
 fn a_program_that_reads_data_holds_up_no_agent() {
     for trial in trials() {
         let run = trial.start("echo begun; grep word; wc -l");
@@ -206,6 +207,7 @@ fn a_program_that_reads_data_holds_up_no_agent() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not show which program reads a terminal")]
 fn a_check_that_watches_or_reads_ends() {
     let mut world = World::with(&Model::replying([]));
     world.install("check", "#!/bin/bash\ncat; echo 'Waiting for file changes'; read -rn1");
@@ -213,6 +215,7 @@ fn a_check_that_watches_or_reads_ends() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not show which program reads a terminal")]
 fn a_server_with_hotkeys_is_just_running() {
     for mut trial in trials() {
         trial.world.install("server", SERVER);
@@ -222,6 +225,7 @@ fn a_server_with_hotkeys_is_just_running() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "macOS does not show which program reads a terminal")]
 fn real_prompts_need_a_person_who_can_answer_them() {
     for mut trial in trials() {
         trial.world.install("menu", MENU);

@@ -292,8 +292,8 @@ fn a_sandboxed_agent_gets_no_token_even_with_the_whole_network() {
     assert_eq!(world.list(&["web", "devices"]).len(), 1);
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "on macOS a sandbox shares its ports with the host")]
 fn a_sandbox_neither_reaches_the_pages_port_nor_takes_it() {
     let (_model, world) = World::repository();
     let served = Served::start(&world, &[]);
