@@ -7,6 +7,9 @@ macro_rules! pages {
 }
 
 pub const PAGES: ws_agent::library::Manual = pages!(
+    "tutorial",
+    "troubleshooting",
+    "glossary",
     "workspace",
     "agents",
     "tools",
