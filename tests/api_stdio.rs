@@ -113,6 +113,20 @@ fn open_calls_are_answered_when_the_server_goes_away() {
 }
 
 #[test]
+fn a_caller_that_reconnects_leaves_a_stopped_server_stopped() {
+    let world = World::new();
+    let call = request(1, "server/get", json!({}));
+    world.ws_with_input(&["api"], &call);
+    world.crash_server();
+    let replies = parse_lines(&world.ws_with_input(&["api", "--reconnect"], &call));
+    assert_eq!(reply_to(&replies, 1)["result"]["pid"], world.server_pid());
+
+    world.ws(&["server", "stop"]);
+    assert_has(world.refusal(&["api", "--reconnect"]), "the server has been stopped");
+    assert_has(world.refusal(&["server", "status"]), "no server is running");
+}
+
+#[test]
 fn it_works_on_a_host_in_the_folder_there() {
     let mut near = World::new();
     let far = Far::new(&mut near, World::new());

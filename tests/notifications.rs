@@ -43,6 +43,38 @@ fn a_command_a_webhook_and_the_desktop_hear_of_needs_endings_and_failures() {
 }
 
 #[test]
+fn a_caller_that_shows_alerts_on_the_desktop_takes_the_servers_place_until_it_leaves() {
+    let mut world = World::with(&model());
+    let project = world.project.display().to_string();
+    world.install("notify-send", &format!("#!/bin/sh\nprintf '%s\\n' \"$*\" >> {project}/desktop\n"));
+    world.set("DISPLAY", ":none");
+    let mut reader = world.caller_with("read");
+    assert_eq!(reader.outcome("alert/subscribe", json!({"as_desktop": true})), "forbidden");
+    reader.call("alert/subscribe", json!({}));
+    // The server tells its callers only after `notify-send` has ended.
+    let mut alert_of = |task: &str| {
+        world.ws(&["new", task]);
+        let raised = reader.receive(|message| message["method"] == "alert/raised").unwrap();
+        json!([raised["params"]["wants_desktop"], raised["params"]["is_on_desktop"]])
+    };
+
+    let mut app = world.caller();
+    app.call("alert/subscribe", json!({"as_desktop": true}));
+    assert_eq!(alert_of("claimed"), json!([true, true]));
+    assert!(!world.has("desktop"));
+
+    drop(app);
+    until("the server to show alerts again", || {
+        assert_eq!(alert_of("released"), json!([true, true]));
+        world.has("desktop")
+    });
+    assert_lacks(world.read("desktop"), "claimed");
+
+    world.add_tables("[notify]\ndesktop = false");
+    assert_eq!(alert_of("unwanted"), json!([false, false]));
+}
+
+#[test]
 fn the_terminal_is_told_unless_the_session_is_in_view() {
     let world = World::with(&model());
     let window = world.open(100, 30);

@@ -74,6 +74,29 @@ fn an_address_that_is_taken_is_refused_or_waited_for() {
 }
 
 #[test]
+fn a_token_comes_with_the_local_address_only_while_the_server_has_it() {
+    let world = World::new();
+    let local_url = || {
+        let issued = world.caller().call("web/create_token", json!({"name": "app", "scopes": ["read"]}));
+        issued["local_url"].as_str().map(String::from)
+    };
+    assert_eq!(local_url(), None);
+    let served = Served::start(&world, &["--url", "https://desk.example.com"]);
+    let own = Some(format!("http://{}", served.address));
+    assert_eq!(local_url(), own);
+    world.ws(&["server", "restart"]);
+    assert_eq!(local_url(), own);
+
+    world.ws(&["server", "stop"]);
+    let squatter = TcpListener::bind(&served.address).unwrap();
+    assert_eq!(local_url(), None);
+    drop(squatter);
+    until("the page to take its address", || local_url() == own);
+    world.ws(&["web", "off"]);
+    assert_eq!(local_url(), None);
+}
+
+#[test]
 fn the_command_prints_a_link_its_code_and_a_qr_code() {
     let world = World::new();
     let printed = world.ws(&["web", "--listen", "0", "--url", "https://Desk.example.com:443/"]);

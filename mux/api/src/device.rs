@@ -204,4 +204,6 @@ pub struct IssuedToken {
     pub device: DeviceView,
     /// It is null while the page is off.
     pub url: Option<String>,
+    /// The page's address for a program on the server's machine. It is null while the server is not listening there.
+    pub local_url: Option<String>,
 }

@@ -30,9 +30,13 @@ impl Notifier {
         let config = self.core.config(session).unwrap_or_default();
         let env = self.core.environments.for_person(session).unwrap_or_default();
         let on_screens = async {
-            let is_on_desktop =
-                config.notify.desktop && show_on_desktop(&alert, &env).await.or_debug("not on the desktop").is_some();
-            self.for_screens.send(AlertRaised { alert: alert.clone(), is_on_desktop }).or_debug("no screen is open");
+            let wants_desktop = config.notify.desktop;
+            let mut is_on_desktop = wants_desktop && is_at_desktop(&env);
+            if is_on_desktop && !self.is_desktop_claimed() {
+                is_on_desktop = show_on_desktop(&alert, &env).await.or_debug("not on the desktop").is_some();
+            }
+            let raised = AlertRaised { alert: alert.clone(), is_on_desktop, wants_desktop };
+            self.for_screens.send(raised).or_debug("no screen is open");
         };
         let by_command = async {
             let Some(line) = &config.notify.command else { return Ok(()) };
@@ -80,6 +84,11 @@ impl Notifier {
     }
 }
 
+/// `env` is that of the person's terminal, which over SSH has no display.
+fn is_at_desktop(env: &Env) -> bool {
+    System::is_macos() || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| env.contains_key(*name))
+}
+
 async fn show_on_desktop(alert: &Alert, env: &Env) -> Result<()> {
     let mut command;
     if System::is_macos() {
@@ -87,7 +96,6 @@ async fn show_on_desktop(alert: &Alert, env: &Env) -> Result<()> {
         command = Command::new("osascript");
         command.args(["-e", script, "--", &alert.title(), &alert.text]);
     } else {
-        ensure!(["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| env.contains_key(*name)), "there is no desktop");
         // The body is markup, with backslash escapes.
         let body = alert.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('\\', "\\\\");
         command = Command::new("notify-send");

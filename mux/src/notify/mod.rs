@@ -30,6 +30,8 @@ pub struct Notifier {
     views: Views,
     for_screens: broadcast::Sender<AlertRaised>,
     viewers: Mutex<HashMap<SessionId, Weak<()>>>,
+    /// Each `DesktopClaim` holds this too.
+    desktop_claims: Arc<()>,
     /// For each session, the causes that need no alert any more. Sessions that are at rest have no entry.
     told: Mutex<HashMap<SessionId, BTreeSet<Cause>>>,
     /// For each session, the agents whose turns have ended since the last look.
@@ -42,6 +44,11 @@ pub struct Viewing {
     _viewer: Arc<()>,
 }
 
+/// While one of these is held, its holder shows alerts on the desktop, and the server does not.
+pub struct DesktopClaim {
+    _claim: Arc<()>,
+}
+
 impl Notifier {
     pub fn new(core: Arc<Core>, http: Arc<Clients>, views: Views) -> Arc<Self> {
         Arc::new(Self {
@@ -50,6 +57,7 @@ impl Notifier {
             views,
             for_screens: broadcast::Sender::new(MAX_UNREAD_ALERTS),
             viewers: Mutex::default(),
+            desktop_claims: Arc::default(),
             told: Mutex::default(),
             ended: Mutex::default(),
             deliveries: AtomicUsize::new(0),
@@ -83,6 +91,14 @@ impl Notifier {
         let viewer = viewers.get(&session).and_then(Weak::upgrade).unwrap_or_default();
         viewers.insert(session, Arc::downgrade(&viewer));
         Viewing { _viewer: viewer }
+    }
+
+    pub fn claim_desktop(&self) -> DesktopClaim {
+        DesktopClaim { _claim: self.desktop_claims.clone() }
+    }
+
+    fn is_desktop_claimed(&self) -> bool {
+        Arc::strong_count(&self.desktop_claims) > 1
     }
 
     pub fn is_busy(&self) -> bool {

@@ -260,14 +260,21 @@ pub struct SetOption {
 /// Starts `alert/raised`, for as long as the connection lasts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct SubscribeToAlerts {}
+pub struct SubscribeToAlerts {
+    /// The caller shows them on this machine's desktop, so the server does not. This needs the `admin` scope.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub as_desktop: bool,
+}
 
 /// An agent needs a person, has finished or has failed, while nobody was looking at it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AlertRaised {
     pub alert: Alert,
-    /// The server's own desktop has shown it.
+    /// The server's own desktop has shown it, or a caller with `as_desktop` is about to.
     pub is_on_desktop: bool,
+    /// The session's config has `notify.desktop` on.
+    #[serde(default)]
+    pub wants_desktop: bool,
 }
 
 /// Why a person is wanted. The config's notification command and webhook get the same object.

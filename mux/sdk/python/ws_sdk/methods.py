@@ -366,12 +366,15 @@ class AlertMethods:
     def __init__(self, call: Call) -> None:
         self._call = call
 
-    async def subscribe(self) -> types.Done:
+    async def subscribe(self, *, as_desktop: bool | None = None) -> types.Done:
         """Starts `alert/raised`, for as long as the connection lasts.
 
         Scope: `read`.
+
+        :param as_desktop: The caller shows them on this machine's desktop, so the server does not. This needs
+        the `admin` scope.
         """
-        return cast(types.Done, await self._call("alert/subscribe", {}, None))
+        return cast(types.Done, await self._call("alert/subscribe", {"as_desktop": as_desktop}, None))
 
 
 class MessageMethods:

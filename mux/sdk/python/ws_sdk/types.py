@@ -125,7 +125,9 @@ class AlertRaised(TypedDict):
 
     alert: Alert
     is_on_desktop: bool
-    """The server's own desktop has shown it."""
+    """The server's own desktop has shown it, or a caller with `as_desktop` is about to."""
+    wants_desktop: bool
+    """The session's config has `notify.desktop` on."""
 
 
 class AuditEntry(TypedDict):

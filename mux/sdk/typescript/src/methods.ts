@@ -236,8 +236,8 @@ export class AlertMethods {
    *
    * Scope: `read`.
    */
-  subscribe(): Promise<types.Done> {
-    return this.#call("alert/subscribe", {}) as Promise<types.Done>;
+  subscribe(params: types.AlertSubscribeParams = {}): Promise<types.Done> {
+    return this.#call("alert/subscribe", params) as Promise<types.Done>;
   }
 }
 

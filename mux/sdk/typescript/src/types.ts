@@ -116,8 +116,10 @@ export type AlertKind = "needs_you" | "finished" | "failed";
 /** An agent needs a person, has finished or has failed, while nobody was looking at it. */
 export interface AlertRaised {
   alert: Alert;
-  /** The server's own desktop has shown it. */
+  /** The server's own desktop has shown it, or a caller with `as_desktop` is about to. */
   is_on_desktop: boolean;
+  /** The session's config has `notify.desktop` on. */
+  wants_desktop: boolean;
 }
 
 /** The wire format that a provider speaks. */
@@ -1715,6 +1717,11 @@ export interface OptionSetParams {
   option: string;
   /** Its id or name. */
   value: string;
+}
+
+export interface AlertSubscribeParams {
+  /** The caller shows them on this machine's desktop, so the server does not. This needs the `admin` scope. */
+  as_desktop?: boolean;
 }
 
 export interface MessageSendParams {

@@ -24,7 +24,7 @@ struct Watcher<'a> {
 
 pub async fn run(chat: &Chat<'_>) -> Result<()> {
     let mut client = chat.connect(&[Scope::Read])?;
-    client.call(SubscribeToAlerts {}).await?;
+    client.call(SubscribeToAlerts::default()).await?;
     client.call(SubscribeToSessions::default()).await?;
     let mut watcher = Watcher { chat, client, subscribed: BTreeSet::new() };
     loop {

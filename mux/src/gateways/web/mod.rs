@@ -81,6 +81,13 @@ impl Web {
         self.saved.lock().as_ref().filter(|saved| saved.is_on).map(|saved| saved.settings.origin())
     }
 
+    /// Where programs on this machine find it. It is `None` also while another program has the address.
+    pub fn local_url(&self) -> Option<String> {
+        let is_listening = self.listener.lock().strong_count() > 0;
+        let saved = self.saved.lock();
+        saved.as_ref().filter(|saved| saved.is_on && is_listening).map(|saved| saved.settings.local_origin())
+    }
+
     fn variables(&self) -> Env {
         self.saved.lock().as_ref().map(|saved| saved.variables.clone()).unwrap_or_default()
     }
@@ -108,6 +115,7 @@ impl Web {
         let turned_on = opened.and_then(|listener| {
             let settings = Settings { listen: listener.address()?, ..settings };
             let view = self.note_as_on(settings.clone(), variables)?;
+            *self.listener.lock() = Arc::downgrade(&listener);
             serving.spawn(self.clone().serve(settings, Some(listener)));
             Ok(view)
         });
@@ -155,6 +163,7 @@ impl Web {
     fn resume(self: &Arc<Self>, serving: &mut JoinSet<()>) {
         let Some(Saved { is_on: true, settings, .. }) = self.saved.lock().clone() else { return };
         let listener = Listener::open(&settings).or_warn("the page is not served yet");
+        *self.listener.lock() = listener.as_ref().map(Arc::downgrade).unwrap_or_default();
         serving.spawn(self.clone().serve(settings, listener));
         self.set_up_push();
     }

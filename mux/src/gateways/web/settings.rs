@@ -83,4 +83,9 @@ impl Settings {
         // This leaves out a port that is the scheme's usual one, as browsers do.
         self.url.clone().unwrap_or_else(|| Url::parse(&own).map_or(own, |url| url.origin().ascii_serialization()))
     }
+
+    /// The listener's own address, unless it has a certificate, which holds only for the public name.
+    pub fn local_origin(&self) -> String {
+        if self.tls.is_some() { self.origin() } else { format!("http://{}", self.listen) }
+    }
 }

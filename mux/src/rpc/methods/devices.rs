@@ -65,7 +65,8 @@ impl Handle<CreateToken> for Context {
         self.require_to_grant(&params.scopes)?;
         let gateways = &self.subjects.gateways;
         let (device, token) = gateways.gate.devices.add(&params.name, DeviceKind::Token, &params.scopes)?;
-        Ok(IssuedToken { token, device: device.view(None), url: gateways.web.url() })
+        let web = &gateways.web;
+        Ok(IssuedToken { token, device: device.view(None), url: web.url(), local_url: web.local_url() })
     }
 }
 

@@ -10,7 +10,7 @@ use ws_api::session::{
     SubscribeToAlerts, SubscribeToSessions, UnsubscribeFromSessions, UseMcpServers, UseVariables,
 };
 use ws_api::table::Handle;
-use ws_api::{Done, NewSession, Page, Report, SessionId};
+use ws_api::{Done, NewSession, Page, Report, Scope, SessionId};
 use ws_log::outside::{Role, Setting};
 
 use super::Context;
@@ -208,8 +208,13 @@ impl Handle<UnsubscribeFromSessions> for Context {
 }
 
 impl Handle<SubscribeToAlerts> for Context {
-    async fn handle(&self, _: SubscribeToAlerts) -> Result<Done> {
-        self.connection.subscriptions.lock().wants_alerts = true;
+    async fn handle(&self, params: SubscribeToAlerts) -> Result<Done> {
+        if params.as_desktop {
+            self.caller.require(Scope::Admin, "taking the desktop's notifications over")?;
+        }
+        let mut subscriptions = self.connection.subscriptions.lock();
+        subscriptions.wants_alerts = true;
+        subscriptions.desktop_claim = params.as_desktop.then(|| self.subjects.notifier.claim_desktop());
         Ok(Done {})
     }
 }

@@ -15,7 +15,7 @@ pub use self::logs::{EventFeed, TranscriptFeed, event_view};
 pub use self::sessions::SessionFeed;
 use self::terminals::TerminalFeeds;
 pub use self::terminals::row_view;
-use crate::notify::Viewing;
+use crate::notify::{DesktopClaim, Viewing};
 use crate::subjects::Subjects;
 
 pub struct Subscriptions {
@@ -26,6 +26,7 @@ pub struct Subscriptions {
     pub events: BTreeMap<SessionId, EventFeed>,
     pub terminals: TerminalFeeds,
     pub wants_alerts: bool,
+    pub desktop_claim: Option<DesktopClaim>,
     /// While this is held, its session counts as being before a person's eyes.
     pub focus: Option<Viewing>,
 }
@@ -46,6 +47,7 @@ impl Subscriptions {
             events: BTreeMap::new(),
             terminals: TerminalFeeds::new(frames),
             wants_alerts: false,
+            desktop_claim: None,
             focus: None,
         }
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use tokio::io::{AsyncWriteExt, Stdout};
 use ws_api::Scope;
-use ws_client::connection::Connection;
+use ws_client::connection::{Connection, Start};
 use ws_client::{Identity, Paths};
 
 use self::calls::Calls;
@@ -31,6 +31,9 @@ pub struct Api {
     /// Keep only these scopes: read, message, approve, shell, admin
     #[arg(long, value_name = "SCOPES", value_delimiter = ',')]
     scope: Option<Vec<Scope>>,
+    /// Come back after a lost connection: leave time for a restart, and fail after `ws server stop`
+    #[arg(long)]
+    reconnect: bool,
     /// Print the API's OpenRPC document
     #[arg(long, conflicts_with = "scope")]
     schema: bool,
@@ -41,7 +44,8 @@ impl Api {
         if self.schema {
             return print(&serde_json::to_string_pretty(&ws_api::schema::document())?);
         }
-        let connection = Connection::open(paths).await?;
+        let start = if self.reconnect { Start::AfterGrace } else { Start::Now };
+        let connection = Connection::reach(paths, start).await?.context("the server has been stopped")?;
         connection.check_version(paths)?;
         let identity = Identity { name: "ws api".into(), scopes: self.scope };
         let calls = Calls::new(&identity.introduction(&connection))?;

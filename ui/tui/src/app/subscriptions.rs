@@ -45,7 +45,7 @@ impl App {
             self.ask_for_first_session();
             self.ask_for_defaults();
         }
-        self.tell_quietly_on(machine, SubscribeToAlerts {});
+        self.tell_quietly_on(machine, SubscribeToAlerts::default());
         let followed: Vec<SessionId> = self.transcripts.keys().copied().filter(|id| id.machine() == machine).collect();
         for agent in followed {
             self.subscribe_to_transcript(agent);

@@ -77,7 +77,7 @@ impl App {
         }
     }
 
-    fn raise(&mut self, machine: Machine, AlertRaised { alert, is_on_desktop }: AlertRaised) {
+    fn raise(&mut self, machine: Machine, AlertRaised { alert, is_on_desktop, .. }: AlertRaised) {
         if !self.look.config.notify.terminal {
             return;
         }
