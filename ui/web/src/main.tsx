@@ -4,6 +4,7 @@ import { signal } from "@preact/signals";
 import { type JSX, render } from "preact";
 
 import { App } from "./app.js";
+import { desktopApp } from "./desktop.js";
 import { connectMachines, machines } from "./link/machines.js";
 import { Pairing, takeCodeFromAddress } from "./screens/pairing.js";
 import { followAppearance } from "./theme.js";
@@ -22,7 +23,7 @@ followAppearance();
 connectMachines();
 render(<Page />, document.body);
 
-if ("serviceWorker" in navigator) {
+if ("serviceWorker" in navigator && !desktopApp) {
   navigator.serviceWorker
     .register("/sw.js")
     .catch((error: unknown) => console.warn("there will be no notifications", error));

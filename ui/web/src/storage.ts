@@ -3,6 +3,8 @@
 import { signal } from "@preact/signals";
 import { useCallback, useState } from "preact/hooks";
 
+import { desktopApp } from "./desktop.js";
+
 export function load<T>(key: string, otherwise: T): T {
   const text = localStorage.getItem(key);
   return text === null ? otherwise : (JSON.parse(text) as T);
@@ -32,7 +34,8 @@ export function useStored<T>(key: string, otherwise: T): [T, (value: T) => void]
   return [value, save];
 }
 
-export const token = signal(load<string | null>("token", null));
+/** The desktop app gives each page that it loads a new token, which is never stored. */
+export const token = signal(desktopApp?.token ?? load<string | null>("token", null));
 
 export function setToken(value: string | null): void {
   store("token", value);

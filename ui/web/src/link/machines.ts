@@ -4,6 +4,7 @@ import { computed, effect, signal } from "@preact/signals";
 import { Methods } from "ws/methods.js";
 import type { Scope, Session } from "ws/types.js";
 
+import { tellDesktopApp } from "../desktop.js";
 import { inBackground } from "../parts/toast.js";
 import { address } from "../route.js";
 import { setToken, token } from "../storage.js";
@@ -27,6 +28,7 @@ export class Machine {
   ) {
     const path = name === HERE ? "/api" : `/api?host=${encodeURIComponent(name)}`;
     this.connection = new Connection(path, deviceToken, () => {
+      tellDesktopApp("revoked");
       wasRevoked.value = true;
       setToken(null);
     });
@@ -127,8 +129,14 @@ export function connectMachines(): void {
       if (added.length > 0)
         machines.value = [...machines.value, ...added.map((name) => new Machine(name, deviceToken))];
     };
+    let hasHadLink = false;
     const stopLooking = effect(() => {
-      if (here.connection.link.value > 0) inBackground(addHosts());
+      if (here.connection.link.value > 0) {
+        hasHadLink = true;
+        inBackground(addHosts());
+      } else if (hasHadLink) {
+        tellDesktopApp("lost");
+      }
     });
     return () => {
       stopLooking();

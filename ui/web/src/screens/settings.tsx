@@ -1,17 +1,65 @@
 // This device's theme and notifications, and the devices that may get in.
 
 import type { JSX } from "preact";
+import { useEffect } from "preact/hooks";
 import type { Device } from "ws/types.js";
 
+import { desktopApp, startsAtLogin, tellDesktopApp } from "../desktop.js";
 import { moment } from "../format.js";
 import { useActing, useLoaded } from "../link/hooks.js";
 import { collect } from "../link/machines.js";
 import { canPush, turnPushOff, turnPushOn } from "../link/push.js";
 import { Dialog, FormDialog, useDialog } from "../parts/dialog.js";
-import { List, Select, dotted } from "../parts/widgets.js";
+import { Check, List, Select, dotted } from "../parts/widgets.js";
 import { address } from "../route.js";
 import { AUTOMATIC, theme } from "../theme.js";
 import { Frame, type OnMachine } from "./frame.js";
+
+interface PushProps extends OnMachine {
+  /** It is undefined until the devices have been listed. */
+  hasPush: boolean | undefined;
+  onChange: () => void;
+}
+
+function PushSettings({ machine, hasPush, onChange }: PushProps): JSX.Element {
+  const { isBusy, act } = useActing();
+  return (
+    <section class="stack">
+      <h2>Notifications</h2>
+      <p class="muted">
+        {canPush
+          ? "This device can be told when an agent needs you, also while the page is closed."
+          : "This browser cannot get notifications here. On an iPhone, add the page to the home screen first."}
+      </p>
+      {canPush && (
+        <div class="buttons">
+          <button
+            disabled={isBusy || hasPush === undefined}
+            onClick={() => act(() => (hasPush ? turnPushOff : turnPushOn)(machine).then(onChange))}
+          >
+            Turn notifications {hasPush ? "off" : "on"}
+          </button>
+        </div>
+      )}
+    </section>
+  );
+}
+
+/** The tray's menu has the same choice, but not every desktop has a tray. */
+function DesktopSettings(): JSX.Element {
+  useEffect(() => tellDesktopApp("ask_start_at_login"), []);
+  return (
+    <section class="stack">
+      <h2>This app</h2>
+      <p class="muted">While it runs, it tells you when an agent needs you, has finished or has failed.</p>
+      <Check
+        label="Start at login"
+        checked={startsAtLogin.value}
+        onChange={() => tellDesktopApp("toggle_start_at_login")}
+      />
+    </section>
+  );
+}
 
 export function Settings({ machine }: OnMachine): JSX.Element {
   const { api } = machine;
@@ -63,24 +111,11 @@ export function Settings({ machine }: OnMachine): JSX.Element {
         choices={[AUTOMATIC, ...THEME_NAMES]}
         onChange={(name) => (theme.value = name)}
       />
-      <section class="stack">
-        <h2>Notifications</h2>
-        <p class="muted">
-          {canPush
-            ? "This device can be told when an agent needs you, also while the page is closed."
-            : "This browser cannot get notifications here. On an iPhone, add the page to the home screen first."}
-        </p>
-        {canPush && (
-          <div class="buttons">
-            <button
-              disabled={isBusy || hasPush === undefined}
-              onClick={() => act(() => (hasPush ? turnPushOff : turnPushOn)(machine).then(devices.reload))}
-            >
-              Turn notifications {hasPush ? "off" : "on"}
-            </button>
-          </div>
-        )}
-      </section>
+      {desktopApp ? (
+        <DesktopSettings />
+      ) : (
+        <PushSettings machine={machine} hasPush={hasPush} onChange={devices.reload} />
+      )}
       <section class="stack">
         <h2>Devices</h2>
         <List of={devices} empty="There are none." row={row} />
