@@ -122,9 +122,9 @@ impl Perform for Drawing {
             'K' if first == 1 => page.edit().erase(0..column + 1),
             'K' => page.erase_from(0),
             'X' => page.edit().erase(column..column + columns),
-            'P' => page.edit().replace(column..column + columns, "", 0),
-            '@' if column < page.edit().width => {
-                page.edit().replace(column..column, &" ".repeat(columns), columns);
+            'P' => page.edit().replace(column..column + columns, ""),
+            '@' if column < page.edit().width() => {
+                page.edit().replace(column..column, &" ".repeat(columns));
                 page.erase_from(page.width);
             }
             'L' => page.insert_rows(count),
@@ -266,6 +266,18 @@ mod tests {
     }
 
     #[test]
+    fn an_emoji_of_several_characters_takes_two_columns() {
+        for emoji in ["👍🏽", "❤\u{fe0f}", "👨\u{200d}👩\u{200d}👧", "🇩🇪"] {
+            let redrawn = |output: String| cleaned(output.as_bytes(), 1);
+            assert_eq!(redrawn(format!("{emoji} 10%\x1b[4G99")), format!("{emoji} 99%"));
+            assert_eq!(redrawn(format!("-- 10%\r{emoji} 9")), format!("{emoji} 90%"));
+            assert_eq!(redrawn(format!("{emoji} 10%\rok")), "ok 10%");
+            // Ten of them fill one row, so one step up comes back to their start.
+            assert_eq!(redrawn(format!("top\r\n{}\r\n\x1b[A\x1b[Jdone", emoji.repeat(10))), "top\ndone");
+        }
+    }
+
+    #[test]
     fn a_log_flows_and_slow_progress_does_not() {
         assert_eq!(
             each_second(&["one\r\n", "two\r\n", "\r1%", "\r2%", "\rok\r\n"]),
@@ -279,7 +291,8 @@ mod tests {
 
     #[test]
     fn plain_text_passes_unchanged_whenever_it_is_flushed() {
-        let pieces = ["word", " ", "\t", "\n", "\n\n", "é", "e\u{301}", "漢字", "a line that is wider than the screen"];
+        let pieces =
+            ["word", " ", "\t", "\n", "\n\n", "é", "e\u{301}", "漢字", "👍🏽", "a line that is wider than the screen"];
         for seed in 0..300 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut now = Instant::now();

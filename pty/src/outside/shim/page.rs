@@ -16,8 +16,6 @@ pub const SETTLED_AFTER: Duration = Duration::from_millis(1200);
 const STALLED_AFTER: Duration = Duration::from_secs(5);
 /// A screen that is cleared again this soon was a frame of an animation.
 const FRAME_TIME: Duration = Duration::from_millis(300);
-/// Marks that take no column are dropped past this.
-const MAX_ROW_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Default)]
 pub struct Point {
@@ -166,20 +164,27 @@ impl Page {
     }
 
     pub fn print(&mut self, character: char) {
-        let mut end = column_after(self.cursor.column, character);
-        if end > self.width && end > self.cursor.column {
+        let mut column = self.cursor.column;
+        if !character.is_ascii()
+            && let Some(end) = self.edit().join(column, character)
+        {
+            self.cursor.column = end;
+            return;
+        }
+        let width = column_after(0, character);
+        // A mark with no cell before it has nowhere to go.
+        if width == 0 {
+            return;
+        }
+        if column + width > self.width {
             if !self.wraps {
                 return;
             }
             self.wrap();
-            end = column_after(0, character);
+            column = 0;
         }
-        let column = self.cursor.column;
-        let row = self.edit();
-        if end > column || (column == row.width && row.text.len() < MAX_ROW_BYTES) {
-            row.put(column, end, character);
-        }
-        self.cursor.column = end;
+        self.edit().put(column, character);
+        self.cursor.column = column + width;
     }
 
     fn wrap(&mut self) {
@@ -196,8 +201,8 @@ impl Page {
         let column = self.cursor.column;
         let end = column_after(column, '\t');
         let row = self.edit();
-        if column >= row.width {
-            row.put(column, end, '\t');
+        if column >= row.width() {
+            row.put(column, '\t');
         }
         self.cursor.column = end;
     }
