@@ -4,7 +4,7 @@ use crate::harness::*;
 use crate::hooks::hook;
 
 /// Writes a plugin with one of everything, beside the project.
-fn write_plugin(world: &World, folder: &str) {
+pub fn write_plugin(world: &World, folder: &str) {
     let write = |name: &str, text: &str| world.write(format!("../{folder}/{name}"), text);
     write(".claude-plugin/plugin.json", r#"{"name": "Kit", "version": "1.0", "lspServers": {}}"#);
     write(
@@ -18,7 +18,7 @@ fn write_plugin(world: &World, folder: &str) {
     write("port", "rotterdam");
 }
 
-fn commit_all(world: &World, folder: &str) -> String {
+pub fn commit_all(world: &World, folder: &str) -> String {
     world.sh(&format!("cd ../{folder}; git init -q; git add -A; git commit -qm change; git rev-parse HEAD"))
 }
 
@@ -42,6 +42,14 @@ fn installing_shows_what_it_can_run_and_needs_a_yes() {
     world.ws(&["plugin", "rm", "KIT"]);
     assert!(world.list(&["plugin", "ls"]).is_empty() && !world.has_stored("rotterdam"));
     assert_has(world.refusal(&["plugin", "rm", "kit"]), "no plugin is called");
+}
+
+#[test]
+fn installing_names_a_hook_that_cannot_be_read() {
+    let world = World::new();
+    write_plugin(&world, "kit");
+    world.write("../kit/hooks/hooks.json", r#"{"hooks": {"PreToolUse": "check"}}"#);
+    assert_has(world.ws(&["plugin", "add", "../kit", "--yes"]), "hooks.json: PreToolUse: invalid type");
 }
 
 #[test]

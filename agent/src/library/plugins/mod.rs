@@ -115,7 +115,7 @@ impl Plugin {
             match HookFile::parse(name, text) {
                 Ok(file) => {
                     summary.hooks.extend(file.hooks.iter().map(|hook| format!("{}: {}", hook.event, hook.line())));
-                    summary.unused.extend(file.unused);
+                    summary.unused.extend(file.unused.into_iter().chain(file.problems));
                 }
                 Err(error) => summary.unused.push(format!("{error:#}")),
             }
