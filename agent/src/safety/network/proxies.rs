@@ -51,7 +51,8 @@ pub struct Proxies {
 
 impl Proxies {
     pub fn of(env: &Env) -> Self {
-        let variable = |name: &str| env.get(name).or(env.get(&name.to_uppercase())).filter(|value| !value.is_empty());
+        let exactly = |name: &str| env.get(name).filter(|value| !value.is_empty());
+        let variable = |name: &str| exactly(name).or(exactly(&name.to_uppercase()));
         let proxy = |name: &str| variable(name).or(variable("all_proxy")).and_then(|text| upstream_at(text));
         let no_proxy = variable("no_proxy").map_or("", String::as_str);
         let exceptions = no_proxy.split([',', ' ']).filter(|entry| !entry.is_empty());
@@ -82,5 +83,16 @@ impl Proxies {
             self.for_the_rest.as_ref().or(self.for_http.as_ref())
         };
         named.or(self.in_settings.first()).cloned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_variable_does_not_hide_the_one_in_capitals() {
+        let env = Env::from([("https_proxy".into(), String::new()), ("HTTPS_PROXY".into(), "proxy.test:81".into())]);
+        assert!(Proxies::of(&env).includes(&Target::new("proxy.test", 81)));
     }
 }
