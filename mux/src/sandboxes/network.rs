@@ -13,7 +13,7 @@ use ws_log::access::{AccessRequest, Grant, Urgency, settings_for};
 use ws_log::event;
 use ws_log::ledger::OpenCall;
 use ws_log::settings::Environment;
-use ws_pty::sandbox::{Answer, LOOPBACK, Network, Target};
+use ws_pty::sandbox::{Answer, LOOPBACK, Network, Target, is_near};
 
 use super::{Entrant, Sandboxes};
 use crate::mcp;
@@ -41,8 +41,8 @@ fn is_approved_fetch_of(open: &OpenCall, target: &Target) -> bool {
 /// Whoever owns a name can point it at the person's own machine. Gives the address if this one does.
 async fn nearby_address_of(target: &Target) -> Option<Target> {
     let addresses = tokio::net::lookup_host((target.host.as_str(), target.port)).await.ok()?;
-    let mut real = addresses.map(|address| Target::new(&address.ip().to_string(), target.port));
-    real.find(|real| real != target && (real.host == LOOPBACK || real.host.starts_with("169.254.")))
+    let near = addresses.map(|address| address.ip()).filter(|address| is_near(*address));
+    near.map(|address| Target::new(&address.to_string(), target.port)).find(|real| real != target)
 }
 
 impl Sandboxes {
@@ -54,7 +54,7 @@ impl Sandboxes {
         if !is_listed || matches!(policy.settings.environment, Environment::Container(_)) {
             return Ok(url);
         }
-        let target = target_of(url.as_str()).context("it has no host")?;
+        let target = target_of(url.as_str()).filter(Target::is_plain).context("it names no host")?;
         if target.host == LOOPBACK
             && let Some(port) = self.published_port(agent, &policy, target.port)
         {

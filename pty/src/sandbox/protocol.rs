@@ -99,13 +99,41 @@ impl Target {
     /// Gives every spelling of a host the same form.
     pub fn new(host: &str, port: u16) -> Self {
         let host = host.trim_matches(['[', ']']).trim_end_matches('.').to_lowercase();
-        let address = host.parse::<IpAddr>().map(|address| address.to_canonical());
-        match address {
-            Ok(address) if address.is_loopback() || address.is_unspecified() => Self { host: LOOPBACK.into(), port },
-            Ok(address) => Self { host: address.to_string(), port },
-            Err(_) if host.ends_with(".localhost") => Self { host: LOOPBACK.into(), port },
-            Err(_) => Self { host, port },
+        match address_in(&host) {
+            Some(address) if address.is_loopback() || address.is_unspecified() => Self { host: LOOPBACK.into(), port },
+            Some(address) => Self { host: address.to_string(), port },
+            None if host.ends_with(".localhost") => Self { host: LOOPBACK.into(), port },
+            None => Self { host, port },
         }
+    }
+
+    /// Whether it can only mean one host. A URL may also have `*.com`, which a saved answer would turn into a pattern.
+    pub fn is_plain(&self) -> bool {
+        let is_plain_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+        let is_name = self.host.split('.').all(|label| !label.is_empty() && label.bytes().all(is_plain_byte));
+        is_name || self.host.parse::<IpAddr>().is_ok()
+    }
+}
+
+/// The C library and proxies also take `0x7f.1` and `2130706433` for addresses.
+fn address_in(host: &str) -> Option<IpAddr> {
+    if let Ok(address) = host.parse::<IpAddr>() {
+        return Some(address.to_canonical());
+    }
+    if !host.starts_with(|first: char| first.is_ascii_digit()) {
+        return None;
+    }
+    match url::Host::parse(host) {
+        Ok(url::Host::Ipv4(address)) => Some(address.into()),
+        _ => None,
+    }
+}
+
+/// Whether an address leads to this machine or to its cloud's metadata, wherever its name seems to lead.
+pub fn is_near(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.is_loopback() || address.is_unspecified() || address.is_link_local(),
+        IpAddr::V6(address) => address.is_loopback() || address.is_unspecified() || address.is_unicast_link_local(),
     }
 }
 

@@ -3,16 +3,16 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::rc::Rc;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::Server;
-use crate::sandbox::{Answer, Member, Question, Target, Upstream};
+use crate::sandbox::{Answer, Member, Question, Target, Upstream, is_near};
 
-pub const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_HEAD_BYTES: usize = 64 << 10;
 
 /// Asks and connects for one member. What was allowed is not asked again while that member lives.
 #[derive(Clone)]
@@ -20,14 +20,6 @@ pub struct Dialler {
     server: Rc<Server>,
     member: Member,
     allowed: Rc<RefCell<HashMap<Target, Answer>>>,
-}
-
-/// Whether an address leads to this machine or to its cloud's metadata, wherever the name seems to lead.
-fn is_near(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => address.is_loopback() || address.is_unspecified() || address.is_link_local(),
-        IpAddr::V6(address) => address.is_loopback() || address.is_unspecified() || address.is_unicast_link_local(),
-    }
 }
 
 fn is_in_hosts_file(name: &str) -> bool {

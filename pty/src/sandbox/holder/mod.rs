@@ -2,6 +2,7 @@
 
 pub(super) mod dial;
 pub(super) mod proxy;
+mod proxy_request;
 mod server;
 
 use std::io;

@@ -11,6 +11,7 @@ mod layers;
 mod names;
 mod namespaces;
 mod ports;
+mod resolver;
 mod shared;
 
 use std::cell::RefCell;
@@ -110,12 +111,12 @@ impl Sandbox {
         if self.spec.network != Network::Listed {
             return Ok(());
         }
-        self.own.inside(names::add_second_address)?;
+        self.own.inside(resolver::add_second_address)?;
         let resolver = self.own.inside(|| UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS_PORT)))?;
         let listener = self.own.inside(|| TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT)))?;
         resolver.set_nonblocking(true)?;
         listener.set_nonblocking(true)?;
-        spawn_local(names::answer_queries(self.clone(), tokio::net::UdpSocket::from_std(resolver)?));
+        spawn_local(resolver::answer_queries(self.clone(), tokio::net::UdpSocket::from_std(resolver)?));
         spawn_local(ports::publish(self.clone(), server.clone()));
         // Only what is not seen as it connects arrives here, so nothing says whose it is.
         let unknown = Member { name: String::new(), is_agent: !self.mechanisms.sees_calls };

@@ -1,22 +1,18 @@
-//! The sandbox's resolver. It asks nobody: each name gets a made-up address, by which a later `connect` is known.
+//! What the sandbox's resolver answers. It asks nobody: each name gets a made-up address, by which a later `connect` is known.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::rc::Rc;
 
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
-use tokio::net::UdpSocket;
 
-use super::Sandbox;
 use crate::sandbox::{LOOPBACK, Target};
 
 /// The addresses are from the range that is set aside for benchmarks, which no real host is in.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 const MAX_NAMES: usize = 60_000;
-const SECOND_OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 1);
+pub const SECOND_OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 255, 1);
 const LIFETIME_SECONDS: u32 = 3600;
 
 #[derive(Default)]
@@ -27,12 +23,15 @@ pub struct Names {
 
 impl Names {
     fn address_of(&self, name: &str) -> Option<Ipv4Addr> {
-        let name = Target::new(name, 0).host;
+        let target = Target::new(name, 0);
+        if !target.is_plain() {
+            return None;
+        }
+        let name = target.host;
         if name == LOOPBACK {
             return Some(Ipv4Addr::LOCALHOST);
         }
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-        if !is_plain || name.is_empty() || name.rsplit('.').next() == Some("invalid") {
+        if name.rsplit('.').next() == Some("invalid") {
             return None;
         }
         let mut in_order = self.in_order.borrow_mut();
@@ -57,8 +56,8 @@ impl Names {
         Some(Target::new(&name.unwrap_or_else(|| address.ip().to_string()), address.port()))
     }
 
-    fn answer(&self, query: &[u8]) -> Option<Vec<u8>> {
-        let query = Packet::parse(query).ok()?;
+    pub fn answer(&self, query: &[u8]) -> Option<Vec<u8>> {
+        let query = Packet::parse(query).ok().filter(|packet| !packet.has_flags(PacketFlag::RESPONSE))?;
         let question = query.questions.first()?.clone();
         let mut reply = Packet::new_reply(query.id());
         reply.set_flags(PacketFlag::RECURSION_DESIRED | PacketFlag::RECURSION_AVAILABLE);
@@ -73,32 +72,9 @@ impl Names {
             Some(_) => {}
         }
         reply.questions.push(question);
-        reply.build_bytes_vec().ok()
+        // Written twice, a long name would not fit in the 512 bytes that a client may read.
+        reply.build_bytes_vec_compressed().ok()
     }
-}
-
-pub async fn answer_queries(sandbox: Rc<Sandbox>, socket: UdpSocket) {
-    let mut query = [0; 1500];
-    loop {
-        let (length, asker) = match socket.recv_from(&mut query).await {
-            Ok(received) => received,
-            Err(error) => {
-                tracing::debug!(%error, "cannot receive a look-up");
-                continue;
-            }
-        };
-        // An asker that hears nothing asks again.
-        if let Some(reply) = sandbox.names.answer(&query[..length])
-            && let Err(error) = socket.send_to(&reply, asker).await
-        {
-            tracing::debug!(%error, "cannot answer a look-up");
-        }
-    }
-}
-
-/// With only 127.0.0.1, the C library takes IPv4 for unusable, and refuses many look-ups without asking.
-pub fn add_second_address() -> io::Result<()> {
-    ws_sys::linux_sandbox::network::add_loopback_address(SECOND_OWN_ADDRESS)
 }
 
 #[cfg(test)]
@@ -121,5 +97,15 @@ mod tests {
             names.answer(&mangled[..random.usize(12..=query.len())]);
         }
         assert!(names.in_order.borrow().iter().all(|name| name.bytes().all(|byte| byte.is_ascii_graphic())));
+    }
+
+    #[test]
+    fn the_longest_name_fits_in_a_reply_and_a_reply_gets_none() {
+        let labels = [63, 63, 63, 61].map(|length| [vec![length], vec![b'a'; length.into()]].concat()).concat();
+        let query = [b"\0\x07\x01\0\0\x01\0\0\0\0\0\0", &labels[..], b"\0\0\x01\0\x01"].concat();
+        let names = Names::default();
+        let reply = names.answer(&query).unwrap();
+        assert!(reply.len() <= 512 && reply.ends_with(&FIRST_ADDRESS.octets()));
+        assert_eq!(names.answer(&reply), None);
     }
 }
