@@ -47,10 +47,28 @@ fn a_reply_goes_to_the_agent_in_the_shell_and_both_show_in_peek() {
     assert_eq!(texts[1..], ["echo first", "said first", "echo two\necho lines", "said two\nlines"]);
     world.open(160, 40).prefixed("s").sees("said two").press(" ").sees("echo first");
     assert!(model.requests().is_empty());
-    assert_eq!(
-        world.caller_with("read,message").outcome("message/send", json!({"session": "s1", "text": "x"})),
-        "forbidden"
-    );
+}
+
+#[test]
+fn nothing_is_typed_into_a_shell_for_a_caller_that_may_only_send_messages() {
+    let (_model, world) = world_with_an_interface();
+    type_it_into_a_shell(&world);
+    type_when(&world, "Type your message", "echo first");
+    await_answer(&world, "said first");
+    let task = world.ws(&["queue", "add", "--session", "s2", "echo queued"]);
+    world.await_task(&task, "done");
+
+    let mut caller = world.caller_with("read,message");
+    let outcomes = [
+        ("message/send", json!({"session": "s1", "text": "echo refused"})),
+        ("task/add", json!({"session": "s2", "text": "echo refused"})),
+        ("task/retry", json!({"task": task})),
+        ("schedule/add", json!({"session": "s2", "text": "echo refused", "at": "in 1s"})),
+        ("command/run", json!({"session": "s2", "name": "Queue", "argument": "echo refused"})),
+    ]
+    .map(|(method, params)| caller.outcome(method, params));
+    assert_eq!(outcomes, ["forbidden"; 5]);
+    assert_eq!(typed(&world), ["echo first", "echo queued "]);
 }
 
 #[test]

@@ -42,6 +42,10 @@ impl Queue {
         Ok(Sent { session: task.session, turn, after: EventId(0) })
     }
 
+    pub fn agent_of(&self, id: TaskId) -> Result<SessionId> {
+        Ok(self.find(id)?.agent)
+    }
+
     pub fn retry(&self, id: TaskId) -> Result<()> {
         let AgentTask { agent, task } = self.find(id)?;
         if task.order.source == Source::Workflow {

@@ -31,9 +31,7 @@ impl Handle<SendMessage> for Context {
             } else if !params.to_main_agent {
                 *agent = self.subjects.core.lead_of(*agent);
             }
-            if self.subjects.core.is_seated(*agent) {
-                self.caller.require(Scope::Shell, "a message to an agent in a terminal")?;
-            }
+            self.require_to_write_to(*agent)?;
         }
         self.subjects.sessions.send_message(target, &params.text, Audience::from_unattended(params.unattended)).await
     }
@@ -124,6 +122,14 @@ impl Context {
         Ok(view)
     }
 
+    /// An agent in a terminal is not confined, and what it is sent is typed there.
+    pub(super) fn require_to_write_to(&self, agent: SessionId) -> Result<()> {
+        if self.subjects.core.is_seated(agent) {
+            self.caller.require(Scope::Shell, "a message to an agent in a terminal")?;
+        }
+        Ok(())
+    }
+
     /// Choosing how a plan goes on is an approval, although it is given in words.
     fn require_for_reply(&self, request: &OpenRequest) -> Result<()> {
         if request.question.is_plan() {
@@ -146,7 +152,6 @@ impl Context {
             }
             "rollback" => self
                 .require_for_undo(ws_api::history::RollBack::parse(Name::default(), argument).map_err(invalid)?.undo),
-            "queue" => self.require_for_work(&Work::parse(argument).map_err(invalid)?),
             _ => Ok(()),
         }
     }
@@ -212,6 +217,9 @@ impl Handle<RunCommand> for Context {
         let target = self.target(session)?;
         if name.eq_ignore_ascii_case("handover") {
             self.require_for_handover(&target, argument)?;
+        }
+        if name.eq_ignore_ascii_case("queue") && !argument.is_empty() {
+            self.require_for_work(&target, &Work::parse(argument).map_err(invalid)?)?;
         }
         commands::run_in(&self.subjects, target, invocation).await
     }

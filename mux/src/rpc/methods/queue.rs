@@ -13,6 +13,7 @@ use ws_api::{Done, Page, Paging, Scope, now};
 use super::Context;
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
+use crate::sessions::Target;
 use crate::store::TaskList;
 use crate::timing::Timing;
 
@@ -42,12 +43,15 @@ impl Context {
         Ok(Page::new(page.items.into_iter().flatten().collect(), next))
     }
 
-    /// A workflow can choose its steps' permissions.
-    pub(super) fn require_for_work(&self, work: &Work) -> Result<()> {
+    /// A task needs what it would need to be sent at once. A workflow can choose its steps' permissions.
+    pub(super) fn require_for_work(&self, target: &Target, work: &Work) -> Result<()> {
         if work.command == Some(WorkCommand::Workflow) {
             self.caller.require(Scope::Admin, "a workflow")?;
         }
-        Ok(())
+        match target {
+            Target::Existing(agent) => self.require_to_write_to(*agent),
+            Target::New(..) => Ok(()),
+        }
     }
 }
 
@@ -67,13 +71,15 @@ impl Handle<ListAway> for Context {
 
 impl Handle<AddTask> for Context {
     async fn handle(&self, params: AddTask) -> Result<TaskView> {
-        self.require_for_work(&params.work)?;
-        self.subjects.queue.add(self.target(params.session)?, &params.work.as_typed()).await
+        let target = self.target(params.session)?;
+        self.require_for_work(&target, &params.work)?;
+        self.subjects.queue.add(target, &params.work.as_typed()).await
     }
 }
 
 impl Handle<RetryTask> for Context {
     async fn handle(&self, params: RetryTask) -> Result<Done> {
+        self.require_to_write_to(self.subjects.queue.agent_of(params.task)?)?;
         self.subjects.queue.retry(params.task)?;
         Ok(Done {})
     }
@@ -108,11 +114,9 @@ impl Handle<PreviewSchedule> for Context {
 
 impl Handle<AddSchedule> for Context {
     async fn handle(&self, params: AddSchedule) -> Result<ScheduleView> {
-        self.require_for_work(&params.work)?;
-        self.subjects
-            .queue
-            .add_schedule(timing(&params.when)?, self.target(params.session)?, &params.work.as_typed())
-            .await
+        let target = self.target(params.session)?;
+        self.require_for_work(&target, &params.work)?;
+        self.subjects.queue.add_schedule(timing(&params.when)?, target, &params.work.as_typed()).await
     }
 }
 
