@@ -2,7 +2,7 @@
 //!
 //! Each folder uses only those after it: `policy`, `sandbox`, `network`, `secrets`. The files beside them serve several.
 
-pub(crate) mod locate;
+pub mod locate;
 pub mod network;
 pub mod piped;
 pub mod policy;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::debug;
+pub use ws_agent::safety::locate::readable_entries;
 use ws_sys::files::{disk_space, no_follow, sync_disk};
 
 /// Replaces a small file in one step, and returns once a power cut cannot take it back.
@@ -66,26 +67,6 @@ pub fn room_on_disk(folder: &Path) -> io::Result<u64> {
     let disk = disk_space(folder)?;
     let reserve = (disk.total_bytes / 10).min(1 << 30);
     Ok(disk.free_bytes.saturating_sub(reserve))
-}
-
-/// Lists as much of a folder as can be read. A missing folder counts as empty.
-pub fn readable_entries(folder: &Path) -> Vec<DirEntry> {
-    let listing = match fs::read_dir(folder) {
-        Ok(listing) => listing,
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Vec::new(),
-        Err(error) => {
-            debug!(%error, "a folder cannot be listed");
-            return Vec::new();
-        }
-    };
-    let mut entries = Vec::new();
-    for entry in listing {
-        match entry {
-            Ok(entry) => entries.push(entry),
-            Err(error) => debug!(%error, "an entry of a folder cannot be read"),
-        }
-    }
-    entries
 }
 
 /// Lists the folders in a folder, and no links to folders.
