@@ -5,8 +5,8 @@
 mod call_view;
 mod calls;
 mod conversation;
-mod outcome;
-mod program;
+pub(crate) mod outcome;
+pub(crate) mod program;
 mod skill_lines;
 mod transcript;
 
@@ -65,7 +65,7 @@ enum Authorship {
 }
 
 /// A folder for the files that `ws` gives to hooks.
-struct Handout {
+struct HookFolder {
     on_host: PathBuf,
     as_hook_sees_it: PathBuf,
 }
@@ -183,20 +183,20 @@ impl Hooks {
         transcript: Option<&str>,
     ) -> Result<Option<program::Ended>> {
         let confining = Some(policy).filter(|_| hook.owner != HookOwner::Person);
-        let handout = self.handout(confining)?;
+        let hook_folder = self.hook_folder(confining)?;
         let transcript_name = format!("{}.jsonl", self.identity.agent);
-        input["transcript_path"] = json!(handout.as_hook_sees_it.join(&transcript_name));
+        input["transcript_path"] = json!(hook_folder.as_hook_sees_it.join(&transcript_name));
         if hook.event == HookEvent::SubagentStop {
             input["agent_transcript_path"] = input["transcript_path"].clone();
         }
         if let Some(transcript) = transcript.map(str::to_owned) {
-            let path = handout.on_host.join(transcript_name);
+            let path = hook_folder.on_host.join(transcript_name);
             blocking(move || Ok(files::replace(&path, transcript)?)).await?;
         }
         let mut env = hook.variables.clone();
         if let HookOwner::Plugin(name) = &hook.owner {
-            files::make_folder(&handout.on_host.join(name))?;
-            let data = handout.as_hook_sees_it.join(name).display().to_string();
+            files::make_folder(&hook_folder.on_host.join(name))?;
+            let data = hook_folder.as_hook_sees_it.join(name).display().to_string();
             env.extend(Plugin::DATA_VARIABLES.map(|variable| (variable.into(), data.clone())));
         }
         let argv = match &hook.arguments {
@@ -219,18 +219,18 @@ impl Hooks {
     }
 
     /// A hook on the host gets a folder that no agent can write in.
-    fn handout(&self, policy: Option<&Policy>) -> Result<Handout> {
+    fn hook_folder(&self, policy: Option<&Policy>) -> Result<HookFolder> {
         std::fs::create_dir_all(&self.identity.scratch)?;
         let scratch = self.identity.scratch.canonicalize()?;
-        let handout = match policy.and_then(|policy| policy.confinement.as_ref()) {
-            Some(confinement) => Handout {
+        let hook_folder = match policy.and_then(|policy| policy.confinement.as_ref()) {
+            Some(confinement) => HookFolder {
                 on_host: scratch.join("tmp/ws-hooks"),
                 as_hook_sees_it: PathBuf::from(confinement.env.get("TMPDIR").map_or("/tmp", |it| it)).join("ws-hooks"),
             },
-            None => Handout { on_host: scratch.join("hooks"), as_hook_sees_it: scratch.join("hooks") },
+            None => HookFolder { on_host: scratch.join("hooks"), as_hook_sees_it: scratch.join("hooks") },
         };
-        files::make_folder(&handout.on_host)?;
-        Ok(handout)
+        files::make_folder(&hook_folder.on_host)?;
+        Ok(hook_folder)
     }
 }
 

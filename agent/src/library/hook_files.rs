@@ -64,7 +64,7 @@ impl std::fmt::Display for HookEvent {
 
 #[derive(Clone, Default, PartialEq)]
 pub enum HookOwner {
-    /// Only these run on the host.
+    /// Only the person's own hooks run on the host.
     #[default]
     Person,
     Project,
@@ -202,7 +202,7 @@ fn events_in(text: &str) -> serde_json::Result<BTreeMap<String, Value>> {
 }
 
 /// A file that cannot be read has none that could run.
-pub(super) fn has_hooks(text: &str) -> bool {
+pub(crate) fn has_hooks(text: &str) -> bool {
     events_in(text).is_ok_and(|events| !events.is_empty())
 }
 

@@ -6,7 +6,7 @@
 mod attachments;
 pub mod borrowed_rules;
 mod front_matter;
-mod hook_files;
+pub(crate) mod hook_files;
 mod instructions;
 mod inventory;
 mod other_agents;
