@@ -26,7 +26,7 @@ const PACKAGE_FOLDERS: &[&str] = &["node_modules", ".venv/lib", "venv/lib"];
 
 /// The protocol's numbers for what has happened to a file.
 #[derive(Clone, Copy)]
-pub enum Happening {
+pub enum FileChangeType {
     Created = 1,
     Changed = 2,
     Deleted = 3,
@@ -67,17 +67,17 @@ impl Stamps {
         self.set_up == earlier.set_up
     }
 
-    pub fn changes_since(&self, earlier: &Self) -> Vec<(PathBuf, Happening)> {
+    pub fn changes_since(&self, earlier: &Self) -> Vec<(PathBuf, FileChangeType)> {
         let mut changes = Vec::new();
         for (path, time) in &self.files {
             match earlier.files.get(path) {
-                None => changes.push((path.clone(), Happening::Created)),
-                Some(then) if then != time => changes.push((path.clone(), Happening::Changed)),
+                None => changes.push((path.clone(), FileChangeType::Created)),
+                Some(then) if then != time => changes.push((path.clone(), FileChangeType::Changed)),
                 Some(_) => {}
             }
         }
         let deleted = earlier.files.keys().filter(|path| !self.files.contains_key(*path));
-        changes.extend(deleted.map(|path| (path.clone(), Happening::Deleted)));
+        changes.extend(deleted.map(|path| (path.clone(), FileChangeType::Deleted)));
         changes
     }
 }

@@ -109,7 +109,7 @@ impl Server {
         let now = blocking(move || Ok(Stamps::of(&root))).await?;
         if let Some(earlier) = &self.stamps {
             ensure!(now.has_set_up_of(earlier), "the project's dependencies have changed");
-            let event = |(path, happening): (PathBuf, _)| json!({"uri": uri(&path), "type": happening as u8});
+            let event = |(path, change): (PathBuf, _)| json!({"uri": uri(&path), "type": change as u8});
             let changes: Vec<_> = now.changes_since(earlier).into_iter().map(event).collect();
             while let Some(message) = self.connection.next_if_there() {
                 self.take(message).await?;

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use ws_log::event::{Millis, now};
 
 use super::callback::{self, Visit};
-use super::failure::Culprit;
+use super::failure::FailedService;
 use super::http;
 
 pub const ISSUER: &str = "https://auth.openai.com";
@@ -182,9 +182,9 @@ impl Login {
         let request = client.post(format!("{}/api/accounts/oauth/token", self.issuer)).form(&form);
         let response = http::send(request.timeout(REQUEST_TIMEOUT)).await;
         let secrets = std::slice::from_ref(&self.refresh_token);
-        let culprit =
-            Culprit { provider: "ChatGPT", address: &self.issuer, key_advice: "The sign-in has ended", secrets };
-        let response = response.map_err(|failure| anyhow!(failure.describe(&culprit)))?;
+        let service =
+            FailedService { provider: "ChatGPT", address: &self.issuer, key_advice: "The sign-in has ended", secrets };
+        let response = response.map_err(|failure| anyhow!(failure.describe(&service)))?;
         let tokens: Tokens = response.json().await.ok().context("ChatGPT sent no tokens")?;
         self.access_token = tokens.access_token.clone();
         self.refresh_token = tokens.refresh_token.clone().unwrap_or(self.refresh_token.clone());

@@ -7,7 +7,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, Header
 use reqwest::{Client, Method, RequestBuilder, Response, Url};
 
 use super::credentials::{Credential, KeySource, Keyring, aws};
-use super::failure::{Culprit, Failure, TooLong};
+use super::failure::{FailedService, Failure, TooLong};
 use super::{Api, http, wire_format};
 use crate::safety::secrets::{variables, without_url_logins};
 
@@ -198,23 +198,28 @@ impl Endpoint {
         secrets
     }
 
-    fn as_culprit<T>(&self, describe: impl FnOnce(&Culprit) -> T) -> T {
+    fn as_failed_service<T>(&self, describe: impl FnOnce(&FailedService) -> T) -> T {
         let key_advice = match (&self.key, &self.cloud) {
             _ if self.is_subscription => "Sign in again with /provider",
             (KeySource::Fetched(_), _) | (_, Some(_)) => "Renew the sign-in that it comes from",
             _ => "Set a new key with /provider",
         };
         let address = without_url_logins(self.address());
-        describe(&Culprit { provider: &self.provider, address: &address, key_advice, secrets: &self.keyring.secrets() })
+        describe(&FailedService {
+            provider: &self.provider,
+            address: &address,
+            key_advice,
+            secrets: &self.keyring.secrets(),
+        })
     }
 
     /// A service's words, fit to be stored and shown.
     pub(super) fn quote(&self, words: &str) -> String {
-        self.as_culprit(|culprit| culprit.quote(words))
+        self.as_failed_service(|service| service.quote(words))
     }
 
     pub(super) fn explain(&self, failure: &Failure) -> anyhow::Error {
-        let message = self.as_culprit(|culprit| failure.describe(culprit));
+        let message = self.as_failed_service(|service| failure.describe(service));
         if failure.service_error().is_some_and(|error| error.is_too_long()) {
             return anyhow::Error::new(TooLong).context(message);
         }

@@ -28,8 +28,8 @@ pub enum Failure {
     Refused(String),
 }
 
-/// Whom a failure is about.
-pub struct Culprit<'a> {
+/// The service that a failure is about.
+pub struct FailedService<'a> {
     pub provider: &'a str,
     pub address: &'a str,
     /// What a person can do about a key that is not accepted.
@@ -38,7 +38,7 @@ pub struct Culprit<'a> {
     pub secrets: &'a [String],
 }
 
-impl Culprit<'_> {
+impl FailedService<'_> {
     pub fn quote(&self, words: &str) -> String {
         let mut words = words.to_owned();
         for secret in self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
@@ -82,26 +82,26 @@ impl Failure {
         if attempt < attempts && delay <= MAX_DELAY { Some(delay) } else { None }
     }
 
-    pub fn describe(&self, culprit: &Culprit) -> String {
-        let Culprit { provider, address, .. } = culprit;
+    pub fn describe(&self, service: &FailedService) -> String {
+        let FailedService { provider, address, .. } = service;
         match self {
             Self::Unreachable(cause) if cause.contains("UnknownIssuer") => format!(
                 "cannot reach {provider} at {address}: its certificate is from an unknown authority. Set SSL_CERT_FILE to \
                  that authority's PEM file"
             ),
             Self::Unreachable(cause) => format!("cannot reach {provider} at {address}: {cause}"),
-            Self::Service(error) => describe_service_error(error, culprit),
+            Self::Service(error) => describe_service_error(error, service),
             Self::Cut => format!("the stream from {provider} ended before the reply did"),
             Self::Stalled(silence) => format!("{provider} sent no data for {} s", silence.as_secs()),
-            Self::Refused(cause) => format!("{provider} at {address}: {}", culprit.quote(cause)),
+            Self::Refused(cause) => format!("{provider} at {address}: {}", service.quote(cause)),
         }
     }
 }
 
-fn describe_service_error(error: &ServiceError, culprit: &Culprit) -> String {
-    let Culprit { provider, key_advice, .. } = culprit;
+fn describe_service_error(error: &ServiceError, service: &FailedService) -> String {
+    let FailedService { provider, key_advice, .. } = service;
     let status = error.status;
-    let words = culprit.quote(&error.message);
+    let words = service.quote(&error.message);
     // A 403 is more often about a plan, a region or a model than about the key.
     let is_about_the_key = match status {
         401 => true,

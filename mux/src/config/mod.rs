@@ -14,7 +14,6 @@ pub(crate) mod telegram;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
@@ -35,7 +34,7 @@ pub(crate) use self::cache::Configs;
 pub(crate) use self::edit::ListEntry;
 pub(crate) use self::last_good::{LastGood, Reading};
 pub(crate) use self::makers::{MAKERS, Maker, OPENAI_URL, keys_in_use, variable};
-pub(crate) use self::project::{Obeyers, Project, trust, untrusted_files};
+pub(crate) use self::project::{Project, TrustFor, trust, untrusted_files};
 pub use self::provider::Provider;
 pub(crate) use self::stamp::Stamps;
 pub use self::telegram::Telegram;
@@ -172,11 +171,6 @@ impl Config {
 
     pub fn load(paths: &Paths) -> Result<Self> {
         TomlFile::read(&paths.config_file())?.map_or_else(|| Ok(Self::default()), |file| file.parse())
-    }
-
-    /// Reads a project's settings once, for a program that keeps no cache.
-    pub fn for_project(paths: &Paths, root: Option<&Path>) -> Result<Self> {
-        Ok(Self::clone(&*Configs::new(paths.clone()).without_mistakes(root)?))
     }
 
     pub fn bin(&self, paths: &Paths) -> Bin {

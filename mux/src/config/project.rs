@@ -72,15 +72,15 @@ impl Project {
 
 /// Whose files count as needing trust.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Obeyers {
+pub enum TrustFor {
     OwnAgent,
     /// Also those that only an outside agent would obey.
     EveryAgent,
 }
 
-pub fn untrusted_files(library: &Library, obeyers: Obeyers) -> Vec<UntrustedFile> {
+pub fn untrusted_files(library: &Library, trust_for: TrustFor) -> Vec<UntrustedFile> {
     let mut files = library.untrusted();
-    for recipe in RECIPES.iter().filter(|_| obeyers == Obeyers::EveryAgent) {
+    for recipe in RECIPES.iter().filter(|_| trust_for == TrustFor::EveryAgent) {
         for file in project_files::untrusted(recipe, &library.place, &library.trust) {
             if !files.contains(&file) {
                 files.push(file);
@@ -94,7 +94,7 @@ pub fn untrusted_files(library: &Library, obeyers: Obeyers) -> Vec<UntrustedFile
 
 /// Trusts only what the person was shown, and nothing if any of that has changed.
 pub fn trust(library: &Library, shown: &[TrustedFile]) -> Result<()> {
-    let present = untrusted_files(library, Obeyers::EveryAgent);
+    let present = untrusted_files(library, TrustFor::EveryAgent);
     let mut agreed = Vec::new();
     for file in shown {
         let same = present.iter().find(|now| now.path == file.path && now.sha256 == file.sha256);

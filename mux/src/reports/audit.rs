@@ -27,7 +27,7 @@ enum Actor {
     Ws,
 }
 
-struct Deed {
+struct AuditedAction {
     actor: Actor,
     kind: &'static str,
     subject: String,
@@ -84,17 +84,17 @@ fn call_of(event: &Event) -> Option<CallKey> {
     }
 }
 
-fn answered(question: &Question, answer: Answer, by: String) -> Deed {
+fn answered(question: &Question, answer: Answer, by: String) -> AuditedAction {
     let kind = if answer.is_approval() { "approval" } else { "denial" };
     let subject = format!("{}: {}", question.action, question.subject);
     match answer {
-        Answer::NobodyToAsk => Deed { actor: Actor::Ws, kind, subject, why: "nobody to ask".into() },
-        _ => Deed { actor: Actor::Person, kind, subject, why: by },
+        Answer::NobodyToAsk => AuditedAction { actor: Actor::Ws, kind, subject, why: "nobody to ask".into() },
+        _ => AuditedAction { actor: Actor::Person, kind, subject, why: by },
     }
 }
 
 /// Commands and edits have entries of their own, when they are known to have happened.
-fn started(open: &OpenCall) -> Option<Deed> {
+fn started(open: &OpenCall) -> Option<AuditedAction> {
     let subject = tools::subject(&open.call);
     let (kind, subject) = match open.call.name.as_str() {
         "terminal" | "write_stdin" if !subject.starts_with("read") => ("input", subject),
@@ -107,23 +107,28 @@ fn started(open: &OpenCall) -> Option<Deed> {
         }
         _ => return None,
     };
-    Some(Deed { actor: Actor::Agent, kind, subject, why: open.why.clone() })
+    Some(AuditedAction { actor: Actor::Agent, kind, subject, why: open.why.clone() })
 }
 
-fn finished(open: OpenCall, result: ToolResult) -> Option<Deed> {
+fn finished(open: OpenCall, result: ToolResult) -> Option<AuditedAction> {
     if !result.diffs.is_empty() {
         let files: Vec<_> =
             result.diffs.iter().map(|it| format!("{} +{} -{}", it.path, it.added, it.removed)).collect();
-        return Some(Deed { actor: Actor::Agent, kind: "edit", subject: files.join(", "), why: open.why });
+        return Some(AuditedAction { actor: Actor::Agent, kind: "edit", subject: files.join(", "), why: open.why });
     }
     if result.ending != CallStatus::Denied {
         return None;
     }
-    Some(Deed { actor: Actor::Agent, kind: "refused", subject: tools::subject(&open.call), why: result.remark })
+    Some(AuditedAction {
+        actor: Actor::Agent,
+        kind: "refused",
+        subject: tools::subject(&open.call),
+        why: result.remark,
+    })
 }
 
-fn by_person(kind: &'static str, subject: String) -> Deed {
-    Deed { actor: Actor::Person, kind, subject, why: String::new() }
+fn by_person(kind: &'static str, subject: String) -> AuditedAction {
+    AuditedAction { actor: Actor::Person, kind, subject, why: String::new() }
 }
 
 impl Auditor {
@@ -141,7 +146,7 @@ impl Auditor {
             None => store.root_of(agent)?.context("a session was removed meanwhile")?,
         };
         self.sessions.insert(agent, session);
-        let deed = match event {
+        let action = match event {
             Event::Unpaused { answer, by } => match store.last_before(agent, id, r#""paused""#)?.map(|it| it.event) {
                 Some(Event::Paused { question }) => Some(answered(&question, answer, by)),
                 _ => None,
@@ -160,7 +165,7 @@ impl Auditor {
             Event::RolledBack { text } => Some(by_person("rollback", text)),
             event => self.follow_calls(id, event),
         };
-        let Some(Deed { actor, kind, subject, why }) = deed else { return Ok(None) };
+        let Some(AuditedAction { actor, kind, subject, why }) = action else { return Ok(None) };
         let who = match actor {
             Actor::Agent => "",
             Actor::Person => "person",
@@ -169,7 +174,7 @@ impl Auditor {
         Ok(Some(AuditEntry { id, at, session, agent, who: who.into(), kind: kind.into(), subject, why }))
     }
 
-    fn follow_calls(&mut self, id: EventId, event: Event) -> Option<Deed> {
+    fn follow_calls(&mut self, id: EventId, event: Event) -> Option<AuditedAction> {
         match event {
             Event::Reply(reply) => {
                 self.known_replies.insert(id);
@@ -206,7 +211,12 @@ impl Auditor {
                     Purpose::Command { .. } | Purpose::Shell | Purpose::Program => (Actor::Person, "their own"),
                 };
                 let place = if reach == Reach::Host { ", on the host" } else { "" };
-                Some(Deed { actor, kind: "command", subject: command, why: format!("{why} ({terminal}{place})") })
+                Some(AuditedAction {
+                    actor,
+                    kind: "command",
+                    subject: command,
+                    why: format!("{why} ({terminal}{place})"),
+                })
             }
             _ => None,
         }

@@ -27,7 +27,7 @@ const BLOCKED: u8 = 2;
 
 /// What the hook asks at its door. The answer is empty, or says why the command may not run.
 #[derive(Serialize, Deserialize)]
-pub struct Intention {
+pub struct PlannedCommand {
     pub command: String,
     pub call: Option<String>,
 }
@@ -65,7 +65,7 @@ pub fn run() -> Result<ExitCode> {
     let input: Value = serde_json::from_reader(std::io::stdin().lock())?;
     let door = PathBuf::from(std::env::var_os(shim::DOOR).context("this mode is for ws's own use")?);
     let command = text(&input["tool_input"]["command"]);
-    let wish = json!({"run": Intention { command, call: input["tool_use_id"].as_str().map(String::from) }});
+    let wish = json!({"run": PlannedCommand { command, call: input["tool_use_id"].as_str().map(String::from) }});
     let refusal = match shim::with_patience(|| ws_pty::relay::ask(&door, wish.clone())) {
         Ok(refusal) => refusal.unwrap_or_default(),
         Err(error) => format!("{error:#}"),

@@ -13,7 +13,7 @@ use serde_json::json;
 use ws_log::event::now;
 
 use super::{Credential, Env, Fetched, Fetcher, Keyring};
-use crate::provider::failure::Culprit;
+use crate::provider::failure::FailedService;
 use crate::provider::{Proxies, http};
 use crate::safety::locate::Location;
 
@@ -87,9 +87,9 @@ pub(super) async fn access_token(fetcher: &Fetcher, keyring: &Keyring) -> Result
     let request = fetcher.clients.get(url, Proxies::from_env(&fetcher.env))?.post(url).form(&form).timeout(TIMEOUT);
     let response = http::send(request).await.map_err(|failure| {
         let secrets = &keyring.secrets();
-        let culprit =
-            Culprit { provider: "Google's sign-in", address: url, key_advice: "It has to be renewed", secrets };
-        anyhow!("{}; {ADVICE}", failure.describe(&culprit))
+        let service =
+            FailedService { provider: "Google's sign-in", address: url, key_advice: "It has to be renewed", secrets };
+        anyhow!("{}; {ADVICE}", failure.describe(&service))
     })?;
     let token: Token = response.json().await.ok().context("Google's sign-in sent no token")?;
     let expires_at = token.expires_in.map(|seconds| now().saturating_add(seconds.saturating_mul(1000)));

@@ -18,7 +18,7 @@ enum Barrier {
 
 /// How far a verdict on a change is from letting it through.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Gravity {
+enum Severity {
     Allowed,
     Asked,
     AskedPastBarrier,
@@ -36,7 +36,7 @@ impl Barrier {
     }
 }
 
-impl Gravity {
+impl Severity {
     fn of(verdict: &Verdict) -> Self {
         match verdict {
             Verdict::Allow(_) => Self::Allowed,
@@ -64,7 +64,7 @@ impl Policy {
     /// Several files are one question, which shows every change and is named for what goes furthest.
     pub(super) fn judge_changes(&self, changes: Vec<(PathBuf, Diff)>) -> Verdict {
         let verdicts = changes.iter().map(|(path, diff)| self.judge_file(path, Some(diff.clone())));
-        match verdicts.max_by_key(Gravity::of) {
+        match verdicts.max_by_key(Severity::of) {
             Some(Verdict::Ask(question)) => Verdict::Ask(about_changes(question, &changes)),
             Some(verdict) => verdict,
             None => Verdict::Refuse("it changes no file".into()),

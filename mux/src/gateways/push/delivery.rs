@@ -36,11 +36,11 @@ pub struct Notice {
 
 /// Its queues are worked off after it is dropped.
 pub struct Outbox {
-    courier: Arc<Courier>,
+    push_sender: Arc<PushSender>,
     queues: Mutex<HashMap<DeviceId, mpsc::Sender<Notice>>>,
 }
 
-struct Courier {
+struct PushSender {
     gate: Arc<Gate>,
     settings: Settings,
     vapid: Vapid,
@@ -49,22 +49,22 @@ struct Courier {
 impl Outbox {
     pub fn new(gate: Arc<Gate>, settings: Settings) -> Result<Self> {
         let vapid = Vapid::load(&gate.core.paths)?;
-        Ok(Self { courier: Arc::new(Courier { gate, settings, vapid }), queues: Mutex::default() })
+        Ok(Self { push_sender: Arc::new(PushSender { gate, settings, vapid }), queues: Mutex::default() })
     }
 
     pub fn send(&self, device: DeviceId, notice: Notice) {
         let mut queues = self.queues.lock();
-        queues.retain(|id, _| self.courier.subscription_of(*id).is_some());
+        queues.retain(|id, _| self.push_sender.subscription_of(*id).is_some());
         let queue = queues.entry(device).or_insert_with(|| {
             let (queue, notices) = mpsc::channel(MAX_QUEUED);
-            tokio::spawn(self.courier.clone().work_off(device, notices));
+            tokio::spawn(self.push_sender.clone().work_off(device, notices));
             queue
         });
         queue.try_send(notice).or_warn(format_args!("a push to {device} was dropped"));
     }
 }
 
-impl Courier {
+impl PushSender {
     fn subscription_of(&self, device: DeviceId) -> Option<SubscribeToPush> {
         self.gate.devices.get(device)?.push
     }

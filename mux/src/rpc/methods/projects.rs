@@ -17,7 +17,7 @@ use ws_api::table::Handle;
 use ws_api::{Done, Env, Environment, Location, OWN_LOOP, Page};
 
 use super::Context;
-use crate::config::{self, Config, Obeyers};
+use crate::config::{self, Config, TrustFor};
 use crate::repo::refs;
 use crate::rpc::paging;
 use crate::sessions::library_at;
@@ -62,7 +62,7 @@ impl Handle<GetProject> for Context {
             Ok(ProjectView {
                 is_git: root.as_ref().is_some_and(|root| root.join(".git").exists()),
                 branch: root.as_deref().and_then(branch_of),
-                untrusted: config::untrusted_files(&library, Obeyers::OwnAgent)
+                untrusted: config::untrusted_files(&library, TrustFor::OwnAgent)
                     .into_iter()
                     .map(|file| file.path)
                     .collect(),
@@ -77,8 +77,8 @@ impl Handle<GetProject> for Context {
 impl Handle<ListUntrusted> for Context {
     async fn handle(&self, params: ListUntrusted) -> Result<Page<UntrustedFile>> {
         let library = self.home_library(params.location)?;
-        let obeyers = if params.outside_agents { Obeyers::EveryAgent } else { Obeyers::OwnAgent };
-        paging::by_position(blocking(move || Ok(config::untrusted_files(&library, obeyers))).await?, &params.paging)
+        let trust_for = if params.outside_agents { TrustFor::EveryAgent } else { TrustFor::OwnAgent };
+        paging::by_position(blocking(move || Ok(config::untrusted_files(&library, trust_for))).await?, &params.paging)
     }
 }
 

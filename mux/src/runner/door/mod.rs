@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
-use ws_agent::outside::codex_hook::Intention;
+use ws_agent::outside::codex_hook::PlannedCommand;
 use ws_agent::tools::TerminalUse;
 use ws_log::SessionId;
 use ws_log::event::{AgentKind, Event, Purpose, Reach};
@@ -50,8 +50,8 @@ impl Runner {
             return self.sandboxes.transfer(agent, serde_json::from_value(transfer)?).await;
         }
         ensure!(self.core.kind(agent)?.is_outside(), "this door is for git");
-        if let Some(intention) = wish.get_mut("run").map(Value::take) {
-            let Intention { command, call } = serde_json::from_value(intention)?;
+        if let Some(planned) = wish.get_mut("run").map(Value::take) {
+            let PlannedCommand { command, call } = serde_json::from_value(planned)?;
             let vetted = self.vet(agent, &command, call.as_deref(), Stage::Hook).await;
             return Ok(vetted.err().map(|why| format!("{why:#}")).unwrap_or_default());
         }
