@@ -43,9 +43,9 @@ pub enum LastChange {
     /// The record has no change of it.
     #[default]
     Unknown,
-    /// The agent itself did.
+    /// The agent itself changed it.
     Own,
-    /// Someone else did. `before` is empty for a file that they created.
+    /// Someone else changed it. `before` is empty for a file that they created.
     Others { before: Vec<u8> },
 }
 

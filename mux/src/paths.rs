@@ -149,7 +149,7 @@ impl Paths {
         SeenFiles(self.scratch(session).join(format!("seen/{agent}")))
     }
 
-    /// Of a session or a schedule.
+    /// Holds the variables of a session or a schedule.
     pub(crate) fn environment(&self, owner: impl std::fmt::Display) -> PathBuf {
         self.state.join(format!("environments/{owner}.json"))
     }

@@ -79,7 +79,8 @@ impl Timing {
 
     /// A date and time, a time of day, or a wait such as `in 2h`.
     pub fn at(text: &str, zone: Option<&str>, now: Millis) -> Result<Self> {
-        let (text, zone) = (text.trim(), zone_called(zone)?);
+        let text = text.trim();
+        let zone = zone_called(zone)?;
         let present = Timestamp::from_millisecond(now)?.to_zoned_datetime(zone.clone());
         let moment = if let Ok(moment) = text.parse::<Timestamp>() {
             moment

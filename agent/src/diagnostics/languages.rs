@@ -59,7 +59,7 @@ const PROJECT_PROGRAMS: &[&str] = &["node_modules/.bin", ".venv/bin", "venv/bin"
 const OFFLINE: &[(&str, &str)] =
     &[("RUSTUP_AUTO_INSTALL", "0"), ("CARGO_NET_OFFLINE", "true"), ("GOPROXY", "off"), ("GOTOOLCHAIN", "local")];
 
-/// One server's job.
+/// Which language server a file needs, and for which folder.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Choice {
     pub root: PathBuf,

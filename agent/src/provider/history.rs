@@ -11,7 +11,7 @@ use ws_log::model::{Api, Fingerprint, ModelFacts, Quirk};
 
 use super::{Model, fingerprint, wire_format};
 
-/// OpenAI takes no longer id for a call.
+/// OpenAI refuses a call's id that is longer than this.
 const MAX_ID_BYTES: usize = 40;
 
 #[derive(Default)]

@@ -116,7 +116,10 @@ impl Node {
             return self;
         }
         match self {
-            Self::Split { halves, .. } => halves[usize::from(!halves[0].contains(pane))].towards(pane, depth - 1),
+            Self::Split { halves, .. } => {
+                let half = if halves[0].contains(pane) { 0 } else { 1 };
+                halves[half].towards(pane, depth - 1)
+            }
             leaf => leaf,
         }
     }

@@ -160,7 +160,7 @@ impl Host {
     }
 }
 
-/// The far end.
+/// Runs on the other machine, where SSH has started `ws` with an encoded request.
 pub async fn serve(encoded: &str) -> Result<()> {
     let request: FarRequest = serde_json::from_slice(&BASE64.decode(encoded)?)?;
     let own = processes::installed_executable()?;

@@ -13,7 +13,7 @@ use crate::repo::record::{Snapshot, Work, Writer};
 
 #[derive(Default)]
 pub(super) struct Shift {
-    /// This is taken first.
+    /// The snapshot is taken before anyone joins or leaves.
     pub snapshot: Option<LabelledSnapshot>,
     pub joins: Option<Writer>,
     /// The files that the one who joins will write.

@@ -46,7 +46,7 @@ struct Current {
 /// What is known of one file.
 #[derive(Default)]
 struct Layer {
-    /// To be missing is a good version too.
+    /// `None` is a missing file, which counts as a good version.
     versions: LastGood<Option<TomlFile>>,
     /// The file as it is now, while that has a mistake.
     broken: Option<TomlFile>,

@@ -28,7 +28,7 @@ impl Core {
         self.loaded_session(id).with_context(|| unknown(id))
     }
 
-    /// This loads nothing.
+    /// Gives `None` for an archived session, and leaves it in the archive.
     pub fn loaded_session(&self, id: SessionId) -> Option<Arc<Session>> {
         self.data.lock().sessions.get(&id).cloned()
     }

@@ -11,7 +11,7 @@ const PROTOCOLS: &str = "file:git:http:https:ssh";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remote {
     pub name: String,
-    /// As the config has it.
+    /// The URL as git's config spells it.
     url: String,
 }
 

@@ -33,7 +33,7 @@ pub struct ProviderSetup {
 #[derive(Default)]
 pub struct ModelList {
     pub models: Vec<String>,
-    /// From providers that did not answer.
+    /// Each provider that did not answer has an error here.
     pub errors: Vec<String>,
 }
 

@@ -177,7 +177,8 @@ impl OutsideAgents {
                 continue;
             }
             if self.clear_seat(agent.id, row).or_warn("the end of a seat is not stored yet").is_none() {
-                let (outside, row) = (self.clone(), row.clone());
+                let outside = self.clone();
+                let row = row.clone();
                 tokio::spawn(async move {
                     tokio::time::sleep(STORE_RETRY).await;
                     outside.clear_seats(&row);

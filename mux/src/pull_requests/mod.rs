@@ -73,7 +73,8 @@ fn ensure_is_open(pull: &PullRequest) -> Result<()> {
 
 impl PullRequests {
     pub fn new(sessions: Arc<Sessions>) -> Arc<Self> {
-        let (core, changes) = (sessions.core.clone(), sessions.changes.clone());
+        let core = sessions.core.clone();
+        let changes = sessions.changes.clone();
         Arc::new(Self { core, changes, sessions, watched: Mutex::default() })
     }
 

@@ -15,7 +15,7 @@ const DRAFT_REQUEST: &str = "Write the title and description of a pull request f
     alone on the first line, then a blank line, then the description in Markdown: what changed, why, and how it was \
     tested. Reply with nothing else, and change no file.";
 const MAX_TITLE_CHARS: usize = 200;
-/// GitHub takes no more.
+/// GitHub refuses a body that is much longer.
 const MAX_BODY_CHARS: usize = 65_000;
 
 /// Where a session's branch would go.
@@ -126,7 +126,8 @@ impl PullRequests {
             Some(pull) if title.is_none() && body.is_none() => github.status(pull.summary.number).await,
             Some(pull) => github.reword(pull, title.as_deref(), body.as_deref()).await,
             None => {
-                let (title, body) = (title.as_ref().unwrap_or(&name), body.as_deref().unwrap_or_default());
+                let title = title.as_ref().unwrap_or(&name);
+                let body = body.as_deref().unwrap_or_default();
                 github.create(NewPullRequest { branch: &branch, base: &base, title, body }).await
             }
         };

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 8;
 
 /// A repository whose submodules are to be cloned.
 pub struct Superproject {
-    /// It is inert.
+    /// This git runs on the host, with hooks off.
     pub git: Git,
     pub git_folder: PathBuf,
     pub commit: String,

@@ -84,7 +84,8 @@ impl Sessions {
                 change.apply(&mut place);
                 if let Some(folder) = place.project.clone().filter(|folder| place.worktree.is_some() && folder.exists())
                 {
-                    let (change, inert) = (change.clone(), inert_git(&self.core, session, &place));
+                    let change = change.clone();
+                    let inert = inert_git(&self.core, session, &place);
                     blocking(move || change.repair(&inert, &folder)).await?;
                 }
                 writes.push(Write::Event(member, delivery::Event::Moved { place }.into()));

@@ -19,7 +19,7 @@ impl Store {
         self.events(&format!("{condition} AND id > ? ORDER BY id LIMIT ?"), params![session.0, cursor.0, limit])
     }
 
-    /// Only the conversation as it stands.
+    /// Gives the events after `cursor`, less those that a rewind has left behind.
     pub fn path_after(
         &self,
         session: SessionId,

@@ -160,7 +160,7 @@ pub struct StoredSession {
     pub ledger: Ledger,
 }
 
-/// Which events to read.
+/// Whether to read one agent's events, or those of its sub-agents too.
 #[derive(Clone, Copy)]
 pub enum Scope {
     Own(SessionId),
@@ -215,7 +215,9 @@ impl Store {
     pub fn commit(&mut self, writes: &[Write]) -> Result<Vec<Record>> {
         let level = if writes.iter().all(Write::is_report) { "NORMAL" } else { "FULL" };
         self.db.pragma_update(None, "synchronous", level)?;
-        let (transaction, at, mut records) = (self.db.transaction()?, event::now(), Vec::new());
+        let transaction = self.db.transaction()?;
+        let at = event::now();
+        let mut records = Vec::new();
         let run = |sql: &str, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(sql)?.execute(values);
         for write in writes {
             match write {

@@ -15,7 +15,7 @@ const SHORTEST_GAP: Duration = Duration::from_secs(1);
 /// Measuring takes at most a hundredth of one core.
 const REST_FACTOR: u32 = 100;
 
-/// Gives how many went.
+/// Deletes the oldest terminals' output that is over the limit, and gives the number of those terminals.
 fn prune(core: &Core, needed: &BTreeSet<TerminalId>, first_unknown: TerminalId) -> usize {
     // A config with a mistake in it may have asked for more than the last good one.
     let Ok(config) = core.configs.without_mistakes(None) else { return 0 };

@@ -17,7 +17,7 @@ use crate::store::{TerminalRow, Write};
 use ws_api::Env;
 use ws_api::layout::{Change, Pane, Placement};
 
-/// Linux takes no longer argument.
+/// Linux refuses an argument that is longer than this.
 const MAX_COMMAND_BYTES: usize = 128_000;
 
 /// What is stored of a new terminal.

@@ -24,7 +24,7 @@ const GIT_TIMEOUT: Duration = Duration::from_secs(300);
 pub enum Fetched {
     /// It is staged, and waits for the person's word.
     Plugin(Box<Plugin>),
-    /// It has been added.
+    /// A marketplace needs no approval, so it has been added already.
     Marketplace(Marketplace),
 }
 

@@ -49,7 +49,7 @@ pub struct Skill {
     pub is_announced: bool,
     /// Whether it asks for tools to be allowed, which only the person's own rules can do.
     pub(super) asks_for_tools: bool,
-    /// The manual has none.
+    /// `None` for the built-in manual.
     file: Option<SkillFile>,
 }
 

@@ -38,9 +38,9 @@ struct Inquiry {
 /// Where in a tool's output its registries are.
 #[derive(Clone, Copy)]
 enum Lines {
-    /// Every URL is one.
+    /// Every URL is a registry.
     All,
-    /// The first URL on each line that has one of these texts is one.
+    /// The first URL on each line that has one of these texts is a registry.
     With(&'static [&'static str]),
 }
 

@@ -27,7 +27,7 @@ impl Refusal {
         Self { param: Some(param), ..self }
     }
 
-    /// What goes under `error`.
+    /// Gives the `error` field of OpenAI's replies.
     pub fn to_json(&self) -> Value {
         let kind = match self.status {
             StatusCode::FORBIDDEN => "permission_error",

@@ -61,7 +61,7 @@ pub enum Outcome {
 #[derive(Default)]
 pub struct RetryMarks {
     pub idempotency_key: Option<String>,
-    /// Only OpenAI's own clients count.
+    /// Only OpenAI's own clients say how often they have tried before.
     earlier_attempts: Option<u32>,
 }
 

@@ -80,7 +80,7 @@ pub struct ShownCard {
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     Session(SessionId),
-    /// With `None`, the chat itself.
+    /// `None` is the chat itself, outside any topic.
     Topic(Option<i64>),
 }
 

@@ -87,7 +87,8 @@ pub async fn run(words: Vec<OsString>) -> Result<ExitCode> {
     let (screens, screen) = watch::channel(Screen::default());
     let outbox = Rc::new(Outbox::new(link.clone(), stored_entries));
     let typist = Typist { link: &link, terminal: &terminal, recipe, screen: screen.clone(), outbox: &outbox };
-    let (for_reports, for_requests) = (outbox.clone(), link.clone());
+    let for_reports = outbox.clone();
+    let for_requests = link.clone();
     let context = WatchContext {
         env,
         screen,

@@ -34,7 +34,7 @@ const MEMORY: &str = "memory.json";
 pub struct Guard {
     root: PathBuf,
     folder: PathBuf,
-    /// This git is inert.
+    /// This git runs on the host, with hooks and transfers off.
     git: Git,
     memory: Memory,
     /// The memory as it is on disk.

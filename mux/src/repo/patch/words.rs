@@ -34,13 +34,19 @@ fn compare(old: &mut DiffLine, new: &mut DiffLine) {
         start: bytes_in(&words[..places.start]),
         end: bytes_in(&words[..places.end]),
     };
-    let (mut removed, mut added, mut shared) = (Vec::new(), Vec::new(), 0);
+    let mut removed = Vec::new();
+    let mut added = Vec::new();
+    let mut shared = 0;
     for step in similar::capture_diff_slices(Algorithm::Myers, &before, &after) {
         if step.tag() == DiffTag::Equal {
             shared += before[step.old_range()].iter().map(|word| word.trim().len()).sum::<usize>();
-        } else {
-            removed.extend(Some(range_of(&before, step.old_range())).filter(|range| range.start < range.end));
-            added.extend(Some(range_of(&after, step.new_range())).filter(|range| range.start < range.end));
+            continue;
+        }
+        if !step.old_range().is_empty() {
+            removed.push(range_of(&before, step.old_range()));
+        }
+        if !step.new_range().is_empty() {
+            added.push(range_of(&after, step.new_range()));
         }
     }
     // Lines with little in common are different lines, and marking most of both would say nothing.

@@ -118,7 +118,7 @@ impl Journal {
         Ok(Self { db })
     }
 
-    /// Makes later commits cheap.
+    /// Turns on SQLite's write-ahead log, which makes later commits cheap.
     pub fn use_log(&self) -> Result<()> {
         Ok(self.db.execute_batch("PRAGMA journal_mode = WAL")?)
     }

@@ -40,7 +40,7 @@ const LOGIN_VARIABLES: &[&str] = &["HOME", "PATH", "SHELL", "USER", "LOGNAME", "
 pub struct Context {
     pub service: Arc<Service>,
     subjects: Arc<Subjects>,
-    /// As it was when the call came.
+    /// The caller, with the scopes that it had when the call came.
     pub caller: Caller,
     connection: Arc<Shared>,
 }

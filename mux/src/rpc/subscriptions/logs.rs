@@ -53,7 +53,8 @@ impl TranscriptFeed {
         };
         news.has_more |= has_more;
         if let Some((first, last)) = records.first().zip(records.last()) {
-            let (first, cursor) = (first.id, last.id);
+            let first = first.id;
+            let cursor = last.id;
             let has_beginning = match records[0].event {
                 Event::Created { parent, .. } if self.has_sub_agents => parent.is_none(),
                 Event::Created { .. } => records[0].session == self.agent,

@@ -59,13 +59,18 @@ fn step_file(app: &mut App, step: isize) {
 }
 
 fn toggle_worktree(app: &mut App, words: &str) {
-    let (mut branch, mut base, mut pull_request) = (None, None, None);
+    let mut branch = None;
+    let mut base = None;
+    let mut pull_request = None;
     match words.split_whitespace().collect::<Vec<_>>()[..] {
         [] => {}
         [number] if let Some(Ok(number)) = number.strip_prefix('#').map(str::parse) => pull_request = Some(number),
         [name] => branch = Some(name.into()),
         ["from", commit] => base = Some(commit.into()),
-        [name, "from", commit] => (branch, base) = (Some(name.into()), Some(commit.into())),
+        [name, "from", commit] => {
+            branch = Some(name.into());
+            base = Some(commit.into());
+        }
         _ => return app.show_error("/worktree takes BRANCH, `from BASE`, both, or `#NUMBER`"),
     }
     let worktree = !words.is_empty() || !app.options.wants_worktree();

@@ -11,7 +11,7 @@ use super::{App, Focus, prompt_history};
 use crate::actions::{self, Action};
 use crate::text;
 
-/// A longer draft is no longer taken for the start of a command's name.
+/// A draft longer than this is not taken for the start of a command's name.
 const MAX_COMMAND_BYTES: usize = 40;
 /// An earlier prompt is searched by this many columns of its start.
 const SEARCHED_WIDTH: usize = 400;

@@ -19,11 +19,11 @@ const SHARED_KEYS: &str = "c % \" o ; z x & { } ! Space , $ w s [ ] d l : ? ( ) 
 const SET_IN_KEYMAP: &str = "your keymap has its own line for this, which stays";
 
 pub enum Outcome {
-    /// With what changes.
+    /// The text says what changes.
     Taken(String),
     /// It would change nothing.
     Needless,
-    /// With the reason.
+    /// The text says why it is not taken.
     Left(String),
 }
 
