@@ -136,7 +136,7 @@ impl Core {
     fn apply(&self, write: Write, commit: &mut Commit) -> Result<()> {
         let mut data = self.data.lock();
         match write {
-            Write::Event(..) => {}
+            Write::Event(..) | Write::SyncWithNext => {}
             Write::Unarchive(id) => {
                 data.archived.remove(&id);
             }

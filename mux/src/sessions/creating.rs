@@ -9,7 +9,7 @@ use ws_agent::tools::blocking;
 use ws_agent::workflow::Workflow;
 use ws_log::event::{AgentKind, Event};
 use ws_log::task::{self, Order};
-use ws_log::{CallKey, SessionId};
+use ws_log::{CallKey, SessionId, TerminalId};
 
 use super::{Removal, Sessions};
 use crate::agents::{Audience, Message};
@@ -17,6 +17,7 @@ use crate::changes::Wish;
 use crate::core::{NewAgent, title};
 use crate::logged::Logged;
 use crate::store::Write;
+use crate::terminals::NewPane;
 use ws_api::{Env, Options};
 use ws_client::Origin;
 
@@ -46,11 +47,26 @@ impl Sessions {
         topic: &str,
         work: impl AsyncFnOnce(SessionId) -> Result<T>,
     ) -> Result<T> {
+        self.in_session_with(target, FirstWork { topic: topic.into(), ..FirstWork::default() }, work).await
+    }
+
+    /// Opens a pane, in a new session if `target` asks for one. The two then wait for the disk once.
+    pub async fn open_pane(self: &Arc<Self>, target: Target, topic: &str, pane: NewPane) -> Result<TerminalId> {
+        let first = FirstWork { topic: topic.into(), other_writes: vec![Write::SyncWithNext], ..FirstWork::default() };
+        self.in_session_with(target, first, async |agent| self.terminals.open_pane(agent, pane).await).await
+    }
+
+    async fn in_session_with<T>(
+        self: &Arc<Self>,
+        target: Target,
+        first: FirstWork,
+        work: impl AsyncFnOnce(SessionId) -> Result<T>,
+    ) -> Result<T> {
         let id = match target {
             Target::Existing(agent) => return work(agent).await,
             Target::New(origin, options) => {
                 self.ensure_config_is_sound(&origin)?;
-                self.create(origin, options, FirstWork { topic: topic.into(), ..FirstWork::default() }).await?
+                self.create(origin, options, first).await?
             }
         };
         let result = match self.core.await_worktree(id).await {

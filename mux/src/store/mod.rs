@@ -129,6 +129,8 @@ pub enum Write {
     Unarchive(SessionId),
     Schedule(Box<Schedule>),
     Unschedule(ScheduleId),
+    /// Nothing is done on the strength of this commit before another follows, so that one syncs both.
+    SyncWithNext,
 }
 
 impl Write {
@@ -138,7 +140,7 @@ impl Write {
             Self::Session { id, root } => (id != root).then_some(*root),
             Self::Event(id, _) | Self::Arrangement(id, _) | Self::Heard(id, _) | Self::Remove(id) => Some(*id),
             Self::Terminal(row) => Some(row.session),
-            Self::Unarchive(_) | Self::Schedule(_) | Self::Unschedule(_) => None,
+            Self::Unarchive(_) | Self::Schedule(_) | Self::Unschedule(_) | Self::SyncWithNext => None,
         }
     }
 
@@ -213,7 +215,8 @@ impl Store {
 
     /// All or nothing. Gives the events as they were stored.
     pub fn commit(&mut self, writes: &[Write]) -> Result<Vec<Record>> {
-        let level = if writes.iter().all(Write::is_report) { "NORMAL" } else { "FULL" };
+        let can_wait = writes.iter().all(Write::is_report) || writes.iter().any(|it| matches!(it, Write::SyncWithNext));
+        let level = if can_wait { "NORMAL" } else { "FULL" };
         self.db.pragma_update(None, "synchronous", level)?;
         let transaction = self.db.transaction()?;
         let at = event::now();
@@ -230,6 +233,7 @@ impl Store {
                 Write::Heard(id, line) => {
                     run("UPDATE session SET heard = ? WHERE id = ?", params![*line as i64, id.0])?
                 }
+                Write::SyncWithNext => 0,
                 Write::Remove(id) => run("DELETE FROM session WHERE id = ?", params![id.0])?,
                 Write::Unarchive(id) => archive::unarchive(&transaction, *id)?,
                 Write::Unschedule(id) => run("DELETE FROM schedule WHERE id = ?", params![id.0])?,

@@ -97,8 +97,7 @@ impl Handle<CreateTerminal> for Context {
         let program = argv.first().map_or("shell", |program| file_name(program));
         let session_name = name.clone().unwrap_or_else(|| program.into());
         let pane = NewPane { argv, size, placement: placement.unwrap_or(Placement::OwnLayout), cwd, cwd_of };
-        let open = async |agent| self.subjects.terminals.open_pane(agent, pane).await;
-        let id = self.subjects.sessions.in_session(target, &session_name, open).await?;
+        let id = self.subjects.sessions.open_pane(target, &session_name, pane).await?;
         if let Some(name) = name {
             self.subjects.terminals.rename(id, &name)?;
         }
