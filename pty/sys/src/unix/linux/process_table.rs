@@ -1,7 +1,7 @@
 //! Processes as `/proc` shows them.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{PidfdFlags, pidfd_open};
 
@@ -91,12 +91,35 @@ fn is_reaper(process: &Process) -> bool {
         || fs::read_link(format!("/proc/{pid}/exe")).ok() == std::env::current_exe().ok()
 }
 
+/// The members of a group that this process or its descendants started.
 pub fn group_members(group: Pid) -> Vec<Process> {
+    let candidates = listed_descendants().unwrap_or_else(|| all_pids().collect());
     // Kernel threads are in group 0, which the typed wrapper cannot express.
     // SAFETY: `getpgid` takes any number and touches no memory.
     #[expect(unsafe_code)]
     let is_member = |pid: &Pid| unsafe { libc::getpgid(pid.number()) } == group.number();
-    all_pids().filter(is_member).filter_map(describe).collect()
+    candidates.into_iter().filter(is_member).filter_map(describe).collect()
+}
+
+/// From the kernel's lists of children, if it keeps them, so that the cost does not grow with the rest of the machine.
+/// A list that changes while it is read may skip a child, so nothing that has to reach every process uses this.
+fn listed_descendants() -> Option<Vec<Pid>> {
+    if !Path::new("/proc/thread-self/children").exists() {
+        return None;
+    }
+    let mut found = Vec::new();
+    let mut parents = vec![Pid::own()];
+    while let Some(parent) = parents.pop() {
+        for thread in numbered_entries(&format!("/proc/{parent}/task")) {
+            let children = read_lossily(parent, &format!("task/{thread}/children")).unwrap_or_default();
+            for child in children.split_whitespace().filter_map(|number| Pid::from_number(number.parse().ok()?)) {
+                found.push(child);
+                parents.push(child);
+            }
+        }
+    }
+    found.sort_by_key(|pid| pid.number());
+    Some(found)
 }
 
 /// Kills the processes called `name` that were started with all of `variables`, each of which reads `NAME=value`.
