@@ -73,7 +73,9 @@ struct Cli {
     options: SessionOptions,
 }
 
+// Building the arguments of every command would take a third of a short command's time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Open the workspace on a session
     Attach { session: Option<Name> },

@@ -20,7 +20,8 @@ pub fn print_completions(mut root: Command, shell: clap_complete::Shell) -> Resu
     Ok(std::io::stdout().write_all(&script)?)
 }
 
-pub fn write_man_pages(root: Command, folder: &Path) -> Result<()> {
+pub fn write_man_pages(mut root: Command, folder: &Path) -> Result<()> {
+    root.build();
     let failure = || format!("cannot write into {}", folder.display());
     std::fs::create_dir_all(folder).with_context(failure)?;
     clap_mangen::generate_to(root, folder).with_context(failure)
