@@ -15,7 +15,7 @@ use crate::{project, requests, rpc, term};
 
 pub async fn attach(paths: &Paths, session: Option<Name>) -> Result<()> {
     let opening = match session {
-        Some(session) => Opening::Session(rpc::call(paths, GetSession { session }).await?.id),
+        Some(session) => Opening::Session(session),
         None => Opening::Latest,
     };
     runtime::run(paths, opening).await

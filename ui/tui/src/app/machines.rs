@@ -98,6 +98,10 @@ impl App {
     }
 
     pub(super) fn on_connected(&mut self, machine: Machine, far_origin: Option<Origin>) {
+        if self.is_opening() {
+            // The first calls are on their way by now, so this is done while the server works on them.
+            self.load_keymap();
+        }
         let server = &mut self.servers[machine.0];
         server.far_origin = far_origin;
         if server.why_disconnected.take().is_some() {

@@ -280,7 +280,6 @@ impl App {
             self.focus = Focus::Live(id);
             return Ok(());
         }
-        self.look.load_keys(&self.paths, &self.origin.env)?;
         if let Opening::Here(options) | Opening::Task { options, .. } = &opening {
             self.options = options.clone();
         }

@@ -1,7 +1,7 @@
 //! Finding the session that the screen opens on. Nothing is drawn until it and the first sessions have come.
 
 use ws_api::session::{GetSession, ListSessions, SessionView};
-use ws_api::{Error, ErrorCode, Options, Order, Paging, SessionId, TerminalId};
+use ws_api::{Error, ErrorCode, Name, Options, Order, Paging, SessionId, TerminalId};
 
 use super::App;
 
@@ -10,13 +10,11 @@ pub enum Opening {
     /// The latest session of this project, or a new one. Any option asks for a new one.
     Here(Options),
     /// A new session, which is given this task.
-    Task {
-        options: Options,
-        task: String,
-    },
+    Task { options: Options, task: String },
     /// The latest session of any project.
     Latest,
-    Session(SessionId),
+    /// The screen ends with an error if there is no such session.
+    Session(Name),
     /// That terminal alone.
     Terminal(TerminalId),
 }
@@ -39,9 +37,9 @@ impl App {
         let Startup::Asking(opening) = &self.startup else { return };
         let machine = self.chosen_machine;
         let folder = match opening {
-            Opening::Session(id) => {
-                let params = GetSession { session: id.on(machine).into() };
-                return self.try_ask(params, |app, found| app.take_first_session(found.map(Some)));
+            Opening::Session(name) => {
+                let params = GetSession { session: name.clone() };
+                return self.try_ask_on(machine, params, |app, found| app.take_first_session(found.map(Some)));
             }
             Opening::Here(options) if *options == Options::default() => Some(".".into()),
             Opening::Latest => None,
@@ -63,6 +61,10 @@ impl App {
             Ok(None) => self.startup = Startup::Found(None),
             // The next connection asks again.
             Err(error) if error.code == ErrorCode::Disconnected => return,
+            Err(error) if matches!(self.startup, Startup::Asking(Opening::Session(_))) => {
+                self.exit_message = Some(Err(error.into()));
+                return;
+            }
             Err(error) => {
                 self.startup = Startup::Found(None);
                 self.show_error(error.message);
@@ -75,6 +77,10 @@ impl App {
         if let Startup::Found(session) = self.startup
             && self.server(self.chosen_machine).has_sent_sessions
         {
+            self.load_keymap();
+            if self.exit_message.is_some() {
+                return;
+            }
             self.startup = Startup::Done;
             self.open(session);
             if let Some(task) = self.first_task.take() {

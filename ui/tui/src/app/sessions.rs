@@ -253,7 +253,7 @@ mod tests {
     fn opened_on_an_old_session(home: &tempfile::TempDir) -> App {
         let paths = Paths::new(home.path().into(), home.path().into());
         let origin = Origin { cwd: "/".into(), env: Env::new() };
-        let mut app = App::new(paths, origin, Opening::Session(SessionId(1)), Size::new(80, 24)).unwrap();
+        let mut app = App::new(paths, origin, Opening::Session(SessionId(1).into()), Size::new(80, 24)).unwrap();
         send_only_the_latest(&mut app);
         assert!(!app.is_ready());
         answer(&mut app, "session/get", Ok(view(1)));
