@@ -3,6 +3,7 @@
 //! Each module is a subject, and is written in terms that another system could also meet. A port adds a folder beside
 //! `unix` that has the same modules. Where only a choice differs, such as which sandbox to use, ask [`System`].
 
+pub mod load;
 mod system;
 #[cfg(unix)]
 mod unix;

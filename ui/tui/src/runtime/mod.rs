@@ -27,6 +27,8 @@ use crate::{text, view};
 /// Under load, full redraws are this far apart. The first few after a pause, and those after a key, are not held back.
 const FRAME_GAP: Duration = Duration::from_millis(16);
 const FRAME_BURST: u32 = 4;
+/// For this long after a key, the screen polls for its echo, since waking from sleep is a sixth of an echo's time.
+const ECHO_WAIT: Duration = Duration::from_micros(1500);
 const CONFIG_CHECK_GAP: Duration = Duration::from_millis(300);
 const SCROLLBACK_TIMEOUT: Duration = Duration::from_secs(3);
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(1);
@@ -44,6 +46,8 @@ struct Runtime {
     config_stamp: Vec<SystemTime>,
     config_checked_at: Instant,
     next_frame: Instant,
+    /// A key has just gone to a terminal, and nothing has come since.
+    polls_until: Option<Instant>,
 }
 
 pub async fn run(paths: &Paths, opening: Opening) -> Result<()> {
@@ -62,6 +66,7 @@ pub async fn run(paths: &Paths, opening: Opening) -> Result<()> {
         config_stamp: Look::stamp(paths),
         config_checked_at: Instant::now(),
         next_frame: start_of_burst(Instant::now()),
+        polls_until: None,
         app,
     };
     let mut decoder = Decoder::default();
@@ -76,6 +81,7 @@ pub async fn run(paths: &Paths, opening: Opening) -> Result<()> {
             break;
         }
         let wake_at = [runtime.wake_at(), escape_deadline].into_iter().flatten().min();
+        let polls_until = runtime.polls_until.take();
         tokio::select! {
             biased;
             read = runtime.outer.read(&mut buffer) => {
@@ -96,6 +102,7 @@ pub async fn run(paths: &Paths, opening: Opening) -> Result<()> {
                     runtime.app.apply(update);
                 }
             }
+            () = stay_awake_until(polls_until.unwrap_or_else(Instant::now)), if polls_until.is_some() => {}
             () = tokio::time::sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
         }
         if escape_deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
@@ -103,6 +110,12 @@ pub async fn run(paths: &Paths, opening: Opening) -> Result<()> {
         }
     }
     runtime.close(&mut updates).await
+}
+
+async fn stay_awake_until(deadline: Instant) {
+    while Instant::now() < deadline {
+        tokio::task::yield_now().await;
+    }
 }
 
 /// With the next frame due at this time, a whole burst of frames can be drawn at once.
@@ -132,7 +145,14 @@ impl Runtime {
         }
         self.app.settle();
         self.perform_effects().await?;
-        self.watchers.update(&mut self.app);
+        if self.watchers.update(&mut self.app) {
+            // This lets the requests go out, so that keepers work while the screen is drawn.
+            tokio::task::yield_now().await;
+            // On a busy machine, polling would take the processor from the very program that has to answer.
+            if had_input && ws_sys::load::has_spare_processor() {
+                self.polls_until = Some(Instant::now() + ECHO_WAIT);
+            }
+        }
         self.perform_effects().await?;
         if self.app.damage.is_everything && !had_input && Instant::now() < self.next_frame {
             return Ok(());

@@ -79,8 +79,9 @@ impl Watchers {
         self.tasks.join_all().await;
     }
 
-    /// Sends what is queued, and watches exactly the terminals in view.
-    pub fn update(&mut self, app: &mut App) {
+    /// Sends what is queued, and watches exactly the terminals in view. Tells whether anything was sent.
+    pub fn update(&mut self, app: &mut App) -> bool {
+        let mut has_sent = false;
         let in_view = app.terminals_in_view();
         for terminal in &in_view {
             self.watcher(terminal.id, app);
@@ -104,12 +105,14 @@ impl Watchers {
                 watcher.toggle_focus();
             }
             requests.append(&mut watcher.unsent);
+            has_sent |= !requests.is_empty();
             watcher.send(*id, requests, app);
             if terminal.is_none() && matches!(watcher.route, Route::Relayed { .. }) {
                 app.tell_at_most_once(UnsubscribeFromTerminal { terminal: *id });
             }
             terminal.is_some()
         });
+        has_sent
     }
 }
 
