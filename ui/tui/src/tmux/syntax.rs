@@ -121,7 +121,7 @@ impl Parser<'_> {
             }
         }
         if depth > 0 {
-            self.fail("a brace is never closed");
+            self.fail("a brace is never closed, so the rest of the file is in it");
         }
         commands
     }
