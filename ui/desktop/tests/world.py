@@ -71,8 +71,6 @@ class World(unittest.TestCase):
             "PATH": f"{self.programs}:/usr/bin:/bin",
             "SHELL": "/bin/sh",
             "WS_DIAGNOSTICS": "off",
-            # Xvfb has no graphics card.
-            "WEBKIT_DISABLE_COMPOSITING_MODE": "1",
         }
         (self.programs / "ws").symlink_to(WS)
         for name in ("notify-send", "xdg-open"):

@@ -8,7 +8,7 @@ use gtk::gio::{self, BusType, Cancellable, DBusCallFlags};
 use gtk::prelude::{GtkWindowExt, ToVariant};
 use tao::platform::unix::WindowExtUnix;
 use tao::window::Window;
-use webkit2gtk::{NetworkProxyMode, WebViewExt, WebsiteDataManagerExt};
+use webkit2gtk::{HardwareAccelerationPolicy, NetworkProxyMode, SettingsExt, WebViewExt, WebsiteDataManagerExt};
 use wry::{WebView, WebViewBuilder, WebViewBuilderExtUnix, WebViewExtUnix};
 
 pub use self::autostart::StartAtLogin;
@@ -30,6 +30,9 @@ pub fn build_view(builder: WebViewBuilder, window: &Window, on_crash: impl Fn() 
     let view = builder.build_gtk(window.default_vbox().context("the window has no place for it")?)?;
     let native = view.webview();
     native.connect_web_process_terminated(move |_, _| on_crash());
+    // The page is only text. With no graphics card, drawing it through OpenGL leaves the picture seconds behind.
+    let settings = native.settings().context("it has no settings")?;
+    settings.set_hardware_acceleration_policy(HardwareAccelerationPolicy::Never);
     // With `http_proxy` set, even the loopback would go through the proxy, and the token with it.
     let network = native.website_data_manager().context("it has no network settings")?;
     network.set_network_proxy_settings(NetworkProxyMode::NoProxy, None);
