@@ -32,7 +32,9 @@ def emulator(target: str) -> list[str]:
     if "linux" not in target or output("rustc", "--print", "host-tuple").decode().startswith(processor):
         return []
     if not shutil.which(f"qemu-{processor}"):
-        sys.exit(f"ws has to run to write its man pages: install qemu-user, and the libc6 cross package for {processor}")
+        sys.exit(
+            f"ws has to run to write its man pages: install qemu-user, and the libc6 cross package for {processor}"
+        )
     return [f"qemu-{processor}", "-L", f"/usr/{processor}-linux-gnu"]
 
 
