@@ -37,7 +37,7 @@ def write_floods(folder: Path) -> None:
         "plain": lambda word: word,
         "colour": lambda word: f"\x1b[38;5;{rng.randrange(256)}m{word}\x1b[0m",
         "unicode": lambda word: rng.choice([word, "漢字", "привет", "🚀", "│─✓", "café"]),
-        # Erasing keeps every line out of the express lane, so this one measures the emulator itself.
+        # As compilers colour their messages: each colour may end with an erase to the end of the line.
         "redrawn": lambda word: f"\x1b[3{rng.randrange(8)}m{word}\x1b[39m" + rng.choice(["\x1b[K", "", ""]),
     }
     for name, style in styles.items():

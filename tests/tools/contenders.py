@@ -157,6 +157,8 @@ class Bare:
                     os.kill(pid, signal.SIGKILL)
             with contextlib.suppress(ChildProcessError):
                 os.wait()
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
         for window in self.windows:
             os.close(window.fd)
 
