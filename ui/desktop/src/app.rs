@@ -127,8 +127,8 @@ impl App {
 
     fn update_tray(&mut self) -> Result<()> {
         let Some(tray) = &mut self.tray else { return Ok(()) };
-        let starts_at_login = self.start_at_login.is_on();
-        tray.show(Status { is_connected: self.is_connected, needing: self.needing.clone(), starts_at_login })
+        tray.show_start_at_login(self.start_at_login.is_on());
+        tray.show(Status { is_connected: self.is_connected, needing: self.needing.clone() })
     }
 
     fn open(&mut self, route: Option<String>, windows: &Windows) -> Result<()> {
@@ -212,10 +212,6 @@ impl App {
             let title = "Start at login has not changed".into();
             self.notifications.show(Notification { title, body: format!("{error:#}"), place: None });
             crate::warn(&error);
-        }
-        // A menu moves its tick by itself, also when nothing has changed.
-        if let Some(tray) = &mut self.tray {
-            tray.mark_stale();
         }
         self.window.as_ref().map_or(Ok(()), |window| window.tell_start_at_login(self.start_at_login.is_on()))
     }

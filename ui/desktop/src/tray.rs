@@ -1,6 +1,6 @@
 //! The tray icon and its menu.
 
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -21,7 +21,6 @@ const QUIT: &str = "quit";
 pub struct Status {
     pub is_connected: bool,
     pub needing: Needing,
-    pub starts_at_login: bool,
 }
 
 impl Status {
@@ -42,27 +41,49 @@ impl Status {
         };
         Ok(Icon::from_rgba(pixels, icon::SIDE, icon::SIDE)?)
     }
+}
 
-    fn menu(&self) -> Result<Menu> {
-        let menu = Menu::new();
-        menu.append(&MenuItem::new(self.summary(), false, None))?;
-        for (place, label) in self.needing.0.iter().take(MAX_LISTED_SESSIONS) {
-            // A single & would mark a shortcut.
-            menu.append(&MenuItem::with_id(place.route(), label.replace('&', "&&"), true, None))?;
-        }
-        menu.append_items(&[
+/// It is changed in place, since a panel may have it open.
+struct TrayMenu {
+    menu: Menu,
+    summary: MenuItem,
+    sessions: Vec<MenuItem>,
+    start_at_login: CheckMenuItem,
+}
+
+impl TrayMenu {
+    fn new(status: &Status) -> Result<Self> {
+        let summary = MenuItem::new(status.summary(), false, None);
+        let start_at_login = CheckMenuItem::with_id(START_AT_LOGIN, "Start at login", true, false, None);
+        let menu = Menu::with_items(&[
+            &summary,
             &PredefinedMenuItem::separator(),
             &MenuItem::with_id(OPEN, "Open ws", true, None),
-            &CheckMenuItem::with_id(START_AT_LOGIN, "Start at login", true, self.starts_at_login, None),
+            &start_at_login,
             &MenuItem::with_id(QUIT, "Quit", true, None),
         ])?;
-        Ok(menu)
+        Ok(Self { menu, summary, sessions: Vec::new(), start_at_login })
+    }
+
+    fn show(&mut self, status: &Status) -> Result<()> {
+        self.summary.set_text(status.summary());
+        for item in self.sessions.drain(..) {
+            self.menu.remove(&item)?;
+        }
+        for (place, label) in status.needing.0.iter().take(MAX_LISTED_SESSIONS) {
+            // A single & would mark a shortcut.
+            let item = MenuItem::with_id(place.route(), label.replace('&', "&&"), true, None);
+            self.menu.insert(&item, 1 + self.sessions.len())?;
+            self.sessions.push(item);
+        }
+        Ok(())
     }
 }
 
 pub struct Tray {
     icon: TrayIcon,
-    shown: Option<Status>,
+    menu: TrayMenu,
+    shown: Status,
 }
 
 impl Tray {
@@ -72,32 +93,37 @@ impl Tray {
         if pictures.exists() {
             std::fs::remove_dir_all(&pictures).with_context(|| format!("cannot empty {}", pictures.display()))?;
         }
-        let status = Status { is_connected: false, needing: Needing::default(), starts_at_login: false };
+        let status = Status { is_connected: false, needing: Needing::default() };
+        let menu = TrayMenu::new(&status)?;
         let build = || -> Result<TrayIcon> {
             let builder = TrayIconBuilder::new().with_id("ws").with_temp_dir_path(&pictures);
-            let builder = builder.with_icon(status.icon()?).with_menu(Box::new(status.menu()?));
+            let builder = builder.with_icon(status.icon()?).with_menu(Box::new(menu.menu.clone()));
             Ok(builder.with_menu_on_left_click(cfg!(target_os = "macos")).build()?)
         };
         // It panics where its library is missing.
-        let built = catch_unwind(build).ok().context("there is no tray icon without libayatana-appindicator3")?;
+        let built = catch_unwind(AssertUnwindSafe(build))
+            .ok()
+            .context("there is no tray icon without libayatana-appindicator3")?;
         let icon = built.context("there is no tray icon")?;
         pass_clicks_on(events);
-        Ok(Self { icon, shown: None })
-    }
-
-    /// The next `show` draws everything.
-    pub fn mark_stale(&mut self) {
-        self.shown = None;
+        Ok(Self { icon, menu, shown: status })
     }
 
     pub fn show(&mut self, status: Status) -> Result<()> {
-        if self.shown.as_ref() == Some(&status) {
+        if self.shown == status {
             return Ok(());
         }
-        let status = self.shown.insert(status);
-        self.icon.set_menu(Some(Box::new(status.menu()?)));
-        self.icon.set_icon(Some(status.icon()?))?;
-        Ok(self.icon.set_tooltip(Some(status.summary()))?)
+        self.shown = status;
+        self.menu.show(&self.shown)?;
+        self.icon.set_icon(Some(self.shown.icon()?))?;
+        Ok(self.icon.set_tooltip(Some(self.shown.summary()))?)
+    }
+
+    /// A click moves the tick by itself, also where the change then fails.
+    pub fn show_start_at_login(&self, is_on: bool) {
+        if self.menu.start_at_login.is_checked() != is_on {
+            self.menu.start_at_login.set_checked(is_on);
+        }
     }
 }
 
