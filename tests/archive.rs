@@ -5,14 +5,14 @@ use crate::harness::*;
 /// As many as the server keeps in memory.
 const CURRENT_SESSIONS: usize = 100;
 
-fn archived(world: &World) -> Vec<i64> {
+pub fn archived(world: &World) -> Vec<i64> {
     let store = rusqlite::Connection::open(world.state.join("ws.db")).unwrap();
     let mut query = store.prepare("SELECT session FROM archive ORDER BY session").unwrap();
     query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
 
 /// Makes enough later sessions, in another folder, to push out the first `count`.
-fn push_out(world: &World, count: i64) {
+pub fn push_out(world: &World, count: i64) {
     let elsewhere = world.root.join("elsewhere");
     std::fs::create_dir_all(&elsewhere).unwrap();
     for _ in 0..CURRENT_SESSIONS {

@@ -22,7 +22,7 @@ fn running_job(world: &World) -> String {
 }
 
 /// A merge into the person's checkout that has written some files, and waits in the filter of the next.
-fn half_merged() -> (Model, World, std::process::Child) {
+pub fn half_merged() -> (Model, World, std::process::Child) {
     let (model, world) = World::repository();
     world.sh("echo old > slow; echo old > gone; echo 'slow filter=slow' > .gitattributes; git add .; git commit -qm b");
     world.ws(&["run", "--worktree", "echo new | tee a slow; rm gone; mkdir d; touch d/added"]);
@@ -36,8 +36,8 @@ fn half_merged() -> (Model, World, std::process::Child) {
     (model, world, merge)
 }
 
-const CHECKOUT: &str = "git log -1 --format=%s; git status --short; cat a slow; ls; find .git -name '*.lock'";
-const UNMERGED: &str = "b\nA  notes\none\ntwo\nold\na\ngone\nnotes\nslow";
+pub const CHECKOUT: &str = "git log -1 --format=%s; git status --short; cat a slow; ls; find .git -name '*.lock'";
+pub const UNMERGED: &str = "b\nA  notes\none\ntwo\nold\na\ngone\nnotes\nslow";
 
 #[test]
 fn a_merge_goes_on_through_a_restart_and_is_reported() {

@@ -8,7 +8,7 @@ const BROWSER: &str = "import sys, urllib.request; print(urllib.request.urlopen(
 const SIGN_IN: &str = "sign in, with /mcp login notes";
 
 /// Starts the server in the session s1, and gives its address.
-fn start_service(world: &World, arguments: &str) -> String {
+pub fn start_service(world: &World, arguments: &str) -> String {
     world.write("service.py", include_str!("harness/mcp_sdk.py"));
     let output = world.await_output(&world.start(&format!("exec {PYTHON} service.py {arguments}")), "listening");
     output.split_whitespace().find(|word| word.starts_with("http://")).unwrap().into()
@@ -22,12 +22,12 @@ fn mcp(world: &World, words: &str) -> String {
     world.ws(&["send", "s1", format!("/mcp {words}").trim()])
 }
 
-fn begin_sign_in(world: &World) -> String {
+pub fn begin_sign_in(world: &World) -> String {
     mcp(world, "login notes").lines().nth(1).unwrap().into()
 }
 
 /// Follows a link to its end, and gives the page there.
-fn browse(world: &World, link: &str) -> String {
+pub fn browse(world: &World, link: &str) -> String {
     let output = world.program(PYTHON, &["-c", BROWSER, link]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()

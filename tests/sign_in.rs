@@ -14,12 +14,12 @@ use crate::harness::*;
 
 type Fields = HashMap<String, String>;
 
-fn fields(query: &str) -> Fields {
+pub fn fields(query: &str) -> Fields {
     form_urlencoded::parse(query.as_bytes()).into_owned().collect()
 }
 
 /// Each of its refresh tokens works once.
-fn issuer(asked: Arc<Mutex<Fields>>) -> Site {
+pub fn issuer(asked: Arc<Mutex<Fields>>) -> Site {
     let (key, issued) = (KeyPair::generate(KeySize::Rsa2048).unwrap(), Mutex::new(0));
     Site::new(move |visit| {
         let (asked, form, mut issued) = (asked.lock().unwrap(), fields(&visit.body), issued.lock().unwrap());
@@ -49,7 +49,7 @@ fn issuer(asked: Arc<Mutex<Fields>>) -> Site {
     })
 }
 
-fn come_back(redirect: &str, state: &str) -> String {
+pub fn come_back(redirect: &str, state: &str) -> String {
     let (address, path) = redirect.trim_start_matches("http://").split_once('/').unwrap();
     let (mut browser, mut page) = (std::net::TcpStream::connect(address).unwrap(), String::new());
     write!(browser, "GET /{path}?code=c&client_id=own-id&state={state} HTTP/1.1\r\n\r\n").unwrap();

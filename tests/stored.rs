@@ -1,5 +1,13 @@
 //! What released versions stored still opens whole, and disk use is bounded.
 
+mod gateways;
+mod keys;
+mod packing;
+mod project;
+mod sessions;
+mod unfinished;
+
+use self::packing::{assert_keeps, fingerprint, move_folders};
 use crate::harness::*;
 
 const SAMPLES: [&str; 3] = [
@@ -7,37 +15,6 @@ const SAMPLES: [&str; 3] = [
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-2"),
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/format-3"),
 ];
-
-/// Every field of `old` is in `new`, unchanged.
-fn assert_keeps(new: &Value, old: &Value, place: &str) {
-    match old {
-        Value::Object(fields) => {
-            for (name, old) in fields {
-                // The samples have a terminal's call in its `purpose`, where `ws ls` now has it as `item`.
-                if name == "purpose" && new[name] == "tool" && old.is_object() {
-                    let reply = new["item"].as_str().unwrap().split('.').next().unwrap();
-                    assert_eq!(reply, old["tool"]["reply"], "{place}");
-                } else {
-                    assert_keeps(&new[name], old, &format!("{place}.{name}"));
-                }
-            }
-        }
-        Value::Array(items) => {
-            assert_eq!(new.as_array().map(Vec::len), Some(items.len()), "{place}");
-            items.iter().enumerate().for_each(|(at, old)| assert_keeps(&new[at], old, &format!("{place}[{at}]")));
-        }
-        _ => assert_eq!(new, old, "{place}"),
-    }
-}
-
-/// Sessions name their folders, and those of a sample are long gone.
-fn move_folders(world: &World, from: &str, to: &str) {
-    let store = rusqlite::Connection::open(world.state.join("ws.db")).unwrap();
-    for table in ["event", "schedule"] {
-        store.execute(&format!("UPDATE {table} SET body = replace(body, ?, ?)"), [from, to]).unwrap();
-    }
-    store.execute_batch("UPDATE session SET checkpoint = NULL; VACUUM").unwrap();
-}
 
 #[test]
 #[ignore = "writes the sample of a new format into WS_SAMPLE"]
@@ -111,12 +88,6 @@ fn open_and_go_on(sample: &str) {
     }
     assert_eq!(world.ws(&["run", "--resume", "s1", "--model", "mock/m", "and now?"]), "Still here.");
     assert_has(model.last().text(), "write the greeting");
-}
-
-/// The end of the names of a checkout's folders in the state folder.
-fn fingerprint(checkout: &str) -> String {
-    let fnv = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    format!("{:016x}", checkout.bytes().fold(0xcbf2_9ce4_8422_2325, fnv))
 }
 
 #[test]

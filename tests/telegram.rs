@@ -1,6 +1,6 @@
 //! The Telegram bot, on a fake of the service.
 
-mod service;
+pub mod service;
 
 use self::service::*;
 use crate::harness::*;
@@ -28,7 +28,7 @@ enum Topics {
 }
 
 /// It runs what follows `run: `, and repeats anything else.
-fn parrot() -> Model {
+pub fn parrot() -> Model {
     Model::new(Api::Chat, |request| {
         let latest = request.latest();
         let words = latest.rsplit("</note>").next().unwrap().trim();

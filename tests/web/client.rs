@@ -63,6 +63,11 @@ impl<'a> Served<'a> {
         Self { world, url: text("url"), address: text("listen"), code: text("code") }
     }
 
+    /// For a page that is on already.
+    pub fn at(world: &'a World, address: &str) -> Self {
+        Self { world, url: format!("http://{address}"), address: address.into(), code: String::new() }
+    }
+
     pub fn port(&self) -> &str {
         self.address.rsplit(':').next().unwrap()
     }
