@@ -1,4 +1,4 @@
-//! `ws acp`, the own loop served to an editor.
+//! `ws acp`, the own agent served to an editor.
 
 use crate::harness::*;
 

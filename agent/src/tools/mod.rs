@@ -1,4 +1,4 @@
-//! The tools of the own loop. Each is one file and one entry in `TOOLS`.
+//! The tools of the own agent. Each is one file and one entry in `TOOLS`.
 
 mod agent;
 mod ask;

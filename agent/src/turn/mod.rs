@@ -1,4 +1,4 @@
-//! One turn of the own loop: ask the model, run its calls, and go on until it answers.
+//! One turn of the own agent: ask the model, run its calls, and go on until it answers.
 
 mod compaction;
 mod news;

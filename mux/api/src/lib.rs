@@ -52,7 +52,7 @@ pub use self::target::{Location, Name, NewSession, Options, Target};
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The longest message that a person can send.
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
-/// What `agent` calls ws's own loop.
+/// What `agent` calls ws's own agent.
 pub const OWN_LOOP: &str = "ws";
 
 /// Environment variables, by name.

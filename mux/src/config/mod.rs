@@ -48,7 +48,7 @@ use ws_client::toml_file::TomlFile;
 pub struct Config {
     /// `PROVIDER/MODEL`. Without it, a model of the first maker whose key is in the environment.
     pub model: Option<String>,
-    /// For new sessions: an outside agent, a role, or `ws` for the own loop.
+    /// For new sessions: an outside agent, a role, or `ws` for the own agent.
     pub agent: Option<String>,
     pub agents: BTreeMap<String, AgentConfig>,
     /// For new sessions: `auto`, `manual`, `plan` or `accept-all`.
@@ -177,7 +177,7 @@ impl Config {
         Bin { folder: paths.state.join("bin"), limit_bytes: self.bin_mib.saturating_mul(1 << 20) }
     }
 
-    /// This is `None` for the own loop.
+    /// This is `None` for the own agent.
     pub fn outside_agent(&self, name: &str) -> Result<Option<Profile>> {
         let found = Profile::find(name, &self.agents)?.or_else(|| Profile::of_registry(name));
         let known = || Profile::names(&self.agents).join(", ");

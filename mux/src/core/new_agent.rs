@@ -25,7 +25,7 @@ pub struct NewAgent {
 }
 
 impl NewAgent {
-    /// An agent of the own loop, with no parent.
+    /// An own agent, with no parent.
     pub fn new(id: SessionId, name: String, place: Place, settings: Settings) -> Self {
         let events = Vec::new();
         Self {

@@ -1,4 +1,4 @@
-//! Holding a confined outside agent to the same checks as the own loop, although it runs its tools itself.
+//! Holding a confined outside agent to the same checks as the own agent, although it runs its tools itself.
 
 use anyhow::{Result, bail};
 use ws_agent::tools;

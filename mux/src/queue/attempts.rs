@@ -26,7 +26,7 @@ enum Start {
     Commanded(String),
 }
 
-/// The outside agent whose rate limit ended this task's turn. The own loop waits inside its turn.
+/// The outside agent whose rate limit ended this task's turn. The own agent waits inside its turn.
 pub fn rate_limited_agent<'a>(kind: &'a AgentKind, task: &Task) -> Option<&'a str> {
     let AgentKind::Acp(name) = kind else { return None };
     let Outcome::Failed(reason) = &task.turn.as_ref()?.outcome else { return None };

@@ -21,7 +21,7 @@ use ws_client::Origin;
 pub struct SessionPlan {
     pub place: Place,
     pub settings: Settings,
-    /// This is `None` for the own loop.
+    /// This is `None` for the own agent.
     pub profile: Option<Profile>,
     /// The model that was asked of an outside agent, which is one of its own options and none of our settings.
     pub outside_model: Option<String>,
@@ -110,7 +110,7 @@ impl Sessions {
         Ok(plan)
     }
 
-    /// Refuses a plan for the own loop that has no model to use.
+    /// Refuses a plan for the own agent that has no model to use.
     pub fn check_model(&self, origin: &Origin, plan: &SessionPlan) -> Result<()> {
         if plan.profile.is_none() {
             self.models.catalog(&origin.env, plan.place.home_project())?.model(plan.settings.model.clone())?;

@@ -12,7 +12,7 @@ pub struct SessionOptions {
     /// The session's name
     #[arg(long)]
     name: Option<String>,
-    /// claude, codex, opencode, gemini, one of the config or of .agents/, or ws for the own loop; A,B makes one attempt each
+    /// claude, codex, opencode, gemini, one of the config or of .agents/, or ws for the own agent; A,B makes one attempt each
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// The model, where it is not the default one; A,B makes one attempt each

@@ -1,4 +1,4 @@
-//! An agent's request for permission, which joins the same queue as the own loop's.
+//! An agent's request for permission, which joins the same queue as the own agent's.
 
 use agent_client_protocol::v1::schema::{
     PermissionOption, PermissionOptionKind as AgentKind, RequestPermissionOutcome, RequestPermissionResponse,
