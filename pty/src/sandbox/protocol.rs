@@ -111,7 +111,8 @@ impl Target {
     pub fn is_plain(&self) -> bool {
         let is_plain_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
         let is_name = self.host.split('.').all(|label| !label.is_empty() && label.bytes().all(is_plain_byte));
-        is_name || self.host.parse::<IpAddr>().is_ok()
+        // What ends in a number and is no address, such as `0xc0.09`, is a name to some readers and not to others.
+        (is_name && url::Host::parse(&self.host).is_ok()) || self.host.parse::<IpAddr>().is_ok()
     }
 }
 

@@ -98,7 +98,7 @@ mod tests {
         assert_eq!(request.head("/a?b", ""), b"POST /a?b HTTP/1.1\r\nConnection: close\r\nContent-Length: 3\r\n\r\n");
         assert_eq!(parse(b"CONNECT 2130706433:22 HTTP/1.1\r\n\r\n").unwrap().target.to_string(), "localhost:22");
         assert_eq!(parse(b"GET http://0x7f.1../ HTTP/1.1\r\n\r\n").unwrap().target.to_string(), "localhost:80");
-        for host in [".", "*.test", "a,b.test", "a..test"] {
+        for host in [".", "*.test", "a,b.test", "a..test", "0xc0.09513.%2e"] {
             assert_eq!(parse(format!("GET http://{host}/other.test HTTP/1.1\r\n\r\n").as_bytes()), None, "{host}");
         }
     }
