@@ -1,5 +1,7 @@
 //! End-to-end tests: the real binary, on real PTYs, against a scripted model on loopback.
 
+// They need a POSIX shell, signals and the sandbox. The story for Windows is in `windows`.
+#![cfg(unix)]
 // Helpers are test code too, which clippy cannot tell.
 #![allow(clippy::unwrap_used)]
 

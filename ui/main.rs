@@ -30,6 +30,10 @@ fn page_file(name: &str) -> Option<&'static [u8]> {
 }
 
 fn main() -> ExitCode {
+    ws_sys::processes::run_main(run_and_report)
+}
+
+fn run_and_report() -> ExitCode {
     let error = match run() {
         Ok(status) => return status,
         Err(error) => error,

@@ -13,6 +13,7 @@ use ws_log::ledger::Ledger;
 use ws_log::workflow::StepConfig;
 use ws_log::{CallKey, EventId, SessionId, TerminalId};
 use ws_pty::Terminal;
+use ws_sys::shell::Dialect;
 
 use crate::browser::BrowserSeat;
 use crate::diagnostics::Checker;
@@ -131,6 +132,9 @@ pub trait Host: Send + Sync {
     async fn reserve_request(&self) -> Result<Option<Box<dyn Send>>>;
 
     fn mask(&self) -> Result<Arc<Mask>>;
+
+    /// The language of the shell that runs its commands.
+    fn shell(&self) -> Result<Dialect>;
 
     /// The names of the variables that the sandbox keeps from commands.
     fn withheld_variables(&self) -> Result<Vec<String>>;

@@ -1,10 +1,13 @@
 //! Failures that a client can offer a way out of, and that so have error codes of their own.
 
+const SANDBOX_NEEDS: &str = if ws_sys::System::is_windows() {
+    ""
+} else {
+    "It needs bubblewrap and user namespaces, which Ubuntu 24.04 allows only with an AppArmor profile. "
+};
+
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the sandbox cannot start: {0}. It needs bubblewrap and user namespaces, which Ubuntu 24.04 allows only with an \
-     AppArmor profile. With --env host, commands run unconfined and each asks first"
-)]
+#[error("the sandbox cannot start: {0}. {SANDBOX_NEEDS}With --env host, commands run unconfined and each asks first")]
 pub struct NoSandbox(pub String);
 
 #[derive(Debug, thiserror::Error)]

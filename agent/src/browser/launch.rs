@@ -78,6 +78,7 @@ pub enum Installation {
 
 impl BrowserSeat {
     pub fn program(&self, cwd: &Path, place: Installation, sandbox: ChromiumSandbox) -> Result<Program> {
+        ws_sys::System::require_unix("the browser tool")?;
         let mut argv = Vec::from([ws_sys::shell::POSIX_SHELL, "-c", include_str!("launch.sh"), "ws"].map(String::from));
         argv.extend(OPTIONS.iter().map(|option| option.to_string()));
         if sandbox == ChromiumSandbox::Off {

@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 use ws_log::event::Event;
 use ws_log::settings::Permissions;
 use ws_log::{CallKey, SessionId, clip, hook};
+use ws_sys::paths::Canonical;
+use ws_sys::shell::{Dialect, SYSTEM_SHELL};
 
 use self::call_view::CallView;
 pub(crate) use self::calls::HookedCall;
@@ -200,7 +202,7 @@ impl Hooks {
             env.extend(Plugin::DATA_VARIABLES.map(|variable| (variable.into(), data.clone())));
         }
         let argv = match &hook.arguments {
-            None => vec![ws_sys::shell::POSIX_SHELL.into(), "-c".into(), hook.command.clone()],
+            None => Dialect::running(SYSTEM_SHELL, &hook.command),
             Some(arguments) => {
                 let fill = |word: &String| {
                     env.iter().fold(word.clone(), |word, (name, value)| word.replace(&format!("${{{name}}}"), value))
@@ -221,7 +223,7 @@ impl Hooks {
     /// A hook on the host gets a folder that no agent can write in.
     fn hook_folder(&self, policy: Option<&Policy>) -> Result<HookFolder> {
         std::fs::create_dir_all(&self.identity.scratch)?;
-        let scratch = self.identity.scratch.canonicalize()?;
+        let scratch = self.identity.scratch.canonical()?;
         let hook_folder = match policy.and_then(|policy| policy.confinement.as_ref()) {
             Some(confinement) => HookFolder {
                 on_host: scratch.join("tmp/ws-hooks"),

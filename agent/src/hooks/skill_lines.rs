@@ -37,6 +37,7 @@ pub async fn finish_skill(host: &dyn Host, skill: LoadedSkill) -> Result<String>
 }
 
 async fn output_of(host: &dyn Host, line: &ShellLine, variables: &Env) -> Result<String> {
+    ws_sys::System::require_unix("a shell line in a skill")?;
     let policy = host.policy().await?;
     let cwd = policy.place.cwd.clone();
     // The person has agreed to the line itself, so nothing is asked, but their rules still hold.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use pulldown_cmark::{Event as Markdown, Parser, Tag};
 use ws_log::event::{Event, MessageContent};
+use ws_sys::paths::Canonical;
 
 use super::Library;
 use crate::files::{DEFAULT_LINES, SeenFiles, image, numbered_lines};
@@ -77,7 +78,7 @@ pub fn attachments(
     let mut events = Vec::new();
     let mut paths: Vec<PathBuf> = Vec::new();
     for name in mentioned.iter().copied().chain(dropped.iter().map(String::as_str)) {
-        let Ok(path) = expand(name, home, &policy.place.cwd).canonicalize() else { continue };
+        let Ok(path) = expand(name, home, &policy.place.cwd).canonical() else { continue };
         let is_readable = || matches!(policy.judge(Need::Read(path.clone())), Verdict::Allow(_));
         let is_out_of_reach = project_only && !(is_in_project(&path, policy) && is_readable());
         if is_out_of_reach || !path.is_file() || paths.contains(&path) {
@@ -108,7 +109,7 @@ impl Library {
         const MAX_CHECKED: usize = 1000;
         let stays_inside = |name: &str| {
             let path = expand(name, self.home.as_deref(), &policy.place.cwd);
-            let nearest = path.ancestors().find_map(|part| part.canonicalize().ok());
+            let nearest = path.ancestors().find_map(|part| part.canonical().ok());
             nearest.is_some_and(|real| is_in_project(&real, policy))
         };
         let starts_word =

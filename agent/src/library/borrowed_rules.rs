@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, anyhow, ensure};
 use regex::Regex;
 use serde_json::Value;
+use ws_sys::paths::Canonical;
 
 use super::{Library, read};
 use crate::safety::locate::readable_entries;
@@ -153,7 +154,7 @@ impl Library {
     pub fn rule_starts(&self) -> Starts {
         let mut project = vec![self.place.cwd.clone()];
         project.extend(self.place.project.clone());
-        Starts { home: self.home.as_ref().and_then(|home| home.canonicalize().ok()), project }
+        Starts { home: self.home.as_ref().and_then(|home| home.canonical().ok()), project }
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use ws_sys::files::is_writable_by_all;
+use ws_sys::paths::Canonical;
 
 use super::attachments::mentions;
 use super::front_matter::Document;
@@ -222,7 +223,7 @@ impl Library {
     /// Adds the file that `mention` names. The mention is in `text`, which is what the file `from` holds.
     fn import(&self, all: &mut Instructions, from: &Path, text: &str, mention: &str, bounds: &Path) -> Result<()> {
         let wanted = expand(mention, self.home.as_deref(), from.parent().unwrap_or(from));
-        let Some(real) = wanted.canonicalize().ok().filter(|real| !real.is_dir()) else {
+        let Some(real) = wanted.canonical().ok().filter(|real| !real.is_dir()) else {
             // Any other word is more likely a person or a package.
             ensure!(!mention.ends_with(".md"), "{} imports {mention}, which does not exist", from.display());
             return Ok(());

@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ws_log::place::Place;
+use ws_sys::paths::Canonical;
 
 pub use self::attachments::attachments;
 pub use self::hook_files::{Hook, HookEvent, HookOwner};
@@ -75,7 +76,7 @@ struct Named {
 
 /// Where `path` really is, if that is inside `root`.
 fn inside(path: &Path, root: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok().filter(|real| real.starts_with(root))
+    path.canonical().ok().filter(|real| real.starts_with(root))
 }
 
 /// A name as it is typed after a `/`.
@@ -103,7 +104,8 @@ fn markdown_files(top: &Path) -> Vec<MarkdownFile> {
     walk.standard_filters(false).hidden(true).follow_links(true).max_depth(Some(MAX_DEPTH));
     let mut files = Vec::new();
     for path in walk.sort_by_file_name(Ord::cmp).build().take(MAX_ENTRIES).flatten().map(ignore::DirEntry::into_path) {
-        let inner = path.strip_prefix(start).unwrap_or(&path).to_string_lossy().to_lowercase();
+        let inner =
+            ws_sys::paths::with_slashes(path.strip_prefix(start).unwrap_or(&path)).to_string_lossy().to_lowercase();
         if let Some(name) = inner.strip_suffix(".md")
             && name != "readme"
             && path.is_file()

@@ -294,7 +294,8 @@ impl Library {
             Some(cwd) => plugin.map_or(folder, |plugin| &plugin.root).join(fill(cwd)?),
             None => folder.clone(),
         };
-        let inherited = INHERITED.iter().filter_map(|name| Some((name.to_string(), env.get(*name)?.clone()))).collect();
+        let names = INHERITED.iter().chain(ws_sys::processes::SYSTEM_VARIABLES);
+        let inherited = names.filter_map(|name| Some((name.to_string(), env.get(*name)?.clone()))).collect();
         let mut transport = transport_of(server, &fill)?;
         if let (Some(plugin), Transport::Stdio { command, args, env }) = (plugin, &mut transport) {
             env.extend(of_plugin.clone());

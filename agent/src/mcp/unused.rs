@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use ws_sys::files::{private_folder, write_atomically};
+use ws_sys::paths::Canonical;
 
 use super::written::McpFile;
 use crate::library::{self, Library};
@@ -128,7 +129,7 @@ impl Library {
             private_folder(&self.config)?;
         }
         // The file may be a link into the person's dotfiles.
-        let real = path.canonicalize().unwrap_or(path.clone());
+        let real = path.canonical().unwrap_or(path.clone());
         write_atomically(&real, file.text_with(&server.name, server.entry.clone()).as_bytes())
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)

@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 use ws_sys::files::{no_follow, write_atomically};
 use ws_sys::paths;
+use ws_sys::paths::Canonical;
 
 use super::Profile;
 use super::recipes::Home;
@@ -72,7 +73,7 @@ impl Profile {
 /// Nothing says where an agent with no recipe keeps its things, so it gets a whole home folder.
 fn replace_whole_home(confinement: &mut Confinement, private_home: &Path, env: &Env, sharing: Sharing) -> Env {
     let mut variables = Env::new();
-    let Some(real_home) = env.get("HOME").and_then(|home| Path::new(home).canonicalize().ok()) else {
+    let Some(real_home) = env.get("HOME").and_then(|home| Path::new(home).canonical().ok()) else {
         return variables;
     };
     if sharing == Sharing::ApartFromCommands && confinement.access(&real_home) == Access::Hidden {
@@ -140,7 +141,7 @@ impl Home {
             }
         }
         for SharedPath { name, source, access } in shared {
-            let Ok(source) = source.canonicalize() else { continue };
+            let Ok(source) = source.canonical() else { continue };
             if sharing == Sharing::ApartFromCommands && source.is_file() {
                 confinement.stand_in(apart.join(name), source, access);
                 links.push(Symlink { name, target: apart.join(name) });

@@ -16,7 +16,9 @@ pub fn find_program(program: &str, env: &Env) -> Option<String> {
     if which::which_in(program, env.get("PATH"), "/").is_ok() {
         return Some(program.into());
     }
-    Some(which::which_in(program, Some(prefix(env)?.join("bin")), "/").ok()?.display().to_string())
+    // On Windows, npm puts programs into the prefix itself.
+    let folder = prefix(env)?.join(if ws_sys::System::is_windows() { "" } else { "bin" });
+    Some(which::which_in(program, Some(folder), "/").ok()?.display().to_string())
 }
 
 fn prefix(env: &Env) -> Option<PathBuf> {

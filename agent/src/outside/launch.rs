@@ -44,7 +44,8 @@ impl Profile {
             self.check_installed(&room.env)?;
             argv[0] = find_program(&argv[0], &room.env).unwrap_or_default();
             if opencode::is_needed_by(self) {
-                argv.splice(..0, [Door::program(&room.door).display().to_string(), opencode::ARGUMENT.into()]);
+                let ws = if System::is_windows() { processes::own_executable()? } else { Door::program(&room.door) };
+                argv.splice(..0, [ws.display().to_string(), opencode::ARGUMENT.into()]);
             }
         }
         let cwd = room.policy.place.cwd.clone();
@@ -70,11 +71,12 @@ impl Profile {
         Ok((launch, env))
     }
 
-    /// Returns the variables that send its commands through the shim. An agent with no recipe has none.
+    /// Returns the variables that send its commands through the shim. An agent with no recipe has none, and
+    /// Windows has no shim.
     fn route_through_shim(&self, door: &Path, env: &Env) -> Result<Env> {
         match self.recipe {
-            Some(recipe) => shim::prepare(recipe, door, env),
-            None => Ok(Env::new()),
+            Some(recipe) if !System::is_windows() => shim::prepare(recipe, door, env),
+            _ => Ok(Env::new()),
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ws_sys::paths::Canonical;
+
 use super::Recipe;
 use crate::files::read_text;
 use crate::library::Trust;
@@ -9,7 +11,7 @@ use ws_log::place::Place;
 
 /// Returns what a person is shown of a file, and agrees to.
 fn text_of(path: &Path, project: &Path) -> Option<String> {
-    let real = path.canonicalize().ok()?;
+    let real = path.canonical().ok()?;
     if !real.starts_with(project) {
         return Some(format!("(a link to {})", real.display()));
     }

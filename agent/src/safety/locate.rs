@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tracing::debug;
+use ws_sys::paths::Canonical;
 
 use super::Env;
 
@@ -30,7 +31,7 @@ pub fn expand(text: &str, home: Option<&Path>, base: &Path) -> PathBuf {
 
 /// Returns where the home folder really is. A home at the root of the disk counts as none.
 pub fn home_folder(env: &Env) -> Option<PathBuf> {
-    let home = Path::new(env.get("HOME")?).canonicalize().ok()?;
+    let home = Path::new(env.get("HOME")?).canonical().ok()?;
     if home.parent().is_some() { Some(home) } else { None }
 }
 

@@ -63,11 +63,12 @@ impl Process {
     pub fn spawn(launch: Launch) -> Result<(Self, Pipes)> {
         let Launch { argv, cwd, mut env, wrapper } = launch;
         let (name, arguments) = argv.split_first().context("no program was given")?;
-        let mut command = Command::new(name);
+        let search_path = env.get("PATH").map(String::as_str);
+        let mut command = Command::from(ws_sys::processes::command(name, arguments, search_path, &cwd));
         if let Some(umask) = env.remove(UMASK).and_then(|text| u32::from_str_radix(&text, 8).ok()) {
             ws_sys::children::set_umask(command.as_std_mut(), umask);
         }
-        command.args(arguments).env_clear().envs(env).current_dir(cwd).kill_on_drop(true);
+        command.env_clear().envs(env).current_dir(cwd).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         in_new_group(command.as_std_mut());
         ws_sys::children::make_expendable(command.as_std_mut());

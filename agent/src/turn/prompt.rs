@@ -3,6 +3,7 @@
 use ws_log::clip;
 use ws_log::ledger::Ledger;
 use ws_sys::System;
+use ws_sys::shell::Dialect;
 
 use crate::library::{Library, Skill};
 
@@ -29,11 +30,16 @@ pub struct SystemPrompt {
 }
 
 /// `withheld` has the names of the variables that commands do not get.
-pub fn system(ledger: &Ledger, library: &Library, withheld: &[String]) -> SystemPrompt {
+pub fn system(ledger: &Ledger, library: &Library, withheld: &[String], shell: Dialect) -> SystemPrompt {
     let Ledger { place, parent, role, .. } = ledger;
     let mut text = format!("{ROLE}\n\nFolder: {} ({})\n", place.cwd.display(), System::CURRENT.name());
     let mut problems = Vec::new();
     text += &ledger.situation();
+    text += match shell {
+        Dialect::Posix => "",
+        Dialect::PowerShell => " Commands run in PowerShell, not in bash.",
+        Dialect::Cmd => " Commands run in cmd.exe, not in bash.",
+    };
     if !withheld.is_empty() {
         let names = withheld[..withheld.len().min(MAX_WITHHELD)].join(", ");
         text += &format!(" Commands do not get these variables: {names}.");

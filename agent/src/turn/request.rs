@@ -191,7 +191,8 @@ impl<'a> Conversation<'a> {
             let withheld = host.withheld_variables()?;
             let ledger = host.ledger().borrow().clone();
             let library = host.library()?;
-            let prompt = blocking(move || Ok(prompt::system(&ledger, &library, &withheld))).await?;
+            let shell = host.shell()?;
+            let prompt = blocking(move || Ok(prompt::system(&ledger, &library, &withheld, shell))).await?;
             for problem in prompt.problems {
                 host::notice(host, problem)?;
             }

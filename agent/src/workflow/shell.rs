@@ -233,6 +233,8 @@ fn vet_other_interpreters(pieces: &[Piece]) -> Result<()> {
 pub fn fill(text: &str, mut value: impl FnMut(Reference) -> Result<String>) -> Result<String> {
     let mut variables = Vec::new();
     let line = joined(&template::split(text)?, |reference, placement| {
+        // The quoting below would be none to PowerShell or cmd.
+        ws_sys::System::require_unix("putting a value into a workflow's check")?;
         let value = value(reference)?;
         ensure!(!value.contains('\0'), "a value has a NUL in it");
         let quoted = format!("'{}'", value.replace('\'', r"'\''"));

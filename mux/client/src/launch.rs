@@ -1,6 +1,6 @@
 //! Starting the server. The client takes the lock and hands it down as standard input, so that exactly one starts.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -25,7 +25,8 @@ pub fn command(mode: &str, paths: &Paths) -> Result<Command> {
 pub(crate) fn start(paths: &Paths, lock: File) -> Result<tokio::process::Child> {
     files::remove_if_present(&paths.stop_marker())?;
     let mut command = command(SUPERVISOR, paths)?;
-    command.env_clear().envs(KEPT_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    let kept = KEPT_VARIABLES.iter().chain(processes::SYSTEM_VARIABLES);
+    processes::let_detach(&mut command).env_clear().envs(kept.filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.current_dir("/").stdin(lock).stdout(Stdio::null()).stderr(logging::open(&paths.log())?);
     tokio::process::Command::from(command).spawn().context("cannot start the server").map_err(shortage::explain)
 }
@@ -33,10 +34,5 @@ pub(crate) fn start(paths: &Paths, lock: File) -> Result<tokio::process::Child> 
 /// The lock that makes a server the only one, unless a server holds it.
 pub fn try_lock(paths: &Paths) -> Result<Option<File>> {
     files::private_folder(&paths.state).with_context(|| format!("cannot use {}", paths.state.display()))?;
-    let lock = File::options().create(true).append(true).open(paths.lock())?;
-    match lock.try_lock() {
-        Ok(()) => Ok(Some(lock)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).context("cannot lock the state folder"),
-    }
+    files::try_inheritable_lock(&paths.lock()).context("cannot lock the state folder")
 }

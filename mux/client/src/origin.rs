@@ -27,12 +27,7 @@ pub(crate) fn current_folder() -> Result<PathBuf> {
 
 /// Those that are UTF-8, and the umask as one more.
 pub(crate) fn current_variables() -> Env {
-    let mut env = Env::new();
-    for (name, value) in std::env::vars_os() {
-        if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
-            env.insert(name, value);
-        }
-    }
+    let mut env = ws_sys::processes::variables();
     env.insert(ws_pty::UMASK.into(), format!("{:o}", ws_sys::processes::current_umask()));
     env
 }

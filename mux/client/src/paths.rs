@@ -10,11 +10,9 @@ use anyhow::{Context, Result};
 use ws_api::{SessionId, TerminalId};
 use ws_pty::Terminal;
 use ws_pty::pipes::Pipes;
+use ws_sys::paths::Canonical;
 
 use crate::ssh::Host;
-
-/// A socket's path may have 104 bytes on macOS, and its name needs some of them.
-const MAX_SOCKET_FOLDER_BYTES: usize = 84;
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -34,7 +32,7 @@ pub fn fingerprint(path: &Path) -> String {
 
 /// Where an absolute path really leads, whether or not it exists yet.
 pub fn real_path(path: &Path) -> PathBuf {
-    match (path.canonicalize(), path.parent(), path.file_name()) {
+    match (path.canonical(), path.parent(), path.file_name()) {
         (Ok(real), ..) => real,
         (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
             let parent = real_path(parent);
@@ -66,7 +64,7 @@ impl Paths {
         // Two spellings of one folder must lead to the same sockets.
         let state = real_path(&state);
         let mut sockets = state.join("run");
-        if sockets.as_os_str().len() > MAX_SOCKET_FOLDER_BYTES {
+        if sockets.as_os_str().len() > ws_sys::sockets::MAX_FOLDER_BYTES {
             sockets = format!("/tmp/ws-{}-{}", ws_sys::files::Owner::current().user, fingerprint(&state)).into();
         }
         Self { config, state, sockets, remote: None }

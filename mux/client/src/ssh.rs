@@ -1,4 +1,6 @@
 //! Reaching the `ws` of another machine: the person's own `ssh` runs it there, and no port is opened.
+//!
+//! On Windows, `wsl.exe` does the same for a Linux on this machine.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
@@ -11,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use ws_api::wire::Hello;
 use ws_api::{Env, VERSION};
 use ws_pty::wire::{self, Lines};
-use ws_sys::{processes, shell};
+use ws_sys::{System, paths, processes, shell};
 
 use crate::config::ClientConfig;
 use crate::connection::{Connection, Start};
@@ -78,17 +80,43 @@ impl Host {
     fn ssh(&self, flags: &[&str], arguments: Option<Vec<String>>, start: Start) -> Result<Command> {
         let here = std::env::current_dir().unwrap_or_default();
         let like = std::env::home_dir().and_then(|home| Some(here.strip_prefix(home).ok()?.into())).unwrap_or(here);
+        let like = paths::with_slashes(like).into();
         let request =
             FarRequest { folder: self.folder.clone(), like, arguments, start, is_logged_in: false }.encode()?;
         let program = self.ws.as_deref().unwrap_or("ws");
         let (home, program) = program.strip_prefix("~/").map_or(("", program), |rest| ("~/", rest));
+        let line = format!("{FIND_WS} {home}{} {FAR_END} {request}", shlex::try_quote(program)?);
+        if let Some(mut wsl) = self.wsl() {
+            wsl.args(["--cd", "~", "--exec", "sh", "-c", &line]);
+            return Ok(wsl);
+        }
         let mut ssh = Command::new("ssh");
         for option in ["ClearAllForwardings=yes", "RemoteCommand=none", "ConnectTimeout=10", "ServerAliveInterval=3"] {
             ssh.args(["-o", option]);
         }
-        ssh.args(flags).arg("--").arg(self.ssh.as_ref().unwrap_or(&self.name));
-        ssh.arg(format!("{FIND_WS} {home}{} {FAR_END} {request}", shlex::try_quote(program)?));
+        ssh.args(flags).arg("--").arg(self.destination()).arg(line);
         Ok(ssh)
+    }
+
+    fn destination(&self) -> &str {
+        self.ssh.as_ref().unwrap_or(&self.name)
+    }
+
+    /// On Windows, `wsl` is the default distribution, and `wsl.NAME` another.
+    fn wsl(&self) -> Option<Command> {
+        let (first, distribution) = self.destination().split_once('.').unwrap_or((self.destination(), ""));
+        if !System::is_windows() || first != "wsl" {
+            return None;
+        }
+        let mut wsl = Command::new("wsl");
+        if !distribution.is_empty() {
+            wsl.args(["--distribution", distribution]);
+        }
+        Some(wsl)
+    }
+
+    fn cannot_run(&self) -> &'static str {
+        if self.wsl().is_some() { "cannot run wsl" } else { "cannot run ssh" }
     }
 
     fn install_advice(&self) -> String {
@@ -101,10 +129,10 @@ impl Host {
         match status.code() {
             Some(126 | 127) => anyhow!("ws is not installed on {name}. {}", self.install_advice()),
             Some(2) => anyhow!("the ws on {name} is too old. {}", self.install_advice()),
-            Some(255) => anyhow!(
-                "cannot reach {name}: {complaint} (`ssh {}` has to work without a prompt)",
-                self.ssh.as_ref().unwrap_or(name)
-            ),
+            Some(255) => {
+                anyhow!("cannot reach {name}: {complaint} (`ssh {}` has to work without a prompt)", self.destination())
+            }
+            Some(-1) if self.wsl().is_some() => anyhow!("cannot start {name}; `wsl --list` shows what is installed"),
             _ => anyhow!("{name}: {}", complaint.trim_start_matches("ws: ")),
         }
     }
@@ -112,7 +140,7 @@ impl Host {
     /// Runs a command line there, for the commands that read files and not the server.
     pub fn run(&self, arguments: Vec<String>, has_terminal: bool) -> Result<ExitCode> {
         let flags = [if has_terminal { "-t" } else { "-T" }, "-o", "LogLevel=error"];
-        let status = self.ssh(&flags, Some(arguments), Start::Never)?.status().context("cannot run ssh")?;
+        let status = self.ssh(&flags, Some(arguments), Start::Never)?.status().context(self.cannot_run())?;
         match status.code() {
             Some(code @ (0 | 1)) => Ok(ExitCode::from(code as u8)),
             _ => Err(self.explain(status, "see above")),
@@ -136,7 +164,7 @@ impl Host {
         processes::in_new_group(&mut ssh).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut ssh = tokio::process::Command::from(ssh);
         ssh.kill_on_drop(true);
-        let mut ssh = ssh.spawn().context("cannot run ssh")?;
+        let mut ssh = ssh.spawn().context(self.cannot_run())?;
         let (Some(input), Some(output), Some(mut errors)) = (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take())
         else {
             bail!("ssh has no pipes");
@@ -162,6 +190,7 @@ impl Host {
 
 /// Runs on the other machine, where SSH has started `ws` with an encoded request.
 pub async fn serve(encoded: &str) -> Result<()> {
+    System::require_unix("being a host for another machine")?;
     let request: FarRequest = serde_json::from_slice(&BASE64.decode(encoded)?)?;
     let own = processes::installed_executable()?;
     // Keys and the PATH are set by a login, which a command over SSH is not.

@@ -8,6 +8,7 @@ use ws_agent::tools::blocking;
 use ws_log::SessionId;
 use ws_log::place::Place;
 use ws_log::settings::Environment;
+use ws_sys::System;
 use ws_sys::paths::NULL_DEVICE;
 
 use super::Changes;
@@ -48,6 +49,13 @@ impl Changes {
         let session = self.core.root_of(agent)?;
         let environment = self.core.settings(agent)?.environment;
         let (folder, repository) = repository_of(place)?;
+        let inert = inert_git(&self.core, session, place);
+        if System::is_windows() && environment == Environment::Host {
+            let env = self.sandboxes.env_on_host(agent)?;
+            let git = Git::with_hooks(inert.program().into(), env, folder, Vec::new());
+            let inert = inert.pinned_to(folder, &repository);
+            return Ok(Checkout { git, inert, repository, private: None, is_missing_hooks: false });
+        }
         let at_the_top = Place { cwd: folder.into(), ..place.clone() };
         let mut confinement = self.sandboxes.confine(session, &at_the_top, Enclosure::WRITABLE_SANDBOX).await?;
         if let Some(path) = also_readable {
@@ -75,7 +83,6 @@ impl Changes {
                 }
             }
         }
-        let inert = inert_git(&self.core, session, place);
         let private = PrivateGit::of(folder, self.core.paths.private_git(folder), &inert);
         Ok(Checkout { git, inert: inert.pinned_to(folder, &repository), repository, private, is_missing_hooks })
     }

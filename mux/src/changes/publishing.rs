@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use ws_agent::tools::blocking;
 use ws_log::place::Place;
 use ws_log::{SessionId, delivery};
+use ws_sys::paths::Canonical;
 
 use super::git::repository_of;
 use super::{Changes, Writers};
@@ -63,7 +64,7 @@ impl Changes {
         let worktree = place.worktree.context("it has no worktree")?;
         // Pushing to a folder runs its hooks on the host, so no agent may have been able to write them.
         let is_within_reach = remote.folder().is_some_and(|folder| {
-            let folder = worktree.repository.join(folder).canonicalize().unwrap_or_default();
+            let folder = worktree.repository.join(folder).canonical().unwrap_or_default();
             folder.starts_with(&worktree.repository) || folder.starts_with(&self.core.paths.state)
         });
         ensure!(!is_within_reach, "{} is inside the project, so push there with git", remote.label());

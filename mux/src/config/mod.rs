@@ -135,7 +135,7 @@ impl Default for Config {
             agent: None,
             agents: BTreeMap::new(),
             permissions: Permissions::default(),
-            environment: Environment::default(),
+            environment: if ws_sys::System::is_windows() { Environment::Host } else { Environment::default() },
             reasoning: Effort::default(),
             snapshots: true,
             bin_mib: 2048,

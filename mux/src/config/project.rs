@@ -7,6 +7,7 @@ use ws_agent::library::{self, Library, Trust};
 use ws_agent::outside::{RECIPES, project_files};
 use ws_api::project::{TrustedFile, UntrustedFile};
 use ws_sys::files::private_folder;
+use ws_sys::paths::Canonical;
 
 use super::{Config, ListEntry, edit};
 use crate::paths::Paths;
@@ -34,7 +35,7 @@ impl Project {
 
     /// A link out of the project counts as no file.
     pub(super) fn read_settings(&self) -> Result<Option<TomlFile>> {
-        let Ok(path) = self.settings_file().canonicalize() else { return Ok(None) };
+        let Ok(path) = self.settings_file().canonical() else { return Ok(None) };
         if !path.starts_with(&self.root) {
             return Ok(None);
         }

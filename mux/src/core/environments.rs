@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use ws_agent::outside::shim;
 use ws_log::SessionId;
 use ws_sys::files::private_folder;
+use ws_sys::paths::Canonical;
 
 use crate::config::{Config, Stamps, telegram};
 use crate::logged::Logged;
@@ -111,7 +112,7 @@ impl Environments {
     /// Running shells know only the link, so pointing it elsewhere reaches them too.
     pub fn link_ssh_agent(&self, session: SessionId, socket: &Path) {
         // A client inside a pane has such a link itself.
-        let Ok(socket) = socket.canonicalize() else { return };
+        let Ok(socket) = socket.canonical() else { return };
         self.replace_link(&self.paths.ssh_agent(session), &socket).or_warn("the SSH agent was not linked");
     }
 
@@ -156,6 +157,10 @@ impl Environments {
             if config.sandbox.env.iter().all(|passed| passed != name) {
                 env.remove(name);
             }
+        }
+        if ws_sys::System::is_windows() {
+            // Otherwise `cmd` would run a project's own git.bat for a `git` that a rule allows.
+            env.insert("NODEFAULTCURRENTDIRECTORYINEXEPATH".into(), "1".into());
         }
         for (name, value) in shim::NO_PAGERS.iter().chain(shim::NO_EDITORS) {
             env.insert(name.to_string(), value.to_string());

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use ws_api::{Error, ErrorCode};
+use ws_sys::paths::Canonical;
 
 use super::Core;
 
@@ -27,7 +28,7 @@ impl Core {
     /// Gives where a folder really is, if that is in a known project or a worktree. The refusal is the same for a folder
     /// that does not exist, so it tells nothing about the disk.
     pub fn known_folder(&self, folder: &Path) -> Result<PathBuf> {
-        if let Ok(real) = folder.canonicalize()
+        if let Ok(real) = folder.canonical()
             && (self.is_in_worktree(&real) || self.last_changed_session(Some(&real))?.is_some())
         {
             return Ok(real);
@@ -37,6 +38,6 @@ impl Core {
     }
 
     fn is_in_worktree(&self, real: &Path) -> bool {
-        self.paths.worktrees().canonicalize().is_ok_and(|all| real.starts_with(&all) && real != all)
+        self.paths.worktrees().canonical().is_ok_and(|all| real.starts_with(&all) && real != all)
     }
 }

@@ -13,6 +13,7 @@ use ws_api::Order;
 use ws_api::project::KnownProject;
 use ws_log::task::Task;
 use ws_log::{SessionId, TerminalId};
+use ws_sys::paths::Canonical;
 
 use super::{Agent, Core, not_found};
 use crate::store::{Needs, Selection, SessionSummary, TerminalRow};
@@ -140,7 +141,7 @@ impl Core {
             anyhow::Ok(self.select_sessions(selection)?.pop())
         };
         let Some(folder) = folder else { return Ok(latest_in(None)?.map(|latest| latest.id)) };
-        let folder = folder.canonicalize().unwrap_or(folder.into());
+        let folder = folder.canonical().unwrap_or(folder.into());
         for top in folder.ancestors() {
             if let Some(latest) = latest_in(Some(top))?
                 && (latest.has_project || top == folder)

@@ -90,6 +90,7 @@ fn is_at_desktop(env: &Env) -> bool {
 }
 
 async fn show_on_desktop(alert: &Alert, env: &Env) -> Result<()> {
+    System::require_unix("a notification on the desktop")?;
     let mut command;
     if System::is_macos() {
         let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";

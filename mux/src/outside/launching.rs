@@ -36,6 +36,9 @@ impl OutsideAgents {
         }
         self.require_trust(agent, &profile).await?;
         let mut policy = self.sandboxes.policy(agent).await?;
+        if policy.settings.is_read_only() {
+            ws_sys::System::require_unix("keeping an outside agent read-only")?;
+        }
         let entrance = self.sandboxes.enter(agent, &policy, &policy.place.cwd, Entrant::OutsideAgent).await?;
         policy.confinement = entrance.as_ref().map(|entrance| entrance.confinement.clone());
         let paths = &self.core.paths;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use ws_log::ScheduleId;
 use ws_log::event::{self, Millis};
 use ws_log::task::Source;
+use ws_sys::paths::Canonical;
 
 use super::Queue;
 use super::tasks::CheckedTask;
@@ -117,7 +118,7 @@ impl Queue {
             ScheduleTarget::Existing(agent) => Target::Existing(agent),
             ScheduleTarget::New(cwd, options) => {
                 // The path had no link in it when it was checked.
-                let leads_elsewhere = schedule.task.is_narrowed && cwd.canonicalize().is_ok_and(|real| real != cwd);
+                let leads_elsewhere = schedule.task.is_narrowed && cwd.canonical().is_ok_and(|real| real != cwd);
                 ensure!(!leads_elsewhere, "{} now leads to another folder", cwd.display());
                 Target::New(Origin { cwd, env: (*self.core.environments.load(schedule.id)?).clone() }, options)
             }

@@ -1,7 +1,7 @@
 //! One checkout with the two ways to run git in it, and what it holds beyond a commit.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -12,6 +12,7 @@ use ws_agent::safety::sandbox::Repository;
 use ws_log::place::Worktree;
 use ws_sys::files::no_follow;
 use ws_sys::paths;
+use ws_sys::paths::Canonical;
 
 use super::diff::MAX_DIFF_BYTES;
 use super::disk::{readable_entries, remove_leftover};
@@ -201,7 +202,7 @@ impl Checkout {
                 let name = String::from_utf8_lossy(rest).split_once('\t').map(|(_, name)| name.to_owned());
                 let path = Path::new(&outer).join(name.unwrap_or_default());
                 let on_disk = self.folder().join(&path);
-                if on_disk.join(".git").exists() && fs::canonicalize(&on_disk)? == on_disk {
+                if on_disk.join(".git").exists() && on_disk.canonical()? == on_disk {
                     found.push(path.display().to_string());
                     unread.push(path.display().to_string());
                 }

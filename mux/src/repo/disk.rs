@@ -1,6 +1,6 @@
 //! The file work that this folder's modules share: state that survives a power cut, locks, listings and free space.
 
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
@@ -9,7 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::debug;
 pub use ws_agent::safety::locate::readable_entries;
-use ws_sys::files::{disk_space, no_follow, sync_disk};
+use ws_sys::files::{disk_space, no_follow, sync_folder};
+pub use ws_sys::files::{lock_folder as lock, sync_files};
+use ws_sys::paths::Canonical;
 
 /// Replaces a small file in one step, and returns once a power cut cannot take it back.
 pub fn save_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -18,7 +20,7 @@ pub fn save_json(path: &Path, value: &impl Serialize) -> Result<()> {
     draft.write_all(&serde_json::to_vec(value)?)?;
     draft.as_file().sync_data()?;
     draft.persist(path)?;
-    Ok(File::open(folder)?.sync_all()?)
+    Ok(sync_folder(folder)?)
 }
 
 /// Whether [`save_json`] had not given this file its name yet.
@@ -33,33 +35,6 @@ pub fn load_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
-}
-
-/// Waits for a folder to be free of other threads and processes, and holds it until the result is dropped.
-pub fn lock(folder: &Path) -> io::Result<File> {
-    let held = File::open(folder)?;
-    held.lock()?;
-    Ok(held)
-}
-
-/// Makes new files survive a power cut. They all lie on the disk of `folder`.
-pub fn sync_files<P: AsRef<Path>>(folder: &Path, paths: &[P]) -> io::Result<()> {
-    /// Past this many, flushing the whole disk is quicker.
-    const MAX_ONE_BY_ONE: usize = 64;
-    if paths.is_empty() {
-        return Ok(());
-    }
-    if paths.len() > MAX_ONE_BY_ONE {
-        return sync_disk(folder);
-    }
-    for path in paths {
-        match no_follow::open(path.as_ref()) {
-            Ok(file) => file.sync_data()?,
-            // Links and folders are among the paths, and they have no bytes to sync.
-            Err(error) => debug!(%error, "a written path cannot be opened to sync it"),
-        }
-    }
-    File::open(folder)?.sync_all()
 }
 
 /// Returns how many bytes may still be written under `folder`. A tenth of a small disk, or 1 GiB, is left for others.
@@ -87,5 +62,5 @@ pub fn remove_leftover(path: &Path) {
 
 /// Tells whether `folder` exists and no link lies on the way to it.
 pub fn is_free_of_links(folder: &Path) -> bool {
-    folder.canonicalize().is_ok_and(|real| real == folder)
+    folder.canonical().is_ok_and(|real| real == folder)
 }

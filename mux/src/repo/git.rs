@@ -53,6 +53,10 @@ impl Git {
             .variable("GIT_NO_LAZY_FETCH", "1")
     }
 
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
     pub fn setting(mut self, key: &str, value: &str) -> Self {
         self.options.extend(["-c".into(), format!("{key}={value}")]);
         self
@@ -210,7 +214,7 @@ impl Git {
     /// Those of `paths` that an ignore file matches, whether or not they are tracked.
     pub fn ignored_among(&self, paths: &[OsString]) -> Result<Vec<OsString>> {
         // A name that starts with a colon would be taken for a pattern.
-        let anchored: Vec<OsString> = paths.iter().map(|path| Path::new(".").join(path).into()).collect();
+        let anchored: Vec<OsString> = paths.iter().map(|path| paths::with_slashes(Path::new(".").join(path))).collect();
         let output = self.output(&["check-ignore", "--no-index", "--stdin", "-z"], &join_paths(&anchored))?;
         ensure!(matches!(output.status.code(), Some(0 | 1)), "{}", failure_message(&["check-ignore"], &output.stderr));
         let bare = |path: OsString| Path::new(&path).strip_prefix(".").map(Into::into).unwrap_or(path.clone());
@@ -266,7 +270,7 @@ pub fn split_paths(listing: &[u8]) -> Vec<OsString> {
 pub fn join_paths(paths: &[OsString]) -> Vec<u8> {
     let mut listing = Vec::new();
     for path in paths {
-        listing.extend(paths::as_bytes(path));
+        listing.extend(paths::into_vec(paths::with_slashes(path)));
         listing.push(0);
     }
     listing

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 use ws_agent::safety::sandbox::Repository;
 use ws_sys::files::no_follow;
+use ws_sys::paths::Canonical;
 
 use super::disk::subfolders;
 use super::git::Git;
@@ -71,7 +72,7 @@ fn git_folder_of(checkout: &Path) -> Option<PathBuf> {
         return Some(repository.common);
     }
     let pointer = std::io::read_to_string(no_follow::open(&checkout.join(".git")).ok()?).ok()?;
-    let named = checkout.join(pointer.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let named = checkout.join(pointer.strip_prefix("gitdir:")?.trim()).canonical().ok()?;
     let is_inside = |outer: Repository| named.starts_with(outer.own.join("modules"));
     checkout.ancestors().skip(1).filter_map(Repository::of).any(is_inside).then_some(named)
 }
@@ -110,8 +111,7 @@ pub fn repair(inert: &Git, worktree: &Path, repository: &Repository) -> Result<(
     for git_folder in git_folders {
         let config = git_folder.join("config").display().to_string();
         let checkout = inert.look_up(&["config", "--file", &config, "core.worktree"])?.map(PathBuf::from);
-        if let Some(checkout) = checkout.and_then(|path| path.canonicalize().ok()).filter(|it| it.starts_with(worktree))
-        {
+        if let Some(checkout) = checkout.and_then(|path| path.canonical().ok()).filter(|it| it.starts_with(worktree)) {
             no_follow::replace(&checkout.join(".git"), format!("gitdir: {}\n", git_folder.display()))?;
         }
     }

@@ -95,6 +95,10 @@ impl Reports {
     }
 
     async fn examine_sandbox(&self, origin: &Origin, place: &Place, config: &Config) -> Vec<Finding> {
+        if ws_sys::System::is_windows() && config.environment == Environment::Host {
+            let words = "Windows has none, so each command asks first";
+            return vec![Finding::note("sandbox", words, "for one, install ws in WSL and run `ws --host wsl`")];
+        }
         let trial = async {
             self.core.environments.write(TRIAL, &origin.env)?;
             let confinement = self.sandboxes.confine(TRIAL, place, Enclosure::WRITABLE_SANDBOX).await?;

@@ -34,6 +34,10 @@ impl AcpHost for AgentHost {
 
     fn mcp_definitions(&self) -> Result<(Vec<Definition>, Vec<String>)> {
         let Found { mut servers, problems } = mcp::definitions(&self.runner.core, self.id)?;
+        // The server below needs a door, which Windows has not.
+        if ws_sys::System::is_windows() {
+            return Ok((servers, problems));
+        }
         // `ws` is a server too, through which the agent asks to be woken.
         let command = ws_sys::processes::installed_executable()?.display().to_string();
         let args = vec![

@@ -25,6 +25,7 @@ use ws_log::event::{Event, Purpose, Reach, Record};
 use ws_log::ledger::Ledger;
 use ws_log::{CallKey, EventId, SessionId, TerminalId};
 use ws_pty::Terminal;
+use ws_sys::shell::{Dialect, agents_shell};
 
 use super::Runner;
 use crate::logged::Logged;
@@ -134,6 +135,14 @@ impl Host for AgentHost {
 
     fn mask(&self) -> Result<Arc<Mask>> {
         self.runner.core.mask(self.id)
+    }
+
+    fn shell(&self) -> Result<Dialect> {
+        // Finding the shell is spared where it can only be one.
+        if !ws_sys::System::is_windows() {
+            return Ok(Dialect::Posix);
+        }
+        Ok(Dialect::of(&agents_shell(&self.runner.sandboxes.env_on_host(self.id)?)))
     }
 
     fn withheld_variables(&self) -> Result<Vec<String>> {

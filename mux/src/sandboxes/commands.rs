@@ -12,9 +12,11 @@ use ws_log::event::{AgentKind, Purpose, Reach};
 use ws_log::settings::Environment;
 use ws_log::{SessionId, TerminalId};
 use ws_pty::{AutoEnd, Launch};
+use ws_sys::System;
+use ws_sys::shell::agents_shell;
 
 use super::{Entrance, Entrant, Sandboxes};
-use crate::terminals::{TerminalSpec, agents_shell, script};
+use crate::terminals::{TerminalSpec, script};
 use ws_api::Env;
 use ws_client::fingerprint;
 
@@ -37,7 +39,8 @@ impl Sandboxes {
     ) -> Result<TerminalId> {
         let spec = TerminalSpec::new(agent, command.into(), purpose, policy.map_or(Reach::Host, Policy::reach));
         let terminal_use = TerminalUse::of(command);
-        let command = if terminal_use.takes_input { command } else { &format!("{WITHOUT_INPUT}{command}") };
+        let keeps_input = terminal_use.takes_input || System::is_windows();
+        let command = if keeps_input { command } else { &format!("{WITHOUT_INPUT}{command}") };
         // Only the own agent's tool hands over a terminal to type into. All others wait for the command's end.
         let can_agent_type = matches!(purpose, Purpose::Tool(_)) && self.core.kind(agent)? == AgentKind::Own;
         let auto_end =
@@ -52,7 +55,7 @@ impl Sandboxes {
         self.terminals.open(spec, Launch { auto_end, ..launch })
     }
 
-    pub(super) fn env_on_host(&self, agent: SessionId) -> Result<Env> {
+    pub fn env_on_host(&self, agent: SessionId) -> Result<Env> {
         self.core.environments.for_agent(self.core.root_of(agent)?, &*self.core.config(agent)?)
     }
 

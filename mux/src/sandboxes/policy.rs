@@ -9,10 +9,12 @@ use ws_log::SessionId;
 use ws_log::place::Place;
 use ws_log::settings::Environment;
 use ws_pty::sandbox::Network;
+use ws_sys::System;
 
 use super::Sandboxes;
 use crate::checkouts::private_git;
 use crate::config::Project;
+use crate::refusals::NoSandbox;
 
 /// What holds a confined process, and whether that may write in the project.
 #[derive(Clone, Copy)]
@@ -44,7 +46,8 @@ impl Sandboxes {
         let is_read_only = settings.is_read_only();
         let confine = |holding| self.confine(session, &place, Enclosure { holding, is_read_only });
         let confinement = match &settings.environment {
-            Environment::Host if !is_read_only => None,
+            // With no sandbox to hold them, the policy refuses the commands of a read-only session.
+            Environment::Host if !is_read_only || System::is_windows() => None,
             Environment::Container(name) => {
                 config.container(name)?;
                 Some(confine(Isolation::Container).await?.for_container(place.project.as_deref()))
@@ -74,6 +77,10 @@ impl Sandboxes {
     pub async fn confine(&self, session: SessionId, place: &Place, enclosure: Enclosure) -> Result<Confinement> {
         ensure!(place.cwd.is_dir(), "the folder {} does not exist", place.cwd.display());
         let Enclosure { holding, is_read_only } = enclosure;
+        if holding == Isolation::Container {
+            System::require_unix("running commands in a container")?;
+        }
+        ensure!(!System::is_windows(), NoSandbox("Windows has none".into()));
         let paths = &self.core.paths;
         let scratch = paths.scratch(session);
         let config = self.core.with_grants(session, self.core.configs.get(place.home_project())?);

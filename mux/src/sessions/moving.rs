@@ -7,6 +7,7 @@ use ws_agent::safety::sandbox::Repository;
 use ws_agent::tools::blocking;
 use ws_log::place::Place;
 use ws_log::{SessionId, delivery};
+use ws_sys::paths::Canonical;
 
 use super::Sessions;
 use crate::checkouts::inert_git;
@@ -65,11 +66,8 @@ impl Sessions {
         let from = place.home_project().unwrap_or(&place.cwd).to_owned();
         ensure!(!from.exists(), "{} is still there; move it first", from.display());
         ensure!(to.is_absolute(), "give the whole path of the project's new folder");
-        let to = to
-            .canonicalize()
-            .ok()
-            .filter(|to| to.is_dir())
-            .with_context(|| format!("{} is no folder", to.display()))?;
+        let to =
+            to.canonical().ok().filter(|to| to.is_dir()).with_context(|| format!("{} is no folder", to.display()))?;
         let change = Move { from, to };
 
         let mut sessions = self.core.all_sessions_using(&change.from)?;

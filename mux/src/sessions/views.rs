@@ -79,6 +79,7 @@ fn confinement(ledger: &Ledger, mode: Option<&str>) -> String {
         AgentKind::Acp(name) if reach == Reach::Host && has_own_sandbox(name) => return "its own sandbox".into(),
         AgentKind::Acp(_) if reach == Reach::Host => return "host, by its own rules".into(),
         AgentKind::Seated { .. } => return "host, by its own rules".into(),
+        _ if ws_sys::System::is_windows() => return "host, no sandbox".into(),
         _ if reach == Reach::Host => return "host".into(),
         _ => {}
     }

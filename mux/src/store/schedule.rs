@@ -28,6 +28,7 @@ pub struct Schedule {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "schedules are few, and only Windows's longer paths pass the limit")]
 pub enum ScheduleTarget {
     Existing(SessionId),
     /// Each run gets a session in this folder. The environment is in a private file, as a session's is.

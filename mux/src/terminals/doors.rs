@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use ws_log::SessionId;
 use ws_pty::relay::{Caller, Door, Listing};
+use ws_sys::System;
 use ws_sys::files::private_folder;
 
 use super::kept_program;
@@ -42,6 +43,10 @@ impl Doors {
     /// Opens an agent's door unless it is open, and gives its folder.
     pub fn open(&self, agent: SessionId) -> Result<PathBuf> {
         let folder = self.core.paths.door(agent);
+        // Nothing would knock there, with no shim and no sandbox.
+        if System::is_windows() {
+            return Ok(folder);
+        }
         // The door of one of ws's own agents serves only git.
         let listing = if self.core.kind(agent)?.is_outside() { Listing::Refused } else { Listing::Allowed };
         if let Entry::Vacant(entry) = self.listening.lock().entry(agent) {

@@ -19,7 +19,6 @@ use ws_pty::protocol::{Exit, Request};
 
 pub use self::doors::{DoorHandler, Doors};
 pub use self::following::AGENTS_TURN;
-pub use self::shells::agents_shell;
 pub use self::starting::{NewPane, Sharing, TerminalSpec, script};
 use crate::core::{Core, title};
 use crate::logged::Logged;
@@ -44,10 +43,6 @@ pub enum Extent {
     WithHistory,
     /// The history and the screen, as the program wrote their lines.
     Unwrapped,
-}
-
-pub fn file_name(program: &str) -> &str {
-    program.rsplit('/').next().unwrap_or(program)
 }
 
 impl Terminals {

@@ -6,15 +6,22 @@ use std::path::Path;
 
 use anyhow::Result;
 use ws_agent::outside::{self, RECIPES};
+use ws_sys::System;
+use ws_sys::paths::program_name;
+use ws_sys::shell::persons_shell;
 
-use super::{file_name, kept_program};
+use super::kept_program;
 use crate::core::SEATED;
 use crate::paths::Paths;
 use ws_api::Env;
 
 pub fn adapt(paths: &Paths, argv: &mut Vec<String>, env: &mut Env) -> Result<()> {
+    // There, such an agent is a program like any other.
+    if System::is_windows() {
+        return Ok(());
+    }
     let is_installed = |name: &str| which::which_in(name, env.get("PATH"), "/").is_ok();
-    if outside::recipe(file_name(&argv[0])).is_some() && is_installed(&argv[0]) {
+    if outside::recipe(program_name(&argv[0])).is_some() && is_installed(&argv[0]) {
         argv.splice(..0, [kept_program::keep(paths)?.display().to_string(), SEATED.into()]);
         return Ok(());
     }
@@ -42,7 +49,7 @@ pub fn adapt(paths: &Paths, argv: &mut Vec<String>, env: &mut Env) -> Result<()>
         }
         anyhow::Ok(())
     };
-    match file_name(&argv[0]) {
+    match program_name(&argv[0]) {
         "zsh" => take_over("ZDOTDIR", ".zshenv", Path::new("."), "${ZDOTDIR:-$HOME}/.zshenv")?,
         "sh" | "dash" | "ksh" => take_over("ENV", "env", Path::new("env"), "${ENV-}")?,
         "bash" => env.extend(names.iter().map(|name| (format!("BASH_FUNC_{name}%%"), body(name)))),
@@ -60,21 +67,9 @@ pub fn adapt(paths: &Paths, argv: &mut Vec<String>, env: &mut Env) -> Result<()>
 /// pane waits with what it printed.
 pub fn seated_by_login(paths: &Paths, env: &Env, words: &[&str]) -> Result<Vec<String>> {
     const WATCHED: &str = r#""$@" || { printf '\nPress Enter to close this pane. '; read -r _; }"#;
+    System::require_unix("an outside agent's own interface in a session")?;
     let ws = kept_program::keep(paths)?.display().to_string();
     let start = ["exec", ws_sys::shell::POSIX_SHELL, "-c", WATCHED, "sh", &ws, SEATED];
     let line = shlex::try_join(start.iter().chain(words).copied())?;
     Ok(vec![persons_shell(env), "-l".into(), "-i".into(), "-c".into(), line])
-}
-
-pub fn persons_shell(env: &Env) -> String {
-    env.get("SHELL")
-        .filter(|shell| Path::new(shell).is_file())
-        .map_or(ws_sys::shell::POSIX_SHELL, String::as_str)
-        .into()
-}
-
-/// Models write bash, whatever shell the person prefers.
-pub fn agents_shell(env: &Env) -> String {
-    which::which_in("bash", env.get("PATH"), "/")
-        .map_or(ws_sys::shell::POSIX_SHELL.into(), |path| path.display().to_string())
 }

@@ -10,9 +10,10 @@ use ws_pty::relay::Wires;
 use ws_pty::screen::Size;
 use ws_pty::shortage::{DESCRIPTOR_ADVICE, has_spare_descriptors};
 use ws_pty::{AutoEnd, Launch};
+use ws_sys::paths::program_name;
+use ws_sys::shell::{Dialect, persons_shell};
 
-use super::shells::{self, persons_shell};
-use super::{SPARE_DESCRIPTORS, Terminals, file_name};
+use super::{SPARE_DESCRIPTORS, Terminals, shells};
 use crate::store::{TerminalRow, Write};
 use ws_api::Env;
 use ws_api::layout::{Change, Pane, Placement};
@@ -62,7 +63,11 @@ pub fn script(shell: String, command: &str, cwd: PathBuf, env: Env) -> Result<La
         command.len() <= MAX_COMMAND_BYTES,
         "the command is longer than {MAX_COMMAND_BYTES} bytes; put it in a file"
     );
-    let argv = vec![shell, "-c".into(), command.into()];
+    ensure!(
+        Dialect::of(&shell) != Dialect::Cmd || !command.trim_end().contains('\n'),
+        "cmd would run only the first line; join the lines with &, or put them in a file"
+    );
+    let argv = Dialect::running(&shell, command);
     Ok(Launch { argv, cwd, env, keeps_size: true, detects_waiting: true, ..Launch::default() })
 }
 
@@ -95,8 +100,8 @@ impl Terminals {
         let mut env = self.core.environments.for_person(root)?;
         let purpose = if argv.is_empty() { Purpose::Shell } else { Purpose::Program };
         let command = if purpose == Purpose::Shell {
-            argv = vec![persons_shell(&env), "-l".into()];
-            file_name(&argv[0]).into()
+            argv = Dialect::interactive(&persons_shell(&env));
+            program_name(&argv[0]).into()
         } else {
             shlex::try_join(argv.iter().map(String::as_str))?
         };

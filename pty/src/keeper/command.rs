@@ -1,6 +1,7 @@
 //! Readying a command to be started: its umask, and the sandbox that it starts in.
 
 use std::io;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -12,11 +13,11 @@ use crate::sandbox::{self, Joined, Reaper};
 /// The variable that carries a session's umask, in octal, to the process that starts its command.
 pub const UMASK: &str = "WS_UMASK";
 
-/// The command for `argv`, with the session's umask. It gets the rest of this process's environment.
-pub fn from_argv(argv: &[String]) -> Result<Command> {
+/// The command for `argv` in `cwd`, with the session's umask. It gets the rest of this process's environment.
+pub fn from_argv(argv: &[String], cwd: &Path) -> Result<Command> {
     let (name, arguments) = argv.split_first().context("no command was given")?;
-    let mut command = Command::new(name);
-    command.args(arguments).env_remove(UMASK);
+    let mut command = ws_sys::processes::command(name, arguments, std::env::var("PATH").ok().as_deref(), cwd);
+    command.current_dir(cwd).env_remove(UMASK);
     if let Ok(text) = std::env::var(UMASK)
         && let Ok(umask) = u32::from_str_radix(&text, 8)
     {

@@ -222,7 +222,7 @@ impl Keeper {
     }
 
     /// Viewers learn the end from the saved snapshot, once their connection closes.
-    fn close(mut self, doorbell: File) -> Result<()> {
+    fn close(mut self, doorbell: ws_sys::doorbell::Polled) -> Result<()> {
         self.program.control(Control::Close);
         if self.is_abandoned {
             return Ok(());

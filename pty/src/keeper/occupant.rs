@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use ws_sys::children;
 use ws_sys::events::Handle;
+use ws_sys::paths::Canonical;
 use ws_sys::process_table::Process;
 
 use super::command::{self, Enclosure};
@@ -70,8 +71,7 @@ pub fn start(spec: &mut Spec) -> Result<Box<dyn Occupant>> {
     if spec.guest.is_none() {
         tree::adopt_orphans();
     }
-    let mut command = command::from_argv(&spec.argv)?;
-    command.current_dir(&spec.cwd);
+    let mut command = command::from_argv(&spec.argv, &spec.cwd)?;
     if spec.is_agents {
         children::make_expendable(&mut command);
     }
@@ -103,7 +103,7 @@ pub fn start(spec: &mut Spec) -> Result<Box<dyn Occupant>> {
 
 fn pwd_leads_to(folder: &Path) -> bool {
     let Ok(pwd) = std::env::var("PWD") else { return false };
-    std::fs::canonicalize(pwd).is_ok_and(|real| real == folder)
+    Path::new(&pwd).canonical().is_ok_and(|real| real == folder)
 }
 
 impl Occupant for Program {

@@ -87,7 +87,7 @@ impl Program {
             self.pty.attach(command)?;
             enclosure.prepare(command)?;
         }
-        self.child = Some(Pid::of(&command.spawn()?));
+        self.child = Some(self.pty.spawn(command)?);
         Ok(())
     }
 

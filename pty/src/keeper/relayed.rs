@@ -1,11 +1,11 @@
 //! A command that is not the keeper's child. Whoever runs it sends its output and its state, and takes orders.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::PathBuf;
 
 use ws_sys::events::{self, Handle};
+use ws_sys::pipes::Polled;
 
 use super::occupant::{Control, Foreground, Occupant};
 use super::program::MAX_LISTED_SURVIVORS;
@@ -14,8 +14,8 @@ use crate::protocol::{Exit, Survivor};
 use crate::relay::{self, Frames, Order, Piece, Report};
 
 pub struct Relayed {
-    up: File,
-    down: File,
+    up: Polled,
+    down: Polled,
     frames: Frames,
     output: VecDeque<u8>,
     report: Report,

@@ -52,7 +52,8 @@ pub(super) fn append(log_file: &Path, line: &str) -> io::Result<()> {
     let written = file.write_all(line.as_bytes());
     if has_lock {
         // Closing is not enough while a child that another thread has just forked shares the descriptor.
-        file.unlock()?;
+        // If this fails, as it does under Wine, the line is written all the same.
+        _ = file.unlock();
     }
     rotation.and(written)
 }
@@ -72,6 +73,6 @@ fn lock(file: &File) -> bool {
 fn rotate(file: &mut File, log_file: &Path) -> io::Result<()> {
     let older = files::private_options().create(true).write(true).truncate(true).open(rotated(log_file));
     let copied = older.and_then(|mut older| io::copy(file, &mut older));
-    file.set_len(0)?;
+    files::empty(file)?;
     copied.map(drop)
 }

@@ -26,6 +26,7 @@ struct Service {
 
 impl Service {
     fn of_this_system() -> Result<Self> {
+        System::require_unix("starting the server at login")?;
         let home = std::env::home_dir().context("cannot find the home folder")?;
         if System::is_macos() {
             let file = home.join("Library/LaunchAgents/ws.server.plist");

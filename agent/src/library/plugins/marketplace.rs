@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use ws_sys::files::{private_folder, remove_tree, write_atomically};
+use ws_sys::paths::Canonical;
 
 use super::PluginStore;
 use super::manifest::read_json;
@@ -65,7 +66,7 @@ impl Catalogue {
 impl Marketplace {
     pub(super) fn catalogue(&self) -> Result<Catalogue> {
         let gone = || format!("the marketplace {} is no longer in {}", self.name, self.folder.display());
-        Catalogue::of(&self.folder.canonicalize().with_context(gone)?)?.with_context(gone)
+        Catalogue::of(&self.folder.canonical().with_context(gone)?)?.with_context(gone)
     }
 
     pub fn offers(&self) -> Result<Vec<Offer>> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 use tempfile::TempDir;
+use ws_sys::paths::Canonical;
 
 use super::manifest::Manifest;
 use super::marketplace::Catalogue;
@@ -63,7 +64,7 @@ impl Fetcher {
     pub async fn fetch(&self, source: &str) -> Result<Fetched> {
         let folder = expand(source, self.library.home.as_deref(), &self.library.place.cwd);
         if !source.is_empty() && folder.is_dir() {
-            let folder = folder.canonicalize()?;
+            let folder = folder.canonical()?;
             return self.take(folder.clone(), folder.display().to_string(), None).await;
         }
         let (address, reference) = source.split_once('#').unwrap_or((source, "HEAD"));
@@ -124,7 +125,7 @@ impl Fetcher {
             }
             None => None,
         };
-        let bounds = clone.as_ref().map_or(&marketplace.folder, |clone| &clone.folder).canonicalize()?;
+        let bounds = clone.as_ref().map_or(&marketplace.folder, |clone| &clone.folder).canonical()?;
         let inner = match place.as_str().or(place["path"].as_str()) {
             Some(path) if clone.is_none() && !path.starts_with('.') => {
                 Path::new(catalogue.plugin_root().unwrap_or(".")).join(path)

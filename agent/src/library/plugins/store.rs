@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tracing::warn;
 use ws_sys::files::{private_folder, remove_tree, write_atomically};
+use ws_sys::paths::Canonical;
 
 use super::Plugin;
 use super::copying::{self, Hashes};
@@ -81,7 +82,7 @@ impl PluginStore {
     pub(super) fn scratch(&self) -> Result<tempfile::TempDir> {
         private_folder(&self.0)?;
         private_folder(&self.staged())?;
-        Ok(tempfile::tempdir_in(self.staged().canonicalize()?)?)
+        Ok(tempfile::tempdir_in(self.staged().canonical()?)?)
     }
 
     fn located(&self, plugin: Plugin) -> Plugin {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use ignore::WalkBuilder;
 use ws_log::clip;
+use ws_sys::paths::Canonical;
 
 pub use self::template::{Piece, ShellLine};
 use super::front_matter::Document;
@@ -254,7 +255,7 @@ impl Library {
             return Ok(LoadedSkill { pieces, variables: Env::new(), refusal: None });
         };
         let text = read(&file.path)?.unwrap_or_default();
-        let folder = file.path.parent().unwrap_or(&file.path).canonicalize()?;
+        let folder = file.path.parent().unwrap_or(&file.path).canonical()?;
         let mut variables = self.project_variables();
         variables.insert("CLAUDE_SKILL_DIR".into(), folder.display().to_string());
         if let Owner::Plugin(plugin) = &file.owner {
@@ -288,11 +289,11 @@ impl Library {
         // Once a person has started a skill of their own, the model follows it to its other files.
         let skill = self.skill_called(name, Invoker::Person)?;
         let Some(file) = &skill.file else { return self.manual_page(wanted) };
-        let folder = file.path.parent().unwrap_or(&file.path).canonicalize()?;
+        let folder = file.path.parent().unwrap_or(&file.path).canonical()?;
         let missing = || format!("the skill has no file {wanted:?}");
         let real = inside(&folder.join(wanted), &folder).filter(|_| file.command_name.is_none());
         let real = real.with_context(missing)?;
-        if real == file.path.canonicalize()? {
+        if real == file.path.canonical()? {
             self.skill_called(name, Invoker::Model)?;
         }
         read(&real)?.with_context(missing)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ws_sys::files::{mode, set_mode, write_atomically};
+use ws_sys::paths::Canonical;
 
 use super::FOLDER;
 use crate::files::sha256;
@@ -62,7 +63,7 @@ impl Library {
         match self.workflow_called(name).map(|workflow| workflow.source) {
             // It may be a link into a folder of dotfiles, and stays one.
             Some(Source::Person(path)) => {
-                replace(&path.canonicalize()?, &text).with_context(|| format!("cannot write {}", path.display()))
+                replace(&path.canonical()?, &text).with_context(|| format!("cannot write {}", path.display()))
             }
             Some(Source::Project(path)) => {
                 self.write_in_project(&path, &text)?;

@@ -113,8 +113,9 @@ async fn create(host: &dyn AcpHost, request: CreateTerminalRequest) -> Result<Va
     let policy = host.policy().await?;
     let mut words = vec![request.command.as_str()];
     words.extend(request.args.iter().map(String::as_str));
+    let shell = host.shell()?;
     // With no arguments, agents mean a line for a shell.
-    let line = if request.args.is_empty() { request.command.clone() } else { shlex::try_join(words)? };
+    let line = if request.args.is_empty() { request.command.clone() } else { shell.join(&words)? };
     if let Some(why) = policy.rules.denial(&line) {
         bail!("denied: {why}");
     }
@@ -123,7 +124,7 @@ async fn create(host: &dyn AcpHost, request: CreateTerminalRequest) -> Result<Va
     let call = [&line, last].into_iter().find_map(|text| host.ledger().borrow().outside.call_for(None, text));
     let mut command = String::new();
     for variable in &request.env {
-        command += &format!("export {}; ", shlex::try_quote(&format!("{}={}", variable.name, variable.value))?);
+        command += &shell.export(&variable.name, &variable.value)?;
     }
     command += &line;
     let cwd = policy.resolve(request.cwd.as_deref().unwrap_or(Path::new(".")))?;

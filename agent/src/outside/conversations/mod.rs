@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use ws_log::event::Millis;
 use ws_sys::files::no_follow::Attributes;
+use ws_sys::paths::Canonical;
 
 use super::Recipe;
 use super::watch::LogFormat;
@@ -65,7 +66,7 @@ impl Recipe {
             Owner::Person => {
                 let folder = home.folder(env).context("HOME is not set")?.join(inner);
                 let existing = folder.ancestors().find(|path| path.exists()).context("HOME does not exist")?;
-                Ok(existing.canonicalize()?.join(folder.strip_prefix(existing)?))
+                Ok(existing.canonical()?.join(folder.strip_prefix(existing)?))
             }
         }
     }

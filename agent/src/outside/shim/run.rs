@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use ws_pty::relay::Hello;
+use ws_sys::paths::Canonical;
 use ws_sys::processes;
 
 use super::{AGENT, BEFORE, CONFINED, DOOR, EarlierValues, IN_PANE, NO_EDITORS, NO_PAGERS, SHELL};
@@ -100,10 +101,10 @@ fn is_confined() -> bool {
 
 /// Finds the shell that would have run without the shim, and takes the shim off its `PATH`.
 fn real_shell(name: &str) -> Result<Command> {
-    let this_program = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
+    let this_program = std::env::current_exe().and_then(|path| path.canonical()).ok();
     // A shim of another `ws` is known by the door that it lies in.
     let is_shim = |shell: &Path| {
-        shell.canonicalize().ok() == this_program
+        shell.canonical().ok() == this_program
             || shell.parent().is_some_and(|folder| folder.with_file_name("knock").exists())
     };
     let mut folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();

@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use ws_sys::processes::{GroupGuard, in_new_group};
-use ws_sys::shell::POSIX_SHELL;
 
 use super::Env;
 
@@ -29,8 +28,8 @@ pub async fn output(name: &str, line: &str, env: &Env) -> Result<String> {
 }
 
 async fn run(line: &str, env: &Env) -> Result<String> {
-    let mut command = Command::new(POSIX_SHELL);
-    command.args(["-c", line]).env_clear().envs(env).current_dir("/").kill_on_drop(true);
+    let mut command = Command::from(ws_sys::shell::command(line));
+    command.env_clear().envs(env).current_dir("/").kill_on_drop(true);
     in_new_group(command.as_std_mut());
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let _group = GroupGuard::new(child.id().context("it has ended")?)?;

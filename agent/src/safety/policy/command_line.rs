@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use tree_sitter::{Node, Parser};
+use ws_sys::System;
 
+use super::windows_line;
 use crate::safety::network::transfer::GIT_OPTIONS_WITH_VALUES;
 
 /// Lines inside lines, as with `sh -c`, are followed this deep.
@@ -80,7 +82,12 @@ enum InnerLine {
 }
 
 impl CommandLine {
-    /// Returns `None` when it is not shell syntax.
+    /// Reads a line that this system's shell is to run. Returns `None` when what it would do cannot be told.
+    pub fn read(line: &str) -> Option<Self> {
+        if System::is_windows() { windows_line::parse(line) } else { Self::parse(line) }
+    }
+
+    /// Returns `None` when it is not the syntax of a POSIX shell.
     pub fn parse(line: &str) -> Option<Self> {
         Self::parse_nested(line, 0)
     }

@@ -26,8 +26,19 @@ pub(super) fn is_whole_line(typed: &str) -> bool {
 
 impl Policy {
     /// Judges the subject of `question`, which is asked if nothing decides.
-    pub(super) fn judge_line(&self, mut question: Question, cwd: &Path, reach: Reach, text: Text) -> Verdict {
-        let line = CommandLine::parse(&question.subject.replace('\r', "\n"));
+    pub(super) fn judge_line(&self, question: Question, cwd: &Path, reach: Reach, text: Text) -> Verdict {
+        let line = CommandLine::read(&question.subject.replace('\r', "\n"));
+        self.judge_parsed(line, question, cwd, reach, text)
+    }
+
+    fn judge_parsed(
+        &self,
+        line: Option<CommandLine>,
+        mut question: Question,
+        cwd: &Path,
+        reach: Reach,
+        text: Text,
+    ) -> Verdict {
         if let Some(line) = &line
             && let Some(why) = self.rules.denial_of(line)
         {
@@ -72,7 +83,8 @@ impl Policy {
         let Ok(line) = shlex::try_join(words.iter().copied()) else {
             return Verdict::Refuse("it has a NUL in it".into());
         };
-        match self.judge_line(ask(action, line), &self.place.cwd, reach, Text::ShellLine) {
+        let parsed = CommandLine::parse(&line.replace('\r', "\n"));
+        match self.judge_parsed(parsed, ask(action, line), &self.place.cwd, reach, Text::ShellLine) {
             Verdict::Ask(question) => Verdict::Ask(Question { subject, ..question }),
             verdict => verdict,
         }

@@ -11,6 +11,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 mod tool_rules;
+mod windows_line;
 
 use std::path::{Path, PathBuf};
 
@@ -215,6 +216,11 @@ impl Policy {
     fn judge_by_own_rules(&self, need: Need) -> Verdict {
         if self.settings.is_read_only() && need.is_barred_when_read_only() {
             return Verdict::Refuse(READ_ONLY.into());
+        }
+        if self.settings.is_read_only() && self.confinement.is_none() && matches!(need, Need::Run { .. }) {
+            return Verdict::Refuse(
+                "with no sandbox, a read-only session runs no commands; read and search instead".into(),
+            );
         }
         match need {
             Need::Nothing | Need::Remember => Verdict::Allow(NEEDS_NO_APPROVAL.into()),

@@ -64,12 +64,12 @@ impl Rules {
         if self.deny.is_empty() {
             return None;
         }
-        self.denial_of(&CommandLine::parse(command)?)
+        self.denial_of(&CommandLine::read(command)?)
     }
 
     /// Whether an allow rule covers a `git push` in this command line.
     pub fn allow_push_in(&self, command: &str) -> bool {
-        let commands = CommandLine::parse(command).map(|line| line.commands).unwrap_or_default();
+        let commands = CommandLine::read(command).map(|line| line.commands).unwrap_or_default();
         let mut pushes = commands.iter().filter(|words| words.starts_with(&[Some("git".into()), Some("push".into())]));
         pushes.any(|push| self.allow.iter().any(|rule| rule.matches(push)))
     }
@@ -90,7 +90,13 @@ impl TryFrom<String> for Rule {
 
     fn try_from(text: String) -> Result<Self, String> {
         match shlex::split(&text) {
-            Some(words) if !words.is_empty() => Ok(Self { text, words }),
+            Some(mut words) if !words.is_empty() => {
+                // There, a line's program is read in lower case too.
+                if ws_sys::System::is_windows() {
+                    words[0].make_ascii_lowercase();
+                }
+                Ok(Self { text, words })
+            }
             _ => Err(format!("{text:?} is empty or has an open quote")),
         }
     }

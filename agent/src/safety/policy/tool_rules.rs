@@ -203,7 +203,7 @@ impl<'a> ParsedNeed<'a> {
 
     /// Returns `None` where the need has no command line, or one that cannot be read.
     fn line(&self) -> Option<&CommandLine> {
-        self.line.get_or_init(|| CommandLine::parse(&self.need.command_line()?.replace('\r', "\n"))).as_ref()
+        self.line.get_or_init(|| CommandLine::read(&self.need.command_line()?.replace('\r', "\n"))).as_ref()
     }
 
     fn commands(&self) -> &[Vec<Option<String>>] {

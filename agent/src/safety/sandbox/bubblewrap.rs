@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tracing::{debug, warn};
 use ws_pty::sandbox::{Network, View};
 use ws_sys::files::{FileId, no_follow};
+use ws_sys::paths::Canonical;
 use ws_sys::{paths, processes, sockets};
 
 use super::{Access, Confinement, is_socket};
@@ -99,7 +100,7 @@ pub fn view(confinement: &Confinement) -> Result<View> {
 }
 
 fn replace_in_etc(confinement: &mut Confinement, name: &str, contents: &str) -> Result<()> {
-    if let Ok(real) = Path::new("/etc").join(name).canonicalize() {
+    if let Ok(real) = Path::new("/etc").join(name).canonical() {
         let file = confinement.generated_file(name, contents)?;
         confinement.stand_in(real, file, Access::Read);
     }
@@ -184,7 +185,7 @@ fn visible_sockets(confinement: &Confinement) -> Vec<PathBuf> {
     bound.dedup();
     let mut visible = Vec::new();
     for path in bound {
-        let Ok(real) = path.canonicalize() else { continue };
+        let Ok(real) = path.canonical() else { continue };
         let is_visible = confinement.access(&real) == Access::Read && !confinement.is_out_of_sight(&real);
         if is_visible && is_socket(&real) && !confinement.open_sockets.contains(&real) {
             visible.push(real);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use ws_sys::System;
 use ws_sys::files::private_folder;
+use ws_sys::paths::Canonical;
 
 use super::git_settings::GitSettings;
 use super::writable::{Writable, trusted_path};
@@ -128,7 +129,7 @@ impl Confinement {
         self.show_links(path);
         self.grant(path, access);
         if is_socket(path)
-            && let Ok(real) = path.canonicalize()
+            && let Ok(real) = path.canonical()
         {
             self.open_sockets.insert(real);
         }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ws_sys::paths::Canonical;
+
 use super::{Access, Confinement, WithheldLogins, is_socket};
 use crate::safety::Env;
 use crate::safety::locate::{expand, home_folder};
@@ -103,7 +105,7 @@ fn variable_obstacle(name: &str, variables: &Env) -> Obstacle {
     let mut subject = name.to_owned();
     let mut grants = vec![Grant::Variable(name.into())];
     if let Some(value) = variables.get(name)
-        && let Ok(path) = Path::new(value.trim_start_matches("unix://")).canonicalize()
+        && let Ok(path) = Path::new(value.trim_start_matches("unix://")).canonical()
         && is_socket(&path)
     {
         subject += &format!(", with the socket {}", path.display());

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 use ws_pty::relay::Door;
 use ws_sys::files::no_follow;
+use ws_sys::paths::Canonical;
 use ws_sys::{System, paths};
 
 use super::{Access, Confinement};
@@ -38,11 +39,11 @@ impl Repository {
             return Some(Self { own: dot_git.clone(), common: dot_git });
         }
         let read = |file: &Path| if file.is_file() { fs::read_to_string(file).ok() } else { None };
-        let own = checkout.join(read(&dot_git)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+        let own = checkout.join(read(&dot_git)?.strip_prefix("gitdir:")?.trim()).canonical().ok()?;
         if checkout.ancestors().skip(1).any(|outer| own.starts_with(outer.join(".git/modules"))) {
             return Some(Self { common: own.clone(), own });
         }
-        let named = own.join(read(&own.join("gitdir"))?.trim()).canonicalize().ok()?;
+        let named = own.join(read(&own.join("gitdir"))?.trim()).canonical().ok()?;
         let common = own.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?.into();
         if named == dot_git { Some(Self { own, common }) } else { None }
     }

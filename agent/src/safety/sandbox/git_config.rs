@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ws_sys::paths::Canonical;
 use ws_sys::{System, files};
 
 use super::git_settings::{GitSettings, Setting};
@@ -185,7 +186,7 @@ impl Confinement {
     /// Makes a hidden file or folder readable under the name that git knows it by, which may be a link to it.
     fn show_to_git(&mut self, path: &Path) {
         self.git_sources.push(path.into());
-        let Ok(real) = path.canonicalize() else { return };
+        let Ok(real) = path.canonical() else { return };
         let is_in_home_project = self.writable.home_project.as_ref().is_some_and(|project| real.starts_with(project));
         let may_be_agents_link = self.writable.is_agent_controlled(path) && !is_in_home_project;
         let is_too_wide = home_folder(&self.env).is_some_and(|home| home.starts_with(&real))

@@ -106,7 +106,7 @@ fn is_or_is_below(path: &str, name: &str) -> bool {
 
 /// Tries each guarded name on each ending of `inner` where it counts. Letter case is ignored, as some disks do.
 fn matches_a_name(inner: &Path, matches: impl Fn(&str, &str) -> bool) -> bool {
-    let path = format!("/{}", inner.to_string_lossy().to_lowercase());
+    let path = format!("/{}", ws_sys::paths::with_slashes(inner).to_string_lossy().to_lowercase());
     if AT_THE_TOP.iter().any(|name| matches(&path[1..], name)) {
         return true;
     }

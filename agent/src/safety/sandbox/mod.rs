@@ -26,6 +26,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use ws_pty::relay::Door;
 use ws_pty::sandbox::{Layer, Network, View};
+use ws_sys::paths::Canonical;
 use ws_sys::{System, files, processes};
 
 pub use self::config::{ConfinementInputs, Folders, Isolation, SandboxConfig};
@@ -114,7 +115,7 @@ fn is_socket(path: &Path) -> bool {
 impl Confinement {
     /// Sets the access to where `path` really is. It does nothing for a path that does not exist.
     pub fn grant(&mut self, path: impl AsRef<Path>, access: Access) {
-        if let Ok(real) = path.as_ref().canonicalize() {
+        if let Ok(real) = path.as_ref().canonical() {
             self.paths.insert(real, access);
         }
     }
@@ -156,7 +157,7 @@ impl Confinement {
     ///
     /// Returns where it really is, if it was writable.
     fn protect(&mut self, path: &Path) -> Option<PathBuf> {
-        let real = path.canonicalize().ok()?;
+        let real = path.canonical().ok()?;
         if !self.is_shared(&real) || self.access(&real) != Access::Write {
             return None;
         }
@@ -176,7 +177,7 @@ impl Confinement {
     /// Leaves only the temporary folder and the caches writable.
     pub fn make_project_read_only(&mut self) {
         let repository = self.project.as_deref().and_then(Repository::of).map(|repository| repository.common);
-        let configured = self.writable.folders.iter().filter_map(|folder| folder.canonicalize().ok());
+        let configured = self.writable.folders.iter().filter_map(|folder| folder.canonical().ok());
         let tops: Vec<_> = configured.chain(repository).collect();
         for (path, access) in &mut self.paths {
             if *access == Access::Write && path != Path::new("/tmp") && tops.iter().any(|top| path.starts_with(top)) {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ws_sys::paths::Canonical;
+
 use super::{Access, Confinement};
 use crate::safety::locate::{expand, readable_entries};
 
@@ -15,7 +17,7 @@ impl Confinement {
             if SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system)) {
                 continue;
             }
-            let Ok(real) = folder.canonicalize() else { continue };
+            let Ok(real) = folder.canonical() else { continue };
             self.show_installation(&folder);
             if real != folder {
                 self.show_installation(&real);
@@ -53,7 +55,7 @@ impl Confinement {
 
     /// Makes something of the person's readable, unless that would show too much, or an agent could have chosen it.
     pub(super) fn show_tool(&mut self, path: &Path) {
-        let Ok(real) = path.canonicalize() else { return };
+        let Ok(real) = path.canonical() else { return };
         let is_too_wide =
             self.paths.keys().any(|known| known.starts_with(&real) && *known != real) && self.hides_below(&real);
         if self.writable.is_agent_controlled(path)
@@ -79,7 +81,7 @@ impl Confinement {
 
     /// Shows a program with the package or the installation that it belongs to.
     pub(super) fn show_program_at(&mut self, program: &Path) {
-        let Ok(real) = program.canonicalize() else { return };
+        let Ok(real) = program.canonical() else { return };
         if !real.is_file() || !self.writable.is_trusted(program) {
             return;
         }

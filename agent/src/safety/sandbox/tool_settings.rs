@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 use ws_sys::files::no_follow::{self, Attributes};
+use ws_sys::paths::Canonical;
 
 use super::{Access, Confinement, WithheldLogins};
 use crate::safety::locate::expand;
@@ -67,14 +68,14 @@ impl Confinement {
     fn show_settings_file(&mut self, file: SettingsFile) -> Result<()> {
         let Some(named_folder) = file.path.parent() else { return Ok(()) };
         // Only the folder is resolved, since a file that is a link still has to be found under its own name.
-        let Ok(folder) = named_folder.canonicalize() else { return Ok(()) };
+        let Ok(folder) = named_folder.canonical() else { return Ok(()) };
         let name = file.path.file_name().unwrap_or_default();
         let path = folder.join(name);
         self.show_certificates(&file.text);
         if self.writable.is_agent_controlled(&path) || !self.is_out_of_sight(&path) {
             return Ok(());
         }
-        let is_granted = path.canonicalize().is_ok_and(|real| !self.is_out_of_sight(&real));
+        let is_granted = path.canonical().is_ok_and(|real| !self.is_out_of_sight(&real));
         let shown = if is_granted {
             file.text.clone()
         } else if ONLY_LOGINS.iter().any(|name| path.ends_with(name)) {

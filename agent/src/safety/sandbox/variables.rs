@@ -1,8 +1,11 @@
 //! The variables that a sandboxed command gets.
 
+use std::path::Path;
+
 use tracing::warn;
 use ws_pty::sandbox::{Mechanisms, Network};
 use ws_sys::System;
+use ws_sys::paths::Canonical;
 
 use super::home::{REDIRECTED_CACHES, RedirectedCache};
 use super::{Access, Confinement, Env, SandboxConfig, tool_settings};
@@ -33,7 +36,7 @@ impl Confinement {
         }
         // `ws`'s own link to the person's agent is out of sight, and the socket itself may have been granted.
         if let Some(socket) = self.env.get_mut("SSH_AUTH_SOCK")
-            && let Ok(real) = std::fs::canonicalize(&*socket)
+            && let Ok(real) = Path::new(socket).canonical()
         {
             *socket = real.display().to_string();
         }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ws_sys::paths::Canonical;
+
 use super::{SandboxConfig, base_folder};
 use crate::safety::Env;
 use crate::safety::locate::{expand, home_folder, search_path};
@@ -34,7 +36,7 @@ impl Writable {
     /// Tells whether no agent can change `path`, or what it leads to.
     pub fn is_trusted(&self, path: &Path) -> bool {
         !self.is_agent_controlled(path)
-            && !path.canonicalize().is_ok_and(|real| self.is_agent_controlled(&real) || self.folders.contains(&real))
+            && !path.canonical().is_ok_and(|real| self.is_agent_controlled(&real) || self.folders.contains(&real))
     }
 }
 

@@ -12,6 +12,7 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::Searcher;
 use grep_searcher::sinks::Lossy;
 use regex::Regex;
+use ws_sys::paths::Canonical;
 
 use super::pieces::{Pieces, line_in_file};
 use crate::files::{self, utf16};
@@ -130,7 +131,7 @@ impl<F: Fn(&Path) -> Option<PathBuf>> Scope<F> {
         let is_wanted = self.wanted.as_ref().is_none_or(|it| it.is_match(&name)) && !self.unwanted.is_match(&name);
         let name = name.display().to_string();
         if kind.is_symlink() && (pattern.is_some() || entry.path().is_dir()) {
-            let target = entry.path().canonicalize();
+            let target = entry.path().canonical();
             if target.is_ok_and(|target| !target.starts_with(&self.root) && (is_wanted || target.is_dir())) {
                 found.links.push(name);
             }

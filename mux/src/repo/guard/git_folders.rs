@@ -9,6 +9,7 @@ use ws_agent::files::paths::resolve;
 use ws_agent::safety::sandbox::guarded::is_harmless_git_setting;
 use ws_sys::files::no_follow;
 use ws_sys::paths;
+use ws_sys::paths::Canonical;
 
 use super::survey::Survey;
 use crate::repo::git::Git;
@@ -64,7 +65,7 @@ pub fn risky_changes(
 
 /// The git folder that a `.git` is or leads to.
 pub(super) fn pointed_at(dot_git: &Path) -> Option<PathBuf> {
-    let real = dot_git.canonicalize().ok()?;
+    let real = dot_git.canonical().ok()?;
     if real.is_dir() {
         return Some(real);
     }

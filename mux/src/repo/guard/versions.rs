@@ -10,6 +10,7 @@ use ws_log::access::FileVersion;
 use ws_sys::files::no_follow::{self, Attributes};
 use ws_sys::files::{self, FileId, Stamp, changed_at, private_folder, write_atomically};
 use ws_sys::paths;
+use ws_sys::paths::Canonical;
 use ws_sys::shortage::is_shortage;
 
 /// A larger file is known by its stamp alone, and cannot be put back.
@@ -63,7 +64,7 @@ impl Versions {
         {
             return Ok(Some(reading.version.clone()));
         }
-        if path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real != folder)) {
+        if path.parent().is_some_and(|folder| folder.canonical().is_ok_and(|real| real != folder)) {
             return Ok(None);
         }
         let bytes = if found.is_symlink() { path.read_link().map(paths::into_vec) } else { read(path) };

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use tracing::debug;
 use ws_sys::files::no_follow::{self, Attributes};
 use ws_sys::files::{FileId, link_count, remove_tree};
+use ws_sys::paths::with_slashes;
 
 use super::Record;
 use super::content::{Content, FileContent};
@@ -130,7 +131,7 @@ impl Record {
             return Ok(remove_if_present(&path)?);
         }
         for entry in fs::read_dir(&path)? {
-            let inner = Path::new(&step.path).join(entry?.file_name()).into_os_string();
+            let inner = with_slashes(Path::new(&step.path).join(entry?.file_name()));
             if self.layout.role(&inner) == Role::Transient {
                 remove_tree(&self.layout.on_disk(&inner))?;
             }

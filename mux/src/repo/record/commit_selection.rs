@@ -134,11 +134,11 @@ impl Record {
         let Some(repository) = Repository::of(&self.layout.root.join(nested)) else { return Ok(false) };
         let git_folder = repository.own.strip_prefix(&self.layout.root).unwrap_or(&repository.own);
         let mut names = vec!["HEAD".to_owned()];
-        if let Some(Content::Ref { value }) = self.journal.content(git_folder.join("HEAD").as_os_str())? {
+        if let Some(Content::Ref { value }) = self.journal.content(&paths::with_slashes(git_folder.join("HEAD")))? {
             names.extend(refs::target(&value).map(String::from));
         }
         for name in names {
-            let last = self.journal.last_change(git_folder.join(name).as_os_str(), start)?;
+            let last = self.journal.last_change(&paths::with_slashes(git_folder.join(name)), start)?;
             if last.is_some_and(|change| change.authors.whose(agents) == Whose::Own) {
                 return Ok(true);
             }

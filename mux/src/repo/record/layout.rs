@@ -1,6 +1,7 @@
 //! The parts of a checkout and its repository, and how each is recorded.
 //!
 //! Paths in the record start at the checkout. Those of a repository that lies elsewhere, as a worktree's does, are absolute.
+//! All have `/` between their parts, on Windows too.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -78,13 +79,13 @@ impl Layout {
     pub fn tops(&self) -> Vec<OsString> {
         let mut tops = vec![OsString::new()];
         if let Some(repository) = &self.outer {
-            tops.push(repository.common.clone().into());
+            tops.push(paths::with_slashes(&repository.common));
         }
         tops
     }
 
     pub fn is_top(&self, path: &OsStr) -> bool {
-        path.is_empty() || self.outer.as_ref().is_some_and(|repository| repository.common.as_os_str() == path)
+        path.is_empty() || self.outer.as_ref().is_some_and(|repository| repository.common == Path::new(path))
     }
 
     /// The `.git`, or the repository elsewhere, that a path lies in or is.
@@ -118,8 +119,9 @@ impl Layout {
                 start += 1;
             }
         }
-        let git_folder = top.iter().chain(parts[..start].iter().copied()).collect();
-        Some(GitPath { git_folder, inner: parts[start..].iter().collect() })
+        let git_folder: PathBuf = top.iter().chain(parts[..start].iter().copied()).collect();
+        let inner: PathBuf = parts[start..].iter().collect();
+        Some(GitPath { git_folder: paths::with_slashes(git_folder).into(), inner: paths::with_slashes(inner).into() })
     }
 
     pub fn role(&self, path: &OsStr) -> Role {

@@ -30,6 +30,7 @@ use anyhow::{Context, Result};
 use ws_agent::safety::sandbox::Repository;
 use ws_log::SessionId;
 use ws_sys::files::{private_folder, write_atomically};
+use ws_sys::paths::with_slashes;
 use ws_sys::watch::TreeWatch;
 
 pub use self::authors::{Work, Writer};
@@ -132,13 +133,13 @@ impl Record {
     /// The record's names for these files and the folders above them, which writing them may create.
     pub fn names_of(&self, files: &[PathBuf]) -> BTreeSet<OsString> {
         let inside = files.iter().filter_map(|file| file.strip_prefix(&self.layout.root).ok());
-        inside.flat_map(Path::ancestors).filter(|path| !path.as_os_str().is_empty()).map(Into::into).collect()
+        inside.flat_map(Path::ancestors).filter(|path| !path.as_os_str().is_empty()).map(with_slashes).collect()
     }
 
     /// Has the next scan look at these files, whatever the watch says.
     pub fn suspect(&mut self, files: &[PathBuf]) {
         let inside = files.iter().filter_map(|file| file.strip_prefix(&self.layout.root).ok());
-        self.suspects.extend(inside.map(Into::into));
+        self.suspects.extend(inside.map(with_slashes));
     }
 }
 

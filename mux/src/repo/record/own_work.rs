@@ -9,6 +9,7 @@ use ws_agent::LastChange;
 use ws_agent::safety::sandbox::Repository;
 use ws_log::SessionId;
 use ws_log::event::Millis;
+use ws_sys::paths::with_slashes;
 
 use super::Record;
 use super::authors::Whose;
@@ -153,7 +154,7 @@ impl Record {
     pub fn last_change_of(&self, session: SessionId, agents: &[SessionId], file: &Path) -> Result<LastChange> {
         let Some(start) = self.journal.first_snapshot_of(session)? else { return Ok(LastChange::Unknown) };
         let Ok(path) = file.strip_prefix(&self.layout.root) else { return Ok(LastChange::Unknown) };
-        let Some(change) = self.journal.last_change(path.as_os_str(), start)? else {
+        let Some(change) = self.journal.last_change(&with_slashes(path), start)? else {
             return Ok(LastChange::Unknown);
         };
         if change.authors.whose(agents) == Whose::Own {

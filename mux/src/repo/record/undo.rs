@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ws_agent::safety::sandbox::Repository;
 use ws_log::SessionId;
+use ws_sys::paths::with_slashes;
 
 use super::Record;
 use super::authors::Whose;
@@ -168,7 +169,7 @@ impl Record {
 
     fn is_repository_lost(&self, path: &OsStr) -> Result<bool> {
         let Some(top) = self.layout.repository_of(path) else { return Ok(false) };
-        Ok(self.journal.content(top.join("HEAD").as_os_str())?.is_none())
+        Ok(self.journal.content(&with_slashes(top.join("HEAD")))?.is_none())
     }
 
     /// Takes the edits of some of its changes out of `file`. Returns `None` where later edits build on them.
@@ -231,7 +232,7 @@ impl Record {
         if repository.own == repository.common {
             return Ok(Branches { own: None, checked_out_elsewhere });
         }
-        let head = repository.own.join("HEAD").into_os_string();
+        let head = with_slashes(repository.own.join("HEAD"));
         let mut values = vec![self.journal.content(&head)?];
         if let Some(history) = histories.get(&head) {
             values.extend(history.iter().map(|change| change.before.clone()));
@@ -282,7 +283,7 @@ impl Record {
             if step.from.as_ref().is_some_and(Content::is_folder) {
                 let entries = readable_entries(&self.layout.on_disk(&step.path));
                 let mut inside =
-                    entries.iter().map(|entry| Path::new(&step.path).join(entry.file_name()).into_os_string());
+                    entries.iter().map(|entry| with_slashes(Path::new(&step.path).join(entry.file_name())));
                 if inside.any(|path| !deleted.contains(&path) && self.layout.role(&path) != Role::Transient) {
                     spared.insert(step.path.clone());
                     continue;

@@ -48,7 +48,7 @@ pub fn scopes(layout: &Layout, journal: &Journal, changed: BTreeSet<OsString>) -
             Some(git) if git.role() == Role::Transient => {}
             // A ref's value is in its own file or else among the packed ones.
             Some(git) if git.inner.starts_with("refs") || git.inner == Path::new("packed-refs") => {
-                wanted.extend(["refs", "packed-refs"].map(|name| git.git_folder.join(name).into_os_string()));
+                wanted.extend(["refs", "packed-refs"].map(|name| paths::with_slashes(git.git_folder.join(name))));
             }
             _ => {
                 wanted.insert(path);
@@ -172,7 +172,7 @@ impl Walk<'_, '_> {
         };
         let mut is_wanted_whole = false;
         for (name, metadata) in entries {
-            self.visit(Path::new(&path).join(name).into(), metadata)?;
+            self.visit(paths::with_slashes(Path::new(&path).join(name)), metadata)?;
             if !is_wanted_whole && (self.found.len() - start > MAX_IN_FOLDER || self.found.len() > MAX_IN_SCAN) {
                 if self.may_leave_out(&path, role)? {
                     self.found.truncate(start);
@@ -200,7 +200,7 @@ impl Walk<'_, '_> {
         let mut packed = Vec::new();
         for git_folder in folders_with_packed_refs {
             for (name, value) in refs::packed(&self.layout.on_disk(git_folder.as_os_str()))? {
-                let path = git_folder.join(name).into_os_string();
+                let path = paths::with_slashes(git_folder.join(name));
                 if !loose.contains(&path) {
                     packed.push((path, Found::Other(Content::Ref { value })));
                 }

@@ -7,15 +7,15 @@ use ws_agent::tools::blocking;
 use ws_api::Page;
 use ws_api::project::{ListMcpServers, McpServerView};
 use ws_api::table::Handle;
+use ws_sys::paths::program_name;
 
 use super::Context;
 use crate::rpc::paging;
-use crate::terminals::file_name;
 
 fn description(definition: &Definition) -> String {
     match &definition.transport {
         // Some people write the whole command line as the command.
-        Transport::Stdio { command, .. } => file_name(command.split_whitespace().next().unwrap_or_default()).into(),
+        Transport::Stdio { command, .. } => program_name(command.split_whitespace().next().unwrap_or_default()).into(),
         Transport::Http { url, .. } => {
             Url::parse(url).ok().and_then(|url| url.host_str().map(String::from)).unwrap_or_default()
         }

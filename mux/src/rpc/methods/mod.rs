@@ -96,7 +96,9 @@ impl Context {
         }
         let none_known = || invalid("ws has seen no variables yet; give them to initialize, or run ws once");
         let mut env = Env::clone(&*core.env(core.last_changed_session(None)?.ok_or_else(none_known)?)?);
-        env.retain(|name, _| LOGIN_VARIABLES.contains(&name.as_str()));
+        env.retain(|name, _| {
+            LOGIN_VARIABLES.iter().chain(ws_sys::processes::SYSTEM_VARIABLES).any(|kept| kept == name)
+        });
         Ok(env)
     }
 

@@ -152,6 +152,9 @@ impl Handle<ListEnvironments> for Context {
             EnvironmentView { name: Environment::Sandbox, description: "writes only to the project".into() },
             EnvironmentView { name: Environment::Host, description: "unconfined".into() },
         ];
+        if ws_sys::System::is_windows() {
+            views.retain(|view| view.name == Environment::Host);
+        }
         for (name, container) in config.environments.clone() {
             views.push(EnvironmentView { name: Environment::Container(name), description: container.image });
         }

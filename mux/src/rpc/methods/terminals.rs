@@ -16,13 +16,14 @@ use ws_log::clip;
 use ws_pty::input::Input;
 use ws_pty::protocol::{Actor, Request};
 use ws_pty::screen::Size;
+use ws_sys::paths::program_name;
 
 use super::{Context, timeout};
 use crate::rpc::errors::invalid;
 use crate::rpc::paging;
 use crate::rpc::subscriptions::row_view;
 use crate::sessions::Target;
-use crate::terminals::{Extent, NewPane, Sharing, file_name};
+use crate::terminals::{Extent, NewPane, Sharing};
 
 const MAX_INPUTS: usize = 4096;
 /// No key's name is longer, and an error quotes it.
@@ -94,7 +95,7 @@ impl Handle<CreateTerminal> for Context {
             // A shell must open whatever is wrong with the config's agent.
             options.agent.get_or_insert(OWN_LOOP.into());
         }
-        let program = argv.first().map_or("shell", |program| file_name(program));
+        let program = argv.first().map_or("shell", |program| program_name(program));
         let session_name = name.clone().unwrap_or_else(|| program.into());
         let pane = NewPane { argv, size, placement: placement.unwrap_or(Placement::OwnLayout), cwd, cwd_of };
         let id = self.subjects.sessions.open_pane(target, &session_name, pane).await?;

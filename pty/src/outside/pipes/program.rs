@@ -38,8 +38,8 @@ impl Program {
         if launch.guest.is_none() {
             tree::adopt_orphans();
         }
-        let mut command = command::from_argv(&launch.argv)?;
-        command.current_dir(&launch.cwd).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = command::from_argv(&launch.argv, &launch.cwd)?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         children::make_expendable(&mut command);
         let enclosure = match &launch.entry {
             Some(entry) => Enclosure::join(entry)?,
@@ -47,7 +47,7 @@ impl Program {
             None => Enclosure::Nothing,
         };
         self.reaper = enclosure.prepare(&mut command)?;
-        let child = command.spawn()?;
+        let child = children::spawn(&mut command)?;
         self.child = Some(Pid::of(&child));
         Ok(Streams {
             input: child.stdin.map(Writer::new).transpose()?,

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 
 use rustix::fs::{Mode, RawMode};
 use rustix::io::Errno;
@@ -10,40 +10,14 @@ use rustix::process::WaitOptions;
 
 use super::native;
 use super::process_table::Pid;
+pub use crate::types::{Change, Ending, Forked};
 
 /// Whether [`adopt_orphans`] works. Otherwise nothing announces the end of a background child, and one has to look.
 pub const CAN_ADOPT_ORPHANS: bool = native::CAN_ADOPT_ORPHANS;
 
-/// How a process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Code(i32),
-    /// A signal of this number ended it.
-    Signal(i32),
-}
-
-impl Ending {
-    pub const KILLED: Self = Self::Signal(libc::SIGKILL);
-
-    /// The status as a shell gives it.
-    pub fn shell_code(self) -> i32 {
-        match self {
-            Self::Code(code) => code,
-            Self::Signal(number) => 128 + number,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Change {
-    Ended(Pid, Ending),
-    /// Ctrl+Z has stopped the child.
-    Suspended(Pid),
-    /// Something else has stopped the child.
-    Stopped(Pid),
-    /// There are children, and nothing new about them.
-    Nothing,
-    NoChildren,
+/// Starts a child that [`next_change`] will tell of.
+pub fn spawn(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
 }
 
 /// Collects one child that has ended or stopped. It does not wait for one.
@@ -93,11 +67,6 @@ pub fn set_umask(command: &mut Command, umask: u32) {
 /// Makes `command` the first to be killed when memory runs out, where the system lets one choose.
 pub fn make_expendable(command: &mut Command) {
     native::make_expendable(command);
-}
-
-pub enum Forked {
-    Parent,
-    Child,
 }
 
 /// Goes on in two processes. This one must have a single thread.

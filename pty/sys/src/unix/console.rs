@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
+pub use crate::types::Size;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use tokio::io::Interest;
@@ -74,12 +75,6 @@ pub fn ask_for_secret(prompt: &str) -> io::Result<String> {
         [.., CTRL_C] => Err(ErrorKind::Interrupted.into()),
         line => Ok(String::from_utf8_lossy(line).into()),
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Size {
-    pub columns: u16,
-    pub rows: u16,
 }
 
 /// `None` when standard output is no terminal, or one that does not know its size.

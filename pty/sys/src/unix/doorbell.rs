@@ -12,6 +12,9 @@ use tokio::io::AsyncReadExt;
 use super::pipes;
 use super::shortage::is_shortage;
 
+/// The doorbell of a process that has no async runtime. It never blocks, and has a byte for each ring.
+pub type Polled = File;
+
 /// Holds the doorbell at `path` as a file that never blocks.
 pub fn open_to_hold(path: &Path) -> io::Result<File> {
     pipes::make_named(path)?;

@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
 use super::native;
+pub use crate::types::{Awaited, Event, Interest};
 
 /// Whether a [`Poller`] reports that the last writer of a named pipe has gone. Otherwise only a read finds out.
 pub const REPORTS_END_OF_NAMED_PIPES: bool = native::REPORTS_END_OF_NAMED_PIPES;
@@ -22,13 +23,6 @@ impl<'a> Handle<'a> {
     pub fn of(source: &'a impl AsFd) -> Self {
         Self(source.as_fd())
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interest {
-    Read,
-    Write,
-    ReadOrWrite,
 }
 
 impl Interest {
@@ -74,12 +68,6 @@ impl Poller {
 
 pub struct Events(mio::Events);
 
-pub struct Event {
-    pub token: usize,
-    /// A read would give bytes, or the end.
-    pub can_read: bool,
-}
-
 impl Events {
     pub fn with_capacity(capacity: usize) -> Self {
         Self(mio::Events::with_capacity(capacity))
@@ -88,15 +76,6 @@ impl Events {
     pub fn iter(&self) -> impl Iterator<Item = Event> {
         self.0.iter().map(|it| Event { token: it.token().0, can_read: it.is_readable() || it.is_read_closed() })
     }
-}
-
-/// One of the things that [`wait_for_any`] waits for.
-#[derive(Clone, Copy)]
-pub enum Awaited<'a> {
-    Ready(Handle<'a>, Interest),
-    /// The handle is the writing end of a pipe, and its reader is to go.
-    ReaderGone(Handle<'a>),
-    Nothing,
 }
 
 /// Tells for each of `awaited` whether it holds. None does after the timeout, or when a signal has ended the wait.

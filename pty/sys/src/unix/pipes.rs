@@ -11,7 +11,10 @@ use std::path::Path;
 use rustix::fs::{OFlags, fcntl_setfl};
 use tokio::net::unix::pipe;
 
-use super::sockets::{forward_read, forward_write};
+use crate::forward::{forward_read, forward_write};
+
+/// An end of a pipe that never blocks, for a process that waits with a [`Poller`](crate::events::Poller).
+pub type Polled = File;
 
 /// Gives the reading end and the writing end of a new pipe. Both block.
 pub fn pair() -> io::Result<(File, File)> {

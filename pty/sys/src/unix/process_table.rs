@@ -8,6 +8,7 @@ pub use super::native::process_table::{
     program_name, serves_or_watches,
 };
 use super::signals::{self, Signal};
+pub use crate::types::{CommandLine, Process};
 
 /// The id of a process, or of the group that it leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,19 +37,6 @@ impl fmt::Display for Pid {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.number().fmt(formatter)
     }
-}
-
-pub struct Process {
-    pub pid: Pid,
-    pub parent: Option<Pid>,
-    pub group: Option<Pid>,
-    pub name: String,
-}
-
-pub struct CommandLine {
-    pub pid: Pid,
-    /// The words after the program's name.
-    pub arguments: Vec<String>,
 }
 
 pub fn kill_descendants() {

@@ -1,14 +1,42 @@
 //! This process, and the ones that it starts. For a command of tokio's, pass its `as_std_mut()`.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 use rustix::fs::Mode;
 
 use super::{native, shell};
+
+/// The variables that the system itself needs in every process, however empty its environment is to be.
+pub const SYSTEM_VARIABLES: &[&str] = &[];
+
+/// Runs the program's `main`, after whatever the system needs first.
+pub fn run_main(main: fn() -> ExitCode) -> ExitCode {
+    main()
+}
+
+/// This process's variables, as far as they are UTF-8.
+pub fn variables() -> BTreeMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}
+
+/// The command that runs `program`, found as a shell finds it. `search_path` is the `PATH` that it is going to have.
+pub fn command(
+    program: impl AsRef<OsStr>,
+    arguments: &[impl AsRef<OsStr>],
+    _search_path: Option<&str>,
+    _cwd: &Path,
+) -> Command {
+    let mut command = Command::new(program);
+    command.args(arguments);
+    command
+}
 
 /// This very program, even after an upgrade has replaced its file. Only this process and its children can use the path.
 pub fn own_executable() -> io::Result<PathBuf> {
@@ -60,6 +88,11 @@ pub fn exit_code(status: ExitStatus) -> u8 {
         Some(signal) => (128 + signal) as u8,
         None => status.code().unwrap_or(1) as u8,
     }
+}
+
+/// Readies a command whose process is going to [`detach`]. Here that needs nothing from its parent.
+pub fn let_detach(command: &mut Command) -> &mut Command {
+    command
 }
 
 /// Leaves the terminal and the group of whoever started this process, so that it outlives them.

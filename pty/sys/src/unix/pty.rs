@@ -13,17 +13,7 @@ use super::console::Size;
 use super::events::Handle;
 use super::process_table::Pid;
 use super::{children, native, pipes};
-
-/// Whether a process is blocked until something is typed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TerminalWait {
-    None,
-    /// Its one thread waits for nothing else.
-    Only,
-    AmongOthers,
-    /// The system does not tell, as for `sudo`.
-    Hidden,
-}
+pub use crate::types::TerminalWait;
 
 /// Reading gives the command's output, and writing is typing. Neither blocks.
 pub struct Pty {
@@ -76,6 +66,11 @@ impl Pty {
             command.pre_exec(take_the_terminal);
         }
         Ok(())
+    }
+
+    /// Starts a command that has been attached.
+    pub fn spawn(&mut self, command: &mut Command) -> io::Result<Pid> {
+        Ok(Pid::of(&command.spawn()?))
     }
 
     /// Shows `text` as if the command had printed it.

@@ -13,6 +13,7 @@ use std::process::Command;
 use super::doorbell::{self, Doorbell};
 use super::sockets::{self, Listener, polled};
 use super::{pipes, stdio};
+pub use crate::types::PipeEnds;
 
 /// Where [`pass_pipes`] puts the pipe to write to. The one to read from is standard error.
 const OUTGOING_PIPE: RawFd = 3;
@@ -32,8 +33,8 @@ pub fn inherit_listener() -> io::Result<Listener> {
     Ok(Listener(tokio::net::UnixListener::from_std(socket.into())?))
 }
 
-/// Takes the doorbell as a file that never blocks, and has a byte for each ring. Dropping it lets go of the doorbell.
-pub fn inherit_polled_doorbell() -> io::Result<File> {
+/// Dropping the result lets go of the doorbell.
+pub fn inherit_polled_doorbell() -> io::Result<doorbell::Polled> {
     let doorbell = stdio::duplicate_input()?;
     stdio::release_input()?;
     Ok(doorbell)
@@ -41,12 +42,6 @@ pub fn inherit_polled_doorbell() -> io::Result<File> {
 
 pub fn inherit_polled_listener() -> io::Result<polled::Listener> {
     Ok(polled::Listener(io::stdout().as_fd().try_clone_to_owned()?.into()))
-}
-
-/// Two pipes, named as the resident process sees them.
-pub struct PipeEnds {
-    pub incoming: File,
-    pub outgoing: File,
 }
 
 pub fn pass_pipes(command: &mut Command, ends: PipeEnds) -> io::Result<()> {
@@ -64,7 +59,7 @@ pub fn pass_pipes(command: &mut Command, ends: PipeEnds) -> io::Result<()> {
 }
 
 /// Neither end blocks. Call this once, and only in a process that was started with [`pass_pipes`].
-pub fn inherit_pipes() -> io::Result<PipeEnds> {
+pub fn inherit_pipes() -> io::Result<PipeEnds<pipes::Polled>> {
     let incoming = File::from(io::stderr().as_fd().try_clone_to_owned()?);
     // SAFETY: `pass_pipes` has put this descriptor there, and nothing else in the process owns it.
     #[expect(unsafe_code)]

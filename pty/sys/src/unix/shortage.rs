@@ -3,16 +3,8 @@
 use std::io;
 use std::os::fd::AsFd;
 
+pub use crate::types::Lack;
 use rustix::process::{Resource, getrlimit, setrlimit};
-
-/// What a call failed for lack of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lack {
-    Descriptors,
-    Memory,
-    /// Threads count too. Only an error from starting one can be read so.
-    Processes,
-}
 
 impl Lack {
     pub fn of(error: &io::Error) -> Option<Self> {

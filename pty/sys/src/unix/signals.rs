@@ -9,33 +9,9 @@ use tokio::signal::unix::{self, SignalKind};
 
 use super::process_table::Pid;
 pub use super::signal_queue::SignalQueue;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signal {
-    /// The person pressed Ctrl+C.
-    Interrupt,
-    /// The person pressed Ctrl+\.
-    Quit,
-    /// Another program, or the system, asks this one to end.
-    Terminate,
-    /// The terminal has closed.
-    Hangup,
-    /// The terminal has another size.
-    Resize,
-    /// A child has ended, stopped or continued.
-    ChildChanged,
-    /// Another of `ws`'s processes asks this one to end without touching its files.
-    Abandon,
-    /// The process goes on if it was stopped.
-    Continue,
-    /// The process ends at once. It cannot listen for this.
-    Kill,
-}
+pub use crate::types::Signal;
 
 impl Signal {
-    /// Every way of asking a program to end.
-    pub const ENDINGS: &[Self] = &[Self::Terminate, Self::Hangup, Self::Interrupt, Self::Quit];
-
     fn native(self) -> process::Signal {
         match self {
             Self::Interrupt => process::Signal::INT,

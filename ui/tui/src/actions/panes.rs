@@ -3,12 +3,13 @@
 use ws_api::layout::{Axis, Change, Pane, Placement};
 use ws_api::terminal::{CreateTerminal, TerminalView};
 use ws_pty::protocol::Side;
-use ws_sys::shell::POSIX_SHELL;
+use ws_sys::System;
+use ws_sys::shell::{Dialect, persons_shell};
 
 use super::layouts::{self, PaneChoice};
 use super::{Action, command, cycled, in_workspace, key};
 use crate::app::geometry::Geometry;
-use crate::app::{App, Focus};
+use crate::app::{App, Focus, HERE};
 
 pub const ACTIONS: &[Action] = &[
     command("shell", "Open a shell, or a command, in a new layout", |app, line| {
@@ -70,8 +71,11 @@ fn argv_for(app: &App, line: &str) -> Vec<String> {
         return Vec::new();
     }
     let machine = app.current.map_or(app.chosen_machine, |session| session.machine());
-    let shell = app.origin_on(machine).env.get("SHELL").map_or(POSIX_SHELL, String::as_str);
-    vec![shell.into(), "-c".into(), line.into()]
+    let env = &app.origin_on(machine).env;
+    if System::is_windows() && machine == HERE {
+        return Dialect::running(&persons_shell(env), line);
+    }
+    vec![env.get("SHELL").map_or("/bin/sh", String::as_str).into(), "-c".into(), line.into()]
 }
 
 /// With an empty line, this starts the person's shell.

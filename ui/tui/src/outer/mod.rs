@@ -108,7 +108,8 @@ pub fn notification(title: &str, text: &str, env: &Env) -> String {
     }
 }
 
-#[cfg(test)]
+// It reads the modes of a Unix terminal.
+#[cfg(all(test, unix))]
 mod tests {
     use std::io::Read;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use ws_api::Env;
 use ws_client::Paths;
-use ws_sys::{files, processes, shell};
+use ws_sys::{System, files, processes, shell};
 
 /// Terminals paste only text. Each of these prints the clipboard's image.
 const READ_CLIPBOARD: &str =
@@ -32,11 +32,17 @@ fn arguments_for(editor: &str, line: Option<usize>) -> String {
 }
 
 pub fn edit_file(path: &Path, line: Option<usize>, env: &Env) -> Result<()> {
-    let editor = first_set(env, &["VISUAL", "EDITOR"]).unwrap_or("vi");
+    let editor = first_set(env, &["VISUAL", "EDITOR"]).unwrap_or(if System::is_windows() { "notepad" } else { "vi" });
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder)?;
     }
-    let status = shell::command(format!("{editor} {}", arguments_for(editor, line))).arg(path).status()?;
+    let command = format!("{editor} {}", arguments_for(editor, line));
+    let status = if System::is_windows() {
+        // `cmd` has no `$0`. It puts a variable in once, and in quotes the result stays text.
+        shell::command(command.replace("$0", "%WS_FILE%")).env("WS_FILE", path).status()?
+    } else {
+        shell::command(command).arg(path).status()?
+    };
     ensure!(status.success(), "{editor} ended with {status}");
     Ok(())
 }
@@ -51,7 +57,9 @@ pub fn edit_draft(draft: &str, env: &Env) -> Result<String> {
 
 /// The address is on the screen too, so failing is harmless.
 pub fn open_browser(url: &str, env: &Env) {
-    let mut browser = std::process::Command::new(first_set(env, &["BROWSER"]).unwrap_or(shell::OPENER));
+    let words = first_set(env, &["BROWSER"]).map_or(shell::OPENER.into(), |browser| vec![browser]);
+    let mut browser = std::process::Command::new(words[0]);
+    browser.args(&words[1..]);
     processes::in_new_group(&mut browser).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // Tokio collects the process when it ends.
     if let Err(error) = tokio::process::Command::from(browser).spawn() {
@@ -61,6 +69,7 @@ pub fn open_browser(url: &str, env: &Env) {
 
 /// Saves the clipboard's image, and gives its path as a draft names it.
 pub async fn paste_image(paths: &Paths) -> Result<String> {
+    System::require_unix("pasting an image")?;
     let mut reader = tokio::process::Command::from(shell::command(READ_CLIPBOARD));
     let output = reader.stdin(Stdio::null()).kill_on_drop(true).output();
     let bytes = tokio::time::timeout(CLIPBOARD_TIMEOUT, output).await.context("the clipboard does not answer")??.stdout;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ws_api::Env;
+use ws_sys::paths::Canonical;
 
 use super::syntax::{self, Variables};
 use super::wishes::Wish;
@@ -56,7 +57,7 @@ impl Reader {
         ensure!(metadata.is_file(), "it is not a regular file");
         ensure!(metadata.len() <= MAX_FILE_BYTES, "it is larger than 1 MiB");
         ensure!(self.seen.len() < MAX_FILES, "{MAX_FILES} files have been read already");
-        if !self.seen.insert(file.canonicalize()?) {
+        if !self.seen.insert(file.canonical()?) {
             return Ok(());
         }
         let bytes = std::fs::read(file)?;

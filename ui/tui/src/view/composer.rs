@@ -5,11 +5,12 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ws_api::layout::Pane;
 use ws_api::{Effort, Environment, Mode, Options, Permissions, Reach, Settings};
+use ws_sys::System;
 
 use super::list::first_shown;
 use super::widgets::{bottom_border, boxed, fitted, label, padded, put, side_by_side, take_bottom};
 use crate::app::editor::{Editor, Window};
-use crate::app::{App, ClickTarget, Focus};
+use crate::app::{App, ClickTarget, Focus, HERE};
 use crate::outer::{Canvas, Cursor};
 use crate::text;
 
@@ -103,6 +104,8 @@ fn policy_line(app: &App, settings: &Settings) -> Line<'static> {
     }
     if settings.environment == Environment::Sandbox && app.session().is_some_and(|session| session.is_sandbox_broken) {
         add("sandbox cannot start", theme.attention);
+    } else if System::is_windows() && app.current.map_or(app.chosen_machine, |session| session.machine()) == HERE {
+        add("no sandbox", theme.attention);
     } else {
         let environment = match app.recipient() {
             Some(session) if is_outside => text::fit(&session.agents[0].confinement, 26),

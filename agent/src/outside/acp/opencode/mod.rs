@@ -57,8 +57,9 @@ pub async fn run(command: Vec<OsString>) -> Result<ExitCode> {
     let _claim = ws_pty::sandbox::keep_unpublished(port);
     let url = format!("http://127.0.0.1:{port}");
     let password = std::env::var(PASSWORD).unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
-    let mut opencode = Command::new(program)
-        .args(arguments)
+    let search_path = std::env::var("PATH").ok();
+    let command = ws_sys::processes::command(program, arguments, search_path.as_deref(), ".".as_ref());
+    let mut opencode = Command::from(command)
         .args(["--hostname", "127.0.0.1", "--port", &port.to_string()])
         .envs([("OPENCODE_SERVER_USERNAME", USER), (PASSWORD, &password), ("OPENCODE_ENABLE_QUESTION_TOOL", "1")])
         .stdin(Stdio::piped())

@@ -6,14 +6,8 @@ use std::path::Path;
 
 use rustix::fs::FallocateFlags;
 
+pub use crate::types::DiskSpace;
 use crate::unix::native;
-
-#[derive(Clone, Copy, Debug)]
-pub struct DiskSpace {
-    pub total_bytes: u64,
-    /// What an ordinary user may still write.
-    pub free_bytes: u64,
-}
 
 pub fn disk_space(folder: &Path) -> io::Result<DiskSpace> {
     let disk = rustix::fs::statvfs(folder)?;
@@ -28,7 +22,27 @@ pub fn reserve_space(file: &File, bytes: u64) -> io::Result<()> {
     Ok(rustix::fs::fallocate(file, FallocateFlags::empty(), 0, bytes)?)
 }
 
-/// Makes all that was written to the disk of `folder` survive a power cut.
-pub fn sync_disk(folder: &Path) -> io::Result<()> {
-    native::files::sync_disk(folder)
+/// Makes the names in a folder survive a power cut.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+/// Makes new files survive a power cut. They all lie on the disk of `folder`.
+pub fn sync_files<P: AsRef<Path>>(folder: &Path, paths: &[P]) -> io::Result<()> {
+    /// Past this many, flushing the whole disk is quicker.
+    const MAX_ONE_BY_ONE: usize = 64;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    if paths.len() > MAX_ONE_BY_ONE {
+        return native::files::sync_disk(folder);
+    }
+    for path in paths {
+        match super::no_follow::open(path.as_ref()) {
+            Ok(file) => file.sync_data()?,
+            // Links and folders are among the paths, and they have no bytes to sync.
+            Err(error) => tracing::debug!(%error, "a written path cannot be opened to sync it"),
+        }
+    }
+    sync_folder(folder)
 }

@@ -1,9 +1,9 @@
 //! What a file's metadata holds beyond what every system has.
 
+pub use crate::types::{FileTime, Owner, Stamp};
 use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 /// Tells a file from the others on its disk, under any of its names. A removed file's id may be given out again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,25 +25,6 @@ impl FileId {
     }
 }
 
-/// A time since 1970, as exact as the disk keeps it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileTime {
-    pub seconds: i64,
-    pub nanoseconds: i64,
-}
-
-impl FileTime {
-    pub fn millis(self) -> i64 {
-        self.seconds.saturating_mul(1000).saturating_add(self.nanoseconds / 1_000_000)
-    }
-
-    /// `None` for a time before 1970.
-    pub fn to_system_time(self) -> Option<SystemTime> {
-        let since_epoch = Duration::new(self.seconds.try_into().ok()?, self.nanoseconds.try_into().ok()?);
-        SystemTime::UNIX_EPOCH.checked_add(since_epoch)
-    }
-}
-
 /// When the file's bytes or attributes last changed. Unlike [`modified_at`], no program can set this.
 pub fn changed_at(metadata: &Metadata) -> FileTime {
     FileTime { seconds: metadata.ctime(), nanoseconds: metadata.ctime_nsec() }
@@ -51,34 +32,6 @@ pub fn changed_at(metadata: &Metadata) -> FileTime {
 
 pub fn modified_at(metadata: &Metadata) -> FileTime {
     FileTime { seconds: metadata.mtime(), nanoseconds: metadata.mtime_nsec() }
-}
-
-/// Shows that a file has changed or been replaced, without reading it.
-///
-/// Two writes of the same length within one tick of the disk's clock can leave the same stamp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    id: FileId,
-    size: u64,
-    changed_at: FileTime,
-}
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self { id: FileId::of(metadata), size: metadata.len(), changed_at: changed_at(metadata) }
-    }
-
-    /// `None` where nothing can be found at `path`. A link is followed.
-    pub fn at(path: &Path) -> Option<Self> {
-        Some(Self::of(&path.metadata().ok()?))
-    }
-}
-
-/// The user and the group that a file belongs to, or that a process acts as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Owner {
-    pub user: u32,
-    pub group: u32,
 }
 
 impl Owner {
@@ -123,29 +76,4 @@ pub fn link_count(metadata: &Metadata) -> u64 {
 /// The room that the file takes, which is less than its length if it has holes.
 pub fn bytes_on_disk(metadata: &Metadata) -> u64 {
     metadata.blocks() * 512
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::files::write_atomically;
-
-    #[test]
-    fn a_stamp_changes_when_its_file_grows_or_is_replaced() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("file");
-        assert_eq!(Stamp::at(&path), None);
-
-        std::fs::write(&path, "one").unwrap();
-        let first = Stamp::at(&path);
-        std::fs::read(&path).unwrap();
-        assert_eq!(Stamp::at(&path), first);
-
-        std::fs::write(&path, "three").unwrap();
-        let grown = Stamp::at(&path);
-        assert_ne!(grown, first);
-
-        write_atomically(&path, b"seven").unwrap();
-        assert_ne!(Stamp::at(&path), grown);
-    }
 }

@@ -5,12 +5,12 @@ mod metadata;
 pub mod no_follow;
 mod tree;
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-pub use self::disk::{DiskSpace, disk_space, reserve_space, sync_disk};
+pub use self::disk::{DiskSpace, disk_space, reserve_space, sync_files, sync_folder};
 pub use self::metadata::{
     FileId, FileTime, Owner, Stamp, bytes_on_disk, changed_at, is_executable, is_private, is_socket,
     is_writable_by_all, link_count, mode, modified_at,
@@ -71,6 +71,28 @@ pub fn open_in_place(path: &Path) -> io::Result<File> {
 /// Opens a file to read it. This fails if `path` itself is a link, and does not wait if it is a named pipe.
 pub fn open_untrusted(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+}
+
+/// Takes a lock that lasts while any process has the file open, so that a child can inherit it. `None` if it is taken.
+pub fn try_inheritable_lock(path: &Path) -> io::Result<Option<File>> {
+    let lock = File::options().create(true).append(true).open(path)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// Waits for a folder to be free of other threads and processes, and holds it until the result is dropped.
+pub fn lock_folder(folder: &Path) -> io::Result<File> {
+    let held = File::open(folder)?;
+    held.lock()?;
+    Ok(held)
+}
+
+/// Empties a file that is open for appending.
+pub fn empty(file: &File) -> io::Result<()> {
+    file.set_len(0)
 }
 
 /// Whether both paths name one file. Links at their ends are not followed.

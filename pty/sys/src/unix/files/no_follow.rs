@@ -13,19 +13,12 @@ use rustix::fs::{AtFlags, Mode, OFlags, XattrFlags, linkat, mkdirat, openat, ren
 use rustix::io::Errno;
 
 use super::Owner;
+pub use crate::types::Attributes;
 use crate::unix::native;
 
 const FLAGS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
 /// The most that Linux allows for the list of a file's extended attributes, and for one value.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
-
-/// What a new file is given beside its bytes.
-#[derive(Clone, Copy)]
-pub struct Attributes {
-    pub mode: u32,
-    /// The owner is set as far as this user is allowed to.
-    pub owner: Option<Owner>,
-}
 
 /// `None` where there is nothing at `path`. A link is described and not followed.
 pub fn metadata(path: &Path) -> io::Result<Option<Metadata>> {

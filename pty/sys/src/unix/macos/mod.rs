@@ -3,7 +3,6 @@
 pub mod confine;
 pub mod files;
 pub mod process_table;
-pub mod watch;
 
 use std::fs::File;
 use std::io;
@@ -15,6 +14,7 @@ use tokio::net::TcpStream;
 
 use crate::process_table::Pid;
 use crate::pty::TerminalWait;
+pub use crate::unwatched as watch;
 
 pub const OPENER: &str = "open";
 pub const CAN_ADOPT_ORPHANS: bool = false;

@@ -10,6 +10,10 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpStream, UnixListener, UnixStream};
 
 use super::{files, native};
+use crate::forward::{forward_read, forward_write};
+
+/// A socket's path may have 104 bytes on macOS, and its name needs some of them.
+pub const MAX_FOLDER_BYTES: usize = 84;
 
 /// Binds a socket that never blocks, in a private folder and in the place of whatever was at `path`.
 pub(super) fn bind(path: &Path) -> io::Result<std::os::unix::net::UnixListener> {
@@ -92,52 +96,6 @@ pub fn bound_paths() -> io::Result<Vec<PathBuf>> {
 pub async fn relay(one: TcpStream, other: TcpStream) -> io::Result<()> {
     native::relay(one, other).await
 }
-
-/// Makes a wrapper readable through its one field.
-macro_rules! forward_read {
-    ($wrapper:ty) => {
-        impl tokio::io::AsyncRead for $wrapper {
-            fn poll_read(
-                mut self: std::pin::Pin<&mut Self>,
-                context: &mut std::task::Context,
-                buffer: &mut tokio::io::ReadBuf,
-            ) -> std::task::Poll<std::io::Result<()>> {
-                std::pin::Pin::new(&mut self.0).poll_read(context, buffer)
-            }
-        }
-    };
-}
-
-/// Makes a wrapper writable through its one field.
-macro_rules! forward_write {
-    ($wrapper:ty) => {
-        impl tokio::io::AsyncWrite for $wrapper {
-            fn poll_write(
-                mut self: std::pin::Pin<&mut Self>,
-                context: &mut std::task::Context,
-                bytes: &[u8],
-            ) -> std::task::Poll<std::io::Result<usize>> {
-                std::pin::Pin::new(&mut self.0).poll_write(context, bytes)
-            }
-
-            fn poll_flush(
-                mut self: std::pin::Pin<&mut Self>,
-                context: &mut std::task::Context,
-            ) -> std::task::Poll<std::io::Result<()>> {
-                std::pin::Pin::new(&mut self.0).poll_flush(context)
-            }
-
-            fn poll_shutdown(
-                mut self: std::pin::Pin<&mut Self>,
-                context: &mut std::task::Context,
-            ) -> std::task::Poll<std::io::Result<()>> {
-                std::pin::Pin::new(&mut self.0).poll_shutdown(context)
-            }
-        }
-    };
-}
-
-pub(super) use {forward_read, forward_write};
 
 forward_read!(Stream);
 forward_write!(Stream);

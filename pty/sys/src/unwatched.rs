@@ -1,4 +1,4 @@
-//! macOS reports changes to folders too late to rely on. So no watch can be made, and callers look for themselves.
+//! For macOS and Windows, which report changes to folders too late to rely on. No watch can be made, so callers look.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
