@@ -59,6 +59,17 @@ fn the_sample_of_half_a_rollback_is_finished() {
     let model = Model::running();
     let world = World::new();
     unpack(&world, "rollback", &[&model.url]);
+    // The files now belong to whoever runs this, and a step passes over a file whose owner has changed.
+    let plan = world.sh("find ../state/changes -path '*/unfinished/*'");
+    let [user, group] = ["id -u", "id -g"].map(|line| world.sh(line).parse::<u32>().unwrap());
+    edit_json(&world, &plan, |rollback| {
+        for step in rollback["plan"]["steps"].as_array_mut().unwrap() {
+            for side in ["from", "to"] {
+                step[side]["user"] = user.into();
+                step[side]["group"] = group.into();
+            }
+        }
+    });
     let good_files = || world.sh("grep -l good f*").lines().count();
     assert!(good_files() < FILES_TO_ROLL_BACK);
 
