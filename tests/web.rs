@@ -97,6 +97,20 @@ fn a_token_comes_with_the_local_address_only_while_the_server_has_it() {
 }
 
 #[test]
+fn a_program_that_wants_the_page_for_itself_does_not_open_it_to_other_machines_again() {
+    let world = World::new();
+    let comes_back = || {
+        world.ws(&["web", "off"]);
+        world.caller().call("web/turn_on", json!({"push_services": [], "unless_public": true}));
+        world.caller().call("web/create_token", json!({"name": "app", "scopes": ["read"]}))["url"].is_string()
+    };
+    Served::start(&world, &[]);
+    assert!(comes_back());
+    Served::start(&world, &["--url", "https://desk.example.com"]);
+    assert!(!comes_back());
+}
+
+#[test]
 fn the_command_prints_a_link_its_code_and_a_qr_code() {
     let world = World::new();
     let printed = world.ws(&["web", "--listen", "0", "--url", "https://Desk.example.com:443/"]);

@@ -170,6 +170,9 @@ pub struct TurnOnWeb {
     pub tls: Option<TlsFiles>,
     /// The origins that pushes may go to, beside the browsers' own services.
     pub push_services: Vec<String>,
+    /// Leave the page off if it would be open to other machines, since nobody has asked for that.
+    #[serde(default)]
+    pub unless_public: bool,
 }
 
 /// A certificate with its chain, and its private key, both in PEM form.

@@ -116,7 +116,13 @@ impl Web {
             tls = Some(TlsFiles { certificate: absolute(certificate)?, key: absolute(key)? });
         }
         let mut client = rpc::connect(paths).await?;
-        let wish = TurnOnWeb { listen: self.listen, url: self.url, tls, push_services: self.push_service };
+        let wish = TurnOnWeb {
+            listen: self.listen,
+            url: self.url,
+            tls,
+            push_services: self.push_service,
+            unless_public: false,
+        };
         let web = client.call(wish).await?;
         let scopes = if self.admin { Some(Scope::ALL.into()) } else { self.scope };
         let pairing = client.call(PairDevice { scopes }).await?;

@@ -37,7 +37,7 @@ pub struct App {
     is_connected: bool,
     needing: Needing,
     pairer: Pairer,
-    /// It is `TurnOn` from when the person asks for the window until it has been paired.
+    /// It is `Leave`, except from when the person asks for the window until it has been paired.
     if_off: IfOff,
     window: Option<Window>,
     /// It is `None` while the window is open, and before the first one.
@@ -137,7 +137,7 @@ impl App {
             self.window = Some(Window::open(windows, memory, self.events.clone())?);
         }
         if self.window.as_ref().is_some_and(|window| !window.has_page()) {
-            self.bring_page_up()?;
+            self.bring_page_up(IfOff::TurnOnUnlessPublic)?;
         }
         let Some(window) = &mut self.window else { return Ok(()) };
         window.raise();
@@ -145,8 +145,8 @@ impl App {
     }
 
     /// The person wants the page, so what they stopped or turned off earlier is started again.
-    fn bring_page_up(&mut self) -> Result<()> {
-        self.if_off = IfOff::TurnOn;
+    fn bring_page_up(&mut self, if_off: IfOff) -> Result<()> {
+        self.if_off = if_off;
         if !self.is_connected {
             self.here.start_server();
         }
@@ -203,7 +203,8 @@ impl App {
             Message::AskStartAtLogin => window.tell_start_at_login(starts_at_login),
             Message::ToggleStartAtLogin => self.toggle_start_at_login(),
             Message::Lost => self.pair(),
-            Message::Retry => self.bring_page_up(),
+            Message::Retry if window.shows(&Notice::PageIsOff) => self.bring_page_up(IfOff::TurnOn),
+            Message::Retry => self.bring_page_up(IfOff::TurnOnUnlessPublic),
         }
     }
 

@@ -20,9 +20,11 @@ impl Notice {
             Self::Connecting => "<p class=\"waiting\" role=\"status\">Connecting…</p>".into(),
             Self::NoServer(why) => with_button("ws is not running", why, "Start ws"),
             Self::NotPaired(why) => with_button("The web page cannot be shown", why, "Try again"),
-            Self::PageIsOff => {
-                with_button("The web page is off", "This window needs it. Your agents carry on.", "Turn it on")
-            }
+            Self::PageIsOff => with_button(
+                "The web page is off",
+                "This window needs it. It comes back with the options of your last ws web.",
+                "Turn it on",
+            ),
             Self::Revoked => with_button("This window was signed out", "Your agents carry on.", "Sign in again"),
             Self::Crashed => with_button("The window has crashed", "Your agents carry on.", "Load it again"),
         };

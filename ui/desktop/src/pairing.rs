@@ -36,7 +36,10 @@ pub struct Page {
 /// What to do if the web page is off.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IfOff {
+    /// The person has pressed the button that says so.
     TurnOn,
+    /// The person has only opened the window, which must not let other machines in again.
+    TurnOnUnlessPublic,
     /// The person may have just turned it off.
     Leave,
 }
@@ -106,8 +109,9 @@ fn pair(if_off: IfOff, events: &Events) -> Result<Paired> {
     report_hosts(&mut server, events);
     let mut page = renew_token(&mut server)?;
     // Turning on a page that is on would replace the variables of the person's own `ws web`.
-    if page.is_none() && if_off == IfOff::TurnOn {
-        server.perform("web/turn_on", json!({"push_services": []}))?;
+    if page.is_none() && if_off != IfOff::Leave {
+        let unless_public = if_off == IfOff::TurnOnUnlessPublic;
+        server.perform("web/turn_on", json!({"push_services": [], "unless_public": unless_public}))?;
         page = renew_token(&mut server)?;
     }
     Ok(page.map_or(Paired::PageIsOff, Paired::Page))

@@ -73,6 +73,10 @@ impl Window {
         self.page().is_some()
     }
 
+    pub fn shows(&self, notice: &Notice) -> bool {
+        self.notice.as_ref() == Some(notice)
+    }
+
     pub fn raise(&self) {
         system::raise(&self.native);
     }

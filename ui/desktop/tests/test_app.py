@@ -160,6 +160,14 @@ class App(World):
         until("a notification", lambda: any(it.body == "Done: unwatched" for it in self.notifications.shown))
         self.assertEqual(self.ws("web", "devices").count("ws-desktop"), 1)
 
+    def test_opening_the_window_lets_no_other_machine_in_again(self) -> None:
+        self.ws("web", "--listen", "127.0.0.1:0", "--url", "https://desk.example.com")
+        self.ws("web", "off")
+        self.launch()
+        window.sees("The web page is off")
+        window.click("Turn it on")
+        window.sees(CALM)
+
     def test_what_the_person_turns_off_stays_off_until_they_ask(self) -> None:
         self.launch()
         window.sees(CALM)

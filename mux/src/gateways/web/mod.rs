@@ -97,7 +97,11 @@ impl Web {
         let mut serving = self.serving.lock().await;
         let earlier = self.saved.lock().clone().map(|saved| saved.settings);
         let may_move = wish.listen.is_none() && earlier.is_none() && wish.url.is_none();
+        let unless_public = wish.unless_public;
         let settings = Settings::of(wish, earlier.clone())?;
+        if unless_public && settings.is_public() {
+            return Ok(WebView { url: settings.origin(), listen: settings.listen });
+        }
         let listener = self.listener.lock().upgrade().filter(|_| earlier.as_ref() == Some(&settings));
         // Pairing one more browser does not disturb the others.
         if let Some(listener) = listener {

@@ -50,8 +50,9 @@ fn origin_of(text: &str, option: &str) -> Result<String> {
 
 impl Settings {
     pub fn of(wish: TurnOnWeb, earlier: Option<Self>) -> Result<Self> {
+        let has_options = wish != TurnOnWeb { unless_public: wish.unless_public, ..TurnOnWeb::default() };
         let earlier_address = match earlier {
-            Some(earlier) if wish == TurnOnWeb::default() => return Ok(earlier),
+            Some(earlier) if !has_options => return Ok(earlier),
             earlier => earlier.map(|earlier| earlier.listen),
         };
         let listen = wish.listen.or(earlier_address).unwrap_or(DEFAULT_ADDRESS);
@@ -70,6 +71,11 @@ impl Settings {
             push_services: push_services.collect::<Result<_>>()?,
             tls: wish.tls,
         })
+    }
+
+    /// Whether other machines reach the page, directly or through a proxy.
+    pub fn is_public(&self) -> bool {
+        self.url.is_some() || !self.listen.ip().is_loopback()
     }
 
     /// Of the listener itself. A proxy in front of it may have another.
