@@ -73,13 +73,19 @@ fn serve_acp(arguments: &[String]) {
 }
 
 fn take_turn(arguments: &[String]) -> Value {
-    let call = json!({"toolCallId": "c", "title": "make", "kind": "execute", "rawInput": {"command": "make"}});
+    let mut call = json!({"toolCallId": "c", "title": "make", "kind": "execute", "rawInput": {"command": "make"}});
     let options = json!([{"optionId": "yes", "name": "Yes", "kind": "allow_once"}]);
     ask("session/request_permission", json!({"toolCall": call, "options": options}));
-    let meta = json!({"terminal_info": {"terminal_id": "own"}, "terminal_output": {"data": "made it myself\n"}});
-    update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "in_progress", "_meta": meta}));
-    let meta = json!({"terminal_exit": {"exit_code": 3}});
-    update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "failed", "_meta": meta}));
+    call["sessionUpdate"] = "tool_call".into();
+    call["toolCallId"] = "own".into();
+    call["status"] = "in_progress".into();
+    call["_meta"] = json!({"terminal_info": {"terminal_id": "own"}});
+    update(call);
+    let meta = json!({"terminal_output": {"data": "made it myself\n"}, "terminal_exit": {"exit_code": 3}});
+    while !std::path::Path::new("may-finish").exists() {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    update(json!({"sessionUpdate": "tool_call_update", "toolCallId": "own", "status": "failed", "_meta": meta}));
 
     let terminal =
         ask("terminal/create", json!({"command": "set GREETING", "env": [{"name": "GREETING", "value": "a & b"}]}));

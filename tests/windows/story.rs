@@ -10,8 +10,8 @@ use crate::harness::{Model, Value, assert_has, assert_lacks, call, eventually, j
 use crate::stand_ins::LINUX_HOST;
 use crate::world::World;
 
-/// Each of these would run `calc`, be filled in or be cut short, if `cmd` read it as syntax.
-const AWKWARD_WORDS: &[&str] = &["a b", "x&calc", "(y)|z", "é漢"];
+/// These would be split, or run another program, if `cmd` read them as syntax.
+const AWKWARD_WORDS: &[&str] = &["a b", "x&more", "(y)|z", "é漢"];
 
 macro_rules! chapter {
     ($test:ident) => {
@@ -27,7 +27,7 @@ pub fn chapters() -> Vec<Trial> {
     let has_linux = std::env::var_os(LINUX_HOST).is_some();
     vec![
         chapter!(a_shell_is_typed_into_outlives_its_server_and_is_killed_with_its_children),
-        chapter!(a_command_leaves_its_status_its_last_words_and_its_orphans),
+        chapter!(a_command_leaves_its_status_last_words_and_orphans_and_takes_ctrl_c),
         chapter!(a_cmd_file_is_found_by_its_name_and_gets_its_arguments_as_text),
         chapter!(the_own_agent_asks_runs_a_command_and_edits_a_file_which_is_rolled_back),
         chapter!(a_rule_allows_only_plain_words_and_what_windows_lacks_is_refused),
@@ -61,11 +61,6 @@ fn a_shell_is_typed_into_outlives_its_server_and_is_killed_with_its_children() {
     world.await_output(&shell, "still-kept");
     assert_ne!(server(), second);
 
-    world.type_line(&shell, "sleeper interrupted");
-    until("the command to start", || world.has_sleeper("interrupted"));
-    world.ws(&["term", "interrupt", &shell]);
-    until("Ctrl+C to end it", || !world.has_sleeper("interrupted"));
-
     world.type_line(&shell, "sleeper child grandchild");
     until("the family to start", || world.has_sleeper("child") && world.has_sleeper("grandchild"));
     world.ws(&["term", "kill", &shell]);
@@ -74,7 +69,7 @@ fn a_shell_is_typed_into_outlives_its_server_and_is_killed_with_its_children() {
     world.await_output(&shell, "is-kept");
 }
 
-fn a_command_leaves_its_status_its_last_words_and_its_orphans() {
+fn a_command_leaves_its_status_last_words_and_orphans_and_takes_ctrl_c() {
     let world = World::new();
     world.install("sleeper");
     world.write("count.cmd", "@for /l %%n in (1,1,300) do @echo line %%n\r\n@exit 7\r\n");
@@ -87,6 +82,13 @@ fn a_command_leaves_its_status_its_last_words_and_its_orphans() {
     until("the orphan to start", || world.has_sleeper("orphan"));
     world.ws(&["term", "kill", &parent]);
     assert!(!world.has_sleeper("orphan"));
+
+    // Not in a shell, since Wine's `cmd` would end too.
+    let sleeper = world.ws(&["term", "new", "--", "sleeper", "interrupted"]);
+    until("the command to start", || world.has_sleeper("interrupted"));
+    world.ws(&["term", "interrupt", &sleeper]);
+    world.await_exit(&sleeper);
+    assert!(!world.has_sleeper("interrupted"));
     assert_has(world.refusal(&["term", "new", "--", "missing"]), "missing: command not found");
 }
 
@@ -105,7 +107,7 @@ fn a_cmd_file_is_found_by_its_name_and_gets_its_arguments_as_text() {
     let words = ["", r#"say \"hi""#, r"C:\a b\", "%PATH%", "two\nlines"];
     assert_eq!(arguments_of("arguments", &words), json!(words));
 
-    let refused = world.ws(&["term", "new", "--", "tool", "a\ncalc"]);
+    let refused = world.ws(&["term", "new", "--", "tool", "a\nmore"]);
     assert_eq!(world.await_exit(&refused)["exit_code"], 127);
     world.await_output(&refused, "ws: cannot start");
 }
@@ -172,6 +174,8 @@ fn an_acp_agent_starts_through_a_cmd_file_and_outlives_the_server() {
     assert_eq!(world.await_rest(&session)["subject"], "make");
     world.ws(&["server", "restart"]);
     world.ws(&["approve", &session]);
+    until("its own command to get a terminal", || world.json(&["term", "ls"])[0].is_object());
+    world.write("may-finish", "");
     assert_eq!(world.await_rest(&session), Value::Null);
 
     let shown = world.json(&["show", &session]);
@@ -199,13 +203,15 @@ fn the_screen_draws_says_that_there_is_no_sandbox_and_takes_keys() {
     assert!(model.await_request(0).task().ends_with("héllo"));
     desk.await_output(&window, "Good-morning.");
 
-    desk.ws(&["term", "keys", &window, "C-b", "c"]);
+    // Within a terminal of another `ws`, the prefix is Ctrl+].
+    let press_after_prefix = |key: &str| desk.ws(&["term", "send", &window, &format!("\x1d{key}")]);
+    press_after_prefix("c");
     until("a shell to open", || world.json(&["term", "ls"])[0].is_object());
-    world.await_output("t1", "project>");
-    desk.await_output(&window, "Microsoft");
+    world.await_output("t1", ">");
+    desk.await_output(&window, "typing");
     desk.type_line(&window, "echo in-%WS_TERMINAL%");
     world.await_output("t1", "in-t1");
-    desk.ws(&["term", "keys", &window, "C-b", "d"]);
+    press_after_prefix("d");
     desk.await_output(&window, "detached");
     assert_eq!(world.json(&["term", "ls"])[0]["state"], "running");
 }

@@ -218,7 +218,7 @@ mod tests {
         log.write_all(b"old").unwrap();
         empty(&log).unwrap();
         log.write_all(b"new").unwrap();
-        log.unlock().unwrap();
+        drop(log);
         assert_eq!(fs::read(path).unwrap(), b"new");
     }
 }
