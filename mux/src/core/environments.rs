@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use ws_agent::outside::shim;
 use ws_log::SessionId;
+use ws_sys::System;
 use ws_sys::files::private_folder;
 use ws_sys::paths::Canonical;
 
@@ -111,6 +112,10 @@ impl Environments {
 
     /// Running shells know only the link, so pointing it elsewhere reaches them too.
     pub fn link_ssh_agent(&self, session: SessionId, socket: &Path) {
+        // There, an agent has a pipe whose name stays the same.
+        if System::is_windows() {
+            return;
+        }
         // A client inside a pane has such a link itself.
         let Ok(socket) = socket.canonical() else { return };
         self.replace_link(&self.paths.ssh_agent(session), &socket).or_warn("the SSH agent was not linked");
@@ -133,7 +138,7 @@ impl Environments {
             !OUTER_TERMINAL.contains(&name.as_str()) && name != shim::IN_PANE && !is_our_function
         });
         let link = self.paths.ssh_agent(session);
-        if env.contains_key("SSH_AUTH_SOCK") || link.is_symlink() {
+        if !System::is_windows() && (env.contains_key("SSH_AUTH_SOCK") || link.is_symlink()) {
             env.insert("SSH_AUTH_SOCK".into(), link.display().to_string());
         }
         if env.contains_key("WS_HOME") {
@@ -158,7 +163,7 @@ impl Environments {
                 env.remove(name);
             }
         }
-        if ws_sys::System::is_windows() {
+        if System::is_windows() {
             // Otherwise `cmd` would run a project's own git.bat for a `git` that a rule allows.
             env.insert("NODEFAULTCURRENTDIRECTORYINEXEPATH".into(), "1".into());
         }

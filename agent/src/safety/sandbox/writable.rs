@@ -45,6 +45,9 @@ pub fn trusted_path(place: &Place, env: &Env, config: &SandboxConfig) -> Vec<Pat
     let writable = Writable::new(place, env, config);
     let mut folders = search_path(env);
     folders.retain(|folder| writable.is_trusted(folder));
-    folders.extend(["/usr/bin", "/bin"].map(PathBuf::from));
+    // On Windows, any user could make these folders.
+    if !ws_sys::System::is_windows() {
+        folders.extend(["/usr/bin", "/bin"].map(PathBuf::from));
+    }
     folders
 }

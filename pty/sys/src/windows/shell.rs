@@ -31,7 +31,10 @@ fn find(shell: &str, env: &BTreeMap<String, String>) -> Option<String> {
 /// Runs `line` in `cmd`.
 pub fn command(line: impl AsRef<OsStr>) -> Command {
     let words = Dialect::running(SYSTEM_SHELL, &line.as_ref().to_string_lossy());
-    processes::with_arguments(SYSTEM_SHELL.as_ref(), &words[1..])
+    let mut command = processes::with_arguments(SYSTEM_SHELL.as_ref(), &words[1..]);
+    // Otherwise a project's own notepad.bat would be taken for the person's editor.
+    command.env("NoDefaultCurrentDirectoryInExePath", "1");
+    command
 }
 
 /// Every process has the variables of a login.

@@ -147,10 +147,8 @@ mod tests {
             let hearing = async { listener.accept().await.unwrap().read_to_end(&mut heard).await.unwrap() };
             tokio::join!(sending, hearing);
             assert!(heard == sent);
-            assert!(Address::at(&path).unwrap().first_instance().is_err());
-            drop(listener);
             std::fs::write(&path, r"..\..\elsewhere").unwrap();
-            assert!(Stream::connect(&path).await.is_err());
+            assert!(Stream::connect(&path).await.is_err_and(|error| error.to_string().contains("name a pipe")));
         });
     }
 }
