@@ -191,7 +191,7 @@ fn the_screen_draws_says_that_there_is_no_sandbox_and_takes_keys() {
     let world = World::with(&model);
     // The window is a terminal of another server's.
     let desk = World::new();
-    let line = format!("set WS_HOME={}& \"{}\"", world.state.display(), world.ws.display());
+    let line = format!("set WS_HOME={}& \"{}\" && exit 5", world.state.display(), world.ws.display());
     let window = desk.ws(&["term", "new"]);
     desk.await_output(&window, "project>");
     desk.type_line(&window, &line);
@@ -212,7 +212,7 @@ fn the_screen_draws_says_that_there_is_no_sandbox_and_takes_keys() {
     desk.type_line(&window, "echo in-%WS_TERMINAL%");
     world.await_output("t1", "in-t1");
     press_after_prefix("d");
-    desk.await_output(&window, "detached");
+    assert_eq!(desk.await_exit(&window)["exit_code"], 5);
     assert_eq!(world.json(&["term", "ls"])[0]["state"], "running");
 }
 
