@@ -114,6 +114,8 @@ pub async fn run(paths: &Paths, opening: Opening) -> Result<()> {
 
 async fn stay_awake_until(deadline: Instant) {
     while Instant::now() < deadline {
+        // The keeper may have been woken on this very processor.
+        std::thread::yield_now();
         tokio::task::yield_now().await;
     }
 }
