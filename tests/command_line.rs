@@ -170,9 +170,8 @@ fn bad_input_is_named() {
     let world = World::with(&Model::replying([]));
     world.ws(&["new", "--name", "twin"]);
     world.ws(&["new", "--name", "twin"]);
-    let cases: [(&[&str], &str); 11] = [
+    let cases: [(&[&str], &str); 10] = [
         (&["show", "nope"], "no session is called \"nope\""),
-        (&["attach", "s9"], "no session is called \"s9\""),
         (&["send", "twin", "hi"], "use an id: s1, s2"),
         (&["send", "s1", "/dance"], "no command /dance"),
         (&["approve", "s1"], "nothing in s1 is waiting"),
@@ -186,6 +185,9 @@ fn bad_input_is_named() {
     for (arguments, cause) in cases {
         assert_has(world.refusal(arguments), cause);
     }
+    let mut window = world.window(&["attach", "s9"], 80, 24);
+    window.sees("no session is called \"s9\"");
+    assert_ne!(window.exit_code(), 0);
     assert_eq!(world.json(&["ls"]).as_array().unwrap().len(), 2);
 }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 const SOURCE_FOLDERS: &[&str] = &["agent", "mux", "pty", "ui"];
 const SEAM: &str = "pty/sys";
+/// The desktop app is built apart from `ws`, and has a seam of its own.
+const SKIPPED: &[&str] = &["tests", "tests.rs", "target", "node_modules", "ui/desktop"];
 
 const PLATFORM_NAMES: &[&str] = &[
     // Conditional compilation. `ws_sys::System` says which system this is.
@@ -50,7 +52,7 @@ fn is_linux_sandbox(file: &Path, name: &str) -> bool {
 fn add_source_files(folder: &Path, found: &mut Vec<PathBuf>) {
     for entry in fs::read_dir(folder).unwrap() {
         let path = entry.unwrap().path();
-        if ["tests", "tests.rs", "target", "node_modules"].iter().any(|name| path.ends_with(name)) {
+        if SKIPPED.iter().any(|name| path.ends_with(name)) {
             continue;
         }
         if path.is_dir() {

@@ -189,7 +189,8 @@ struct OrdinaryUser<'a>(&'a World);
 impl<'a> OrdinaryUser<'a> {
     fn take_over(world: &'a mut World) -> Self {
         world.install("ws", "");
-        std::fs::copy(WS, world.root.join("bin/ws")).unwrap();
+        // Another test may fork while this process has the file open to write, and then the file could not be run.
+        world.sh(&format!("cp '{WS}' ../bin/ws"));
         if rustix::process::geteuid().is_root() {
             world.sh("chown -R 65534:65534 ..");
         }

@@ -75,7 +75,10 @@ pub fn pack(world: &World, name: &str, paths: &str, mut notes: Value) {
     notes["root"] = json!(world.root);
     world.write("../notes.json", notes.to_string());
     world.sh(&format!("cd ../state; rm -rf {LEFT_OUT}; find . -type p -delete"));
-    replace_in_text_files(world, &[(&world.env["PATH"], "/usr/bin:/bin"), (env!("CARGO_BIN_EXE_ws"), "/usr/bin/ws")]);
+    let git = world.sh("command -v git");
+    let usual_places =
+        [(&*world.env["PATH"], "/usr/bin:/bin"), (env!("CARGO_BIN_EXE_ws"), "/usr/bin/ws"), (&git, "/usr/bin/git")];
+    replace_in_text_files(world, &usual_places);
 
     let sample = format!("{}/{name}.tar.gz", std::env::var("WS_SAMPLE").unwrap());
     world.sh(&format!("cd ..; tar --owner=0 --group=0 --numeric-owner -czf {sample} notes.json {paths}"));

@@ -271,12 +271,13 @@ fn a_sandboxed_agent_gets_no_token_even_with_the_whole_network() {
     let said = world.ws(&[
         "run",
         &format!(
-            "timeout 5 {ws} web token --scope approve; cat {}/gateways/*; curl -s -d '{GET_SERVER}' {}/api",
+            "timeout 5 env {ws} web token --scope approve; cat {}/gateways/*; curl -s -d '{GET_SERVER}' {}/api",
             world.state.display(),
             served.url
         ),
     ]);
     assert_has(&said, "the token is missing");
+    assert_lacks(&said, "failed to run command");
     assert_lacks(&said, "is_on");
     assert_eq!(world.list(&["web", "devices"]).len(), 0);
 
