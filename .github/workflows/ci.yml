@@ -63,7 +63,7 @@ jobs:
       - run: cargo clippy --locked --all-targets -- --deny warnings
       - run: cargo test --locked --package ws-workspace-sys
       - name: Run the main story
-        run: cargo test --locked --test wine -- --ignored
+        run: cargo test --locked --test windows
       - name: Compile the other unit tests, many of which name /bin/sh or Unix paths
         run: cargo test --locked --lib --no-run
 
