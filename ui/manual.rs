@@ -7,6 +7,7 @@ macro_rules! pages {
 }
 
 pub const PAGES: ws_agent::library::Manual = pages!(
+    "install",
     "tutorial",
     "troubleshooting",
     "glossary",
@@ -28,6 +29,8 @@ pub const PAGES: ws_agent::library::Manual = pages!(
     "workflows",
     "hosts",
     "web",
+    "desktop",
+    "windows",
     "telegram",
     "endpoint",
     "command-line",
