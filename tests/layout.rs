@@ -65,7 +65,7 @@ fn add_source_files(folder: &Path, found: &mut Vec<PathBuf>) {
 
 /// Each line of `source` that names a platform, as `file:line: name`. Comments and the tests at its end are left out.
 fn platform_names_in(file: &Path, source: &str) -> Vec<String> {
-    let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let code = source.split("]\nmod tests {").next().unwrap();
     let mut found = Vec::new();
     for (index, line) in code.lines().enumerate() {
         if line.trim_start().starts_with("//") {

@@ -11,7 +11,7 @@ use super::{Model, Step, Value, Window, eventually, until};
 /// Three children that each hold a FIFO open: a plain one, one that ignores signals, and one in a session of its own.
 pub const STUBBORN_FAMILY: &str =
     "mkfifo held; exec 3<>held; sleep 600 & (trap '' INT TERM HUP; echo stubborn; exec sleep 600) &
-    command -v setsid >/dev/null || setsid() { exec perl -MPOSIX -e 'setsid; exec @ARGV' \"$@\"; }
+    command -v setsid >/dev/null || setsid() { exec perl -MPOSIX -e 'setsid; exec @ARGV' \"$@\"; };
     setsid sh -c 'echo apart; exec sleep 600' & wait";
 
 /// One user's machine. Dropping it stops the server, and fails the test if a process of `ws` is left.

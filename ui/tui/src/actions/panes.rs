@@ -4,7 +4,7 @@ use ws_api::layout::{Axis, Change, Pane, Placement};
 use ws_api::terminal::{CreateTerminal, TerminalView};
 use ws_pty::protocol::Side;
 use ws_sys::System;
-use ws_sys::shell::{Dialect, persons_shell};
+use ws_sys::shell::{Dialect, POSIX_SHELL, persons_shell};
 
 use super::layouts::{self, PaneChoice};
 use super::{Action, command, cycled, in_workspace, key};
@@ -75,7 +75,7 @@ fn argv_for(app: &App, line: &str) -> Vec<String> {
     if System::is_windows() && machine == HERE {
         return Dialect::running(&persons_shell(env), line);
     }
-    vec![env.get("SHELL").map_or("/bin/sh", String::as_str).into(), "-c".into(), line.into()]
+    vec![env.get("SHELL").map_or(POSIX_SHELL, String::as_str).into(), "-c".into(), line.into()]
 }
 
 /// With an empty line, this starts the person's shell.
