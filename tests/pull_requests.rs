@@ -107,7 +107,7 @@ fn three_tasks_go_from_nothing_to_merged_past_a_failing_check_and_a_conflict() {
         .sees_row(&["Changes on", "#3 checks failed"])
         .press("m")
         .sees("#3 lacks some of these changes");
-    window.press("P").sees("and update #3?").press("y").sees("#3 checks pass").loses("Asking git");
+    window.press("P").sees("and update #3?").press("y").sees("#3 checks pass").loses("Pushing…").loses("Asking git");
     window.press("m").sees("Merge #3 (checks pass) into main").press("y").sees("#3 merged");
     assert_eq!(on_remote(&world, "show main:a main:c"), "second\nfirst\ntwo\nthird");
     assert_eq!(world.read("a"), "one\ntwo\n");
