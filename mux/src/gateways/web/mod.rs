@@ -93,11 +93,12 @@ impl Web {
     }
 
     /// If the new settings cannot be had, the page goes on as it was.
-    pub async fn turn_on(self: &Arc<Self>, wish: TurnOnWeb, variables: Env) -> Result<WebView> {
+    pub async fn turn_on(self: &Arc<Self>, mut wish: TurnOnWeb, variables: Env) -> Result<WebView> {
         let mut serving = self.serving.lock().await;
         let earlier = self.saved.lock().clone().map(|saved| saved.settings);
         let may_move = wish.listen.is_none() && earlier.is_none() && wish.url.is_none();
-        let unless_public = wish.unless_public;
+        // It is taken out, since it is no setting: with nothing else given, the earlier settings hold.
+        let unless_public = std::mem::take(&mut wish.unless_public);
         let settings = Settings::of(wish, earlier.clone())?;
         if unless_public && settings.is_public() {
             return Ok(WebView { url: settings.origin(), listen: settings.listen });

@@ -50,9 +50,8 @@ fn origin_of(text: &str, option: &str) -> Result<String> {
 
 impl Settings {
     pub fn of(wish: TurnOnWeb, earlier: Option<Self>) -> Result<Self> {
-        let has_options = wish != TurnOnWeb { unless_public: wish.unless_public, ..TurnOnWeb::default() };
         let earlier_address = match earlier {
-            Some(earlier) if !has_options => return Ok(earlier),
+            Some(earlier) if wish == TurnOnWeb::default() => return Ok(earlier),
             earlier => earlier.map(|earlier| earlier.listen),
         };
         let listen = wish.listen.or(earlier_address).unwrap_or(DEFAULT_ADDRESS);
